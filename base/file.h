@@ -1,0 +1,21 @@
+/* Whole files and directory trees. Failures return false and leave errno. */
+#ifndef BASE_FILE_H
+#define BASE_FILE_H
+
+#include "base/text.h"
+
+/* Appends what is left of a file, without seeking; EFBIG if that is more than `limit` bytes. */
+bool file_read_fd(int fd, struct buffer *contents, size_t limit);
+bool file_read(const char *path, struct buffer *contents, size_t limit);
+/* Blocks until all is written. */
+bool file_write(int fd, const void *bytes, size_t size);
+/* Closes `*fd` unless it is -1, and makes it -1. Keeps errno. */
+void file_close(int *fd);
+/* Adds the names in a directory, but for . and .. */
+bool file_list(const char *directory, struct strings *names);
+/* Removes a tree, without following links or crossing into another file system. */
+void file_remove_tree(const char *path);
+/* Seeks a program as a shell does, in directories joined by ':'. Returns its path, or NULL with errno. */
+char *file_find_program(const char *name, const char *directories);
+
+#endif

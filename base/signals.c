@@ -1,0 +1,47 @@
+#include "base/signals.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <strings.h>
+
+#include "base/text.h"
+
+static const char *const names[] = {
+    [SIGHUP] = "HUP",   [SIGINT] = "INT",   [SIGQUIT] = "QUIT",     [SIGILL] = "ILL",   [SIGTRAP] = "TRAP",
+    [SIGABRT] = "ABRT", [SIGBUS] = "BUS",   [SIGFPE] = "FPE",       [SIGKILL] = "KILL", [SIGUSR1] = "USR1",
+    [SIGSEGV] = "SEGV", [SIGUSR2] = "USR2", [SIGPIPE] = "PIPE",     [SIGALRM] = "ALRM", [SIGTERM] = "TERM",
+    [SIGCHLD] = "CHLD", [SIGCONT] = "CONT", [SIGSTOP] = "STOP",     [SIGTSTP] = "TSTP", [SIGTTIN] = "TTIN",
+    [SIGTTOU] = "TTOU", [SIGURG] = "URG",   [SIGXCPU] = "XCPU",     [SIGXFSZ] = "XFSZ", [SIGPROF] = "PROF",
+    [SIGIO] = "IO",     [SIGPWR] = "PWR",   [SIGVTALRM] = "VTALRM", [SIGSYS] = "SYS",   [SIGWINCH] = "WINCH",
+};
+
+/* glibc's first real-time signal. musl's is one higher, but the ranks and the user's shell count from here.
+ */
+enum { FIRST_REALTIME = 34 };
+
+const char *signal_name(int number)
+{
+    static char text[24];
+    if (number > 0 && (size_t)number < COUNT(names) && names[number])
+        return names[number];
+    if (number == FIRST_REALTIME)
+        return "RTMIN";
+    if (number > FIRST_REALTIME)
+        snprintf(text, sizeof text, "RTMIN+%d", number - FIRST_REALTIME);
+    else
+        snprintf(text, sizeof text, "%d", number);
+    return text;
+}
+
+int signal_number(const char *name)
+{
+    uint32_t number;
+    if (text_number(name, 1, (uint32_t)SIGRTMAX, &number))
+        return (int)number;
+    if (strncasecmp(name, "SIG", 3) == 0)
+        name += 3;
+    for (int i = 1; i <= SIGRTMAX; i++)
+        if (strcasecmp(name, signal_name(i)) == 0)
+            return i;
+    return 0;
+}

@@ -1,0 +1,10 @@
+/* Signals by name. Nodes may number them differently, so names are what travels. */
+#ifndef BASE_SIGNALS_H
+#define BASE_SIGNALS_H
+
+/* "TERM", "RTMIN+1", or the number in decimal. Borrowed until the next call. */
+const char *signal_name(int number);
+/* Takes a name, with or without SIG and in any case, or a number. Returns 0 if it is no signal. */
+int signal_number(const char *name);
+
+#endif

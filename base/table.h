@@ -1,0 +1,19 @@
+/* A hash table from byte strings to byte strings. It copies both. A zeroed table is empty. */
+#ifndef BASE_TABLE_H
+#define BASE_TABLE_H
+
+#include "base/buffer.h"
+
+struct table {
+    struct table_entry **buckets;
+    size_t bucket_count, count;
+};
+
+void table_free(struct table *table);
+/* Adds or replaces. */
+void table_set(struct table *table, struct reader key, struct reader value);
+/* The value, with a NUL after it and borrowed until its key changes; `bad` if there is none. */
+struct reader table_get(const struct table *table, struct reader key);
+void table_remove(struct table *table, struct reader key);
+
+#endif

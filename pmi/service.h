@@ -1,0 +1,120 @@
+/*
+ * The MPI service of one node: PMI-1, PMI-2 and PMIx over one store, one barrier, one abort and one spawn.
+ * It does no I/O and reads no clock. Bytes and facts come in through these functions and leave through
+ * the hooks, which never call back into the service.
+ *
+ * The services of a job talk along the tree in messages that only they read. Each edge keeps their order.
+ */
+#ifndef PMI_SERVICE_H
+#define PMI_SERVICE_H
+
+#include "mpilite.h"
+
+struct service;
+struct client; /* one connection of a rank */
+
+enum client_kind { CLIENT_PMI, CLIENT_PMIX };
+
+struct spawn_request {
+    uint32_t proc;    /* who asks */
+    struct app *apps; /* `env` holds only what the request adds; `directory` is "" or as given */
+    char **hosts;     /* for each app, the `host` hint or "" */
+    uint32_t app_count;
+    struct strings preput;
+};
+
+struct service_hooks {
+    void *context;
+    /* Queues bytes for the connection that was opened with `handle`. */
+    void (*reply)(void *context, void *handle, const void *bytes, size_t size);
+    /* Sends a message to the parent. Never called on the head. */
+    void (*send_up)(void *context, struct reader message);
+    /* Sends a message to the child whose subtree holds `node`, or with ALL_NODES to every child. */
+    void (*send_down)(void *context, uint32_t node, struct reader message);
+    /* Whether `node` is this one or lies below it. */
+    bool (*below)(void *context, uint32_t node);
+    /* A rank here aborts the job. `text` may be "". */
+    void (*abort)(void *context, uint32_t proc, int code, const char *text);
+    /* A rank here asks for a new world. The request is borrowed; service_spawned brings the answer. */
+    void (*spawn)(void *context, uint32_t ticket, const struct spawn_request *request);
+    /*
+     * On the head: `proc` is gone without having entered a barrier that others wait in.
+     * Returns true to release them (PMI reports a failure, PMIx success), false if the job ends instead.
+     */
+    bool (*deserted)(void *context, uint32_t proc);
+    /* A file that the job's MPI library made on this node, and would leave behind if it were killed. */
+    void (*litter)(void *context, const char *path);
+    /* A directory, inside the scratch directory, that must exist before the next reply is read. */
+    void (*make_directory)(void *context, const char *path);
+    /* A line for -v about a rank here. */
+    void (*log)(void *context, uint32_t proc, const char *text);
+};
+
+/* The strings are borrowed for the service's life. */
+struct service_config {
+    uint32_t node;
+    const char *host;       /* this node's name */
+    const char *job;        /* unique for each run and attempt; letters, digits and '-' */
+    const char *secret;     /* 32 hexadecimal digits, the same on all nodes */
+    const char *fabric_key; /* another 32, for PSM2 */
+    const char *scratch;    /* "" if there is none */
+    uint32_t universe;
+    uint16_t pmix_port; /* 0 if there is no listener */
+    uint32_t cpus;      /* that the ranks may use */
+    bool tolerant;      /* --on-failure continue */
+};
+
+struct service *service_create(const struct service_config *config, const struct service_hooks *hooks);
+void service_destroy(struct service *service);
+
+/*
+ * Every node learns every world, in order, and the world is borrowed for the service's life. A message
+ * from the parent may overtake the world that it speaks of.
+ */
+void service_add_world(struct service *service, const struct world *world);
+/* Records where a rank here is bound, before it starts. The strings are copied. */
+void service_bind(struct service *service, uint32_t proc, const char *cpus, const char *locality);
+/*
+ * Adds what a rank here needs to find the service, but for PMI_FD: NAME=VALUE entries that must be set,
+ * and `defaults` over which the user's own values win.
+ */
+void service_environment(struct service *service, uint32_t proc, struct strings *set,
+                         struct strings *defaults);
+
+/* A PMI connection belongs to `proc`. A PMIx one names its rank itself; its uid is already checked. */
+struct client *client_open(struct service *service, enum client_kind kind, uint32_t proc, void *handle);
+/*
+ * Consumes the whole requests at the start of `input`. Returns NULL, or the reason why the connection
+ * must be closed once its replies are sent, borrowed until client_close.
+ */
+const char *client_input(struct client *client, struct buffer *input);
+/* Whose connection it is; false until a PMIx handshake has passed. */
+bool client_proc(const struct client *client, uint32_t *proc);
+void client_close(struct client *client);
+
+void service_from_parent(struct service *service, struct reader message);
+void service_from_child(struct service *service, struct reader message);
+/* `world` is the new world's index, or 0 if the spawn failed. */
+void service_spawned(struct service *service, uint32_t ticket, uint32_t world);
+/* A proc has ended. Told on its node and on each one above it, after all that it sent. May be repeated. */
+void service_gone(struct service *service, uint32_t proc);
+/* With `tolerant`: a proc has failed. Told on every node; it is also gone. */
+void service_failed(struct service *service, uint32_t proc);
+/* What `below` answers has changed. */
+void service_rerouted(struct service *service);
+/* Call about once a second while service_waiting holds. `now` is in milliseconds. */
+void service_tick(struct service *service, uint64_t now);
+
+/* Whether a rank here waits for anything: a barrier, a key, a name. */
+bool service_waiting(const struct service *service);
+/* Whether a rank here began to use the service and has not finalized. */
+bool service_unfinished(const struct service *service, uint32_t proc);
+/*
+ * If a rank here has been in one barrier for `patience` milliseconds of ticks, returns the barrier's
+ * description, which any node can give to service_lagging. Otherwise `bad`. Borrowed until the next call.
+ */
+struct reader service_stalled(struct service *service, uint64_t patience);
+/* Whether a live rank here is a member of that barrier and has not entered it. */
+bool service_lagging(const struct service *service, struct reader barrier, uint32_t proc);
+
+#endif
