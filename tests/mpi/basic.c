@@ -1,0 +1,75 @@
+/*
+ * One world, started and ended in the ways that a launcher must tell apart.
+ *   allreduce           each prints "rank R of N sum S local L"; L ranks share its memory
+ *   attributes          each prints "rank R appnum A universe U"; -1 is unset
+ *   sessions            each prints "session rank R of N sum S", without MPI_Init
+ *   abort CODE          the last rank prints "giving up" on stderr and aborts; the others wait
+ *   exit CODE [RANK]    every rank, or only RANK, exits just after MPI_Init; the others wait
+ *   nofinalize          the last rank exits 0 without MPI_Finalize; the others wait
+ */
+#include "common.h"
+
+static void allreduce(void)
+{
+    MPI_Comm node;
+    MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
+    int sum = sum_over(MPI_COMM_WORLD);
+    printf("rank %d of %d sum %d local %d\n", rank_in(MPI_COMM_WORLD), size_of(MPI_COMM_WORLD), sum,
+           size_of(node));
+    MPI_Comm_free(&node);
+}
+
+static int sessions(void)
+{
+#if MPI_VERSION >= 4 || OMPI_MAJOR_VERSION >= 5
+    MPI_Session session;
+    MPI_Group group;
+    MPI_Comm comm;
+    MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &session);
+    MPI_Group_from_session_pset(session, "mpi://WORLD", &group);
+    MPI_Comm_create_from_group(group, "test", MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &comm);
+    printf("session rank %d of %d sum %d\n", rank_in(comm), size_of(comm), sum_over(comm));
+    MPI_Comm_free(&comm);
+    MPI_Group_free(&group);
+    return MPI_Session_finalize(&session) != MPI_SUCCESS;
+#else
+    fputs("this library has no sessions\n", stderr);
+    return 1;
+#endif
+}
+
+int main(int argc, char **argv)
+{
+    const char *mode = word(argc, argv, 1);
+    int code = number(word(argc, argv, 2));
+    if (is(mode, "sessions"))
+        return sessions();
+
+    init();
+    int rank = rank_in(MPI_COMM_WORLD);
+    bool last = rank == size_of(MPI_COMM_WORLD) - 1;
+    if (is(mode, "allreduce")) {
+        allreduce();
+    } else if (is(mode, "attributes")) {
+        printf("rank %d appnum %d universe %d\n", rank, attribute(MPI_APPNUM), attribute(MPI_UNIVERSE_SIZE));
+    } else if (is(mode, "abort")) {
+        if (last) {
+            fputs("giving up\n", stderr);
+            MPI_Abort(MPI_COMM_WORLD, code);
+            /* MPI_Abort returns in some libraries, and the launcher must not believe this status. */
+            return 0;
+        }
+    } else if (is(mode, "exit")) {
+        if (argc < 4 || rank == number(argv[3]))
+            return code;
+    } else if (is(mode, "nofinalize")) {
+        if (last)
+            return 0;
+    } else {
+        fprintf(stderr, "unknown mode '%s'\n", mode);
+        return 2;
+    }
+    MPI_Barrier(MPI_COMM_WORLD);
+    MPI_Finalize();
+    return 0;
+}

@@ -1,0 +1,100 @@
+# The targets that test; docs/testing.md describes them. `make test T=PATTERN` selects tests.
+TEST_CC ?= cc
+STATIC_CC := $(if $(shell command -v musl-gcc),musl-gcc,$(TEST_CC))
+# Programs that only serve the tests are the same for every build of mpilite.
+TEST_BUILD ?= build/tests
+export TEST_BUILD
+CORES := $(shell nproc)
+# A make of its own, so that building is parallel while the suites still run in turn.
+BUILD_ALL = $(MAKE) -s --no-print-directory $(if $(findstring jobserver,$(MAKEFLAGS)),,-j$(CORES))
+
+include tests/mpi/mpi.mk
+
+TOOLS := $(patsubst tests/%.c,$(TEST_BUILD)/%,$(wildcard tests/tools/*.c))
+SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+
+$(TEST_BUILD)/tools/%: tests/tools/%.c
+	@mkdir -p $(@D)
+	$(STATIC_CC) $(LANGUAGE) $(WARNINGS) -O2 -static -pthread -o $@ $<
+
+# Unit tests and fuzz targets link with an archive of the product, made by whichever compiler they need.
+$(BUILD)/product.a: $(filter-out $(BUILD)/mpilite.o,$(OBJECTS))
+	rm -f $@
+	$(AR) rcs $@ $^
+
+$(BUILD)/test_%: tests/unit/test_%.c $(BUILD)/product.a
+	$(CC) $(LANGUAGE) $(WARNINGS) $(CFLAGS) $(LDFLAGS) -MMD -MP -o $@ $< $(BUILD)/product.a \
+		$(shell pkg-config --cflags --libs check)
+
+$(BUILD)/fuzz_%: tests/fuzz/fuzz_%.c $(BUILD)/product.a
+	$(CC) $(LANGUAGE) $(CFLAGS) -fsanitize=fuzzer -MMD -MP -o $@ $< $(BUILD)/product.a
+
+-include $(wildcard $(BUILD)/test_*.d $(BUILD)/fuzz_*.d)
+
+UNITS := $(basename $(notdir $(wildcard tests/unit/test_*.c)))
+FUZZERS ?= $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
+FUZZ_SECONDS ?= 5
+FUZZ_SEED ?= 1
+
+setup:
+	@tests/setup
+
+test: test-unit
+	@$(MAKE) --no-print-directory test-e2e
+
+test-unit:
+	@$(BUILD_ALL) BUILD=build/unit CC=$(TEST_CC) CFLAGS='-O1 -g' LDFLAGS= run-units
+
+run-units: $(UNITS:%=$(BUILD)/%)
+	@status=0; for unit in $^; do $$unit || status=1; done; exit $$status
+
+test-e2e:
+	@$(BUILD_ALL) $(BINARY) $(TOOLS) $(DEBIAN_PROGRAMS)
+	@MPILITE=$(BINARY) tests/run tests/e2e $(T:%='%')
+
+test-cluster:
+	@$(BUILD_ALL) $(BINARY) test-programs
+	@MPILITE=$(BINARY) tests/run tests/cluster $(T:%='%')
+
+test-programs: $(TOOLS) mpi-programs
+
+# With gcc's shared runtimes, UBSan ignores log_path and its reports would be lost.
+test-sanitize:
+	@SANITIZED=true CK_TIMEOUT_MULTIPLIER=5 $(BUILD_ALL) BUILD=build/sanitize BINARY=build/sanitize/mpilite \
+		CC=gcc CFLAGS='-O1 -g $(SANITIZERS)' LDFLAGS='-static-libasan -static-libubsan' run-units test-e2e
+
+fuzz:
+	@$(BUILD_ALL) BUILD=build/fuzz CC=clang CFLAGS='-O1 -g $(SANITIZERS) -fsanitize=fuzzer-no-link' \
+		$(FUZZERS:%=run-fuzz-%)
+
+# libFuzzer writes only to its first directory, which starts empty so that a run can be repeated.
+run-fuzz-%: $(BUILD)/fuzz_%
+	@rm -rf $<.corpus && mkdir $<.corpus
+	@$< -seed=$(FUZZ_SEED) -max_total_time=$(FUZZ_SECONDS) -timeout=10 -artifact_prefix=$<. \
+		$<.corpus $(wildcard tests/fuzz/seeds/$*) >$<.log 2>&1 || { tail -n 80 $<.log; exit 1; }
+	@echo "fuzz_$*: $$(tail -n 1 $<.log)"
+
+LINT_C := $(SOURCES) $(wildcard tests/*/*.c examples/*.c)
+LINT_HEADERS := $(wildcard *.h launcher/*.h agent/*.h pmi/*.h base/*.h tests/*/*.h)
+LINT_SHELL = $(sort $(wildcard tests/*/*.sh docs/*.bash docs/*/*.bash) \
+	$(shell grep -rIlE '^#!.*[/ ](ba)?sh$$' .ci tests examples docs --exclude-dir=seeds))
+
+lint:
+	@$(BUILD_ALL) -k -Otarget BUILD=build/lint BINARY=build/lint/mpilite CFLAGS='-O2 -Werror' \
+		lint-format lint-shell lint-manual build/lint/mpilite $(LINT_C:%=lint-tidy/%)
+
+lint-format:
+	clang-format --dry-run -Werror $(LINT_C) $(LINT_HEADERS)
+
+lint-shell:
+	shellcheck -x $(LINT_SHELL)
+
+lint-manual:
+	mandoc -T lint docs/mpilite.1
+
+lint-tidy/%:
+	clang-tidy --quiet $* -- $(LANGUAGE) $(MPICH_HEADERS) -fno-caret-diagnostics
+
+.PRECIOUS: $(BUILD)/fuzz_%
+.PHONY: setup test test-unit run-units test-e2e test-cluster test-programs test-sanitize fuzz lint \
+	lint-format lint-shell lint-manual
