@@ -7,6 +7,7 @@
 #define VERSION "0.1.0"
 /* Raise it with any change to a message. Agents join only a launcher of the same version and protocol. */
 #define PROTOCOL "1"
+#define IDENTITY "mpilite " VERSION " protocol " PROTOCOL
 
 enum {
     MAX_RANKS = 1 << 18, /* spawned ones included */
@@ -26,50 +27,84 @@ enum {
 /* Nodes are the vertices of the tree. The head is node 0, whether or not it has ranks. */
 #define HEAD 0U
 #define ALL_NODES UINT32_MAX
+#define NO_PROC UINT32_MAX
 
+/*
+ * A frame has a type, a node, a tag and a body. Going down, the node is the addressee, and a tag other
+ * than 0 asks for a MSG_ACK once all addressees have obeyed. Going up, the node is the sender.
+ */
 enum message {
     /* Between the two ends of one link. */
     MSG_BEAT,
-    MSG_SETUP,
-    MSG_SWITCH,
-    MSG_CREDIT,
-    MSG_DONE,
-    /* From the head to the nodes. */
+    MSG_SETUP,  /* where to dial, the job, and the hosts of the child's subtree */
+    MSG_SWITCH, /* the sender's traffic goes on over TCP */
+    MSG_CREDIT, /* tag: how many more bytes of output may be sent */
+    MSG_DONE,   /* the sender's subtree is swept and drained */
+    MSG_PMI,    /* between the nodes' MPI services */
+    /* Down. Signals travel by name. */
     MSG_WORLD,
-    MSG_CANCEL,
-    MSG_SIGNAL,
-    MSG_SUSPEND,
-    MSG_END,
-    MSG_STDIN,
-    MSG_WINDOW,
-    MSG_STAGE,
-    MSG_DEAD,
-    MSG_SPAWNED,
+    MSG_CANCEL,  /* a world's index: kill its ranks */
+    MSG_SIGNAL,  /* a signal */
+    MSG_SUSPEND, /* u8: suspend, or resume */
+    MSG_END,     /* a signal or "" after a normal end, and the milliseconds that logins may still take */
+    MSG_STDIN,   /* bytes; none at the end */
+    MSG_WINDOW,  /* u16 rows and columns */
+    MSG_STAGE,   /* see agent/stage.h */
+    MSG_DEAD,    /* procs that have failed */
+    MSG_SPAWNED, /* a ticket, and the new world's index or 0 */
     MSG_PS,
     MSG_STACKS,
-    MSG_LAGGARDS,
-    MSG_CHECK,
-    MSG_REACH,
-    MSG_CLEAN,
-    /* From the nodes to the head. */
+    MSG_LAGGARDS, /* a barrier */
+    MSG_CHECK,    /* see agent/check.h */
+    MSG_CLEAN,    /* u8: only tell */
+    /* Up. */
     MSG_ACK,
-    MSG_ROW,
-    MSG_NOTE,
-    MSG_JOINED,
-    MSG_LOST,
-    MSG_SPAWN,
-    MSG_STARTED,
-    MSG_OUTPUT,
-    MSG_EXIT,
-    MSG_STALLED,
-    /* Between the nodes' MPI services, in either direction. */
-    MSG_PMI,
+    MSG_ROW,     /* part of the answer to the order with this tag: a proc or NO_PROC, and strings */
+    MSG_NOTE,    /* tag: enum note; a string */
+    MSG_JOINED,  /* tag: enum joining; for JOINED_WITHOUT_TCP, the reason */
+    MSG_LOST,    /* struct loss; the node is the lost one */
+    MSG_SPAWN,   /* tag: a ticket; the request */
+    MSG_STARTED, /* tag: a proc; its pid */
+    MSG_OUTPUT,  /* tag: twice a proc, plus 1 for stderr; bytes */
+    MSG_EXIT,    /* tag: a proc; struct fate */
+    MSG_STALLED, /* a barrier */
     /* Only inside one host. */
     MSG_PROGRAM,
     MSG_RANK,
     MSG_PROGRESS,
     MSG_JOBS,
     MSG_COUNT
+};
+
+enum note { NOTE_VERBOSE, NOTE_WARNING, NOTE_ERROR };
+enum joining { JOINED_AGENT, JOINED_WITH_TCP, JOINED_WITHOUT_TCP };
+
+/* How a rank ended. */
+struct fate {
+    enum fate_kind {
+        FATE_EXITED,
+        FATE_SIGNALLED,  /* the text is the signal */
+        FATE_UNFINISHED, /* it exited with 0 between MPI_Init and MPI_Finalize */
+        FATE_UNSTARTED,  /* the text says why, and the code is the status for that */
+        FATE_ABORTED,    /* it called MPI_Abort, and still runs */
+    } kind;
+    int32_t code;
+    const char *text;
+};
+
+/* Why a node, and with it the `count - 1` nodes after it, is no longer part of the job. */
+struct loss {
+    enum loss_cause {
+        LOSS_REFUSED, /* the remote shell ended before the agent greeted */
+        LOSS_LATE,
+        LOSS_SILENT,
+        LOSS_CLOSED,
+        LOSS_FAULT, /* the agent still runs, and the words are its own */
+    } cause;
+    enum phase { PHASE_LOGIN, PHASE_AGENT, PHASE_RANKS, PHASE_RUNNING } phase;
+    uint32_t count;
+    uint32_t silence; /* milliseconds */
+    const char *words;
 };
 
 struct host {
@@ -132,7 +167,45 @@ struct world {
     struct strings preput; /* key, value, key, value: readable through PMI from the start */
 };
 
+enum { JOB_ID_SIZE = 10, SECRET_SIZE = 32, LIMIT_COUNT = 5 };
+
+/* When an unfinished line is passed on: at its end, after a pause, or at once. */
+enum eagerness { EAGER_NEVER, EAGER_READER, EAGER_PAUSE, EAGER_ALWAYS };
+
+/* One attempt at a job, as every node knows it. */
+struct job {
+    char id[JOB_ID_SIZE + 1], secret[SECRET_SIZE + 1], fabric_key[SECRET_SIZE + 1];
+    uint32_t attempt;
+    struct settings settings;
+    char *binary; /* the launcher's own path */
+    uint32_t umask;
+    uint64_t limits[LIMIT_COUNT]; /* soft, in the order of job_limits; UINT64_MAX for none */
+    uint32_t window;              /* bytes of output that a node may have under way */
+    enum eagerness eagerness[2];  /* EAGER_READER: after a pause, for the ranks that get stdin */
+    uint16_t rows, columns;       /* of the terminal on stdout; no rows if there is none */
+    bool staged;
+};
+
+extern const int job_limits[LIMIT_COUNT];
+
+/* Milliseconds between heartbeats. */
+uint32_t job_beat(const struct job *job);
+/* Whether a rank of the first world gets stdin. */
+bool job_reads_stdin(const struct job *job, uint32_t proc);
+
+/* The gets mark the reader bad when they fail. A fate and a loss borrow from it; the others own copies. */
+void put_job(struct buffer *buffer, const struct job *job);
+struct job get_job(struct reader *reader);
+void job_free(struct job *job);
+void put_app(struct buffer *buffer, const struct app *app);
+struct app get_app(struct reader *reader);
 void app_free(struct app *app);
+void put_world(struct buffer *buffer, const struct world *world);
+struct world get_world(struct reader *reader);
 void world_free(struct world *world);
+void put_fate(struct buffer *buffer, const struct fate *fate);
+struct fate get_fate(struct reader *reader);
+void put_loss(struct buffer *buffer, const struct loss *loss);
+struct loss get_loss(struct reader *reader);
 
 #endif

@@ -9,14 +9,18 @@ char *text_copy(const char *text)
     return mem_copy(text, strlen(text));
 }
 
-char *text_format(const char *format, ...)
+char *text_vformat(const char *format, va_list args)
 {
     struct buffer text = {0};
-    va_list args;
-    va_start(args, format);
     put_vformat(&text, format, args);
-    va_end(args);
     return buffer_take(&text);
+}
+
+char *text_format(const char *format, ...)
+{
+    char *text;
+    FORMAT_INTO(text, format);
+    return text;
 }
 
 bool text_equal(const char *a, const char *b)
@@ -121,14 +125,12 @@ void put_message(struct buffer *buffer, const char *message)
 
 void complain(const char *format, ...)
 {
-    struct buffer message = {0}, line = {0};
-    va_list args;
-    va_start(args, format);
-    put_vformat(&message, format, args);
-    va_end(args);
-    put_message(&line, buffer_text(&message));
+    struct buffer line = {0};
+    char *message;
+    FORMAT_INTO(message, format);
+    put_message(&line, message);
     fwrite(line.data, 1, line.size, stderr);
-    buffer_free(&message);
+    free(message);
     buffer_free(&line);
 }
 
@@ -164,6 +166,31 @@ void strings_split(struct strings *list, const char *text, const char *separator
         strings_take(list, mem_copy(text, size));
         text += size;
     }
+}
+
+void strings_add_format(struct strings *list, const char *format, ...)
+{
+    char *text;
+    FORMAT_INTO(text, format);
+    strings_take(list, text);
+}
+
+bool strings_have(const struct strings *list, const char *text)
+{
+    for (uint32_t i = 0; i < list->count; i++)
+        if (text_equal(list->items[i], text))
+            return true;
+    return false;
+}
+
+char *strings_join(const struct strings *list, const char *separator)
+{
+    struct buffer joined = {0};
+    for (uint32_t i = 0; i < list->count; i++) {
+        put_text(&joined, i ? separator : "");
+        put_text(&joined, list->items[i]);
+    }
+    return buffer_take(&joined);
 }
 
 void put_strings(struct buffer *buffer, const struct strings *list)

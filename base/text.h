@@ -4,9 +4,19 @@
 
 #include "base/buffer.h"
 
-/* These two hand their result over. */
+/* These three hand their result over. */
 char *text_copy(const char *text);
 char *text_format(const char *format, ...) PRINTF(1, 2);
+char *text_vformat(const char *format, va_list args) PRINTF(1, 0);
+
+/* In a function like printf: formats its arguments into a new string. */
+#define FORMAT_INTO(text, format)                                                                            \
+    do {                                                                                                     \
+        va_list arguments;                                                                                   \
+        va_start(arguments, format);                                                                         \
+        (text) = text_vformat((format), arguments);                                                          \
+        va_end(arguments);                                                                                   \
+    } while (0)
 
 bool text_equal(const char *a, const char *b);
 bool text_starts(const char *text, const char *prefix);
@@ -38,6 +48,10 @@ void strings_take(struct strings *list, char *text);      /* takes over */
 void strings_add_all(struct strings *list, const struct strings *more);
 /* Adds the non-empty pieces of `text` between any of `separators`. */
 void strings_split(struct strings *list, const char *text, const char *separators);
+void strings_add_format(struct strings *list, const char *format, ...) PRINTF(2, 3);
+bool strings_have(const struct strings *list, const char *text);
+/* The strings with `separator` between them, handed over. */
+char *strings_join(const struct strings *list, const char *separator);
 void put_strings(struct buffer *buffer, const struct strings *list);
 struct strings get_strings(struct reader *reader);
 

@@ -1,0 +1,255 @@
+#include "base/net.h"
+
+#include <arpa/inet.h>
+#include <errno.h>
+#include <ifaddrs.h>
+#include <net/if.h>
+#include <netinet/tcp.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "base/file.h"
+
+union address {
+    struct sockaddr any;
+    struct sockaddr_in v4;
+    struct sockaddr_in6 v6;
+};
+
+/* Returns the size of the address, or 0 if the text is none. */
+static socklen_t parse(const char *text, uint16_t port, union address *address)
+{
+    *address = (union address){.v4 = {.sin_family = AF_INET, .sin_port = htons(port)}};
+    if (inet_pton(AF_INET, text, &address->v4.sin_addr) == 1)
+        return sizeof address->v4;
+    *address = (union address){.v6 = {.sin6_family = AF_INET6, .sin6_port = htons(port)}};
+    return inet_pton(AF_INET6, text, &address->v6.sin6_addr) == 1 ? sizeof address->v6 : 0;
+}
+
+bool net_is_loopback(const char *address)
+{
+    return text_starts(address, "127.") || text_equal(address, "::1");
+}
+
+struct strings net_addresses(const char *interface)
+{
+    struct strings found[2] = {{0}};
+    struct ifaddrs *all = NULL;
+    if (getifaddrs(&all) < 0)
+        return found[0];
+    for (const struct ifaddrs *one = all; one; one = one->ifa_next) {
+        int family = one->ifa_addr ? one->ifa_addr->sa_family : AF_UNSPEC;
+        bool wanted = *interface ? text_equal(one->ifa_name, interface) : !(one->ifa_flags & IFF_LOOPBACK);
+        if (!wanted || !(one->ifa_flags & IFF_UP) || (family != AF_INET && family != AF_INET6))
+            continue;
+        union address address;
+        char text[INET6_ADDRSTRLEN];
+        bool v6 = family == AF_INET6;
+        memcpy(&address, one->ifa_addr, v6 ? sizeof address.v6 : sizeof address.v4);
+        inet_ntop(family, v6 ? (void *)&address.v6.sin6_addr : &address.v4.sin_addr, text, sizeof text);
+        if (!text_starts(text, "fe80:"))
+            strings_add(&found[v6], text);
+    }
+    freeifaddrs(all);
+    strings_add_all(&found[0], &found[1]);
+    strings_free(&found[1]);
+    return found[0];
+}
+
+void net_look_up(const char *name, struct strings *addresses)
+{
+    union address address;
+    if (parse(name, 0, &address)) {
+        strings_add(addresses, name);
+        return;
+    }
+    struct buffer hosts = {0};
+    file_read("/etc/hosts", &hosts, 1 << 20);
+    char *lines = NULL, *words = NULL;
+    for (char *line = strtok_r(buffer_text(&hosts), "\n", &lines); line;
+         line = strtok_r(NULL, "\n", &lines)) {
+        line[strcspn(line, "#")] = '\0';
+        const char *first = strtok_r(line, " \t\r", &words);
+        for (const char *word; first && (word = strtok_r(NULL, " \t\r", &words));)
+            if (strcasecmp(word, name) == 0)
+                strings_add(addresses, first);
+    }
+    buffer_free(&hosts);
+}
+
+static int set_option(int fd, int level, int name, int value)
+{
+    if (fd >= 0)
+        setsockopt(fd, level, name, &value, sizeof value);
+    return fd;
+}
+
+static int tcp_socket(const union address *address)
+{
+    int fd = socket(address->any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    return set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
+}
+
+static int listen_at(const char *text, uint16_t *port)
+{
+    union address address;
+    socklen_t size = parse(text, 0, &address);
+    int fd = tcp_socket(&address);
+    if (address.any.sa_family == AF_INET6)
+        set_option(fd, IPPROTO_IPV6, IPV6_V6ONLY, 0);
+    if (fd >= 0 && (bind(fd, &address.any, size) < 0 || listen(fd, 4096) < 0 ||
+                    getsockname(fd, &address.any, &size) < 0))
+        file_close(&fd);
+    *port = fd < 0 ? 0 : ntohs(address.v4.sin_port);
+    return fd;
+}
+
+int net_listen(bool loopback_only, uint16_t *port)
+{
+    int fd = listen_at(loopback_only ? "127.0.0.1" : "::", port);
+    return fd >= 0 || loopback_only ? fd : listen_at("0.0.0.0", port);
+}
+
+int net_accept(int listener)
+{
+    return accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+}
+
+int net_dial(const char *text, uint16_t port)
+{
+    union address address;
+    socklen_t size = parse(text, port, &address);
+    errno = EINVAL;
+    int fd = size ? tcp_socket(&address) : -1;
+    if (fd >= 0 && connect(fd, &address.any, size) < 0 && errno != EINPROGRESS)
+        file_close(&fd);
+    return fd;
+}
+
+bool net_acknowledged(int fd, uint32_t milliseconds)
+{
+    struct tcp_info info = {0};
+    socklen_t size = sizeof info;
+    if (getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &size) < 0 || info.tcpi_state != TCP_ESTABLISHED)
+        return false;
+    /* Against a full window nothing is in flight, and the kernel's probes grow minutes apart. */
+    return info.tcpi_last_ack_recv < milliseconds || (!info.tcpi_unacked && info.tcpi_probes < 2);
+}
+
+/* Asks the kernel for one socket. The layouts are linux/inet_diag.h's, which musl-gcc cannot include. */
+static uid_t user_by_netlink(const struct sockaddr_in *local, const struct sockaddr_in *remote)
+{
+    enum { NETLINK_SOCK_DIAG = 4, SOCK_DIAG_BY_FAMILY = 20, NLM_F_REQUEST = 1 };
+    struct header {
+        uint32_t size;
+        uint16_t type, flags;
+        uint32_t sequence, port;
+    };
+    struct id {
+        uint16_t source_port, destination_port;
+        uint32_t source[4], destination[4], interface, cookie[2];
+    } id = {local->sin_port, remote->sin_port, {local->sin_addr.s_addr}, {remote->sin_addr.s_addr}, 0,
+            {~0U, ~0U}};
+    struct {
+        struct header header;
+        uint8_t family, protocol, extensions, padding;
+        uint32_t states;
+        struct id id;
+    } request = {
+        {sizeof request, SOCK_DIAG_BY_FAMILY, NLM_F_REQUEST, 0, 0}, AF_INET, IPPROTO_TCP, 0, 0, ~0U, id};
+    struct {
+        struct header header;
+        uint8_t family, state, timer, retransmissions;
+        struct id id;
+        uint32_t expires, read_queue, write_queue, user, inode;
+    } reply;
+    int fd = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, NETLINK_SOCK_DIAG);
+    bool found = fd >= 0 && write(fd, &request, sizeof request) == sizeof request &&
+                 read(fd, &reply, sizeof reply) == sizeof reply && reply.header.type == SOCK_DIAG_BY_FAMILY &&
+                 reply.state == TCP_ESTABLISHED;
+    file_close(&fd);
+    return found ? reply.user : (uid_t)-1;
+}
+
+static uid_t user_by_proc(const struct sockaddr_in *local, const struct sockaddr_in *remote)
+{
+    enum { USER_WORD = 6 };
+    char wanted[48];
+    snprintf(wanted, sizeof wanted, " %08X:%04X %08X:%04X 01 ", local->sin_addr.s_addr,
+             ntohs(local->sin_port), remote->sin_addr.s_addr, ntohs(remote->sin_port));
+    struct buffer table = {0};
+    struct strings words = {0};
+    file_read("/proc/net/tcp", &table, 64 << 20);
+    char *row = strstr(buffer_text(&table), wanted);
+    if (row) {
+        row[strcspn(row, "\n")] = '\0';
+        strings_split(&words, row, " ");
+    }
+    uint32_t user = UINT32_MAX;
+    if (words.count > USER_WORD)
+        text_number(words.items[USER_WORD], 0, UINT32_MAX, &user);
+    strings_free(&words);
+    buffer_free(&table);
+    return user;
+}
+
+uid_t net_tcp_user(int fd)
+{
+    union address ours = {0}, theirs = {0};
+    socklen_t our_size = sizeof ours, their_size = sizeof theirs;
+    if (getsockname(fd, &ours.any, &our_size) < 0 || getpeername(fd, &theirs.any, &their_size) < 0)
+        return (uid_t)-1;
+    uid_t user = user_by_netlink(&theirs.v4, &ours.v4);
+    return user != (uid_t)-1 ? user : user_by_proc(&theirs.v4, &ours.v4);
+}
+
+uid_t net_unix_user(int fd)
+{
+    struct ucred peer;
+    socklen_t size = sizeof peer;
+    return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 ? peer.uid : (uid_t)-1;
+}
+
+struct parcel {
+    char byte;
+    struct iovec part;
+    struct msghdr message;
+    _Alignas(struct cmsghdr) char control[CMSG_SPACE(4 * sizeof(int))];
+};
+
+static struct cmsghdr *wrap(struct parcel *parcel, size_t count)
+{
+    *parcel = (struct parcel){.part = {&parcel->byte, 1}};
+    parcel->message.msg_iov = &parcel->part;
+    parcel->message.msg_iovlen = 1;
+    parcel->message.msg_control = parcel->control;
+    parcel->message.msg_controllen = (socklen_t)CMSG_SPACE(count * sizeof(int));
+    return (struct cmsghdr *)(void *)parcel->control;
+}
+
+bool net_send_fds(int socket, const int *fds, size_t count)
+{
+    struct parcel parcel;
+    struct cmsghdr *header = wrap(&parcel, count);
+    header->cmsg_len = (socklen_t)CMSG_LEN(count * sizeof(int));
+    header->cmsg_level = SOL_SOCKET;
+    header->cmsg_type = SCM_RIGHTS;
+    memcpy(CMSG_DATA(header), fds, count * sizeof(int));
+    return sendmsg(socket, &parcel.message, MSG_DONTWAIT) == 1;
+}
+
+bool net_receive_fds(int socket, int *fds, size_t count)
+{
+    struct parcel parcel;
+    struct cmsghdr *header = wrap(&parcel, count);
+    if (recvmsg(socket, &parcel.message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC) < 0)
+        return false;
+    size_t got = header->cmsg_len > CMSG_LEN(0) ? (header->cmsg_len - CMSG_LEN(0)) / sizeof(int) : 0;
+    memcpy(fds, CMSG_DATA(header), LESSER(got, count) * sizeof(int));
+    errno = EMFILE;
+    return got == count;
+}

@@ -1,0 +1,30 @@
+/* Sockets and addresses. Addresses are text, and nothing here asks a name server or blocks. */
+#ifndef BASE_NET_H
+#define BASE_NET_H
+
+#include <sys/types.h>
+
+#include "base/text.h"
+
+/* This host's addresses that others may reach, on one interface or with "" on all. IPv4 comes first. */
+struct strings net_addresses(const char *interface);
+/* Adds the name if it is an address, or else what /etc/hosts gives for it. */
+void net_look_up(const char *name, struct strings *addresses);
+bool net_is_loopback(const char *address);
+
+/* These return a descriptor, or -1 with errno. A listener's port is the kernel's choice. */
+int net_listen(bool loopback_only, uint16_t *port);
+int net_accept(int listener);
+int net_dial(const char *address, uint16_t port);
+
+/* Whether the peer's kernel has acknowledged within `milliseconds`, or has nothing to acknowledge. */
+bool net_acknowledged(int fd, uint32_t milliseconds);
+/* The user at the other end of a loopback IPv4 connection, or of a Unix socket; -1 if unknown. */
+uid_t net_tcp_user(int fd);
+uid_t net_unix_user(int fd);
+
+/* Passes at most four descriptors as one packet. */
+bool net_send_fds(int socket, const int *fds, size_t count);
+bool net_receive_fds(int socket, int *fds, size_t count);
+
+#endif

@@ -1,0 +1,48 @@
+/* Processes, as /proc shows them. Without a /proc of our own pid namespace, nothing is found. */
+#ifndef BASE_PROC_H
+#define BASE_PROC_H
+
+#include <sys/types.h>
+
+#include "base/text.h"
+
+struct process {
+    pid_t pid, parent, group, session;
+    char state;
+    char name[17];
+    uint32_t ignored; /* bit n - 1 for signal n */
+    uint64_t started; /* with the pid, tells it from every other process */
+    uint64_t cpu;     /* milliseconds */
+    uint64_t memory;  /* resident bytes */
+};
+
+struct processes {
+    struct process *items; /* the caller frees them */
+    size_t count;
+};
+
+bool proc_available(void);
+bool proc_read(pid_t pid, struct process *process);
+/* Appends /proc/PID/NAME. */
+bool proc_file(pid_t pid, const char *name, struct buffer *contents);
+struct processes proc_all(void);
+/* Parents come before their children. A process that moves in the tree meanwhile may be missed. */
+struct processes proc_descendants(pid_t root);
+
+/* Whether it is still the same process, and no zombie. */
+bool proc_alive(const struct process *process);
+/* Signals it, unless its pid has passed to another. */
+void proc_signal(const struct process *process, int number);
+/* These three hand over a string, which is "" if it cannot be had. */
+char *proc_command(const struct process *process);
+char *proc_variable(pid_t pid, const char *name);
+char *proc_wait_channel(pid_t pid);
+/* "running", "sleeping", "stopped" and so on. */
+const char *proc_state_name(char state);
+
+/* Makes this process adopt the orphans among its descendants. */
+bool proc_adopt_orphans(void);
+/* Sets the name that ps and top show. */
+void proc_rename(const char *name);
+
+#endif

@@ -1,0 +1,85 @@
+#include "base/spawn.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/random.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/file.h"
+
+static void become(const struct spawn *spawn)
+{
+    if (spawn->session)
+        setsid();
+    else
+        setpgid(0, 0);
+    for (int fd = 0; fd < 3; fd++)
+        if (spawn->stdio[fd] >= 0)
+            dup2(spawn->stdio[fd], fd);
+    if (spawn->prepare)
+        spawn->prepare(spawn->context);
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    execve(spawn->path, spawn->argv, spawn->env);
+}
+
+pid_t spawn(const struct spawn *spawn)
+{
+    /* vfork copies no memory and shows the child's errno. No role that spawns has a signal handler. */
+    volatile int error = 0;
+    // NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork)
+    pid_t pid = vfork();
+    if (pid == 0) {
+        become(spawn);
+        error = errno;
+        _exit(error == ENOENT ? 127 : 126);
+    }
+    // NOLINTEND(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork)
+    if (!error)
+        return pid;
+    waitpid(pid, NULL, 0);
+    errno = error;
+    return -1;
+}
+
+sigset_t signals_take_all(void)
+{
+    static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT};
+    sigset_t all;
+    sigfillset(&all);
+    for (size_t i = 0; i < COUNT(faults); i++)
+        sigdelset(&all, faults[i]);
+    sigprocmask(SIG_SETMASK, &all, NULL);
+    for (int number = 1; number <= SIGRTMAX; number++)
+        if (sigismember(&all, number) == 1)
+            signal(number, SIG_DFL);
+    return all;
+}
+
+void silence_descriptor(int fd)
+{
+    int null = open("/dev/null", O_RDWR);
+    if (null >= 0 && null != fd) {
+        dup2(null, fd);
+        close(null);
+    }
+}
+
+void random_hex(char *text, size_t size)
+{
+    /* A board that has just booted may lack entropy, and getrandom would wait for minutes. */
+    if (getrandom(text, size, GRND_NONBLOCK) != (ssize_t)size) {
+        int fd = open("/dev/urandom", O_RDONLY | O_CLOEXEC);
+        if (fd < 0 || read(fd, text, size) != (ssize_t)size) {
+            complain("cannot get random numbers: %s", strerror(errno));
+            _exit(125);
+        }
+        close(fd);
+    }
+    for (size_t i = 0; i < size; i++)
+        text[i] = "0123456789abcdef"[text[i] & 15];
+    text[size] = '\0';
+}

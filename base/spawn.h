@@ -1,0 +1,29 @@
+/* Starting a program, and the signal state that makes that safe. */
+#ifndef BASE_SPAWN_H
+#define BASE_SPAWN_H
+
+#include <signal.h>
+#include <stdbool.h>
+#include <sys/types.h>
+
+struct spawn {
+    const char *path;
+    char *const *argv, *const *env;
+    int stdio[3]; /* -1 keeps the caller's; others are above 2 */
+    bool session; /* it leads a session, and not only a process group */
+    /* Runs in the child, which shares the caller's memory: system calls only. */
+    void (*prepare)(const void *context);
+    const void *context;
+};
+
+/* Returns once the program runs, with no signal blocked; or -1, with the errno of fork or exec. */
+pid_t spawn(const struct spawn *spawn);
+
+/* Blocks all signals but faults and returns their set, with none ignored: children get the defaults. */
+sigset_t signals_take_all(void);
+/* Puts /dev/null on a descriptor. */
+void silence_descriptor(int fd);
+/* Random bytes from the kernel, as `size` hexadecimal digits and a NUL. */
+void random_hex(char *text, size_t size);
+
+#endif

@@ -1,0 +1,248 @@
+/* The description of a job on the wire. */
+#include "mpilite.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+
+const int job_limits[LIMIT_COUNT] = {RLIMIT_STACK, RLIMIT_CORE, RLIMIT_NOFILE, RLIMIT_FSIZE, RLIMIT_MEMLOCK};
+
+uint32_t job_beat(const struct job *job)
+{
+    /* TCP sends again 12.6 s into a cut. Beats a second apart keep that within the default timeout. */
+    return GREATER(LESSER(job->settings.node_timeout / 5, 1000), 1);
+}
+
+bool job_reads_stdin(const struct job *job, uint32_t proc)
+{
+    for (uint32_t i = 0; i < job->settings.reader_count; i++)
+        if (proc - job->settings.readers[i].first < job->settings.readers[i].count)
+            return true;
+    return false;
+}
+
+static uint8_t get_choice(struct reader *reader, uint8_t last)
+{
+    uint8_t value = get_u8(reader);
+    reader->bad |= value > last;
+    return value > last ? 0 : value;
+}
+
+static void put_settings(struct buffer *buffer, const struct settings *settings)
+{
+    put_u32(buffer, settings->grace);
+    put_u32(buffer, settings->node_timeout);
+    put_u32(buffer, settings->start_timeout);
+    put_u32(buffer, settings->fanout);
+    put_u8(buffer, settings->on_failure);
+    put_u8(buffer, settings->link);
+    put_string(buffer, settings->interface);
+    put_u8(buffer, settings->shell_kind);
+    put_strings(buffer, &settings->shell);
+    put_u8(buffer, settings->bind);
+    put_u32(buffer, settings->bind_width);
+    put_u8(buffer, settings->report_bindings);
+    put_u32(buffer, settings->reader_count);
+    for (uint32_t i = 0; i < settings->reader_count; i++) {
+        put_u32(buffer, settings->readers[i].first);
+        put_u32(buffer, settings->readers[i].count);
+    }
+    put_u32(buffer, settings->universe);
+    put_u8(buffer, settings->verbose);
+    put_u8(buffer, settings->keep_orphans);
+    put_u8(buffer, settings->tty);
+    put_u8(buffer, settings->name_hosts);
+}
+
+static void get_settings(struct reader *reader, struct settings *settings)
+{
+    settings->grace = get_u32(reader);
+    settings->node_timeout = get_u32(reader);
+    settings->start_timeout = get_u32(reader);
+    settings->fanout = get_u32(reader);
+    settings->on_failure = get_choice(reader, FAILURE_RESTART);
+    settings->link = get_choice(reader, LINK_TCP);
+    settings->interface = text_copy(get_string(reader));
+    settings->shell_kind = get_choice(reader, SHELL_SLURM);
+    settings->shell = get_strings(reader);
+    settings->bind = get_choice(reader, BIND_NUMA);
+    settings->bind_width = get_u32(reader);
+    settings->report_bindings = get_u8(reader);
+    settings->reader_count = get_count(reader, 8);
+    settings->readers = mem_new(settings->reader_count, sizeof *settings->readers);
+    for (uint32_t i = 0; i < settings->reader_count; i++) {
+        settings->readers[i].first = get_u32(reader);
+        settings->readers[i].count = get_u32(reader);
+    }
+    settings->universe = get_u32(reader);
+    settings->verbose = get_u8(reader);
+    settings->keep_orphans = get_u8(reader);
+    settings->tty = get_u8(reader);
+    settings->name_hosts = get_u8(reader);
+    reader->bad |= !settings->fanout || !settings->bind_width;
+}
+
+void put_job(struct buffer *buffer, const struct job *job)
+{
+    put_string(buffer, job->id);
+    put_string(buffer, job->secret);
+    put_string(buffer, job->fabric_key);
+    put_u32(buffer, job->attempt);
+    put_settings(buffer, &job->settings);
+    put_string(buffer, job->binary);
+    put_u32(buffer, job->umask);
+    for (int i = 0; i < LIMIT_COUNT; i++)
+        put_u64(buffer, job->limits[i]);
+    put_u32(buffer, job->window);
+    put_u8(buffer, job->eagerness[0]);
+    put_u8(buffer, job->eagerness[1]);
+    put_u16(buffer, job->rows);
+    put_u16(buffer, job->columns);
+    put_u8(buffer, job->staged);
+}
+
+struct job get_job(struct reader *reader)
+{
+    struct job job = {0};
+    snprintf(job.id, sizeof job.id, "%s", get_string(reader));
+    snprintf(job.secret, sizeof job.secret, "%s", get_string(reader));
+    snprintf(job.fabric_key, sizeof job.fabric_key, "%s", get_string(reader));
+    job.attempt = get_u32(reader);
+    get_settings(reader, &job.settings);
+    job.binary = text_copy(get_string(reader));
+    job.umask = get_u32(reader);
+    for (int i = 0; i < LIMIT_COUNT; i++)
+        job.limits[i] = get_u64(reader);
+    job.window = get_u32(reader);
+    job.eagerness[0] = get_choice(reader, EAGER_ALWAYS);
+    job.eagerness[1] = get_choice(reader, EAGER_ALWAYS);
+    job.rows = get_u16(reader);
+    job.columns = get_u16(reader);
+    job.staged = get_u8(reader);
+    return job;
+}
+
+void job_free(struct job *job)
+{
+    free(job->settings.interface);
+    strings_free(&job->settings.shell);
+    free(job->settings.readers);
+    free(job->binary);
+}
+
+void put_app(struct buffer *buffer, const struct app *app)
+{
+    put_u32(buffer, app->count);
+    put_strings(buffer, &app->argv);
+    put_strings(buffer, &app->env);
+    put_u8(buffer, app->bare);
+    put_string(buffer, app->directory);
+    put_u8(buffer, app->directory_given);
+    put_string(buffer, app->path);
+}
+
+struct app get_app(struct reader *reader)
+{
+    struct app app = {.count = get_u32(reader)};
+    app.argv = get_strings(reader);
+    app.env = get_strings(reader);
+    app.bare = get_u8(reader);
+    app.directory = text_copy(get_string(reader));
+    app.directory_given = get_u8(reader);
+    app.path = text_copy(get_string(reader));
+    reader->bad |= !app.argv.count || app.count > MAX_RANKS;
+    return app;
+}
+
+void app_free(struct app *app)
+{
+    strings_free(&app->argv);
+    strings_free(&app->env);
+    free(app->directory);
+    free(app->path);
+    *app = (struct app){0};
+}
+
+void put_world(struct buffer *buffer, const struct world *world)
+{
+    put_u32(buffer, world->index);
+    put_u32(buffer, world->first);
+    put_u32(buffer, world->parent);
+    put_strings(buffer, &world->preput);
+    put_u32(buffer, world->app_count);
+    for (uint32_t i = 0; i < world->app_count; i++)
+        put_app(buffer, &world->apps[i]);
+    for (uint32_t rank = 0, end = 0; rank < world->size; rank = end) {
+        while (end < world->size && world->nodes[end] == world->nodes[rank])
+            end++;
+        put_u32(buffer, world->nodes[rank]);
+        put_u32(buffer, end - rank);
+    }
+}
+
+struct world get_world(struct reader *reader)
+{
+    struct world world = {.index = get_u32(reader)};
+    world.first = get_u32(reader);
+    world.parent = get_u32(reader);
+    world.preput = get_strings(reader);
+    for (uint32_t count = get_count(reader, 1); count > 0 && !reader->bad; count--) {
+        struct app app = get_app(reader);
+        *APPEND(world.apps, world.app_count) = app;
+        world.size += app.count;
+        reader->bad |= world.first > MAX_RANKS || world.size > MAX_RANKS - world.first;
+    }
+    reader->bad |= !world.size;
+    world.nodes = mem_new(reader->bad ? 0 : world.size, sizeof *world.nodes);
+    for (uint32_t rank = 0; rank < world.size && !reader->bad;) {
+        uint32_t node = get_u32(reader), run = get_u32(reader);
+        reader->bad |= node > MAX_HOSTS || !run || run > world.size - rank;
+        while (!reader->bad && run--)
+            world.nodes[rank++] = node;
+    }
+    return world;
+}
+
+void world_free(struct world *world)
+{
+    for (uint32_t i = 0; i < world->app_count; i++)
+        app_free(&world->apps[i]);
+    free(world->apps);
+    free(world->nodes);
+    strings_free(&world->preput);
+    *world = (struct world){0};
+}
+
+void put_fate(struct buffer *buffer, const struct fate *fate)
+{
+    put_u8(buffer, fate->kind);
+    put_u32(buffer, (uint32_t)fate->code);
+    put_string(buffer, fate->text);
+}
+
+struct fate get_fate(struct reader *reader)
+{
+    struct fate fate = {.kind = get_choice(reader, FATE_ABORTED)};
+    fate.code = (int32_t)get_u32(reader);
+    fate.text = get_string(reader);
+    return fate;
+}
+
+void put_loss(struct buffer *buffer, const struct loss *loss)
+{
+    put_u8(buffer, loss->cause);
+    put_u8(buffer, loss->phase);
+    put_u32(buffer, loss->count);
+    put_u32(buffer, loss->silence);
+    put_string(buffer, loss->words);
+}
+
+struct loss get_loss(struct reader *reader)
+{
+    struct loss loss = {.cause = get_choice(reader, LOSS_FAULT)};
+    loss.phase = get_choice(reader, PHASE_RUNNING);
+    loss.count = get_u32(reader);
+    loss.silence = get_u32(reader);
+    loss.words = get_string(reader);
+    return loss;
+}

@@ -1,0 +1,189 @@
+#include "transport.h"
+
+#include <string.h>
+
+#include "base/net.h"
+
+enum { HEADER_SIZE = 13, UP = 1, TRAFFIC = 2 };
+
+/* TCP is not encrypted, so whatever can start or steer a process stays off it. The rest go down as orders. */
+static const uint8_t ways[MSG_COUNT] = {
+    [MSG_BEAT] = UP | TRAFFIC,
+    [MSG_SWITCH] = UP,
+    [MSG_CREDIT] = TRAFFIC,
+    [MSG_DONE] = UP | TRAFFIC,
+    [MSG_PMI] = UP | TRAFFIC,
+    [MSG_ACK] = UP,
+    [MSG_ROW] = UP,
+    [MSG_NOTE] = UP,
+    [MSG_JOINED] = UP,
+    [MSG_LOST] = UP,
+    [MSG_SPAWN] = UP,
+    [MSG_STARTED] = UP | TRAFFIC,
+    [MSG_OUTPUT] = UP | TRAFFIC,
+    [MSG_EXIT] = UP | TRAFFIC,
+    [MSG_STALLED] = UP | TRAFFIC,
+};
+
+bool message_goes_up(enum message type)
+{
+    return ways[type] & UP;
+}
+
+static void put_header(struct buffer *buffer, const struct frame *frame)
+{
+    put_u32(buffer, (uint32_t)frame->body.size);
+    put_u8(buffer, frame->type);
+    put_u32(buffer, frame->node);
+    put_u32(buffer, frame->tag);
+}
+
+void put_frame(struct buffer *buffer, const struct frame *frame)
+{
+    put_header(buffer, frame);
+    put_raw(buffer, frame->body.data, frame->body.size);
+}
+
+bool frame_take(struct buffer *buffer, struct frame *frame, bool *bad)
+{
+    struct reader bytes = reader_of(buffer->data, buffer->size);
+    uint32_t size = get_u32(&bytes);
+    uint8_t type = get_u8(&bytes);
+    *bad = size > MAX_FRAME || type >= MSG_COUNT;
+    frame->node = get_u32(&bytes);
+    frame->tag = get_u32(&bytes);
+    frame->body = get_raw(&bytes, size);
+    if (*bad || bytes.bad)
+        return false;
+    frame->type = type;
+    buffer_consume(buffer, HEADER_SIZE + size);
+    return true;
+}
+
+static void send_on(struct link *link, enum lane lane, const struct frame *frame)
+{
+    static struct buffer header;
+    header.size = 0;
+    put_header(&header, frame);
+    stream_write(&link->lanes[lane], reader_of(header.data, header.size), frame->body);
+}
+
+void link_send(struct link *link, const struct frame *frame)
+{
+    send_on(link, link->on_tcp && ways[frame->type] & TRAFFIC ? LANE_TRAFFIC : LANE_ORDERS, frame);
+}
+
+void link_post(struct link *link, enum message type, uint32_t node, uint32_t tag, struct buffer *body)
+{
+    link_send(link,
+              &(struct frame){type, node, tag, reader_of(body ? body->data : NULL, body ? body->size : 0)});
+    if (body)
+        buffer_free(body);
+}
+
+static void move_traffic(struct link *link)
+{
+    if (!link->on_tcp)
+        link_post(link, MSG_SWITCH, 0, 0, NULL);
+    link->on_tcp = true;
+    link->heard[LANE_TRAFFIC] = loop_now();
+}
+
+static void receive(struct link *link, enum lane lane)
+{
+    struct stream *stream = &link->lanes[lane], *tcp = &link->lanes[LANE_TRAFFIC];
+    link->heard[lane] = loop_now();
+    struct frame frame;
+    bool bad = false;
+    while (!bad && frame_take(&stream->in, &frame, &bad)) {
+        bad = (lane == LANE_TRAFFIC && !(ways[frame.type] & TRAFFIC)) ||
+              (frame.type == MSG_SWITCH && !tcp->open);
+        if (!bad && frame.type == MSG_SWITCH) {
+            move_traffic(link);
+            stream_pause(tcp, false);
+        } else if (!bad) {
+            link->on_frame(link->context, &frame);
+        }
+    }
+    if (bad) {
+        stream_pause(stream, true);
+        link->on_end(link->context, lane, "the link carried something that is not mpilite's");
+    }
+}
+
+static void receive_orders(void *context)
+{
+    receive(context, LANE_ORDERS);
+}
+
+static void receive_traffic(void *context)
+{
+    receive(context, LANE_TRAFFIC);
+}
+
+static void orders_ended(void *context, int error)
+{
+    (void)error;
+    struct link *link = context;
+    link->on_end(link->context, LANE_ORDERS, "the remote shell or the agent ended");
+}
+
+static void traffic_ended(void *context, int error)
+{
+    struct link *link = context;
+    link->on_end(link->context, LANE_TRAFFIC, error ? strerror(error) : "the agent ended");
+}
+
+void link_open(struct link *link, int in_fd, int out_fd, void (*on_frame)(void *, struct frame *),
+               void (*on_end)(void *, enum lane, const char *), void *context)
+{
+    link->on_frame = on_frame;
+    link->on_end = on_end;
+    link->context = context;
+    link->heard[LANE_ORDERS] = loop_now();
+    struct stream *orders = &link->lanes[LANE_ORDERS];
+    orders->on_input = receive_orders;
+    orders->on_end = orders_ended;
+    orders->context = link;
+    stream_open(orders, in_fd, out_fd);
+}
+
+void link_attach(struct link *link, int fd, bool dialled)
+{
+    /* It is read only after the peer's marker, or it would overtake what went before. */
+    struct stream *tcp = &link->lanes[LANE_TRAFFIC];
+    *tcp = (struct stream){
+        .on_input = receive_traffic, .on_end = traffic_ended, .context = link, .paused = true};
+    stream_open(tcp, fd, fd);
+    if (dialled)
+        move_traffic(link);
+}
+
+void link_close(struct link *link)
+{
+    stream_close(&link->lanes[LANE_ORDERS]);
+    stream_close(&link->lanes[LANE_TRAFFIC]);
+}
+
+void link_beat(struct link *link)
+{
+    /* Behind a backlog a beat adds nothing, and a frozen peer must not make the queue grow. */
+    for (int lane = LANE_ORDERS; lane <= (link->on_tcp ? LANE_TRAFFIC : LANE_ORDERS); lane++)
+        if (!link->lanes[lane].out.size)
+            send_on(link, lane, &(struct frame){.type = MSG_BEAT});
+}
+
+uint64_t link_silence(const struct link *link)
+{
+    /* Either lane shows life. One that stays dead by itself would hang the job, so it counts in the end. */
+    enum { LONE_LANE_PATIENCE = 4 };
+    uint64_t orders = loop_now() - link->heard[LANE_ORDERS];
+    uint64_t traffic = link->on_tcp ? loop_now() - link->heard[LANE_TRAFFIC] : orders;
+    return GREATER(LESSER(orders, traffic), GREATER(orders, traffic) / LONE_LANE_PATIENCE);
+}
+
+bool link_reachable(const struct link *link, uint32_t milliseconds)
+{
+    const struct stream *tcp = &link->lanes[LANE_TRAFFIC];
+    return link->on_tcp && tcp->open && net_acknowledged(tcp->in_fd, milliseconds);
+}

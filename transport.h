@@ -1,0 +1,52 @@
+/*
+ * Links between the roles: frames on two lanes. Orders always use the descriptors that the link was opened
+ * with. Traffic starts there too, and moves to TCP behind a marker that keeps its order.
+ */
+#ifndef TRANSPORT_H
+#define TRANSPORT_H
+
+#include "base/stream.h"
+#include "mpilite.h"
+
+struct frame {
+    enum message type;
+    uint32_t node, tag;
+    struct reader body;
+};
+
+/* Whether a child may send this message to its parent. */
+bool message_goes_up(enum message type);
+
+void put_frame(struct buffer *buffer, const struct frame *frame);
+/* Consumes a frame, whose body stays valid until more is put. Sets `*bad` if the bytes cannot be one. */
+bool frame_take(struct buffer *buffer, struct frame *frame, bool *bad);
+
+enum lane { LANE_ORDERS, LANE_TRAFFIC };
+
+/* A zeroed link queues what is sent until it is opened. */
+struct link {
+    struct stream lanes[2];
+    bool on_tcp; /* our traffic has moved */
+    uint64_t heard[2];
+    void (*on_frame)(void *context, struct frame *frame);
+    /* A lane has ended, or has carried what it must not. */
+    void (*on_end)(void *context, enum lane lane, const char *why);
+    void *context;
+};
+
+void link_open(struct link *link, int in_fd, int out_fd, void (*on_frame)(void *, struct frame *),
+               void (*on_end)(void *, enum lane, const char *), void *context);
+void link_close(struct link *link);
+void link_send(struct link *link, const struct frame *frame);
+/* The same from parts. Frees the body, which may be NULL. */
+void link_post(struct link *link, enum message type, uint32_t node, uint32_t tag, struct buffer *body);
+
+/* Takes a TCP connection. The dialling end moves at once; the other end follows when it sees the marker. */
+void link_attach(struct link *link, int fd, bool dialled);
+void link_beat(struct link *link);
+/* Milliseconds since the peer was last heard. */
+uint64_t link_silence(const struct link *link);
+/* Whether the peer's kernel has answered lately. Without TCP there is no telling, and it is false. */
+bool link_reachable(const struct link *link, uint32_t milliseconds);
+
+#endif
