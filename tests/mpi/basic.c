@@ -48,6 +48,9 @@ int main(int argc, char **argv)
     init();
     int rank = rank_in(MPI_COMM_WORLD);
     bool last = rank == size_of(MPI_COMM_WORLD) - 1;
+    /* A peer that is still inside MPI_Init may fail by itself, and race with the failure that is meant. */
+    if (!is(mode, "exit") || argc > 3)
+        MPI_Barrier(MPI_COMM_WORLD);
     if (is(mode, "allreduce")) {
         allreduce();
     } else if (is(mode, "attributes")) {

@@ -1,0 +1,29 @@
+# shellcheck shell=bash disable=SC2034 # the tests read these variables
+# The MPI libraries: mpich4 and ompi4 are Debian's; mpich5, mvapich, intel and ompi5 are under $MPI_ROOT.
+
+# use_mpi LIBRARY: exports what the library needs, and sets MPI to the directory of its builds of tests/mpi/
+# and examples/, and PEER to the words that start its own launcher. Skips the test if it is not installed.
+use_mpi() {
+    local prefix=${MPI_ROOT:?}/$1
+    MPI=$STAGE/mpi/$1
+    case $1 in
+    mpich4) PEER=(mpiexec.mpich) ;;
+    ompi4) PEER=(mpiexec.openmpi --oversubscribe) ;;
+    mpich5 | mvapich | intel) PEER=("$prefix/bin/mpiexec") ;;
+    ompi5) PEER=("$prefix/bin/mpiexec" --oversubscribe --prefix "$prefix") ;;
+    *) fail "no such MPI library: $1" ;;
+    esac
+    [[ -d $MPI ]] || skip "$1 is not installed in $prefix; 'make setup' installs it, given micromamba"
+    case $1 in
+    intel) export I_MPI_ROOT=$prefix ;;
+    # All nodes share a few cores, and each believes that they are its own.
+    ompi*) export OMPI_MCA_mpi_yield_when_idle=1 ;;
+    esac
+}
+
+# expect_allreduce LOCAL...: the output of `basic allreduce`, given for each rank how many share its node.
+expect_allreduce() {
+    local lines=() sharing
+    for sharing; do lines+=("rank ${#lines[@]} of $# sum $(($# * ($# + 1) / 2)) local $sharing"); done
+    expect_stdout_unordered "${lines[@]}"
+}
