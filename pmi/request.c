@@ -1,0 +1,272 @@
+/*
+ * Calls that wait, and the messages that services exchange for them.
+ *
+ * A message is a topic and a body. One that crosses several edges has, between the two, the node that it
+ * is for and the node, proc and ticket of the request. An answer finds its request by proc and ticket,
+ * never by pointer, so it does no harm when it comes late or twice.
+ */
+#include <stdlib.h>
+#include <string.h>
+
+#include "pmi/internal.h"
+
+enum { ID_SIZE = 8 }; /* proc and ticket */
+
+static void route(struct service *service, struct reader message, bool from_parent);
+
+static void post(struct service *service, enum topic topic, uint32_t node, const struct question *question,
+                 struct reader body)
+{
+    struct buffer message = {0};
+    put_u8(&message, topic);
+    put_u32(&message, node);
+    put_u32(&message, question->node);
+    put_u32(&message, question->proc);
+    put_u32(&message, question->ticket);
+    put_raw(&message, body.data, body.size);
+    route(service, contents(&message), false);
+    buffer_free(&message);
+}
+
+struct request *request_hold(const struct call *call, finisher *finish)
+{
+    struct service *service = call->client->service;
+    struct rank *rank = call->client->rank;
+    struct request *request = mem_new(1, sizeof *request + call->echo.size);
+    memcpy(request->echo, call->echo.data, call->echo.size);
+    request->call = (struct call){call->client, call->tag, reader_of(request->echo, call->echo.size)};
+    request->finish = finish;
+    request->ticket = ++service->tickets;
+    request->node = request->target = NOBODY;
+    request->next = rank->requests;
+    rank->requests = request;
+    rank->held += REQUEST_COST + (int64_t)call->echo.size;
+    service->waiting++;
+    return request;
+}
+
+void request_ask(struct request *request, enum topic topic, uint32_t node, struct buffer *body)
+{
+    const struct client *client = request->call.client;
+    struct question question = {
+        .node = client->service->config.node, .proc = client->rank->proc, .ticket = request->ticket};
+    request->node = node;
+    post(client->service, topic, node, &question, contents(body));
+    buffer_free(body);
+}
+
+void request_finish(struct service *service, uint32_t proc, uint32_t ticket, enum outcome outcome,
+                    struct reader data)
+{
+    struct rank *rank = service_rank(service, proc);
+    if (!rank)
+        return;
+    struct request **at = &rank->requests;
+    while (*at && (*at)->ticket != ticket)
+        at = &(*at)->next;
+    struct request *request = *at;
+    if (!request)
+        return;
+    *at = request->next;
+    rank->held -= REQUEST_COST + (int64_t)request->call.echo.size;
+    if (request->call.client) {
+        service->waiting--;
+        request->finish(&request->call, outcome, data);
+    }
+    free(request);
+}
+
+/* The node that has the question decides, so that a name that can be read once is never lost on the way. */
+static void cancel(struct service *service, const struct rank *rank, const struct request *request)
+{
+    struct question question = {.node = service->config.node, .proc = rank->proc, .ticket = request->ticket};
+    if (request->node != NOBODY)
+        post(service, TOPIC_CANCEL, request->node, &question, NOTHING);
+}
+
+/* They stay charged to the rank until they finish, or it could pin memory by connecting again and again. */
+void requests_abandon(struct client *client)
+{
+    for (struct request *request = client->rank->requests, *next; request; request = next) {
+        next = request->next;
+        if (request->call.client != client)
+            continue;
+        request->call.client = NULL;
+        client->service->waiting--;
+        cancel(client->service, client->rank, request);
+    }
+}
+
+void requests_retry(struct service *service, uint32_t target)
+{
+    for (uint32_t i = 0; i < service->rank_count; i++)
+        for (struct request *request = service->ranks[i]->requests, *next; request; request = next) {
+            next = request->next;
+            if (request->target != NOBODY && (target == NOBODY || target == request->target))
+                request_finish(service, service->ranks[i]->proc, request->ticket, TRY_AGAIN, NOTHING);
+        }
+}
+
+bool service_waiting(const struct service *service)
+{
+    return service->waiting > 0;
+}
+
+void service_tick(struct service *service, uint64_t now)
+{
+    service->now = now + 1; /* never 0 */
+    for (uint32_t i = 0; i < service->rank_count; i++)
+        for (struct request *request = service->ranks[i]->requests, *next; request; request = next) {
+            next = request->next;
+            if (!request->since)
+                request->since = service->now;
+            if (request->timeout && service->now - request->since >= request->timeout) {
+                request->timeout = 0;
+                cancel(service, service->ranks[i], request);
+            }
+        }
+}
+
+void question_answer(struct service *service, const struct question *question, enum outcome outcome,
+                     struct reader data)
+{
+    struct buffer body = {0};
+    put_u8(&body, outcome);
+    put_raw(&body, data.data, data.size);
+    post(service, TOPIC_ANSWER, question->node, question, contents(&body));
+    buffer_free(&body);
+}
+
+static struct reader id_of(const struct question *question)
+{
+    return reader_of(question->message.data + 1 + 4 + 4, ID_SIZE);
+}
+
+/*
+ * The questions under one key form a chain: `watches` has the id of the newest, and `parked` has, for
+ * each id, the one before it and the message.
+ */
+void question_park(struct service *service, const struct question *question, struct reader key)
+{
+    if (!table_get(&service->parked, id_of(question)).bad)
+        return;
+    struct reader before = table_get(&service->watches, key);
+    struct buffer link = {0};
+    put_bytes(&link, before.data, before.size);
+    put_raw(&link, question->message.data, question->message.size);
+    table_set(&service->parked, id_of(question), contents(&link));
+    table_set(&service->watches, key, id_of(question));
+    buffer_free(&link);
+}
+
+void questions_wake(struct service *service, struct reader key)
+{
+    struct buffer *links = NULL;
+    size_t count = 0;
+    for (struct reader id = table_get(&service->watches, key); id.size;) {
+        struct reader link = table_get(&service->parked, id);
+        put_raw(APPEND(links, count), link.data, link.size);
+        table_remove(&service->parked, id);
+        link = contents(&links[count - 1]);
+        id = get_bytes(&link);
+    }
+    table_remove(&service->watches, key);
+    while (count-- > 0) {
+        struct reader message = contents(&links[count]);
+        get_bytes(&message);
+        route(service, message, false);
+        buffer_free(&links[count]);
+    }
+    free(links);
+}
+
+static void on_cancel(struct service *service, struct question *question)
+{
+    struct reader link = table_get(&service->parked, id_of(question)), message = link;
+    get_bytes(&message);
+    if (!message.size)
+        return;
+    table_set(&service->parked, id_of(question), reader_of(link.data, link.size - message.size));
+    question_answer(service, question, TIMED_OUT, NOTHING);
+}
+
+static void on_answer(struct service *service, struct question *question)
+{
+    uint8_t outcome = get_u8(&question->body);
+    if (!question->body.bad && outcome < OUTCOME_COUNT)
+        request_finish(service, question->proc, question->ticket, outcome, question->body);
+}
+
+static void route(struct service *service, struct reader message, bool from_parent)
+{
+    static void (*const handlers[TOPIC_COUNT])(struct service *, struct question *) = {
+        [TOPIC_ANSWER] = on_answer,
+        [TOPIC_CANCEL] = on_cancel,
+        [TOPIC_AWAIT] = store_on_await,
+        [TOPIC_FETCH] = pmix_on_fetch,
+        [TOPIC_PUBLISH] = names_on_publish,
+        [TOPIC_LOOKUP] = names_on_lookup,
+        [TOPIC_UNPUBLISH] = names_on_unpublish,
+    };
+    const struct service_hooks *hooks = &service->hooks;
+    struct question question = {.message = message, .body = message};
+    uint8_t topic = get_u8(&question.body);
+    uint32_t node = get_u32(&question.body);
+    question.node = get_u32(&question.body);
+    question.proc = get_u32(&question.body);
+    question.ticket = get_u32(&question.body);
+    if (question.body.bad || topic >= TOPIC_COUNT || !handlers[topic] || node > MAX_HOSTS)
+        return;
+    if (node == service->config.node)
+        handlers[topic](service, &question);
+    else if (hooks->below(hooks->context, node))
+        hooks->send_down(hooks->context, node, message);
+    else if (!from_parent && service->config.node != HEAD)
+        hooks->send_up(hooks->context, message);
+}
+
+void service_from_parent(struct service *service, struct reader message)
+{
+    struct reader body = message;
+    uint8_t topic = get_u8(&body);
+    if (body.bad)
+        return;
+    if (topic >= TOPIC_ANSWER) {
+        route(service, message, true);
+        return;
+    }
+    service->hooks.send_down(service->hooks.context, ALL_NODES, message);
+    if (topic == TOPIC_KEYS)
+        store_absorb(service, body, false);
+    else if (topic == TOPIC_RELEASE)
+        barrier_on_release(service, body);
+    else if (topic == TOPIC_EVENT)
+        pmix_on_event(service, body);
+    else if (topic == TOPIC_REROUTED)
+        requests_retry(service, NOBODY);
+}
+
+void service_from_child(struct service *service, struct reader message)
+{
+    struct reader body = message;
+    uint8_t topic = get_u8(&body);
+    if (topic == TOPIC_KEYS)
+        store_absorb(service, body, true);
+    else if (topic == TOPIC_ARRIVE)
+        barrier_on_arrive(service, body);
+    else if (topic != TOPIC_EVENT)
+        route(service, message, false);
+    else if (service->config.node != HEAD)
+        service->hooks.send_up(service->hooks.context, message);
+    else
+        service_from_parent(service, message);
+}
+
+void service_rerouted(struct service *service)
+{
+    /* A fetch may have been sent down a branch that never reached its node. */
+    static const uint8_t message = TOPIC_REROUTED;
+    if (service->config.node == HEAD)
+        service_from_parent(service, reader_of(&message, 1));
+    barriers_recount(service);
+}
