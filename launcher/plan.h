@@ -55,6 +55,7 @@ struct plan {
     uint32_t keep_warm; /* seconds; 0 for off */
     struct strings stage;
     char *name, *events, *report_pid, *head_name; /* NULL when not given; the last is -localhost */
+    char *not_found_hint;                         /* NULL, or advice to append if the program is not found */
 };
 
 /*

@@ -1,0 +1,12 @@
+/* Text files as editors and web pages leave them, turned into plain UTF-8 with newlines. */
+#ifndef LAUNCHER_DECODE_H
+#define LAUNCHER_DECODE_H
+
+#include "base/text.h"
+
+/* Hands the text over, or returns NULL if the bytes are not plain text. */
+char *decode_text(const char *bytes, size_t size);
+/* The same for a file or a pipe, with `*error` to free beside NULL. `kind` names the file in it. */
+char *decode_file(const char *kind, const char *path, char **error);
+
+#endif
