@@ -43,28 +43,32 @@ test: test-unit
 	@$(MAKE) --no-print-directory test-e2e
 
 test-unit:
-	@$(BUILD_ALL) BUILD=build/unit CC=$(TEST_CC) CFLAGS='-O1 -g' LDFLAGS= run-units
+	$(if $(UNITS),,$(error there is no unit test in tests/unit))
+	+@$(BUILD_ALL) BUILD=build/unit CC=$(TEST_CC) CFLAGS='-O1 -g' LDFLAGS= run-units
 
 run-units: $(UNITS:%=$(BUILD)/%)
 	@status=0; for unit in $^; do $$unit || status=1; done; exit $$status
 
 test-e2e:
-	@$(BUILD_ALL) $(BINARY) $(TOOLS) $(DEBIAN_PROGRAMS)
+	+@$(BUILD_ALL) $(BINARY) $(TOOLS) $(DEBIAN_PROGRAMS)
 	@MPILITE=$(BINARY) tests/run tests/e2e $(T:%='%')
 
 test-cluster:
-	@$(BUILD_ALL) $(BINARY) test-programs
+	+@$(BUILD_ALL) $(BINARY) test-programs
 	@MPILITE=$(BINARY) tests/run tests/cluster $(T:%='%')
 
 test-programs: $(TOOLS) mpi-programs
 
 # With gcc's shared runtimes, UBSan ignores log_path and its reports would be lost.
+SANITIZE := BUILD=build/sanitize BINARY=build/sanitize/mpilite CC=gcc CFLAGS='-O1 -g $(SANITIZERS)' \
+	LDFLAGS='-static-libasan -static-libubsan'
 test-sanitize:
-	@SANITIZED=true CK_TIMEOUT_MULTIPLIER=5 $(BUILD_ALL) BUILD=build/sanitize BINARY=build/sanitize/mpilite \
-		CC=gcc CFLAGS='-O1 -g $(SANITIZERS)' LDFLAGS='-static-libasan -static-libubsan' run-units test-e2e
+	+@CK_TIMEOUT_MULTIPLIER=5 $(BUILD_ALL) $(SANITIZE) run-units
+	@SANITIZED=true $(MAKE) --no-print-directory $(SANITIZE) test-e2e
 
 fuzz:
-	@$(BUILD_ALL) BUILD=build/fuzz CC=clang CFLAGS='-O1 -g $(SANITIZERS) -fsanitize=fuzzer-no-link' \
+	$(if $(FUZZERS),,$(error there is no fuzz target in tests/fuzz))
+	+@$(BUILD_ALL) BUILD=build/fuzz CC=clang CFLAGS='-O1 -g $(SANITIZERS) -fsanitize=fuzzer-no-link' \
 		$(FUZZERS:%=run-fuzz-%)
 
 # libFuzzer writes only to its first directory, which starts empty so that a run can be repeated.
@@ -80,7 +84,7 @@ LINT_SHELL = $(sort $(wildcard tests/*/*.sh docs/*.bash docs/*/*.bash) \
 	$(shell grep -rIlE '^#!.*[/ ](ba)?sh$$' .ci tests examples docs --exclude-dir=seeds))
 
 lint:
-	@$(BUILD_ALL) -k -Otarget BUILD=build/lint BINARY=build/lint/mpilite CFLAGS='-O2 -Werror' \
+	+@$(BUILD_ALL) -k -Otarget BUILD=build/lint BINARY=build/lint/mpilite CFLAGS='-O2 -Werror' \
 		lint-format lint-shell lint-manual build/lint/mpilite $(LINT_C:%=lint-tidy/%)
 
 lint-format:

@@ -16,8 +16,14 @@ use_mpi() {
     [[ -d $MPI ]] || skip "$1 is not installed in $prefix; 'make setup' installs it, given micromamba"
     case $1 in
     intel) export I_MPI_ROOT=$prefix ;;
-    # All nodes share a few cores, and each believes that they are its own.
-    ompi*) export OMPI_MCA_mpi_yield_when_idle=1 ;;
+    # UCX prints harmless warnings on stdout when spawned worlds part.
+    mpich* | mvapich) export UCX_LOG_LEVEL=error ;;
+    ompi*)
+        # All nodes share a few cores, and each believes that they are its own.
+        export OMPI_MCA_mpi_yield_when_idle=1
+        # With an IPv6 address on the interface, Open MPI 5 finds no TCP route between ranks of one node.
+        export OMPI_MCA_btl_tcp_disable_family=6
+        ;;
     esac
 }
 
