@@ -1,7 +1,7 @@
 /*
  * PMI_process_mapping tells the MPICH family which ranks share a node: "(vector,(first,nodes,each),...)".
- * A block gives `each` consecutive ranks to each of `nodes` nodes. Clients repeat the blocks until all
- * ranks are placed, so only the layout's shortest period is written.
+ * A block gives `each` consecutive ranks to each of `nodes` nodes. Every rank is spelled out: MPICH repeats
+ * the blocks for any ranks that remain, but Intel MPI puts those on node 0.
  */
 #include <stdlib.h>
 
@@ -25,20 +25,6 @@ uint32_t *mapping_number(const uint32_t *nodes, uint32_t size)
     return numbers;
 }
 
-/* The size less the longest border, found as Knuth, Morris and Pratt do. */
-static uint32_t shortest_period(const uint32_t *numbers, uint32_t size)
-{
-    uint32_t *borders = mem_new(size, sizeof *borders), border = 0;
-    for (uint32_t i = 1; i < size; i++) {
-        while (border && numbers[i] != numbers[border])
-            border = borders[border - 1];
-        border += numbers[i] == numbers[border];
-        borders[i] = border;
-    }
-    free(borders);
-    return size - border;
-}
-
 static uint32_t run_length(const uint32_t *numbers, uint32_t at, uint32_t end)
 {
     uint32_t length = 1;
@@ -49,14 +35,11 @@ static uint32_t run_length(const uint32_t *numbers, uint32_t at, uint32_t end)
 
 char *mapping_describe(const uint32_t *numbers, uint32_t size)
 {
-    /* One node is written as Hydra writes it, the form that clients are tested with. */
-    uint32_t period = GREATER(shortest_period(numbers, size), run_length(numbers, 0, size));
     struct buffer text = {0};
     put_text(&text, "(vector");
-    for (uint32_t at = 0; at < period && text.size <= MAX_MAPPING;) {
-        uint32_t first = numbers[at], each = run_length(numbers, at, period), nodes = 0;
-        for (; at < period && numbers[at] == first + nodes && run_length(numbers, at, period) == each;
-             nodes++)
+    for (uint32_t at = 0; at < size && text.size <= MAX_MAPPING;) {
+        uint32_t first = numbers[at], each = run_length(numbers, at, size), nodes = 0;
+        for (; at < size && numbers[at] == first + nodes && run_length(numbers, at, size) == each; nodes++)
             at += each;
         put_format(&text, ",(%u,%u,%u)", first, nodes, each);
     }
