@@ -105,12 +105,15 @@ static void unpack_app(struct reader *body, struct spawn_request *spawn, struct 
         if (strchr(entry, '=') && !pmix_own_variable(entry))
             strings_add(&app->env, entry);
     }
+    const char *current = unpack_string(body);
     free(app->directory);
-    app->directory = text_copy(unpack_string(body));
+    app->directory = text_copy(current);
     uint64_t size = unpack_number(body, TYPE_INT);
     app->count = size <= MAX_RANKS ? (uint32_t)size : 0;
     unpack_hints(&hints, unpack_list(&hints), spawn);
     unpack_hints(body, unpack_count(body, TYPE_SIZE), spawn);
+    /* Open MPI gives the parent's directory as the hint when the user gave none. */
+    app->directory_given = app->directory_given && !text_equal(app->directory, current);
 }
 
 static void finish_spawn(const struct call *call, enum outcome outcome, struct reader world)
