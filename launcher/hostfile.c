@@ -241,7 +241,8 @@ static char *read_host(struct entry *entry, char **text)
         entry->pattern = mem_copy(at, size);
     }
     *text = at + size;
-    return error || size ? error : text_format("bad host name '%s'", at);
+    bool coloured = strchr(entry->pattern, '\033'); /* its [ must not be reported as a range's */
+    return error || (size && !coloured) ? error : text_format("bad host name '%s'", at);
 }
 
 static char *add_hosts(struct entry *entry)

@@ -62,7 +62,7 @@ static char *read_default_source(struct request *request, struct roster *file)
 static char *select_from_file(const struct builder *builder, struct plan_host *listed, uint32_t *slots)
 {
     uint32_t index = roster_find(&builder->file, &listed->host);
-    if (index == NO_HOST || roster_excludes(&builder->file, listed->host.name))
+    if (index >= builder->file.host_count || roster_excludes(&builder->file, listed->host.name))
         return text_format("host '%s' is not in the hostfile '%s'", listed->host.name,
                            builder->request->hostfile);
     const struct plan_host *filed = &builder->file.hosts[index];
@@ -133,7 +133,7 @@ static char *adopt_all(struct builder *builder, uint32_t lists)
     char *error = NULL;
     if (request->job.hosts.host_count)
         error = adopt(builder, &request->job.hosts, job);
-    else if (lists < request->segment_count)
+    else if (!lists || lists < request->segment_count)
         error = adopt(builder, &builder->file, job);
     builder->joining = !job->count && !request->hostfile;
     bool join = !job->count;
