@@ -6,6 +6,8 @@
 
 #include "pmi/internal.h"
 
+enum { FIELD_COST = 32 }; /* what a field takes in memory beyond its text */
+
 struct command {
     const char *name, *reply;
     void (*serve)(const struct call *call, const struct strings *fields);
@@ -188,7 +190,7 @@ static void serve_spawn_line(struct client *client, struct reader line)
 {
     static const char name[] = "spawn_result";
     struct strings *fields = &client->spawn;
-    client->spawn_size += line.size + 1;
+    client->spawn_size += line.size + FIELD_COST;
     if (client->spawn_size > MAX_SPAWN) {
         client_fail(client, "a PMI-1 spawn is longer than 1 MiB");
     } else if (line.size != strlen("endcmd") || !starts(line, "endcmd")) {
