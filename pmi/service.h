@@ -29,9 +29,12 @@ struct service_hooks {
     void (*reply)(void *context, void *handle, const void *bytes, size_t size);
     /* Sends a message to the parent. Never called on the head. */
     void (*send_up)(void *context, struct reader message);
-    /* Sends a message to the child whose subtree holds `node`, or with ALL_NODES to every child. */
+    /*
+     * Sends a message to the child whose subtree holds `node`, or with ALL_NODES to every child.
+     * It must be kept for a child that has yet to join.
+     */
     void (*send_down)(void *context, uint32_t node, struct reader message);
-    /* Whether `node` is this one or lies below it. */
+    /* Whether `node` is this one or lies below it. It may be any number up to MAX_HOSTS. */
     bool (*below)(void *context, uint32_t node);
     /* A rank here aborts the job. `text` may be "". */
     void (*abort)(void *context, uint32_t proc, int code, const char *text);
@@ -65,6 +68,7 @@ struct service_config {
 };
 
 struct service *service_create(const struct service_config *config, const struct service_hooks *hooks);
+/* Close its clients first. */
 void service_destroy(struct service *service);
 
 /*
