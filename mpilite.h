@@ -34,6 +34,7 @@ enum {
  * than 0 asks for a MSG_ACK once all addressees have obeyed. Going up, the node is the sender.
  */
 enum message {
+    MSG_CONTROL, /* see launcher/control.h. It stays first, so that any release can control any job. */
     /* Between the two ends of one link. */
     MSG_BEAT,
     MSG_SETUP,  /* where to dial, the job, and the hosts of the child's subtree */
@@ -43,14 +44,14 @@ enum message {
     MSG_PMI,    /* between the nodes' MPI services */
     /* Down. Signals travel by name. */
     MSG_WORLD,
-    MSG_CANCEL,  /* a world's index: kill its ranks */
+    MSG_CANCEL,  /* procs, as a first and a count: kill them */
     MSG_SIGNAL,  /* a signal */
     MSG_SUSPEND, /* u8: suspend, or resume */
     MSG_END,     /* a signal or "" after a normal end, and the milliseconds that logins may still take */
     MSG_STDIN,   /* bytes; none at the end */
     MSG_WINDOW,  /* u16 rows and columns */
     MSG_STAGE,   /* see agent/stage.h */
-    MSG_DEAD,    /* procs that have failed */
+    MSG_DEAD,    /* procs that have failed, likewise */
     MSG_SPAWNED, /* a ticket, and the new world's index or 0 */
     MSG_PS,
     MSG_STACKS,
@@ -72,11 +73,10 @@ enum message {
     MSG_PROGRAM,
     MSG_RANK,
     MSG_PROGRESS,
-    MSG_JOBS,
     MSG_COUNT
 };
 
-enum note { NOTE_VERBOSE, NOTE_WARNING, NOTE_ERROR };
+enum note { NOTE_VERBOSE, NOTE_REPORT, NOTE_WARNING, NOTE_ERROR };
 enum joining { JOINED_AGENT, JOINED_WITH_TCP, JOINED_WITHOUT_TCP };
 
 /* How a rank ended. */

@@ -87,7 +87,6 @@ struct door {
     struct watch watch;
     struct timer rest;
     struct handshake callers[MOST_CALLERS];
-    size_t next;
     const struct pass *(*find)(uint32_t);
     void (*admit)(uint32_t, int);
 };
@@ -122,13 +121,15 @@ static void accept_caller(void *context, unsigned events)
         }
         return;
     }
-    /* The oldest caller gives way, so silent ones cannot fill the places. */
-    struct handshake *caller = &door->callers[door->next];
+    /* With no place free the oldest caller gives way, so silent ones cannot keep an agent out. */
+    struct handshake *caller = door->callers;
+    for (size_t i = 1; i < MOST_CALLERS; i++)
+        if (door->callers[i].deadline.due < caller->deadline.due)
+            caller = &door->callers[i];
     drop(caller);
     *caller = (struct handshake){.owner = door, .fd = fd};
     watch_set(&caller->watch, fd, WATCH_READ, hear_caller, caller);
     timer_start(&caller->deadline, CALLER_PATIENCE, drop, caller);
-    door->next = (door->next + 1) % MOST_CALLERS;
     hear_caller(caller, events);
 }
 

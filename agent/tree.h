@@ -1,0 +1,47 @@
+/*
+ * The agents below this one: starting them, routing orders to them, gathering their acknowledgements, and
+ * watching that they live. A subtree's nodes are numbered consecutively from its root.
+ */
+#ifndef AGENT_TREE_H
+#define AGENT_TREE_H
+
+#include <sys/types.h>
+
+#include "agent/door.h"
+#include "transport.h"
+
+/* What a child is told first, in MSG_SETUP. */
+struct setup {
+    struct strings addresses;
+    char *name;    /* of the parent, to try first; or "" */
+    uint16_t port; /* 0 for no TCP */
+    struct pass pass;
+    struct job job;
+    struct host *hosts; /* its own, then its subtree's */
+    uint32_t count;
+};
+
+struct setup get_setup(struct reader *reader);
+void setup_free(struct setup *setup);
+
+/* Starts nodes `first` onwards, as at most `fanout` subtrees. The hosts are borrowed for good. */
+void tree_add(uint32_t first, const struct host *hosts, uint32_t count, uint32_t fanout);
+/* A name for this host that children should try before its addresses. */
+void tree_prefer_name(const char *name);
+
+/* Sends a frame towards its addressees below. Returns whether this node is one, and owes tree_obeyed. */
+bool tree_pass_down(const struct frame *frame);
+void tree_obeyed(uint32_t tag);
+/* Returns the credit for the output that was passed on. */
+void tree_repay(void);
+/* Logins that have not succeeded within `linger` milliseconds are given up. */
+void tree_end(uint32_t linger);
+void tree_reaped(pid_t pid, int status);
+
+/* Whether a node is this one or below it. */
+bool tree_holds(uint32_t node);
+bool tree_is_child(uint32_t node);
+size_t tree_children(void);
+bool tree_over(void);
+
+#endif

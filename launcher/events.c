@@ -1,0 +1,144 @@
+#include "launcher/events.h"
+
+#include <stdlib.h>
+
+#include "base/stream.h"
+#include "launcher/report.h"
+
+enum { FORMAT_VERSION = 1 };
+
+static struct {
+    const struct attempt *attempt;
+    struct stream file;
+    struct buffer line;
+} events;
+
+void events_open(const struct attempt *attempt)
+{
+    events.attempt = attempt;
+    if (attempt->events >= 0)
+        stream_open(&events.file, -1, attempt->events);
+}
+
+static bool begin(const char *name)
+{
+    uint64_t now = events.file.open ? wall_clock() : 0;
+    if (events.file.open)
+        put_format(&events.line, "{\"version\":%d,\"time\":%llu.%03u,\"job\":\"%s\",\"event\":\"%s\"",
+                   FORMAT_VERSION, (unsigned long long)now / 1000, (unsigned)(now % 1000),
+                   events.attempt->job.id, name);
+    return events.file.open;
+}
+
+static void add_number(const char *key, long long value)
+{
+    put_format(&events.line, ",\"%s\":%lld", key, value);
+}
+
+static void add_text(const char *key, const char *text)
+{
+    put_format(&events.line, ",\"%s\":", key);
+    if (text)
+        put_json_string(&events.line, text);
+    else
+        put_text(&events.line, "null");
+}
+
+static void finish(void)
+{
+    stream_write(&events.file, reader_of(events.line.data, events.line.size), reader_of("}\n", 2));
+    buffer_consume(&events.line, events.line.size);
+    if (!events.file.blocked)
+        stream_flush(&events.file);
+}
+
+void events_start(const struct census *census)
+{
+    if (!begin("start"))
+        return;
+    char *command = census_command(census);
+    add_text("name", census->plan->name);
+    add_number("pid", events.attempt->front);
+    add_number("attempt", events.attempt->job.attempt);
+    add_number("ranks", census_size(census));
+    add_number("nodes", census_busy_nodes(census));
+    add_text("command", command);
+    free(command);
+    finish();
+}
+
+static void add_member(const struct census *census, uint32_t proc)
+{
+    const struct member *member = &census->members[proc];
+    add_number("world", member->world);
+    add_number("rank", member->rank);
+    add_text("host", census->hosts[member->node].name);
+    if (member->pid)
+        add_number("pid", member->pid);
+    else
+        add_text("pid", NULL);
+}
+
+void events_rank(const struct census *census, uint32_t proc)
+{
+    if (!begin("rank"))
+        return;
+    add_member(census, proc);
+    finish();
+}
+
+void events_exit(const struct census *census, uint32_t proc, const struct fate *fate)
+{
+    if (!begin(fate->kind == FATE_ABORTED ? "abort" : "exit"))
+        return;
+    add_member(census, proc);
+    if (fate->kind == FATE_ABORTED) {
+        add_number("code", fate->code);
+    } else {
+        add_number("status", census->members[proc].status);
+        add_text("signal", fate->kind == FATE_SIGNALLED ? fate->text : NULL);
+    }
+    finish();
+}
+
+void events_lost(const struct census *census, uint32_t node, const char *reason)
+{
+    if (!begin("lost"))
+        return;
+    add_text("host", census->hosts[node].name);
+    put_text(&events.line, ",\"ranks\":[");
+    for (uint32_t proc = 0, listed = 0; proc < census->member_count && !census->members[proc].world; proc++)
+        if (census->members[proc].node == node)
+            put_format(&events.line, "%s%u", listed++ ? "," : "", proc);
+    put_u8(&events.line, ']');
+    add_text("reason", reason);
+    finish();
+}
+
+void events_plain(const char *name)
+{
+    if (begin(name))
+        finish();
+}
+
+void events_restart(uint32_t attempt, int status)
+{
+    if (!begin("restart"))
+        return;
+    add_number("attempt", attempt);
+    add_number("status", status);
+    finish();
+}
+
+void events_end(int status)
+{
+    if (!begin("end"))
+        return;
+    add_number("status", status);
+    finish();
+}
+
+bool events_written(void)
+{
+    return !events.file.out.size;
+}

@@ -1,0 +1,20 @@
+/* Failures in words: what happened, where, and what to do next. Strings are handed over. */
+#ifndef LAUNCHER_EXPLAIN_H
+#define LAUNCHER_EXPLAIN_H
+
+#include "launcher/census.h"
+#include "launcher/orders.h"
+
+/* The job's status if this is its first failure; 0 if it is none. */
+int fate_status(const struct fate *fate);
+char *explain_fate(const struct census *census, uint32_t proc, const struct fate *fate);
+
+/* A node that never came up, without its name. `*cause` is the same for all that failed alike. */
+char *explain_launch(const struct census *census, uint32_t node, const struct loss *loss, char **cause);
+/* A node that was up. `others` went with it. */
+char *explain_loss(const struct census *census, uint32_t node, const struct loss *loss,
+                   const uint32_t *others, size_t other_count);
+/* NULL if nobody is missing any more. */
+char *explain_laggards(const struct census *census, const struct answers *answers);
+
+#endif

@@ -1,0 +1,21 @@
+/*
+ * Suspension, and the clock of --timeout that stops with it. SIGSTOP cannot be caught, so the front's
+ * state is read from /proc a few times a second.
+ */
+#ifndef LAUNCHER_PAUSE_H
+#define LAUNCHER_PAUSE_H
+
+#include "launcher/attempt.h"
+#include "launcher/orders.h"
+
+void pause_start(const struct attempt *attempt, void (*time_is_up)(void *));
+/* `done`, which may be NULL, is called when every node has obeyed. */
+void pause_set(bool suspended, void (*done)(void *, struct answers *), void *context);
+bool pause_holds(void);
+/* Lets a stopped front go on. */
+void pause_wake_front(void);
+/* Tells a node that joins late. */
+void pause_repeat(uint32_t node);
+uint64_t pause_time_left(void);
+
+#endif

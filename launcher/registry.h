@@ -1,0 +1,22 @@
+/*
+ * Where a user's jobs on this host are found: a private directory with one socket for each, named by the
+ * job's id. Nothing else is stored, and a socket that nobody listens on is removed by whoever finds it.
+ */
+#ifndef LAUNCHER_REGISTRY_H
+#define LAUNCHER_REGISTRY_H
+
+#include "base/text.h"
+
+/* This user's directory, made if need be and checked; to free. NULL if no place is usable. */
+char *registry_directory(void);
+/* Returns the job's listening socket, or -1. */
+int registry_enter(const char *job);
+/* Closes that socket, and removes the record. */
+void registry_withdraw(int *listener);
+
+/* The paths of the sockets whose names start with `prefix`: this user's, or every other user's. */
+struct strings registry_list(const char *prefix, bool others);
+/* Returns a connection, or -1 with errno; ENOENT if the socket was stale. */
+int registry_connect(const char *path);
+
+#endif

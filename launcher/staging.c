@@ -1,0 +1,235 @@
+#include "launcher/staging.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "agent/stage.h"
+#include "base/file.h"
+#include "base/table.h"
+#include "launcher/orders.h"
+
+enum { PIECE = 64 << 10, MOST_UNDER_WAY = 4 };
+
+struct entry {
+    enum stage_record kind;
+    char *name;   /* in the staged directory */
+    char *source; /* a file's path here, or a link's target */
+    uint32_t mode;
+};
+
+static struct {
+    struct entry *entries;
+    size_t count, next;
+    struct strings roots, names; /* what the user gave: real paths, and their names there */
+    uint64_t bytes, sent;
+    uint32_t node;
+    int file;
+    size_t under_way;
+    void (*done)(const char *); /* NULL when nothing is being sent */
+} staging = {.file = -1};
+
+static void add_entry(enum stage_record kind, const char *name, const char *source, mode_t mode)
+{
+    *APPEND(staging.entries, staging.count) = (struct entry){kind, text_copy(name), text_copy(source), mode};
+}
+
+static bool refuse(const char *path, const char *why)
+{
+    complain("--stage: cannot copy %s: %s", path, why);
+    return false;
+}
+
+static bool add_tree(const char *path, const char *name)
+{
+    struct stat status;
+    char target[PATH_MAX] = "";
+    if (lstat(path, &status) < 0 ||
+        (S_ISLNK(status.st_mode) ? readlink(path, target, sizeof target - 1) : access(path, R_OK)) < 0)
+        return refuse(path, strerror(errno));
+    if (S_ISLNK(status.st_mode)) {
+        add_entry(STAGE_LINK, name, target, 0);
+        return true;
+    }
+    if (!S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode))
+        return refuse(path, "it is not a file, a directory or a link");
+    add_entry(S_ISDIR(status.st_mode) ? STAGE_DIRECTORY : STAGE_FILE, name, path, 0);
+    struct strings inside = {0};
+    bool whole = S_ISREG(status.st_mode) || file_list(path, &inside) || refuse(path, strerror(errno));
+    for (uint32_t i = 0; i < inside.count && whole; i++) {
+        char *inner_path = text_format("%s/%s", path, inside.items[i]);
+        char *inner_name = text_format("%s/%s", name, inside.items[i]);
+        whole = add_tree(inner_path, inner_name);
+        free(inner_path);
+        free(inner_name);
+    }
+    strings_free(&inside);
+    staging.bytes += S_ISREG(status.st_mode) ? (uint64_t)status.st_size : 0;
+    add_entry(STAGE_MODE, name, "", status.st_mode);
+    return whole;
+}
+
+/* It arrives under its last name, as with cp -r; so what `.` holds arrives in the directory itself. */
+static bool add_root(const char *given)
+{
+    char *real = realpath(given, NULL), *trimmed = text_copy(given);
+    for (size_t size = strlen(trimmed); size > 1 && trimmed[size - 1] == '/';)
+        trimmed[--size] = '\0';
+    const char *name = text_base_name(trimmed);
+    name = !*name || text_equal(name, "..") ? "." : name;
+    bool repeated = real && strings_have(&staging.roots, real) && strings_have(&staging.names, name);
+    bool added = repeated || (real ? add_tree(real, name) : refuse(given, strerror(errno)));
+    if (added && !repeated) {
+        strings_add(&staging.roots, real);
+        strings_add(&staging.names, name);
+    }
+    free(real);
+    free(trimmed);
+    return added;
+}
+
+/* The copy of a path here, relative to the staged directory; NULL if there is none. */
+static char *copy_of(const char *path)
+{
+    char *real = realpath(path, NULL), *copy = NULL;
+    for (uint32_t i = 0; real && i < staging.roots.count && !copy; i++) {
+        size_t size = strlen(staging.roots.items[i]);
+        if (text_starts(real, staging.roots.items[i]) && (!real[size] || real[size] == '/'))
+            copy = text_format("%s%s", staging.names.items[i], real + size);
+    }
+    free(real);
+    return copy;
+}
+
+static bool stage_program(struct app *app)
+{
+    char **program = &app->argv.items[0];
+    /* With -wdir a relative path starts there, and means what it says. */
+    if (*app->directory || !strchr(*program, '/'))
+        return true;
+    char *copy = copy_of(*program);
+    if (!copy && **program != '/' && access(*program, F_OK) == 0) {
+        if (!add_root(*program))
+            return false;
+        copy = copy_of(*program);
+    }
+    if (copy) {
+        free(*program);
+        *program = text_format("%s%s", text_starts(copy, "./") ? "" : "./", copy);
+    }
+    free(copy);
+    return true;
+}
+
+static bool names_are_distinct(void)
+{
+    struct table seen = {0};
+    bool distinct = true;
+    for (size_t i = 0; i < staging.count && distinct; i++) {
+        const struct entry *entry = &staging.entries[i];
+        const char *name = entry->name + (text_starts(entry->name, "./") ? 2 : 0);
+        struct reader key = reader_of(name, strlen(name));
+        if (entry->kind == STAGE_MODE || text_equal(name, "."))
+            continue;
+        distinct = table_get(&seen, key).bad;
+        if (!distinct)
+            complain("--stage: two paths would both arrive as '%s'", name);
+        table_set(&seen, key, key);
+    }
+    table_free(&seen);
+    return distinct;
+}
+
+bool staging_survey(struct plan *plan)
+{
+    for (uint32_t i = 0; i < plan->stage.count; i++)
+        if (!add_root(plan->stage.items[i]))
+            return false;
+    for (uint32_t i = 0; i < plan->app_count; i++)
+        if (!stage_program(&plan->apps[i]))
+            return false;
+    return names_are_distinct();
+}
+
+static bool put_data(struct buffer *piece)
+{
+    static char bytes[PIECE];
+    ssize_t got = read(staging.file, bytes, sizeof bytes);
+    if (got <= 0) {
+        file_close(&staging.file);
+        return got == 0;
+    }
+    put_u8(piece, STAGE_DATA);
+    put_bytes(piece, bytes, (size_t)got);
+    staging.sent += (uint64_t)got;
+    return true;
+}
+
+static bool put_entry(struct buffer *piece, const struct entry *entry)
+{
+    if (text_equal(entry->name, "."))
+        return true;
+    put_u8(piece, entry->kind);
+    put_string(piece, entry->name);
+    if (entry->kind == STAGE_LINK)
+        put_string(piece, entry->source);
+    if (entry->kind == STAGE_MODE)
+        put_u32(piece, entry->mode);
+    return entry->kind != STAGE_FILE || (staging.file = open(entry->source, O_RDONLY | O_CLOEXEC)) >= 0;
+}
+
+void staging_cancel(void)
+{
+    staging.done = NULL;
+    file_close(&staging.file);
+}
+
+static void finish(char *error)
+{
+    void (*done)(const char *) = staging.done;
+    staging_cancel();
+    done(error);
+    free(error);
+}
+
+static void send_more(void *context, struct answers *answers)
+{
+    staging.under_way -= answers != NULL;
+    while (staging.done && staging.under_way < MOST_UNDER_WAY && staging.next < staging.count) {
+        struct buffer piece = {0};
+        bool readable = true;
+        while (readable && piece.size < PIECE && staging.next < staging.count)
+            readable =
+                staging.file >= 0 ? put_data(&piece) : put_entry(&piece, &staging.entries[staging.next++]);
+        if (!readable) {
+            finish(text_format("--stage: cannot read %s: %s", staging.entries[staging.next - 1].source,
+                               strerror(errno)));
+            buffer_free(&piece);
+            return;
+        }
+        staging.under_way++;
+        order_and_wait(MSG_STAGE, staging.node, &piece, send_more, context);
+    }
+    if (staging.done && !staging.under_way)
+        finish(NULL);
+}
+
+void staging_send(uint32_t node, void (*done)(const char *))
+{
+    staging.node = node;
+    staging.done = done;
+    staging.next = 0;
+    staging.sent = 0;
+    send_more(NULL, NULL);
+}
+
+void staging_put_progress(struct buffer *line)
+{
+    if (staging.done)
+        put_format(line, "staging: %.0f/%.0f MiB", (double)staging.sent / (1 << 20),
+                   (double)staging.bytes / (1 << 20));
+}
