@@ -7,7 +7,7 @@ BINARY ?= mpilite
 ifeq ($(origin CC),default)
 CC := $(if $(shell command -v musl-gcc),musl-gcc,cc)
 endif
-CFLAGS ?= -O2
+CFLAGS ?= -Os -fno-asynchronous-unwind-tables
 LDFLAGS ?= -static -s
 WARNINGS := -Wall -Wextra -Wpedantic -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes \
 	-Wundef -Wvla -Wwrite-strings

@@ -1,6 +1,11 @@
 #include "launcher/events.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/stream.h"
 #include "launcher/report.h"
@@ -12,6 +17,20 @@ static struct {
     struct stream file;
     struct buffer line;
 } events;
+
+int events_create(const char *path)
+{
+    /* A file that stdout or stderr already goes to keeps what it holds, and its one position. */
+    struct stat named, standard;
+    for (int fd = 1; fd <= 2; fd++)
+        if (stat(path, &named) == 0 && S_ISREG(named.st_mode) && fstat(fd, &standard) == 0 &&
+            named.st_dev == standard.st_dev && named.st_ino == standard.st_ino)
+            return fcntl(fd, F_DUPFD_CLOEXEC, 3);
+    int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_NOCTTY | O_CLOEXEC, 0666);
+    if (fd < 0)
+        complain("--events: cannot write %s: %s", path, strerror(errno));
+    return fd;
+}
 
 void events_open(const struct attempt *attempt)
 {

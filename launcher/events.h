@@ -4,6 +4,8 @@
 
 #include "launcher/census.h"
 
+/* In the front: opens the file, emptied. -1 after a message. */
+int events_create(const char *path);
 void events_open(const struct attempt *attempt);
 void events_start(const struct census *census);
 void events_rank(const struct census *census, uint32_t proc);

@@ -311,14 +311,6 @@ static bool report_pid(const char *target)
     return written;
 }
 
-static bool open_events(const char *path)
-{
-    front.attempt.events = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_NOCTTY | O_CLOEXEC, 0666);
-    if (front.attempt.events < 0)
-        complain("--events: cannot write %s: %s", path, strerror(errno));
-    return front.attempt.events >= 0;
-}
-
 static bool show_placement(int fd)
 {
     struct buffer text = {0};
@@ -359,7 +351,7 @@ int front_main(struct plan *plan)
         return show_placement(1) ? 0 : STATUS_LOST;
     if (run && plan->show_map)
         show_placement(2);
-    if (plan->events && !open_events(plan->events))
+    if (plan->events && (front.attempt.events = events_create(plan->events)) < 0)
         return STATUS_USAGE;
     sigset_t signals = take_signals();
     if (run)
