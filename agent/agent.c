@@ -13,6 +13,7 @@
 #include "agent/inspect.h"
 #include "agent/output.h"
 #include "agent/ranks.h"
+#include "agent/scratch.h"
 #include "agent/stacks.h"
 #include "agent/stage.h"
 #include "agent/tree.h"
@@ -75,6 +76,8 @@ static void review(void *context)
     if (agent.done || !agent.ending || !custody_over() || !output_over() || !tree_over() || !stacks_over())
         return;
     agent.done = true;
+    /* What was made after the keeper had died, or had failed to start. */
+    scratch_remove(agent.self.job, agent.self.node);
     agent_report(MSG_DONE, 0, NULL);
 }
 

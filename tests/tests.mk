@@ -57,6 +57,15 @@ test-cluster:
 	+@$(BUILD_ALL) $(BINARY) test-programs
 	@MPILITE=$(BINARY) tests/run tests/cluster $(T:%='%')
 
+soak:
+	+@$(BUILD_ALL) $(BINARY) test-programs
+	@MPILITE=$(BINARY) tests/run -v tests/soak/long.sh >build/soak.log || { cat build/soak.log; exit 1; }
+	@grep -E 'soak: seed|passed' build/soak.log
+
+bench:
+	+@$(BUILD_ALL) $(BINARY) test-programs
+	@MPILITE=$(BINARY) tests/bench/bench $(T)
+
 test-programs: $(TOOLS) mpi-programs
 
 # With gcc's shared runtimes, UBSan ignores log_path and its reports would be lost.
@@ -100,5 +109,5 @@ lint-tidy/%:
 	clang-tidy --quiet $* -- $(LANGUAGE) $(MPICH_HEADERS) -fno-caret-diagnostics
 
 .PRECIOUS: $(BUILD)/fuzz_%
-.PHONY: setup test test-unit run-units test-e2e test-cluster test-programs test-sanitize fuzz lint \
+.PHONY: setup test test-unit run-units test-e2e test-cluster test-programs test-sanitize soak bench fuzz lint \
 	lint-format lint-shell lint-manual

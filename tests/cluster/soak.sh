@@ -1,0 +1,8 @@
+# shellcheck shell=bash
+# A taste of `make soak`.
+# shellcheck source=tests/lib/soak.sh
+source "$SOURCE/tests/lib/soak.sh"
+
+test_random_jobs_and_faults() { # nodes=4 limit=240
+    soak 0 30
+}
