@@ -162,9 +162,12 @@ void custody_order(struct frame *frame)
     if (frame->tag)
         *APPEND(custody.owed, custody.owed_count) = frame->tag;
     link_send(&custody.link, frame);
-    if (frame->type == MSG_END && !timer_running(&custody.timer))
-        timer_start(&custody.timer, (uint64_t)agent_self()->job->settings.grace + KILL_PATIENCE + MARGIN,
-                    overdue, NULL);
+    if (frame->type != MSG_END || timer_running(&custody.timer))
+        return;
+    /* `pkill -STOP mpilite` stops it too. */
+    kill(custody.keeper.pid, SIGCONT);
+    timer_start(&custody.timer, (uint64_t)agent_self()->job->settings.grace + KILL_PATIENCE + MARGIN, overdue,
+                NULL);
 }
 
 void custody_choose(const struct app *app)

@@ -4,9 +4,6 @@
 
 #include "base/proc.h"
 
-/* Whether a live process carries this job's id in its environment. */
-bool stray_of(const struct process *process, const char *job);
-
 /*
  * For a subreaper that has inherited them: kills its descendants that carry the job's id or are in the
  * keeper's session, or all of them with no `job`. Returns how many it found; call it until that is 0.

@@ -1,6 +1,6 @@
 #include "base/signals.h"
 
-#include <signal.h>
+#include <limits.h>
 #include <stdio.h>
 #include <strings.h>
 
@@ -14,10 +14,6 @@ static const char *const names[] = {
     [SIGTTOU] = "TTOU", [SIGURG] = "URG",   [SIGXCPU] = "XCPU",     [SIGXFSZ] = "XFSZ", [SIGPROF] = "PROF",
     [SIGIO] = "IO",     [SIGPWR] = "PWR",   [SIGVTALRM] = "VTALRM", [SIGSYS] = "SYS",   [SIGWINCH] = "WINCH",
 };
-
-/* glibc's first real-time signal. musl's is one higher, but the ranks and the user's shell count from here.
- */
-enum { FIRST_REALTIME = 34 };
 
 const char *signal_name(int number)
 {
@@ -44,4 +40,12 @@ int signal_number(const char *name)
         if (strcasecmp(name, signal_name(i)) == 0)
             return i;
     return 0;
+}
+
+void signal_add_unless_ignored(sigset_t *set, int number)
+{
+    /* musl's sigaddset refuses FIRST_REALTIME, which it needs only in a program with threads. */
+    struct sigaction inherited;
+    if (sigaction(number, NULL, &inherited) < 0 || inherited.sa_handler != SIG_IGN)
+        ((unsigned long *)set)[(number - 1) / LONG_BIT] |= 1UL << (number - 1) % LONG_BIT;
 }

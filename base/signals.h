@@ -2,9 +2,15 @@
 #ifndef BASE_SIGNALS_H
 #define BASE_SIGNALS_H
 
+#include <signal.h>
+
+/* glibc's SIGRTMIN. musl's is one higher, but the ranks and the user's shell count from here. */
+enum { FIRST_REALTIME = 34 };
+
 /* "TERM", "RTMIN+1", or the number in decimal. Borrowed until the next call. */
 const char *signal_name(int number);
 /* Takes a name, with or without SIG and in any case, or a number. Returns 0 if it is no signal. */
 int signal_number(const char *name);
+void signal_add_unless_ignored(sigset_t *set, int number);
 
 #endif

@@ -165,9 +165,15 @@ static void await_launcher(const struct target *target)
 }
 
 static const struct column job_columns[] = {
-    {"job", "JOB", CELL_TEXT},    {"name", "NAME", CELL_TEXT},       {"state", "STATE", CELL_TEXT},
-    {"age", "AGE", CELL_SECONDS}, {"ranks", "RANKS", CELL_NUMBER},   {"nodes", "NODES", CELL_NUMBER},
-    {"pid", "PID", CELL_NUMBER},  {"command", "COMMAND", CELL_TEXT}, {0},
+    {"job", "JOB", CELL_TEXT},
+    {"name", "NAME", CELL_TEXT},
+    {"state", "STATE", CELL_TEXT},
+    {"age_seconds", "AGE", CELL_SECONDS},
+    {"ranks", "RANKS", CELL_NUMBER},
+    {"nodes", "NODES", CELL_NUMBER},
+    {"pid", "PID", CELL_NUMBER},
+    {"command", "COMMAND", CELL_TEXT},
+    {0},
 };
 
 static const struct column deed_columns[] = {
@@ -191,8 +197,8 @@ static void put_processes(struct buffer *out, const struct rows *rows, size_t jo
         {"pid", "PID", CELL_NUMBER},
         {"parent", NULL, CELL_NUMBER},
         {"state", "STATE", CELL_TEXT},
-        {"cpu", "CPU", CELL_SECONDS},
-        {"memory", "MEMORY", CELL_BYTES},
+        {"cpu_seconds", "CPU", CELL_SECONDS},
+        {"memory_bytes", "MEMORY", CELL_BYTES},
         {"command", "COMMAND", CELL_TEXT},
         {0},
     };
@@ -264,7 +270,9 @@ int commands_main(const struct plan *plan)
     if (verb != VERB_DESCRIBE)
         ask(&targets, (struct request){verb, plan->signal});
     for (size_t i = 0; verb != VERB_DESCRIBE && i < targets.count; i++) {
-        const struct target *target = targets.items[i];
+        struct target *target = targets.items[i];
+        if (one && target->gone && verb != VERB_KILL)
+            target->error = text_copy("it has ended");
         if (target->error)
             complain("job %s: %s", target->id, target->error);
         else if (verb == VERB_KILL)

@@ -28,6 +28,7 @@ static struct {
     struct caller *callers[MOST_CALLERS];
     struct watch watch;
     struct timer rest;
+    bool survivors;
 } control;
 
 const char *verb_name(enum verb verb)
@@ -221,6 +222,11 @@ void control_open(const struct census *census)
     listen_again(NULL);
 }
 
+void control_note_survivor(void)
+{
+    control.survivors = true;
+}
+
 void control_close(void)
 {
     watch_stop(&control.watch);
@@ -228,7 +234,7 @@ void control_close(void)
     for (size_t i = 0; i < MOST_CALLERS; i++) {
         struct caller *caller = control.callers[i];
         if (caller && caller->busy && caller->killing)
-            finish(caller, lost_meanwhile(caller));
+            finish(caller, control.survivors ? "a process outlived SIGKILL" : lost_meanwhile(caller));
     }
 }
 

@@ -33,6 +33,8 @@ bool get_request(struct reader body, struct request *request);
 const char *verb_name(enum verb verb);
 
 void control_open(const struct census *census);
+/* A process of the job could not be ended, so --kill must not succeed. */
+void control_note_survivor(void);
 /* Answers those who wait for the job's end. */
 void control_close(void);
 bool control_written(void);

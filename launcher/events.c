@@ -35,8 +35,14 @@ int events_create(const char *path)
 void events_open(const struct attempt *attempt)
 {
     events.attempt = attempt;
-    if (attempt->events >= 0)
-        stream_open(&events.file, -1, attempt->events);
+    struct stat status;
+    if (attempt->events < 0 || fstat(attempt->events, &status) < 0)
+        return;
+    int flags = fcntl(attempt->events, F_GETFL);
+    stream_open(&events.file, -1, attempt->events);
+    /* A file never blocks, and its flags may be those of the user's stdout. */
+    if (S_ISREG(status.st_mode))
+        fcntl(attempt->events, F_SETFL, flags);
 }
 
 static bool begin(const char *name)
@@ -116,6 +122,7 @@ void events_exit(const struct census *census, uint32_t proc, const struct fate *
     } else {
         add_number("status", census->members[proc].status);
         add_text("signal", fate->kind == FATE_SIGNALLED ? fate->text : NULL);
+        put_format(&events.line, ",\"failed\":%s", census->members[proc].failed ? "true" : "false");
     }
     finish();
 }

@@ -74,6 +74,13 @@ static void send_signal(enum message type, int tag, int number)
     link_post(&front.link, type, 0, (uint32_t)tag, &body);
 }
 
+/* A SIGSTOP to our process group catches it too, in the moment before it has left. */
+static void wake_agent(void)
+{
+    if (front.agent > 0)
+        kill(front.agent, SIGCONT);
+}
+
 /* The ranks get `number`. The front then dies by `own` or, with none, exits with 125. */
 static void end_job(int number, int own)
 {
@@ -83,8 +90,7 @@ static void end_job(int number, int own)
         front.signalled_at = loop_now();
     }
     send_signal(MSG_END, front.status, number);
-    if (front.agent > 0)
-        kill(front.agent, SIGCONT);
+    wake_agent();
     limit_patience();
 }
 
@@ -199,6 +205,7 @@ static void suspend(bool wanted)
     put_u8(&body, wanted);
     link_post(&front.link, MSG_SUSPEND, 0, 0, &body);
     if (!wanted) {
+        wake_agent();
         keyboard_refresh();
         return;
     }
@@ -233,8 +240,12 @@ static void handle_signal(int number, bool by_kernel)
         end_job(number, number);
         break;
     case SIGTSTP:
+        /* A job that is ending cannot be suspended, and nobody would be left to wake us. */
+        if (!front.status)
+            suspend(true);
+        break;
     case SIGCONT:
-        suspend(number == SIGTSTP);
+        suspend(false);
         break;
     case SIGWINCH:
         keyboard_refresh();
@@ -251,12 +262,10 @@ static sigset_t take_signals(void)
                                   SIGUSR2, SIGALRM, SIGVTALRM, SIGPROF, SIGXCPU, SIGPWR,   SIGIO};
     sigset_t signals;
     sigemptyset(&signals);
-    for (int i = 0; i <= (int)COUNT(handled) + SIGRTMAX - SIGRTMIN; i++) {
-        int number = i < (int)COUNT(handled) ? handled[i] : SIGRTMIN + i - (int)COUNT(handled);
-        struct sigaction inherited;
-        if (sigaction(number, NULL, &inherited) == 0 && inherited.sa_handler != SIG_IGN)
-            sigaddset(&signals, number);
-    }
+    for (size_t i = 0; i < COUNT(handled); i++)
+        signal_add_unless_ignored(&signals, handled[i]);
+    for (int number = FIRST_REALTIME; number <= SIGRTMAX; number++)
+        signal_add_unless_ignored(&signals, number);
     signal(SIGCHLD, SIG_DFL);
     sigaddset(&signals, SIGCHLD);
     sigaddset(&signals, SIGCONT);

@@ -96,11 +96,12 @@ static bool front_is_asked_to_end(void)
 static void look_at_front(void *context)
 {
     struct process front;
-    if (getppid() != paused.front || !proc_read(paused.front, &front))
+    if (getppid() != paused.front || !proc_available())
         return;
-    if (front.state == 'T' && front_is_asked_to_end())
+    bool stopped = proc_read(paused.front, &front) && front.state == 'T';
+    if (stopped && front_is_asked_to_end())
         pause_wake_front();
-    else if (front.state == 'T')
+    else if (stopped)
         pause_set(true, NULL, NULL);
     timer_start(&paused.look, LOOK, look_at_front, context);
 }

@@ -18,17 +18,21 @@ static struct {
     struct timer timer;
 } rescue;
 
-/* A remote shell exits when its node is clean. */
+/*
+ * A remote shell exits when its node is clean. Each leads a process group; what it leaves in that group,
+ * such as the jump connection of a ControlPersist master, is not the job's.
+ */
 static bool shells_remain(bool overdue)
 {
     struct processes all = proc_descendants(getpid());
     bool remain = false;
     for (size_t i = 0; i < all.count; i++) {
-        if (all.items[i].session != rescue.session)
+        const struct process *process = &all.items[i];
+        if (process->session != rescue.session || process->group != process->pid)
             continue;
         remain = true;
         if (overdue)
-            proc_signal(&all.items[i], SIGKILL);
+            kill(-process->pid, SIGKILL);
     }
     free(all.items);
     return remain;
