@@ -117,12 +117,15 @@ static void examine_program(struct reader *body)
     struct strings env = environ_merge(environ, false, &app.env);
     bool entered = !body->bad && chdir(app.directory) == 0;
     char *path = entered ? program_find(&app, &env) : NULL;
-    if (path) {
-        check.file = open(path, O_RDONLY | O_CLOEXEC);
+    check.file = path ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    if (check.file >= 0) {
         check.sum = 0xcbf29ce484222325;
         add_up(NULL);
     } else {
-        strings_add_format(&check.cells, "cannot %s %s: %s", entered ? "run" : "enter",
+        strings_add_format(&check.cells, "cannot %s %s: %s",
+                           path      ? "read"
+                           : entered ? "run"
+                                     : "enter",
                            entered ? app.argv.items[0] : app.directory, strerror(errno));
         strings_add(&check.cells, "");
         answer();

@@ -19,7 +19,8 @@ enum {
     MOST_SKIPPED = 1 << 20,
     LONGEST_MARK = 256,
     PIECE = 64 << 10,
-    MOST_TRIES = 8,
+    MOST_RETRIES = 3,
+    TURN = 1000, /* the longest that one retry holds up the next */
     WARM_PATIENCE = 1500,
     TIDY_PATIENCE = 1000, /* for the script to remove half a binary */
 };
@@ -192,14 +193,30 @@ static bool start_shell(struct login *login)
     return true;
 }
 
+/* Retries go one at a time, or they would crowd each other out again. */
+static bool take_turn(const struct login *login)
+{
+    static const struct login *holder;
+    static uint64_t since;
+    if (holder && holder->pid && holder->phase == PHASE_LOGIN && loop_now() - since < TURN)
+        return false;
+    holder = login;
+    since = loop_now();
+    return true;
+}
+
 static void try_login(void *context)
 {
     struct login *login = context;
-    login->tries++;
+    if (login->drops && !take_turn(login)) {
+        timer_start(&login->next, TURN / 100, try_login, login);
+        return;
+    }
+    bool first = !login->shell.path;
     login->words.size = 0;
     shell_free(&login->shell);
     login->shell = shell_for(agent_self()->job, login->host);
-    login->warm = login->shell.shared && login->tries == 1 && access(login->shell.shared, F_OK) == 0;
+    login->warm = login->shell.shared && first && access(login->shell.shared, F_OK) == 0;
     if (!start_shell(login)) {
         fail(
             login, LOSS_REFUSED,
@@ -226,21 +243,34 @@ void login_start(struct login *login, uint32_t milliseconds)
     timer_start(&login->next, 0, try_login, login);
 }
 
-/* sshd drops logins beyond MaxStartups before they authenticate. A refused one is never tried again. */
-static bool was_crowded_out(const char *words)
+/* Servers count these against the caller, so they are never tried again. A jump host's come with a drop. */
+static bool was_refused(const char *words)
 {
-    return strstr(words, "_exchange_identification") || strstr(words, "Connection reset by") ||
-           strstr(words, "Connection closed by");
+    return strstr(words, "denied") || strstr(words, "failed") || strstr(words, "failures") ||
+           strstr(words, "resolve") || strstr(words, "connect to host");
+}
+
+/* sshd drops logins beyond MaxStartups. Of that, newer clients say only that the connection closed. */
+static bool was_dropped(const char *words)
+{
+    bool bare = (text_starts(words, "Connection closed by") || text_starts(words, "Connection reset by")) &&
+                !strstr(words, " / ");
+    return bare || (strstr(words, "_exchange_identification") && !was_refused(words));
 }
 
 static void judge_early_exit(struct login *login, int status)
 {
     char *words = login_words(login);
-    if (login->phase == PHASE_LOGIN && login->tries < MOST_TRIES && (login->warm || was_crowded_out(words))) {
+    bool early = login->phase == PHASE_LOGIN;
+    if (early && login->warm && !strstr(words, "denied")) {
+        timer_start(&login->next, 0, try_login, login);
+        free(words);
+    } else if (early && login->drops < MOST_RETRIES && was_dropped(words)) {
+        /* About 0.2, 0.8 and 3 s: the logins that crowded it out may be slow. */
         char random[3];
         random_hex(random, 2);
-        uint64_t pause = (uint64_t)login->tries * (64 + strtoul(random, NULL, 16));
-        timer_start(&login->next, login->warm ? 0 : pause, try_login, login);
+        timer_start(&login->next, (128 + strtoul(random, NULL, 16) / 2) << 2 * login->drops++, try_login,
+                    login);
         free(words);
     } else if (*words) {
         fail(login, LOSS_REFUSED, words);

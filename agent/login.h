@@ -21,7 +21,7 @@ struct login {
     enum { LOGIN_TRYING, LOGIN_GREETED, LOGIN_OVER } state;
     enum phase phase;
     pid_t pid; /* 0 when there is no shell */
-    int tries;
+    int drops; /* by a server with too many logins in progress */
     struct shell shell;
     struct stream talk, errors;
     struct reader unsent; /* of the binary */

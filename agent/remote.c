@@ -36,21 +36,32 @@ static void leave(void *context)
     timer_start(&remote.tick, FLUSH_STEP, leave, context);
 }
 
-static void lose_parent(void *context, enum lane lane, const char *why)
+/* The reason goes up in a MSG_DONE, in case the parent can still hear, or will when it thaws. */
+static void part(const char *why)
 {
-    (void)lane, (void)why;
     if (remote.alone)
         return;
     remote.alone = true;
     remote.alone_since = loop_now();
     if (remote.done || !remote.started) {
-        leave(context);
+        leave(NULL);
         return;
     }
     dial_cancel(remote.dial);
     remote.dial = NULL;
+    struct buffer body = {0};
+    put_string(&body, why);
+    link_post(&remote.link, MSG_DONE, agent_self()->node, 0, &body);
+    stream_flush(&remote.link.lanes[remote.link.on_tcp ? LANE_TRAFFIC : LANE_ORDERS]);
+    stream_hang_up(&remote.link.lanes[LANE_ORDERS]);
     link_close(&remote.link);
     agent_abandon();
+}
+
+static void lose_parent(void *context, enum lane lane, const char *why)
+{
+    (void)context;
+    part(lane == LANE_ORDERS ? "the remote shell ended" : why);
 }
 
 static void send_up(const struct frame *frame)
@@ -75,12 +86,16 @@ static void tick(void *context)
     link_beat(&remote.link);
     if (remote.alone || link_silence(&remote.link) < timeout)
         return;
-    /* A silent parent whose kernel still answers is frozen, as by a scheduler, and may come back. */
-    remote.frozen = link_reachable(&remote.link, remote.frozen ? timeout : timeout / 2);
+    /*
+     * A silent head whose kernel still answers is frozen, as by a scheduler, and may come back.
+     * Any other parent that is silent for so long has been given up, and we with it.
+     */
+    remote.frozen =
+        remote.setup.under_head && link_reachable(&remote.link, remote.frozen ? timeout : timeout / 2);
     if (remote.frozen)
         agent_hold(true);
     else
-        lose_parent(context, LANE_ORDERS, NULL);
+        part("the agent heard nothing for --node-timeout, and ended its ranks");
 }
 
 static void dialled(void *context, int fd, int error)
@@ -112,10 +127,9 @@ static void dial_parent(const struct setup *setup)
 
 static void handle_signal(int number)
 {
-    /* The parent shows these words as the cause. */
-    complain("the agent got SIG%s", signal_name(number));
-    stream_hang_up(&remote.link.lanes[LANE_ORDERS]);
-    lose_parent(NULL, LANE_ORDERS, NULL);
+    char *why = text_format("the agent got SIG%s", signal_name(number));
+    part(why);
+    free(why);
 }
 
 static void start(struct frame *frame)
@@ -134,7 +148,9 @@ static void start(struct frame *frame)
         dial_parent(setup);
     else
         dialled(NULL, -1, EADDRNOTAVAIL);
-    tree_add(frame->node + 1, setup->hosts + 1, setup->count - 1, setup->job.settings.fanout);
+    /* Half the time is left for the head's own try. */
+    tree_add(frame->node + 1, setup->hosts + 1, setup->count - 1, setup->job.settings.fanout,
+             setup->job.settings.start_timeout / 2);
     tick(NULL);
 }
 
@@ -152,7 +168,8 @@ static void hear(void *context, struct frame *frame)
 
 static void never_set_up(void *context)
 {
-    lose_parent(context, LANE_ORDERS, NULL);
+    (void)context;
+    part("");
 }
 
 int remote_main(int argc, char **argv)

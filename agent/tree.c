@@ -227,11 +227,13 @@ static void lose_link(struct child *child, enum loss_cause cause, const char *wh
     bool reachable = cause == LOSS_CLOSED || link_reachable(&child->link, job->settings.node_timeout / 2);
     uint32_t patience =
         job->settings.grace + (cause == LOSS_CLOSED ? KILL_PATIENCE : 3 * job_beat(job) + EXIT_PATIENCE);
-    char *words = login_words(&child->login);
-    lose(child,
-         (struct loss){cause, PHASE_RUNNING, 0, (uint32_t)link_silence(&child->link), *words ? words : why},
+    char *said = login_words(&child->login);
+    char *words = cause == LOSS_SILENT ? text_copy(reachable ? "its kernel still answers" : "")
+                                       : text_format(*said ? "%s (%s)" : "%s%s", why, said);
+    lose(child, (struct loss){cause, PHASE_RUNNING, 0, (uint32_t)link_silence(&child->link), words},
          reachable ? patience : 0);
     free(words);
+    free(said);
 }
 
 static void hear_end(void *context, enum lane lane, const char *why)
@@ -251,6 +253,8 @@ static void hear(void *context, struct frame *frame)
         return;
     if (!message_goes_up(frame->type) || frame->node - child->node >= child->count) {
         hear_end(child, LANE_ORDERS, "the agent sent a message that it must not");
+    } else if (frame->type == MSG_DONE && body.size) {
+        hear_end(child, LANE_ORDERS, get_string(&body));
     } else if (frame->type == MSG_DONE) {
         if (child->state == CHILD_UP)
             let_go(child, EXIT_PATIENCE);
@@ -333,6 +337,7 @@ static void queue_setup(struct child *child, const struct host *hosts)
     put_strings(&body, &tree.addresses);
     put_string(&body, tree.name);
     put_u16(&body, door_port(tree.door));
+    put_u8(&body, agent_self()->node == HEAD);
     put_pass(&body, &child->pass);
     put_job(&body, agent_self()->job);
     put_u32(&body, child->count);
@@ -349,6 +354,7 @@ struct setup get_setup(struct reader *reader)
     struct setup setup = {.addresses = get_strings(reader)};
     setup.name = text_copy(get_string(reader));
     setup.port = get_u16(reader);
+    setup.under_head = get_u8(reader);
     setup.pass = get_pass(reader);
     setup.job = get_job(reader);
     setup.count = get_count(reader, 12);
@@ -374,7 +380,7 @@ void setup_free(struct setup *setup)
     free(setup->hosts);
 }
 
-static void add_child(uint32_t node, const struct host *hosts, uint32_t count)
+static void add_child(uint32_t node, const struct host *hosts, uint32_t count, uint32_t patience)
 {
     const struct agent *self = agent_self();
     struct child *child = *APPEND(tree.children, tree.count) = mem_new(1, sizeof *child);
@@ -391,11 +397,10 @@ static void add_child(uint32_t node, const struct host *hosts, uint32_t count)
     for (uint32_t i = 0; i < count; i++)
         tree.routes[node - self->node + i] = child;
     queue_setup(child, hosts);
-    /* An inner node gives up early, for the head will try too. */
-    login_start(&child->login, self->job->settings.start_timeout / (self->node == HEAD ? 1 : 2));
+    login_start(&child->login, patience);
 }
 
-void tree_add(uint32_t first, const struct host *hosts, uint32_t count, uint32_t fanout)
+void tree_add(uint32_t first, const struct host *hosts, uint32_t count, uint32_t fanout, uint32_t patience)
 {
     const struct job *job = agent_self()->job;
     if (!count)
@@ -408,7 +413,7 @@ void tree_add(uint32_t first, const struct host *hosts, uint32_t count, uint32_t
     uint32_t parts = LESSER(count, fanout);
     for (uint32_t i = 0, at = 0; i < parts; i++) {
         uint32_t size = count / parts + (i < count % parts);
-        add_child(first + at, hosts + at, size);
+        add_child(first + at, hosts + at, size, patience);
         at += size;
     }
     if (!timer_running(&tree.tick))

@@ -15,6 +15,7 @@ struct setup {
     struct strings addresses;
     char *name;    /* of the parent, to try first; or "" */
     uint16_t port; /* 0 for no TCP */
+    bool under_head;
     struct pass pass;
     struct job job;
     struct host *hosts; /* its own, then its subtree's */
@@ -24,8 +25,11 @@ struct setup {
 struct setup get_setup(struct reader *reader);
 void setup_free(struct setup *setup);
 
-/* Starts nodes `first` onwards, as at most `fanout` subtrees. The hosts are borrowed for good. */
-void tree_add(uint32_t first, const struct host *hosts, uint32_t count, uint32_t fanout);
+/*
+ * Starts nodes `first` onwards, as at most `fanout` subtrees. The hosts are borrowed for good.
+ * A login may take `patience` milliseconds.
+ */
+void tree_add(uint32_t first, const struct host *hosts, uint32_t count, uint32_t fanout, uint32_t patience);
 /* A name for this host that children should try before its addresses. */
 void tree_prefer_name(const char *name);
 

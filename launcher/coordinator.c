@@ -146,6 +146,7 @@ static bool judge(uint32_t proc, const struct fate *fate)
     int status = fate_status(fate);
     if (!status || coordinator_ending() || worlds_cancelled(proc))
         return false;
+    nodes_tell();
     uint32_t node = job.census.members[proc].node;
     bool unstarted = fate->kind == FATE_UNSTARTED;
     char *text = explain_fate(&job.census, proc, fate);
@@ -304,6 +305,7 @@ static void decide_on_restart(void)
 static void all_done(void)
 {
     voice_flush();
+    nodes_tell();
     if (job.attempt->plan->show_exit_codes)
         say_statuses();
     decide_on_restart();

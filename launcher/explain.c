@@ -53,7 +53,7 @@ static const struct {
     const char *words, *cure;
 } cures[] = {
     {"cannot run the remote shell", "install it, or choose another with MPILITE_RSH"},
-    {"IDENTIFICATION HAS CHANGED",
+    {"has changed",
      "if the host was reinstalled, remove its old key with 'ssh-keygen -R HOST'"},
     {"Host key verification failed", "run 'ssh HOST' once by hand and accept its key"},
     {"not in the trusted hosts", "log in once by hand and accept the host's key"},
@@ -66,7 +66,8 @@ static const struct {
     {"No route to host", "check that the host is on and connected"},
     {"Network is unreachable", "check this host's network"},
     {"timed out", "check that the host is on, and that no firewall drops the login"},
-    {"_exchange_identification", "the server drops logins: raise MaxStartups in its sshd_config"},
+    {"_exchange_identification", "the server drops logins: see its log, and MaxStartups in its sshd_config"},
+    {"Connection closed by", "see the server's log: it may not admit this user, or so many logins at once"},
     {"no temporary directory", "install mpilite there, or set TMPDIR for its logins"},
 };
 
@@ -89,6 +90,13 @@ static const char *usual_cure(const struct loss *loss)
                           "'ssh HOST true'";
 }
 
+static void put_replacing(struct buffer *out, const char *text, const char *old, const char *new)
+{
+    for (const char *at; (at = strstr(text, old)); text = at + strlen(old))
+        put_format(out, "%.*s%s", (int)(at - text), text, new);
+    put_text(out, text);
+}
+
 char *explain_launch(const struct census *census, uint32_t node, const struct loss *loss, char **cause)
 {
     struct buffer text = {0}, key = {0};
@@ -101,31 +109,33 @@ char *explain_launch(const struct census *census, uint32_t node, const struct lo
     /* Words that we do not know are the same cause if they differ only in the host's name. */
     const char *cure = cure_for(loss), *name = census->hosts[node].name;
     put_format(&key, "%s %s", buffer_text(&text), cure ? cure : "");
-    for (const char *at = loss->words; *at && !cure; at += text_starts(at, name) ? strlen(name) : 1)
-        put_u8(&key, text_starts(at, name) ? '*' : (uint8_t)*at);
+    put_replacing(&key, cure ? "" : loss->words, name, "*");
     *cause = buffer_take(&key);
     size_t size = strlen(loss->words);
-    put_format(&text, "%s%.*s; %s", size ? ": " : "", (int)(size - (size && loss->words[size - 1] == '.')),
-               loss->words, cure ? cure : usual_cure(loss));
+    put_format(&text, "%s%.*s; ", size ? ": " : "", (int)(size - (size && loss->words[size - 1] == '.')),
+               loss->words);
+    put_replacing(&text, cure ? cure : usual_cure(loss), "HOST", name);
     return buffer_take(&text);
 }
 
-/* "n[2-3] (ranks 2-5)", for ascending nodes. */
+/* "n[2-3] (ranks 2-5)". Spawned ranks that had finished are left out. */
 static void put_nodes(const struct census *census, const uint32_t *nodes, size_t count, struct buffer *out)
 {
     struct strings names = {0};
     bool *chosen = mem_new(census->node_count, sizeof *chosen);
-    for (size_t i = 0; i < count; i++) {
-        strings_add(&names, census->hosts[nodes[i]].name);
+    for (size_t i = 0; i < count; i++)
         chosen[nodes[i]] = true;
-    }
+    for (uint32_t node = 0; node < census->node_count; node++)
+        if (chosen[node])
+            strings_add(&names, census->hosts[node].name);
     hostlist_fold(&names, out);
     uint32_t *procs = NULL;
     size_t proc_count = 0;
-    for (uint32_t proc = 0; proc < census->member_count; proc++)
-        if (chosen[census->members[proc].node] &&
-            (!census->members[proc].gone || !census->members[proc].world))
+    for (uint32_t proc = 0; proc < census->member_count; proc++) {
+        const struct member *member = &census->members[proc];
+        if (chosen[member->node] && (!member->gone || member->failed || !member->world))
             *APPEND(procs, proc_count) = proc;
+    }
     put_text(out, proc_count ? " (" : "");
     census_put_ranks(census, procs, proc_count, out);
     put_text(out, proc_count ? ")" : "");
@@ -134,24 +144,27 @@ static void put_nodes(const struct census *census, const uint32_t *nodes, size_t
     strings_free(&names);
 }
 
-char *explain_loss(const struct census *census, uint32_t node, const struct loss *loss,
-                   const uint32_t *others, size_t other_count)
+char *explain_loss(const struct census *census, const struct casualties *lost)
 {
+    const struct loss *loss = &lost->loss;
     struct buffer text = {0};
+    double silence = loss->silence / 1000.0;
     put_text(&text, "lost ");
-    put_nodes(census, &node, 1, &text);
+    put_nodes(census, lost->nodes, lost->count, &text);
     if (loss->cause == LOSS_SILENT)
-        put_format(&text, ": silent for %.1f s; check its power and network, or raise --node-timeout",
-                   loss->silence / 1000.0);
+        put_format(&text, ": silent for %.1f s%s%s", silence, *loss->words ? ", though " : "", loss->words);
     else if (loss->cause == LOSS_CLOSED)
-        put_format(&text, ": its link closed after %.1f s of silence: %s", loss->silence / 1000.0,
-                   loss->words);
+        put_format(&text, ": its link closed after %.1f s of silence: %s", silence, loss->words);
     else
         put_format(&text, ": %s", loss->words);
-    if (other_count) {
+    if (lost->behind_count) {
         put_text(&text, "; it was the way to ");
-        put_nodes(census, others, other_count, &text);
+        put_nodes(census, lost->behind, lost->behind_count, &text);
     }
+    put_text(&text, loss->cause != LOSS_SILENT
+                        ? "; see its system log for a reboot, a kill or a lack of memory"
+                    : *loss->words ? "; see whether it is frozen or swapping, or raise --node-timeout"
+                                   : "; check its power and network, or raise --node-timeout");
     return buffer_take(&text);
 }
 

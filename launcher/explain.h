@@ -11,9 +11,15 @@ char *explain_fate(const struct census *census, uint32_t proc, const struct fate
 
 /* A node that never came up, without its name. `*cause` is the same for all that failed alike. */
 char *explain_launch(const struct census *census, uint32_t node, const struct loss *loss, char **cause);
-/* A node that was up. `others` went with it. */
-char *explain_loss(const struct census *census, uint32_t node, const struct loss *loss,
-                   const uint32_t *others, size_t other_count);
+
+/* Nodes that were up and were lost in the same way, and those that were reached through them. */
+struct casualties {
+    struct loss loss;
+    uint32_t *nodes, *behind;
+    size_t count, behind_count;
+};
+
+char *explain_loss(const struct census *census, const struct casualties *lost);
 /* NULL if nobody is missing any more. */
 char *explain_laggards(const struct census *census, const struct answers *answers);
 

@@ -12,8 +12,12 @@
 #include "launcher/voice.h"
 #include "launcher/worlds.h"
 
+enum { CLOSING_TOGETHER = 100 };
+
 static struct {
     struct census *census;
+    struct casualties untold; /* it owns its words */
+    struct timer telling;
     uint32_t losses;
     uint64_t safe_at;
 } nodes;
@@ -31,7 +35,7 @@ static void review(void)
     voice_flush();
     if (is_errand())
         survey_begin(census);
-    else if (nodes.losses && !census->world_count && census->plan->settings.on_failure == FAILURE_RESTART)
+    else if (nodes.losses && !census->world_count && census->plan->settings.on_failure != FAILURE_CONTINUE)
         coordinator_fail(STATUS_LOST, FAIL_AND_END);
     worlds_review();
 }
@@ -47,14 +51,15 @@ void nodes_start(void)
     tree_prefer_name(census->plan->head_name);
     /* An errand speaks of each host by itself, so none may depend on another. */
     tree_add(1, census->hosts + 1, census->node_count - 1,
-             is_errand() ? MAX_HOSTS : census->plan->settings.fanout);
+             is_errand() ? MAX_HOSTS : census->plan->settings.fanout, census->plan->settings.start_timeout);
     review();
 }
 
-static void start_from_head(uint32_t first, uint32_t count)
+static void start_from_head(uint32_t first, uint32_t count, uint32_t patience)
 {
-    tree_add(first, nodes.census->hosts + first, count, 1);
+    tree_add(first, nodes.census->hosts + first, count, 1, patience);
     for (uint32_t node = first; node < first + count; node++) {
+        nodes.census->nodes[node].root = first;
         orders_repeat(node);
         pause_repeat(node);
     }
@@ -65,7 +70,7 @@ uint32_t nodes_for_spawn(uint32_t host)
     uint32_t before = nodes.census->node_count, node = census_node(nodes.census, host);
     if (node == before) {
         nodes.census->nodes[node].late = true;
-        start_from_head(node, 1);
+        start_from_head(node, 1, nodes.census->plan->settings.start_timeout);
     }
     return node;
 }
@@ -79,9 +84,19 @@ static void leave_state(struct node *node, int state)
 void nodes_bury_ranks(void)
 {
     const struct census *census = nodes.census;
-    for (uint32_t proc = 0; nodes.losses && proc < census->member_count; proc++)
-        if (!census->members[proc].gone && census->nodes[census->members[proc].node].state == NODE_LOST)
-            coordinator_bury(proc, STATUS_LOST, true);
+    for (uint32_t proc = 0; nodes.losses && proc < census->member_count; proc++) {
+        const struct member *member = &census->members[proc];
+        if (member->gone || census->nodes[member->node].state != NODE_LOST)
+            continue;
+        /* An agent that has failed in part is still there, and must not run what counts as dead. */
+        if (!coordinator_ending()) {
+            struct buffer range = {0};
+            put_u32(&range, proc);
+            put_u32(&range, 1);
+            order(MSG_CANCEL, member->node, &range);
+        }
+        coordinator_bury(proc, STATUS_LOST, true);
+    }
 }
 
 /* A node that was cut off notices within a timeout, or one for each level below a node that died. */
@@ -94,31 +109,74 @@ static void extend_fence(uint32_t count)
     nodes.safe_at = GREATER(nodes.safe_at, loop_now() + wait);
 }
 
-static void tell_of_launch(uint32_t node, const char *cause, const char *text)
+void nodes_tell(void)
 {
-    if (nodes.census->plan->command == COMMAND_CHECK)
-        survey_note_failure(nodes.census, node, text);
-    else
-        say_together(node, cause, text, GATHER + GATHER / 4);
+    struct casualties *untold = &nodes.untold;
+    timer_stop(&nodes.telling);
+    if (!untold->count)
+        return;
+    char *text = explain_loss(nodes.census, untold);
+    say("%s", text);
+    free(text);
+    free((char *)untold->loss.words);
+    free(untold->nodes);
+    free(untold->behind);
+    *untold = (struct casualties){0};
+}
+
+static void tell_now(void *context)
+{
+    (void)context;
+    nodes_tell();
+}
+
+/* A switch or a fuse takes many nodes at once. They fall silent within two beats, and share a message. */
+static void tell_soon(const struct casualties *lost)
+{
+    struct casualties *untold = &nodes.untold;
+    if (untold->count &&
+        (untold->loss.cause != lost->loss.cause || !text_equal(untold->loss.words, lost->loss.words)))
+        nodes_tell();
+    if (!untold->count) {
+        uint32_t beat = job_beat(&nodes.census->attempt->job);
+        untold->loss = lost->loss;
+        untold->loss.words = text_copy(lost->loss.words);
+        timer_start(&nodes.telling, CLOSING_TOGETHER + (lost->loss.cause == LOSS_SILENT ? 2 * beat : 0),
+                    tell_now, NULL);
+    }
+    *APPEND(untold->nodes, untold->count) = lost->nodes[0];
+    for (size_t i = 0; i < lost->behind_count; i++)
+        *APPEND(untold->behind, untold->behind_count) = lost->behind[i];
 }
 
 /* Returns the reason in words. */
-static char *tell_of(uint32_t node, const struct loss *loss, const uint32_t *others, size_t other_count)
+static char *tell_of(const struct casualties *lost)
 {
-    char *cause = NULL, *text;
-    if (loss->phase == PHASE_RUNNING && !is_errand()) {
-        text = explain_loss(nodes.census, node, loss, others, other_count);
-        say("%s", text);
-        return text;
-    }
-    if (loss->cause == LOSS_REFUSED || loss->cause == LOSS_LATE)
-        text = explain_launch(nodes.census, node, loss, &cause);
+    const struct loss *loss = &lost->loss;
+    uint32_t node = lost->nodes[0];
+    bool running = loss->phase == PHASE_RUNNING;
+    char *cause = NULL;
+    char *text = running                     ? explain_loss(nodes.census, lost)
+                 : loss->cause == LOSS_FAULT ? text_copy(loss->words)
+                                             : explain_launch(nodes.census, node, loss, &cause);
+    if (nodes.census->plan->command == COMMAND_CHECK)
+        survey_note_failure(nodes.census, node, text);
+    else if (running)
+        tell_soon(lost);
     else
-        text = loss->cause == LOSS_FAULT ? text_copy(loss->words)
-                                         : explain_loss(nodes.census, node, loss, NULL, 0);
-    tell_of_launch(node, cause ? cause : text, text);
+        say_together(node, cause ? cause : text, text, GATHER + GATHER / 4);
     free(cause);
     return text;
+}
+
+static enum failure weight_of(uint32_t node, const struct loss *loss)
+{
+    /* In these modes no rank starts until every node has joined, so all that fail can be found first. */
+    bool patient = nodes.census->plan->settings.on_failure == FAILURE_RESTART ||
+                   nodes.census->plan->settings.link == LINK_TCP;
+    if (is_errand() || (patient && !nodes.census->world_count && node != HEAD))
+        return FAIL_AND_GO_ON;
+    return loss->phase == PHASE_RUNNING ? FAIL_BY_POLICY : FAIL_AT_LAUNCH;
 }
 
 static void lose(uint32_t node, const struct loss *loss)
@@ -126,32 +184,26 @@ static void lose(uint32_t node, const struct loss *loss)
     struct census *census = nodes.census;
     struct node *lost = &census->nodes[node];
     bool had_ranks = false, needed = !lost->late || loss->phase == PHASE_RUNNING;
-    uint32_t *others = NULL;
-    size_t other_count = 0;
+    struct casualties all = {.loss = *loss, .nodes = &node, .count = 1};
     for (uint32_t other = node + 1; other < node + loss->count; other++)
         if (census->nodes[other].root == lost->root && census->nodes[other].state != NODE_LOST)
-            *APPEND(others, other_count) = other;
+            *APPEND(all.behind, all.behind_count) = other;
     for (uint32_t proc = 0; proc < census->member_count; proc++)
-        had_ranks |= census->members[proc].node == node;
-    char *reason = tell_of(node, loss, others, other_count);
-    for (size_t i = 0; i <= other_count; i++) {
-        leave_state(&census->nodes[i ? others[i - 1] : node], NODE_LOST);
-        events_lost(census, i ? others[i - 1] : node, reason);
+        had_ranks |= census->members[proc].node - node < loss->count;
+    char *reason = tell_of(&all);
+    for (size_t i = 0; i <= all.behind_count; i++) {
+        leave_state(&census->nodes[i ? all.behind[i - 1] : node], NODE_LOST);
+        events_lost(census, i ? all.behind[i - 1] : node, reason);
     }
     free(reason);
-    free(others);
+    free(all.behind);
     nodes.losses++;
     if (node != HEAD)
         census->plan->hosts[lost->host].lost = true;
     if (had_ranks && loss->phase == PHASE_RUNNING && loss->cause != LOSS_FAULT)
         extend_fence(loss->count);
-    /* Under restart, all the hosts that are down are found before the job is placed again. */
-    bool restarts = census->plan->settings.on_failure == FAILURE_RESTART;
     if (census->plan->command != COMMAND_CHECK && (needed || had_ranks))
-        coordinator_fail(STATUS_LOST, is_errand() || (restarts && !census->world_count && node != HEAD)
-                                          ? FAIL_AND_GO_ON
-                                      : loss->phase == PHASE_RUNNING ? FAIL_BY_POLICY
-                                                                     : FAIL_AT_LAUNCH);
+        coordinator_fail(STATUS_LOST, weight_of(node, loss));
     nodes_bury_ranks();
     review();
 }
@@ -165,16 +217,21 @@ void nodes_lost(const struct frame *frame)
     loss.count = GREATER(LESSER(loss.count, census->node_count - node), 1);
     if (census->nodes[node].state == NODE_LOST)
         return;
-    if ((loss.cause != LOSS_REFUSED && loss.cause != LOSS_LATE) || tree_is_child(node)) {
+    uint32_t patience = census->plan->settings.start_timeout, count = loss.count;
+    if (loss.cause != LOSS_REFUSED && loss.cause != LOSS_LATE) {
         lose(node, &loss);
+    } else if (tree_is_child(node)) {
+        /* The nodes that it was to start have not been tried, and may be well. */
+        loss.count = 1;
+        lose(node, &loss);
+        if (count > 1 && !coordinator_ending())
+            start_from_head(node + 1, count - 1, patience);
     } else if (!coordinator_ending()) {
         /* Many small clusters have keys only from the head. */
         if (census->plan->settings.verbose)
             say("%s: another node could not log in (%s); trying from here", census->hosts[node].name,
                 loss.words);
-        for (uint32_t below = node; below < node + loss.count; below++)
-            census->nodes[below].root = node;
-        start_from_head(node, loss.count);
+        start_from_head(node, count, loss.cause == LOSS_LATE ? patience / 2 : patience);
     }
 }
 

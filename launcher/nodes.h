@@ -12,6 +12,8 @@ uint32_t nodes_for_spawn(uint32_t host);
 /* These take MSG_JOINED and MSG_LOST. */
 void nodes_joined(const struct frame *frame);
 void nodes_lost(const struct frame *frame);
+/* Says now what is being gathered about lost nodes, so that it comes before its consequences. */
+void nodes_tell(void);
 /* Counts the live ranks of lost nodes as failed. */
 void nodes_bury_ranks(void);
 

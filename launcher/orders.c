@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "agent/agent.h"
+#include "agent/tree.h"
 
 struct pending {
     uint32_t tag;
@@ -13,6 +14,7 @@ struct pending {
 
 static struct {
     struct buffer queue, history;
+    size_t delivered; /* of the history */
     struct timer timer;
     struct pending *pending;
     size_t count;
@@ -26,15 +28,10 @@ static void deliver(void *context)
     struct buffer emptied = batch;
     batch = orders.queue;
     orders.queue = emptied;
+    orders.delivered = orders.history.size;
     struct frame frame;
     for (bool bad; frame_take(&batch, &frame, &bad);)
         agent_receive(&frame);
-}
-
-static void enqueue(const struct frame *frame)
-{
-    put_frame(&orders.queue, frame);
-    timer_start(&orders.timer, 0, deliver, NULL);
 }
 
 void order_and_wait(enum message type, uint32_t node, struct buffer *body,
@@ -46,7 +43,9 @@ void order_and_wait(enum message type, uint32_t node, struct buffer *body,
         orders.last_tag = orders.last_tag % UINT32_MAX + 1;
         *APPEND(orders.pending, orders.count) = (struct pending){orders.last_tag, {0}, done, context};
     }
-    enqueue(&(struct frame){type, node, done ? orders.last_tag : 0, reader_of(body->data, body->size)});
+    put_frame(&orders.queue,
+              &(struct frame){type, node, done ? orders.last_tag : 0, reader_of(body->data, body->size)});
+    timer_start(&orders.timer, 0, deliver, NULL);
     buffer_free(body);
 }
 
@@ -63,11 +62,13 @@ void order_for_good(enum message type, struct buffer *body, void (*done)(void *,
 
 void orders_repeat(uint32_t node)
 {
+    /* What is still queued will reach it anyway, and must come after these. */
     struct buffer history = orders.history;
+    history.size = orders.delivered;
     struct frame frame;
     for (bool bad; frame_take(&history, &frame, &bad);) {
         frame.node = node;
-        enqueue(&frame);
+        tree_pass_down(&frame);
     }
 }
 
