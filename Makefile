@@ -2,6 +2,10 @@
 PREFIX ?= /usr/local
 BUILD ?= build
 BINARY ?= mpilite
+LINKS ?= mpiexec mpirun
+BIN = $(DESTDIR)$(PREFIX)/bin
+SHARE = $(DESTDIR)$(PREFIX)/share
+COMPLETION = "$(PREFIX)/bin/mpilite" --completion
 
 # Linked statically, musl is a fraction of glibc's size.
 ifeq ($(origin CC),default)
@@ -23,12 +27,47 @@ $(BUILD)/%.o: %.c Makefile
 	@mkdir -p $(@D)
 	$(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -ffunction-sections -fdata-sections -MMD -MP -c -o $@ $<
 
+# The completion files only ask the installed binary, so they cannot drift, and a cross build need not run.
 install: $(BINARY)
-	install -D -m 755 $(BINARY) "$(DESTDIR)$(PREFIX)/bin/mpilite"
+	install -D -m 755 $(BINARY) "$(BIN)/mpilite"
+	install -D -m 644 docs/mpilite.1 "$(SHARE)/man/man1/mpilite.1"
+	printf '%s\n' 'eval "$$($(COMPLETION) bash)"' | \
+		install -D -m 644 /dev/stdin "$(SHARE)/bash-completion/completions/mpilite"
+	printf '%s\n' '#compdef mpilite' 'unfunction _mpilite' 'eval "$$($(COMPLETION) zsh)" && _mpilite "$$@"' | \
+		install -D -m 644 /dev/stdin "$(SHARE)/zsh/site-functions/_mpilite"
+	printf '%s\n' '$(COMPLETION) fish | source' | \
+		install -D -m 644 /dev/stdin "$(SHARE)/fish/vendor_completions.d/mpilite.fish"
+
+install-links: install
+	@for link in $(LINKS:%="$(BIN)/%"); do \
+		[ ! -e "$$link" ] || [ "$$(readlink "$$link")" = mpilite ] || \
+		{ echo "$$link is another launcher's; move it away, or choose another PREFIX" >&2; exit 1; }; \
+	done
+	for link in $(LINKS); do ln -sf mpilite "$(BIN)/$$link" || exit; done
+
+# A launcher seeks these names beside itself, for nodes of another CPU type.
+DIST_FILES := mpilite.x86_64 mpilite.aarch64 mpilite.armhf
+CC_x86_64 ?= $(firstword $(shell command -v x86_64-linux-musl-gcc) x86_64-linux-gnu-gcc)
+CC_aarch64 ?= $(firstword $(shell command -v aarch64-linux-musl-gcc) aarch64-linux-gnu-gcc)
+CC_armhf ?= arm-linux-gnueabihf-gcc
+RELEASE = mpilite-$(shell sed -n 's/^.define VERSION "\(.*\)"/\1/p' mpilite.h)
+
+dist:
+	+@$(BUILD_ALL) $(DIST_FILES:%=dist-%)
+	install -m 644 docs/mpilite.1 dist
+	cd dist && sha256sum $(DIST_FILES) mpilite.1 >SHA256SUMS
+	tar -czf dist/$(RELEASE).tar.gz -C dist --owner=0 --group=0 --transform 's|^|$(RELEASE)/|' \
+		$(DIST_FILES) mpilite.1 SHA256SUMS
+
+dist-mpilite.%:
+	@mkdir -p dist
+	@$(MAKE) BUILD=build/dist/$* BINARY=dist/mpilite.$* CC='$(CC_$*)'
+
+test-cluster: dist
 
 clean:
 	rm -rf build dist mpilite
 
-.PHONY: install clean
+.PHONY: install install-links dist clean
 -include $(OBJECTS:.o=.d)
 -include tests/tests.mk

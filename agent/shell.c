@@ -78,19 +78,18 @@ static bool add_users_words(struct strings *argv, const struct strings *words, c
     for (uint32_t i = 0; i < words->count; i++) {
         const char *word = words->items[i];
         /* In an option's value, as in ssh's -o ControlPath=%h, it is the program's own. */
-        const char *at = word[strcspn(word, "=")] && !text_starts(word, "--") ? NULL : strstr(word, "%h");
-        if (at)
-            strings_add_format(argv, "%.*s%s%s", (int)(at - word), word, host, at + 2);
-        else
-            strings_add(argv, word);
-        placed |= at != NULL;
+        bool ours = !strchr(word, '=') || text_starts(word, "--");
+        struct buffer expanded = {0};
+        for (const char *at; ours && (at = strstr(word, "%h")); word = at + 2, placed = true)
+            put_format(&expanded, "%.*s%s", (int)(at - word), word, host);
+        put_text(&expanded, word);
+        strings_take(argv, buffer_take(&expanded));
     }
     return placed;
 }
 
 struct shell shell_for(const struct job *job, const struct host *host)
 {
-    static const struct kind *kind;
     struct shell shell = {0};
     const struct strings *words = &job->settings.shell;
     const char *search = getenv("PATH");
@@ -99,7 +98,7 @@ struct shell shell_for(const struct job *job, const struct host *host)
     shell.path =
         file_find_program(remote ? words->items[0] : REMOTE_COMMAND, search ? search : "/usr/bin:/bin");
     if (shell.path && remote && !placed) {
-        kind = kind ? kind : kind_of(shell.path);
+        const struct kind *kind = kind_of(shell.path);
         strings_split(&shell.argv, kind->flags, " ");
         if (kind->shares && warm.directory)
             share_connection(&shell, job, host);

@@ -111,18 +111,21 @@ static bool stage_program(struct app *app)
     /* With -wdir a relative path starts there, and means what it says. */
     if (*app->directory || !strchr(*program, '/'))
         return true;
-    char *copy = copy_of(*program);
-    if (!copy && **program != '/' && access(*program, F_OK) == 0) {
-        if (!add_root(*program))
-            return false;
+    /* A link in a staged directory is run as that link: Python and busybox go by their names. */
+    const char *name = text_base_name(*program);
+    char *directory = mem_copy(*program, (size_t)(name - *program)), *parent = copy_of(directory);
+    char *copy = parent ? text_format("%s/%s", parent, name) : copy_of(*program);
+    bool good = true;
+    if (!copy && **program != '/' && access(*program, F_OK) == 0 && (good = add_root(*program)))
         copy = copy_of(*program);
-    }
     if (copy) {
         free(*program);
         *program = text_format("%s%s", text_starts(copy, "./") ? "" : "./", copy);
     }
     free(copy);
-    return true;
+    free(parent);
+    free(directory);
+    return good;
 }
 
 static bool names_are_distinct(void)

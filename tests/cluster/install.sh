@@ -1,0 +1,170 @@
+# shellcheck shell=bash disable=SC2016 # quoted code is for the nodes
+# From the source or a release to a job, on nodes that have nothing. `make test-cluster` makes dist/ first.
+
+# The nodes lose the checkout, the built programs and the directory `private`, where the launcher lies.
+bare_nodes() {
+    local node
+    for node; do lab hide "$node" mpilite "$STAGE/mpi" "$SOURCE/dist" private; done
+}
+
+unpack_release() {
+    mkdir private
+    tar -xf "$SOURCE/dist/$(mpilite --version | tr ' ' -).tar.gz" -C private --strip-components 1
+    ln -s mpilite.x86_64 private/mpilite
+}
+
+expect_staged_mpi_job() {
+    use_mpi ompi4
+    bare_nodes n1 n2
+    not on n1 test -e "$1" -o -e "$MPI/basic"
+    run "$1" -host n1:2,n2 --stage "$MPI/basic" ./basic allreduce
+    expect_success
+    expect_allreduce 2 2 1
+    expect_clean
+}
+
+test_installed_from_a_clone_without_musl() { # limit=240
+    # A commit of the files as they are now, committed or not.
+    git init -q --bare origin
+    git --git-dir origin --work-tree "$SOURCE" add -A
+    git --git-dir origin --work-tree "$SOURCE" -c user.name=test -c user.email=test@localhost commit -qm test
+    git clone -q origin clone
+    mkdir tools
+    ln -s /usr/bin/{make,cc,as,ld,mkdir,install,ln,readlink} tools
+    PATH=$PWD/tools make -s -j 2 -C clone install-links PREFIX="$PWD/private" >log 2>&1 || fail "$(<log)"
+    expect_file log
+    expect_equal "$(git -C clone status --short)" ''
+    expect_staged_mpi_job private/bin/mpirun
+}
+
+test_unpacked_from_a_release() {
+    unpack_release
+    (cd private && sha256sum --check SHA256SUMS) >checked
+    expect_file checked mpilite.{x86_64,aarch64,armhf,1}': OK'
+    file -b private/mpilite.{x86_64,aarch64,armhf} >types
+    expect_match types 'x86-64,.*statically linked' 'aarch64,.*statically linked' 'ARM, EABI5.*statically linked'
+    expect_staged_mpi_job private/mpilite
+}
+
+# emulate NODE MACHINE QEMU: the node says that it has this CPU, and runs under QEMU the binary that it is sent.
+# Without binfmt_misc that takes a `head` which keeps the bytes, and writes a script of their size in their place.
+emulate() {
+    lab hide "$1" /usr/local/bin
+    AS=root on "$1" install /dev/stdin /usr/local/bin/uname <<<"#!/bin/sh"$'\n'"echo $2"
+    AS=root on "$1" install /dev/stdin /usr/local/bin/head <<TEXT
+#!/bin/sh
+[ \$# = 2 ] || exec /usr/bin/head "\$@"
+/usr/bin/head "\$@" >"$PWD/$1.received" && chmod +x "$PWD/$1.received"
+{ echo 'exec $3 -0 "\$0" "$PWD/$1.received" "\$@"'; yes ''; } | /usr/bin/head "\$@"
+TEXT
+}
+
+# With a fanout of 1 the ARM nodes are parents too. n1 has no armhf binary to give, so the head steps in.
+test_arm_nodes_get_their_own_binaries() { # nodes=4
+    use_mpi ompi4
+    unpack_release
+    bare_nodes n{1..4}
+    emulate n1 aarch64 qemu-aarch64
+    emulate n2 armv7l qemu-arm
+    emulate n3 armv7l qemu-arm
+    run private/mpilite --fanout 1 --link tcp -host 'n[1-4]' --stage "$MPI/basic" ./basic allreduce
+    expect_success
+    expect_allreduce 1 1 1 1
+    cmp n1.received private/mpilite.aarch64
+    cmp n2.received private/mpilite.armhf
+    expect_clean
+
+    start private/mpilite -l -host n1,n2 --stdin all sh -c 'cat; sleep 600 & wait' <<<text
+    wait_for 30 count_is 2 '[0-9] . sleep 600$'
+    wait_for 10 has_lines 2 text "$JOB_OUT"
+    on head private/mpilite --suspend all
+    all_stopped '^n[12] .*sleep 600'
+    kill -TERM "$PID"
+    finish
+    expect_status 143
+    expect_clean
+
+    rm private/mpilite.aarch64
+    run private/mpilite -host n1 true
+    expect_status 125
+    expect_message n1 'it is aarch64 and this mpilite is x86_64' private/mpilite.aarch64
+}
+
+test_node_with_only_busybox_and_dropbear() {
+    lab busybox n1
+    run mpilite -host n1:2,n2 --stage "$STAGE/tools/pmi1_client" ./pmi1_client
+    expect_success
+    expect_stdout 'pmi1 size 3 ok'
+    expect_clean
+}
+
+# remount NODE OPTIONS DIRECTORY...: for that node alone.
+remount() {
+    local directory
+    for directory in "${@:3}"; do
+        AS=root on "$1" sh -c 'mount -n --rbind "$1" "$1" && mount -n -o "remount,bind,$0" "$1"' "$2" "$directory"
+    done
+}
+
+test_places_that_cannot_hold_or_run_it() {
+    local where=(mpilite -host n1 --stage app ./app)
+    printf '#!/bin/sh\ndirname "$(dirname "$PWD")"\n' | install /dev/stdin app
+    lab hide n1 mpilite
+    remount n1 ro /var/tmp "$HOME"
+    run "${where[@]}"
+    expect_success
+    expect_stdout /tmp
+
+    remount n1 noexec /tmp
+    run "${where[@]}"
+    expect_success
+    expect_stdout /dev/shm
+
+    remount n1 noexec /dev/shm
+    run "${where[@]}"
+    expect_status 125
+    expect_message n1 'no temporary directory can hold and run it'
+
+    remount n1 rw "$HOME"
+    run "${where[@]}"
+    expect_success
+    expect_stdout "$HOME"
+    expect_equal "$(ls -A "$HOME")" .ssh
+    expect_clean
+}
+
+test_full_disk() {
+    lab hide n2 mpilite
+    remount n2 ro /var/tmp
+    AS=root on n2 mount -n -t tmpfs -o size=64k tmpfs /tmp
+    # The launcher finds room elsewhere; staged files do not move on halfway.
+    run mpilite -host n2 true
+    expect_success
+    head -c 5000000 /dev/urandom >input
+    run mpilite --fanout 1 -host n1,n2 --stage input echo ran
+    expect_status 125
+    expect_stdout
+    expect_message n2 'input: No space left on device' TMPDIR
+    expect_no_match "$ERR" n1
+    expect_clean
+}
+
+test_another_users_file_in_a_public_directory_is_not_run() {
+    on head cp "$MPILITE" /tmp/mpilite
+    printf '#!/bin/sh\ntouch /tmp/was-run\n' | AS=other on n1 install /dev/stdin /tmp/mpilite
+    run /tmp/mpilite -host n1 -wdir /tmp sh -c 'test ! -e was-run'
+    expect_success
+    on head rm /tmp/mpilite
+    AS=other on n1 rm /tmp/mpilite
+}
+
+# The launcher runs beside the lab, where it has no address, and the hosts' names are pids.
+test_nsenter_as_the_remote_shell() {
+    use_mpi ompi4
+    lab hide n2 mpilite
+    MPILITE_RSH='nsenter --all --target %h' timeout 50 "$MPILITE" -host "$(lab init n1),$(lab init n2)" \
+        --stage "$MPI/basic" sh -c 'hostname >&2; exec ./basic allreduce' >out 2>hosts
+    OUT=out expect_allreduce 1 1
+    expect_equal "$(sort hosts | xargs)" 'n1 n2'
+    expect_clean
+}

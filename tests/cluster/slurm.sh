@@ -1,0 +1,48 @@
+# shellcheck shell=bash disable=SC2016 # quoted code is for the ranks
+# Jobs inside allocations of a real Slurm, on nodes without sshd.
+
+start_slurm() {
+    lab slurm
+    lab stop-sshd n1
+    lab stop-sshd n2
+}
+
+test_salloc() {
+    use_mpi ompi4
+    start_slurm
+    run salloc -Q -N 2 -n 4 mpilite "$MPI/basic" allreduce
+    expect_success
+    expect_allreduce 2 2 2 2
+
+    # srun must carry every byte, the launcher's own too, and leave all the node's CPUs to the ranks.
+    lab hide n2 mpilite
+    head -c 3000000 /dev/urandom >input
+    run salloc -Q -N 2 --ntasks-per-node 1 -c 2 mpilite --fanout 1 --link ssh -l --stage input --stdin all \
+        sh -c 'cmp - input && echo $(hostname) $(nproc) $SLURM_JOB_NUM_NODES $SLURM_NTASKS $SLURM_PROCID' <input
+    expect_success
+    expect_stdout_unordered "[0] n1 $(nproc) 2 2" "[1] n2 $(nproc) 2 2"
+
+    run salloc -Q -N 2 mpilite sh -c '[ "$(hostname)" = n1 ] || exit 7; sleep 600'
+    expect_status 7
+    expect_message 'rank 1 on n2'
+
+    run salloc -Q -N 1 -w n1 mpilite -host n2 true
+    expect_status 125
+    expect_message n2 srun
+    wait_for 10 is_clean
+}
+
+test_sbatch_and_scancel() {
+    use_mpi mpich4
+    start_slurm
+    printf '#!/bin/sh\nmpilite --stage %s ./iterate 100000 10\n' "$MPI/iterate" >script
+    run sbatch --parsable -N 2 -n 4 -o log script
+    expect_success
+    local job
+    job=$(<"$OUT")
+    wait_for 30 has_lines 1 '^step' log
+    count_is 2 '^n1 [0-9]+ . \./iterate 100000 10$'
+    count_is 2 '^n2 [0-9]+ . \./iterate'
+    on head scancel "$job"
+    wait_for 15 is_clean
+}

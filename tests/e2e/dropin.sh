@@ -1,0 +1,159 @@
+# shellcheck shell=bash disable=SC2016 # quoted code is for other shells
+# `make install`, the completions that it installs, and mpilite in the place of another launcher.
+
+# make_here TARGET VARIABLE=VALUE...: with the binary under test.
+make_here() {
+    run make -s -C "$SOURCE" -o "$MPILITE" BINARY="$MPILITE" "$@"
+}
+
+test_install_into_destdir() {
+    # As in a cross build, the binary cannot run here.
+    echo foreign >foreign
+    MPILITE=$PWD/foreign make_here install-links DESTDIR="$PWD/a root" PREFIX=/opt/x
+    expect_success
+    (cd 'a root' && find . ! -type d -printf '%m %P %l\n' | sort -k 2 | sed 's/ $//') >files
+    expect_file files '777 opt/x/bin/mpiexec mpilite' '755 opt/x/bin/mpilite' '777 opt/x/bin/mpirun mpilite' \
+        '644 opt/x/share/'{bash-completion/completions/mpilite,fish/vendor_completions.d/mpilite.fish} \
+        '644 opt/x/share/'{man/man1/mpilite.1,zsh/site-functions/_mpilite}
+    not grep -r 'a root' 'a root'
+}
+
+test_links_do_not_replace_another_launcher() {
+    make_here install-links PREFIX="$PWD"
+    make_here install-links PREFIX="$PWD"
+    expect_success
+    rm bin/mpirun
+    echo theirs >bin/mpirun
+    make_here install-links PREFIX="$PWD"
+    expect_status 2
+    expect_match "$ERR" "bin/mpirun is another launcher's"
+    expect_file bin/mpirun theirs
+}
+
+# Each line is typed up to a Tab, and run by a function that shows its words.
+test_completion() { # each=bash,zsh,fish
+    local share="$PWD/a prefix/share" typed completed
+    make_here install PREFIX="$PWD/a prefix"
+    mkdir subdirectory
+    touch machines.txt subfile
+    printf '#!/bin/sh\nIFS=,; echo "words=$*."\n' | install -D /dev/stdin shown/mpilite
+    install shown/mpilite shown/solver-program
+    PATH=$PWD/shown:$PATH
+    case $1 in
+    bash)
+        echo "PS1='ready> '; . '$share/bash-completion/completions/mpilite'" >rc
+        pty_start bash --rcfile rc -i
+        ;;
+    zsh)
+        echo "PS1='ready> '; fpath+=('$share/zsh/site-functions'); autoload compinit; compinit -uD" >"$HOME/.zshrc"
+        pty_start zsh -d -i
+        ;;
+    fish)
+        # Without that directory fish starts a daemon to read all man pages.
+        mkdir -p "$HOME/.local/share/fish/generated_completions" "$HOME/run"
+        XDG_RUNTIME_DIR=$HOME/run XDG_DATA_DIRS=$share pty_start fish -i -C 'function fish_prompt; echo "ready> "; end'
+        ;;
+    esac
+    while IFS='|' read -r typed completed; do
+        pty_expect 'ready> ' 30
+        pty_type "mpilite $typed"$'\t'
+        pty_expect "words=$completed"
+    done <<'TEXT'
+--node-ti|--node-timeout.
+-np 2 -hostf|-np,2,-hostfile.
+-hostfile mach|-hostfile,machines.txt.
+-wdir sub|-wdir,subdirectory
+--on-failure res|--on-failure,restart.
+-np 2 solver-pro|-np,2,solver-program.
+-np 2 ./solver mach|-np,2,./solver,machines.txt.
+TEXT
+    pty_expect 'ready> '
+    pty_type exit
+    pty_finish
+}
+
+test_ctest() { # limit=120
+    use_mpi mpich4
+    make_here install-links PREFIX="$PWD/prefix"
+    cat >CMakeLists.txt <<TEXT
+cmake_minimum_required(VERSION 3.18)
+project(sample C)
+find_package(MPI REQUIRED)
+enable_testing()
+add_executable(hello "$SOURCE/examples/hello.c")
+target_link_libraries(hello MPI::MPI_C)
+add_test(NAME three COMMAND \${MPIEXEC_EXECUTABLE} \${MPIEXEC_NUMPROC_FLAG} 3 \${MPIEXEC_PREFLAGS}
+    \$<TARGET_FILE:hello> \${MPIEXEC_POSTFLAGS})
+set_tests_properties(three PROPERTIES PASS_REGULAR_EXPRESSION "2 of 3")
+TEXT
+    local name
+    for name in mpilite mpiexec mpirun; do
+        run cmake -B build -DMPIEXEC_EXECUTABLE="$PWD/prefix/bin/$name" -DMPIEXEC_PREFLAGS=--oversubscribe
+        expect_success
+        run cmake --build build
+        expect_success
+        run ctest --test-dir build -V --timeout 30
+        expect_success
+        expect_match "$OUT" "Test command: $PWD/prefix/bin/$name " '100% tests passed'
+    done
+}
+
+test_hosts_before_the_program() {
+    ln -s "$MPILITE" mpirun_rsh
+    run ./mpirun_rsh -np 2 n1 n2 A=1 sh -c 'echo $MPILITE_RANK $STANDIN_HOST $A'
+    expect_success
+    expect_stdout_unordered '0 n1 1' '1 n2 1'
+    run mpilite -np 2 n1 n2 ./app
+    expect_status 127
+    expect_message 'use -host n1,n2'
+}
+
+test_segment_file_and_piped_hostfile() {
+    printf '%s\n' '-n 1 -env A 1 sh -c "echo $MPILITE_APPNUM $STANDIN_HOST $A$B" # first' \
+        "-n 2 \\" 'sh -c "echo $MPILITE_APPNUM $STANDIN_HOST $A$B"' >programs
+    run mpilite -f <(printf 'n1:2\nn2\nunused\n') -genv B 2 -configfile programs
+    expect_success
+    expect_stdout_unordered '0 n1 12' '1 n1 2' '1 n2 2'
+    expect_no_match "$LOGINS" unused
+}
+
+test_placement_is_shown() {
+    local table=("RANKS  HOST  VIA  PROGRAM" "0-1    n1    ssh  echo ran")
+    MPILITE_RSH='' run mpilite -host n1:2 -show echo ran
+    expect_success
+    expect_stdout "${table[@]}"
+    run mpilite -host n1:2 --display-map echo ran
+    expect_status 0
+    expect_stdout ran ran
+    expect_match "$ERR" '^0-1 +n1 .*echo ran$'
+}
+
+test_pid_is_reported_before_ranks_start() {
+    start mpilite --report-pid pid cat pid
+    finish
+    expect_stdout "$PID"
+    start mpilite --report-pid - echo ran
+    finish
+    expect_stdout "$PID" ran
+    start mpilite --report-pid + true
+    finish
+    expect_stderr "$PID"
+}
+
+test_answers_warnings_and_refusals() {
+    run mpilite --version
+    expect_success
+    [[ $(<"$OUT") =~ ^mpilite\ [0-9]+\.[0-9]+\.[0-9]+$ ]]
+    run mpilite -help
+    expect_success
+    expect_match "$OUT" '^Usage: mpilite'
+    run mpilite -membind local --allow-run-as-root echo ran
+    expect_status 0
+    expect_stdout ran
+    expect_message '-membind has no effect'
+    run mpilite -host n1 --rankfile ranks echo ran
+    expect_status 2
+    expect_stdout
+    expect_message '--rankfile is not supported: use '
+    expect_file "$LOGINS"
+}
