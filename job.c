@@ -98,6 +98,7 @@ void put_job(struct buffer *buffer, const struct job *job)
     put_u8(buffer, job->eagerness[1]);
     put_u16(buffer, job->rows);
     put_u16(buffer, job->columns);
+    put_u8(buffer, job->one_stream);
     put_u8(buffer, job->staged);
 }
 
@@ -118,6 +119,7 @@ struct job get_job(struct reader *reader)
     job.eagerness[1] = get_choice(reader, EAGER_ALWAYS);
     job.rows = get_u16(reader);
     job.columns = get_u16(reader);
+    job.one_stream = get_u8(reader);
     job.staged = get_u8(reader);
     return job;
 }

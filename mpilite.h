@@ -183,6 +183,7 @@ struct job {
     uint32_t window;              /* bytes of output that a node may have under way */
     enum eagerness eagerness[2];  /* EAGER_READER: after a pause, for the ranks that get stdin */
     uint16_t rows, columns;       /* of the terminal on stdout; no rows if there is none */
+    bool one_stream;              /* a rank's stdout and stderr are one descriptor, which keeps their order */
     bool staged;
 };
 
