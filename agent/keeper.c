@@ -28,6 +28,7 @@ struct held {
     uint32_t proc;
     pid_t pid;
     bool alive;
+    bool was_exiting; /* when the job was told to end */
     int lifeline[2];
 };
 
@@ -170,26 +171,36 @@ static void finish(void)
         leave();
 }
 
+static struct held *rank_with(pid_t pid)
+{
+    struct reader found = table_get(&keeper.by_pid, reader_of(&pid, sizeof pid));
+    size_t index;
+    if (found.bad)
+        return NULL;
+    memcpy(&index, found.data, sizeof index);
+    return &keeper.ranks[index];
+}
+
 /* Returns whether any child is left. */
 static bool reap(void)
 {
     int status;
     pid_t pid;
     while ((pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0) {
-        struct reader key = reader_of(&pid, sizeof pid), found = table_get(&keeper.by_pid, key);
-        if (found.bad)
+        struct held *rank = rank_with(pid);
+        if (!rank)
             continue;
-        size_t index;
-        memcpy(&index, found.data, sizeof index);
-        table_remove(&keeper.by_pid, key);
-        struct held *rank = &keeper.ranks[index];
+        table_remove(&keeper.by_pid, reader_of(&pid, sizeof pid));
         rank->alive = false;
         keeper.alive--;
         if (kill(-pid, 0) < 0)
             lifeline_release(rank->lifeline);
-        tell_fate(rank->proc, WIFEXITED(status) ? &(struct fate){FATE_EXITED, WEXITSTATUS(status), ""}
-                                                : &(struct fate){FATE_SIGNALLED, WTERMSIG(status),
-                                                                 signal_name(WTERMSIG(status))});
+        struct fate fate = {FATE_EXITED, WEXITSTATUS(status), ""};
+        if (WIFSIGNALED(status))
+            fate = (struct fate){FATE_SIGNALLED, WTERMSIG(status), signal_name(WTERMSIG(status))};
+        else if (keeper.stage >= GRACE && !rank->was_exiting)
+            fate.text = "when told to";
+        tell_fate(rank->proc, &fate);
     }
     return pid == 0;
 }
@@ -215,6 +226,7 @@ static void kill_all(void *context)
     if (keeper.stage >= KILLING)
         return;
     keeper.stage = KILLING;
+    scratch_note_segments();
     timer_start(&keeper.deadline, KILL_PATIENCE, give_up, NULL);
     review(context);
 }
@@ -252,12 +264,17 @@ static void end_with(int number)
     keeper.stage = GRACE;
     keeper.suspended = false;
     pay_acks();
+    scratch_note_segments();
     struct processes all = proc_descendants(getpid());
     signal_groups(&all, number);
     signal_groups(&all, SIGCONT);
-    for (size_t i = 0; i < all.count; i++)
+    for (size_t i = 0; i < all.count; i++) {
+        struct held *rank = rank_with(all.items[i].pid);
+        if (rank)
+            rank->was_exiting = all.items[i].exiting;
         if (number > 31 || !(all.items[i].ignored >> (number - 1) & 1))
             *APPEND(keeper.heeding.items, keeper.heeding.count) = all.items[i];
+    }
     free(all.items);
     timer_start(&keeper.deadline, keeper.job->settings.grace, kill_all, NULL);
     review(NULL);

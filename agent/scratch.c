@@ -9,10 +9,12 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/proc.h"
 
 #define LITTER "litter"
 
 static int litter_fd = -1;
+static struct strings segments;
 
 /* Shared memory for the library; a disk for staged files. */
 static const char *const places[][6] = {
@@ -89,6 +91,28 @@ static bool is_mine(const char *path, mode_t type)
     return lstat(path, &status) == 0 && status.st_uid == geteuid() && (status.st_mode & S_IFMT) == type;
 }
 
+void scratch_note_segments(void)
+{
+    struct strings names = {0}, suspects = {0};
+    file_list("/dev/shm", &names);
+    for (uint32_t i = 0; i < names.count; i++)
+        if (text_starts(names.items[i], "mpich_shar_tmp") || text_starts(names.items[i], "Intel_MPI_"))
+            strings_add_format(&suspects, " /dev/shm/%s\n", names.items[i]);
+    /* Other jobs use the same names, so only a mapping shows whose it is. */
+    struct processes all = suspects.count ? proc_descendants(getpid()) : (struct processes){0};
+    for (size_t i = 0; i < all.count; i++) {
+        struct buffer maps = {0};
+        proc_file(all.items[i].pid, "maps", &maps);
+        for (uint32_t s = 0; s < suspects.count; s++)
+            if (strstr(buffer_text(&maps), suspects.items[s]))
+                strings_take(&segments, mem_copy(suspects.items[s] + 1, strlen(suspects.items[s]) - 2));
+        buffer_free(&maps);
+    }
+    free(all.items);
+    strings_free(&suspects);
+    strings_free(&names);
+}
+
 struct strings scratch_read_litter(const char *path)
 {
     struct strings files = {0};
@@ -117,6 +141,9 @@ void scratch_remove_path(const char *path)
 
 void scratch_remove(const struct job *job, uint32_t node)
 {
+    for (uint32_t i = 0; i < segments.count; i++)
+        if (is_mine(segments.items[i], S_IFREG))
+            unlink(segments.items[i]);
     for (int use = SCRATCH_LIBRARY; use <= (job->staged ? SCRATCH_STAGE : SCRATCH_LIBRARY); use++) {
         struct strings tries = directories(use);
         for (uint32_t i = 0; i < tries.count; i++) {

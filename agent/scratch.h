@@ -16,6 +16,11 @@ enum scratch_use { SCRATCH_LIBRARY, SCRATCH_STAGE };
 const char *scratch_create(const struct job *job, uint32_t node, enum scratch_use use);
 /* Notes a file to be removed with the directories. */
 void scratch_litter(const char *path);
+/*
+ * Likewise, before descendants are killed, for the shared memory that they have mapped but not yet unlinked.
+ * A library that makes some in mid-run does not tell us its name.
+ */
+void scratch_note_segments(void);
 void scratch_remove(const struct job *job, uint32_t node);
 
 enum scratch_state { SCRATCH_FOREIGN, SCRATCH_LIVE, SCRATCH_DEAD, SCRATCH_UNFINISHED };

@@ -34,7 +34,18 @@ bool proc_file(pid_t pid, const char *name, struct buffer *contents)
 
 bool proc_read(pid_t pid, struct process *process)
 {
-    enum { PARENT = 4, GROUP, SESSION, USER = 14, SYSTEM, STARTED = 22, RESIDENT = 24, IGNORED = 33 };
+    enum { PF_EXITING = 4 };
+    enum {
+        PARENT = 4,
+        GROUP,
+        SESSION,
+        FLAGS = 9,
+        USER = 14,
+        SYSTEM,
+        STARTED = 22,
+        RESIDENT = 24,
+        IGNORED = 33
+    };
     struct buffer line = {0};
     proc_file(pid, "stat", &line);
     /* The name may hold anything, brackets too. */
@@ -50,6 +61,7 @@ bool proc_read(pid_t pid, struct process *process)
         process->parent = (pid_t)fields[PARENT];
         process->group = (pid_t)fields[GROUP];
         process->session = (pid_t)fields[SESSION];
+        process->exiting = fields[FLAGS] & PF_EXITING;
         process->ignored = (uint32_t)fields[IGNORED];
         process->started = fields[STARTED];
         process->cpu = (fields[USER] + fields[SYSTEM]) * 1000 / (uint64_t)sysconf(_SC_CLK_TCK);

@@ -9,6 +9,7 @@
 struct process {
     pid_t pid, parent, group, session;
     char state;
+    bool exiting; /* its status is settled */
     char name[17];
     uint32_t ignored; /* bit n - 1 for signal n */
     uint64_t started; /* with the pid, tells it from every other process */

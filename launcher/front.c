@@ -255,6 +255,11 @@ static void handle_signal(int number, bool by_kernel)
     }
 }
 
+static void never_called(int number)
+{
+    (void)number;
+}
+
 /* Those that were ignored at the start, as under nohup, stay ignored. */
 static sigset_t take_signals(void)
 {
@@ -266,7 +271,8 @@ static sigset_t take_signals(void)
         signal_add_unless_ignored(&signals, handled[i]);
     for (int number = FIRST_REALTIME; number <= SIGRTMAX; number++)
         signal_add_unless_ignored(&signals, number);
-    signal(SIGCHLD, SIG_DFL);
+    /* Not SIG_DFL: at a program's first handler musl unblocks FIRST_REALTIME, so that must come now. */
+    signal(SIGCHLD, never_called);
     sigaddset(&signals, SIGCHLD);
     sigaddset(&signals, SIGCONT);
     signal(SIGTTIN, SIG_IGN);
