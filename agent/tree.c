@@ -220,20 +220,29 @@ static void lose(struct child *child, struct loss loss, uint32_t patience)
     let_go(child, patience);
 }
 
-static void lose_link(struct child *child, enum loss_cause cause, const char *why)
+static void lose_link(struct child *child, const char *why)
 {
-    /* If the node can be reached, its keeper is ending the ranks, and that is worth the wait. */
-    const struct job *job = agent_self()->job;
-    bool reachable = cause == LOSS_CLOSED || link_reachable(&child->link, job->settings.node_timeout / 2);
-    uint32_t patience =
-        job->settings.grace + (cause == LOSS_CLOSED ? KILL_PATIENCE : 3 * job_beat(job) + EXIT_PATIENCE);
-    char *said = login_words(&child->login);
-    char *words = cause == LOSS_SILENT ? text_copy(reachable ? "its kernel still answers" : "")
-                                       : text_format(*said ? "%s (%s)" : "%s%s", why, said);
-    lose(child, (struct loss){cause, PHASE_RUNNING, 0, (uint32_t)link_silence(&child->link), words},
-         reachable ? patience : 0);
+    char *said = login_words(&child->login), *words = text_format(*said ? "%s (%s)" : "%s%s", why, said);
+    /* Its keeper is ending the ranks, and that is worth the wait. */
+    lose(child, (struct loss){LOSS_CLOSED, PHASE_RUNNING, 0, (uint32_t)link_silence(&child->link), words},
+         agent_self()->job->settings.grace + KILL_PATIENCE);
     free(words);
     free(said);
+}
+
+static void lose_by_silence(struct child *child)
+{
+    const struct job *job = agent_self()->job;
+    const uint64_t *heard = child->link.heard;
+    struct loss loss = {LOSS_SILENT, PHASE_RUNNING, 0, (uint32_t)link_silence(&child->link), ""};
+    if (loop_now() - GREATER(heard[LANE_ORDERS], heard[LANE_TRAFFIC]) < job->settings.node_timeout) {
+        loss.silence = (uint32_t)(loop_now() - LESSER(heard[LANE_ORDERS], heard[LANE_TRAFFIC]));
+        loss.words = heard[LANE_ORDERS] < heard[LANE_TRAFFIC] ? " on the remote shell" : " on its TCP link";
+    } else if (link_reachable(&child->link, job->settings.node_timeout / 2)) {
+        loss.words = ", though its kernel still answers";
+    }
+    /* Only a node that can be reached is waited for. */
+    lose(child, loss, *loss.words ? job->settings.grace + 3 * job_beat(job) + EXIT_PATIENCE : 0);
 }
 
 static void hear_end(void *context, enum lane lane, const char *why)
@@ -241,7 +250,7 @@ static void hear_end(void *context, enum lane lane, const char *why)
     (void)lane;
     struct child *child = context;
     if (child->state == CHILD_UP)
-        lose_link(child, LOSS_CLOSED, why);
+        lose_link(child, why);
     see_if_gone(child);
 }
 
@@ -278,7 +287,7 @@ static void tick(void *context)
     for (size_t i = 0; i < tree.count; i++) {
         struct child *child = tree.children[i];
         if (child->state == CHILD_UP && link_silence(&child->link) >= job->settings.node_timeout)
-            lose_link(child, LOSS_SILENT, "");
+            lose_by_silence(child);
         else if (child->state == CHILD_UP)
             link_beat(&child->link);
     }

@@ -293,7 +293,7 @@ static void decide_on_restart(void)
     else if (!began)
         say("starting without the hosts that failed");
     else if (nodes_fence())
-        say("restarting (%u of %u) in %.0f s, when what was lost must have ended its ranks", attempt + 1,
+        say("restarting (%u of %u) in %.0f s, so that lost nodes have time to end their ranks", attempt + 1,
             plan->restarts, (double)nodes_fence() / 1000);
     else
         say("restarting (%u of %u)", attempt + 1, plan->restarts);

@@ -53,11 +53,12 @@ static const struct {
     const char *words, *cure;
 } cures[] = {
     {"cannot run the remote shell", "install it, or choose another with MPILITE_RSH"},
-    {"has changed",
-     "if the host was reinstalled, remove its old key with 'ssh-keygen -R HOST'"},
+    {"has changed", "if the host was reinstalled, remove its old key with 'ssh-keygen -R HOST'"},
     {"Host key verification failed", "run 'ssh HOST' once by hand and accept its key"},
     {"not in the trusted hosts", "log in once by hand and accept the host's key"},
     {"none to send", "put a build for that CPU there, or install mpilite on the host"},
+    {"srun: ", "name only hosts of the allocation, or give -launcher ssh"},
+    {"copy of mpilite", "install mpilite on the host"},
     {"Permission denied", "set up a login that needs no password, as with 'ssh-copy-id HOST'"},
     {"No auth methods", "set up a login that needs no password"},
     {"resolv", "check the name's spelling, or add it to /etc/hosts"},
@@ -144,6 +145,16 @@ static void put_nodes(const struct census *census, const uint32_t *nodes, size_t
     strings_free(&names);
 }
 
+static const char *cure_for_loss(const struct loss *loss)
+{
+    if (loss->cause != LOSS_SILENT)
+        return "see its system log for a reboot, a kill or a lack of memory";
+    if (strstr(loss->words, "kernel"))
+        return "see whether it is frozen or swapping, or raise --node-timeout";
+    return *loss->words ? "look for a firewall that drops open connections"
+                        : "check its power and network, or raise --node-timeout";
+}
+
 char *explain_loss(const struct census *census, const struct casualties *lost)
 {
     const struct loss *loss = &lost->loss;
@@ -152,7 +163,7 @@ char *explain_loss(const struct census *census, const struct casualties *lost)
     put_text(&text, "lost ");
     put_nodes(census, lost->nodes, lost->count, &text);
     if (loss->cause == LOSS_SILENT)
-        put_format(&text, ": silent for %.1f s%s%s", silence, *loss->words ? ", though " : "", loss->words);
+        put_format(&text, ": silent for %.1f s%s", silence, loss->words);
     else if (loss->cause == LOSS_CLOSED)
         put_format(&text, ": its link closed after %.1f s of silence: %s", silence, loss->words);
     else
@@ -161,10 +172,7 @@ char *explain_loss(const struct census *census, const struct casualties *lost)
         put_text(&text, "; it was the way to ");
         put_nodes(census, lost->behind, lost->behind_count, &text);
     }
-    put_text(&text, loss->cause != LOSS_SILENT
-                        ? "; see its system log for a reboot, a kill or a lack of memory"
-                    : *loss->words ? "; see whether it is frozen or swapping, or raise --node-timeout"
-                                   : "; check its power and network, or raise --node-timeout");
+    put_format(&text, "; %s", cure_for_loss(loss));
     return buffer_take(&text);
 }
 

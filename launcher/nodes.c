@@ -138,11 +138,12 @@ static void tell_soon(const struct casualties *lost)
         (untold->loss.cause != lost->loss.cause || !text_equal(untold->loss.words, lost->loss.words)))
         nodes_tell();
     if (!untold->count) {
-        uint32_t beat = job_beat(&nodes.census->attempt->job);
+        const struct job *job = &nodes.census->attempt->job;
+        uint32_t wait = CLOSING_TOGETHER + (lost->loss.cause == LOSS_SILENT ? 2 * job_beat(job) : 0);
         untold->loss = lost->loss;
         untold->loss.words = text_copy(lost->loss.words);
-        timer_start(&nodes.telling, CLOSING_TOGETHER + (lost->loss.cause == LOSS_SILENT ? 2 * beat : 0),
-                    tell_now, NULL);
+        /* Ranks that go on will complain, and the cause should come first. */
+        timer_start(&nodes.telling, job->settings.on_failure == FAILURE_CONTINUE ? 0 : wait, tell_now, NULL);
     }
     *APPEND(untold->nodes, untold->count) = lost->nodes[0];
     for (size_t i = 0; i < lost->behind_count; i++)

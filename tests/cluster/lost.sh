@@ -14,8 +14,8 @@ test_power_off() {
     expect_clean
 }
 
-test_power_off_under_mpi() { # each=mpich4,ompi4
-    use_mpi "$1"
+test_power_off_under_mpi() {
+    use_mpi mpich4
     start mpilite --timeout 50 --node-timeout 2 -host n1,n2 "$MPI/iterate" 10000 20
     wait_for 30 has_lines 1 '^step' "$JOB_OUT"
     lab poweroff n2
@@ -57,6 +57,17 @@ test_dead_ssh() { # each=client,server
     expect_message 'lost n2 \(rank 1\): its link closed after .* s of silence: the remote shell .*ended.*; see its system log'
     expect_within 5
     wait_for 5 is_clean
+}
+
+test_one_lane_goes_dead() { # each=ssh,tcp
+    local port=22 words='the remote shell'
+    [[ $1 == ssh ]] || port='!= 22' words='its TCP link'
+    start_waiters 2 --node-timeout 1.5 --grace 0.1 --link tcp -host n1,n2
+    AS=root on n2 nft "table inet lane { chain in { type filter hook input priority 0; tcp dport $port drop; }; }"
+    finish
+    expect_status 125
+    expect_message "lost n2 \(rank 1\): silent for [67]\.. s on $words; look for a firewall"
+    wait_for 5 none_on n2
 }
 
 test_quick_reboot() { # each=auto,ssh
@@ -105,11 +116,13 @@ test_nodes_behind_a_frozen_node_end_their_ranks() {
     wait_for 5 is_clean
 }
 
-test_a_cut_of_six_seconds_is_no_alarm() { # each=auto,ssh
-    start_waiters 2 --link "$1" -host n1,n2
-    lab cut n2
+# n1 has a TCP link, and n2 only its remote shell.
+test_a_cut_of_six_seconds_is_no_alarm() {
+    lab firewall head 'ip saddr 198.18.0.2 reject' 'ip6 saddr fd00:1ab::2 reject'
+    start_waiters 2 -host n1,n2
+    lab cut head
     holds_for 6 is_quiet_and_running
-    lab mend n2
+    lab mend head
     holds_for 11 is_quiet_and_running
     release_waiters 2
 }

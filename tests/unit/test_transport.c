@@ -1,0 +1,107 @@
+/* What a link accepts on each of its lanes. The far end is played by hand. */
+#include <check.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "transport.h"
+
+static struct link near;
+static int far[2];
+static struct buffer heard;
+static bool ended;
+
+static void hear(void *context, struct frame *frame)
+{
+    (void)context;
+    put_u8(&heard, (uint8_t)frame->tag);
+}
+
+static void hear_end(void *context, enum lane lane, const char *why)
+{
+    (void)context, (void)lane, (void)why;
+    ended = true;
+}
+
+static void open_link(void)
+{
+    int orders[2], traffic[2];
+    ck_assert_int_eq(socketpair(AF_UNIX, SOCK_STREAM, 0, orders), 0);
+    ck_assert_int_eq(socketpair(AF_UNIX, SOCK_STREAM, 0, traffic), 0);
+    link_open(&near, orders[0], orders[0], hear, hear_end, NULL);
+    link_attach(&near, traffic[0], false);
+    far[LANE_ORDERS] = orders[1];
+    far[LANE_TRAFFIC] = traffic[1];
+}
+
+static void arrive(enum lane lane, struct buffer *bytes)
+{
+    ck_assert_int_eq(write(far[lane], bytes->data, bytes->size), (ssize_t)bytes->size);
+    buffer_free(bytes);
+    stream_read(&near.lanes[lane]);
+    stream_read(&near.lanes[LANE_TRAFFIC]);
+}
+
+static void send_frame(enum lane lane, enum message type, char tag)
+{
+    struct buffer bytes = {0};
+    put_frame(&bytes, &(struct frame){type, 0, (uint32_t)tag, reader_of("body", 4)});
+    arrive(lane, &bytes);
+}
+
+START_TEST(tcp_carries_only_traffic)
+{
+    bool traffic = _i == MSG_BEAT || _i == MSG_CREDIT || _i == MSG_DONE || _i == MSG_PMI ||
+                   _i == MSG_STARTED || _i == MSG_OUTPUT || _i == MSG_EXIT || _i == MSG_STALLED;
+    send_frame(LANE_ORDERS, MSG_SWITCH, 0);
+    send_frame(LANE_TRAFFIC, _i, 'a');
+    send_frame(LANE_TRAFFIC, MSG_OUTPUT, 'b');
+    ck_assert_str_eq(buffer_text(&heard), traffic ? "ab" : "");
+    ck_assert(ended != traffic);
+}
+END_TEST
+
+START_TEST(tcp_does_not_overtake)
+{
+    send_frame(LANE_TRAFFIC, MSG_OUTPUT, 'b');
+    send_frame(LANE_ORDERS, MSG_OUTPUT, 'a');
+    send_frame(LANE_ORDERS, MSG_SWITCH, 0);
+    ck_assert_str_eq(buffer_text(&heard), "ab");
+}
+END_TEST
+
+START_TEST(a_bad_header_is_refused_before_its_body)
+{
+    static const struct {
+        uint32_t size;
+        uint8_t type;
+        bool bad;
+    } headers[] = {{MAX_FRAME, MSG_OUTPUT, false},
+                   {MAX_FRAME + 1, MSG_OUTPUT, true},
+                   {UINT32_MAX, MSG_OUTPUT, true},
+                   {1, MSG_COUNT, true}};
+    send_frame(LANE_ORDERS, MSG_SWITCH, 0);
+    struct buffer bytes = {0};
+    put_u32(&bytes, headers[_i / 2].size);
+    put_u8(&bytes, headers[_i / 2].type);
+    arrive(_i % 2, &bytes);
+    ck_assert(ended == headers[_i / 2].bad);
+    ck_assert_uint_eq(heard.size, 0);
+}
+END_TEST
+
+int main(void)
+{
+    Suite *suite = suite_create("transport");
+    TCase *tests = tcase_create("all");
+    tcase_add_checked_fixture(tests, open_link, NULL);
+    tcase_add_loop_test(tests, tcp_carries_only_traffic, 0, MSG_COUNT);
+    tcase_add_test(tests, tcp_does_not_overtake);
+    tcase_add_loop_test(tests, a_bad_header_is_refused_before_its_body, 0, 8);
+    suite_add_tcase(suite, tests);
+    SRunner *runner = srunner_create(suite);
+    srunner_run_all(runner, CK_ENV);
+    int failed = srunner_ntests_failed(runner);
+    srunner_free(runner);
+    return failed > 0;
+}
