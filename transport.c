@@ -175,11 +175,7 @@ void link_beat(struct link *link)
 
 uint64_t link_silence(const struct link *link)
 {
-    /* Either lane shows life. One that stays dead by itself would hang the job, so it counts in the end. */
-    enum { LONE_LANE_PATIENCE = 4 };
-    uint64_t orders = loop_now() - link->heard[LANE_ORDERS];
-    uint64_t traffic = link->on_tcp ? loop_now() - link->heard[LANE_TRAFFIC] : orders;
-    return GREATER(LESSER(orders, traffic), GREATER(orders, traffic) / LONE_LANE_PATIENCE);
+    return loop_now() - GREATER(link->heard[LANE_ORDERS], link->heard[LANE_TRAFFIC]);
 }
 
 bool link_reachable(const struct link *link, uint32_t milliseconds)

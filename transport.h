@@ -44,7 +44,7 @@ void link_post(struct link *link, enum message type, uint32_t node, uint32_t tag
 /* Takes a TCP connection. The dialling end moves at once; the other end follows when it sees the marker. */
 void link_attach(struct link *link, int fd, bool dialled);
 void link_beat(struct link *link);
-/* Milliseconds since the peer was last heard. */
+/* Milliseconds since the peer was last heard, on either lane. */
 uint64_t link_silence(const struct link *link);
 /* Whether the peer's kernel has answered lately. Without TCP there is no telling, and it is false. */
 bool link_reachable(const struct link *link, uint32_t milliseconds);

@@ -53,7 +53,6 @@ static void part(const char *why)
     put_string(&body, why);
     link_post(&remote.link, MSG_DONE, agent_self()->node, 0, &body);
     stream_flush(&remote.link.lanes[remote.link.on_tcp ? LANE_TRAFFIC : LANE_ORDERS]);
-    stream_hang_up(&remote.link.lanes[LANE_ORDERS]);
     link_close(&remote.link);
     agent_abandon();
 }

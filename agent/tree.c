@@ -11,7 +11,7 @@
 #include "base/net.h"
 
 /* A login that is about to succeed leaves nothing behind if it may finish and see end of file. */
-enum { LAST_MOMENT = 250, EXIT_PATIENCE = 2000 };
+enum { LAST_MOMENT = 250, EXIT_PATIENCE = 2000, LONE_LANE_TIMEOUTS = 4 };
 
 struct child {
     struct login login; /* first, so that a login leads to its child */
@@ -220,38 +220,47 @@ static void lose(struct child *child, struct loss loss, uint32_t patience)
     let_go(child, patience);
 }
 
-static void lose_link(struct child *child, const char *why)
-{
-    char *said = login_words(&child->login), *words = text_format(*said ? "%s (%s)" : "%s%s", why, said);
-    /* Its keeper is ending the ranks, and that is worth the wait. */
-    lose(child, (struct loss){LOSS_CLOSED, PHASE_RUNNING, 0, (uint32_t)link_silence(&child->link), words},
-         agent_self()->job->settings.grace + KILL_PATIENCE);
-    free(words);
-    free(said);
-}
-
-static void lose_by_silence(struct child *child)
+/* Either lane shows life. One that stays dead by itself would hang the job, so it counts in the end. */
+static void listen_for_life(struct child *child)
 {
     const struct job *job = agent_self()->job;
-    const uint64_t *heard = child->link.heard;
-    struct loss loss = {LOSS_SILENT, PHASE_RUNNING, 0, (uint32_t)link_silence(&child->link), ""};
-    if (loop_now() - GREATER(heard[LANE_ORDERS], heard[LANE_TRAFFIC]) < job->settings.node_timeout) {
-        loss.silence = (uint32_t)(loop_now() - LESSER(heard[LANE_ORDERS], heard[LANE_TRAFFIC]));
-        loss.words = heard[LANE_ORDERS] < heard[LANE_TRAFFIC] ? " on the remote shell" : " on its TCP link";
-    } else if (link_reachable(&child->link, job->settings.node_timeout / 2)) {
+    const struct link *link = &child->link;
+    uint32_t timeout = job->settings.node_timeout;
+    enum lane quieter =
+        link->on_tcp && link->heard[LANE_TRAFFIC] < link->heard[LANE_ORDERS] ? LANE_TRAFFIC : LANE_ORDERS;
+    struct loss loss = {LOSS_SILENT, PHASE_RUNNING, 0, (uint32_t)link_silence(link), ""};
+    if (loss.silence < timeout) {
+        loss.silence = (uint32_t)(loop_now() - link->heard[quieter]);
+        loss.words = quieter == LANE_ORDERS ? " on the remote shell" : " on its TCP link";
+        if (loss.silence / LONE_LANE_TIMEOUTS < timeout)
+            return;
+    } else if (link_reachable(link, timeout / 2)) {
         loss.words = ", though its kernel still answers";
     }
     /* Only a node that can be reached is waited for. */
     lose(child, loss, *loss.words ? job->settings.grace + 3 * job_beat(job) + EXIT_PATIENCE : 0);
 }
 
+static void give_up(struct child *child, const char *why)
+{
+    if (child->state == CHILD_UP) {
+        char *said = login_words(&child->login), *words = text_format(*said ? "%s (%s)" : "%s%s", why, said);
+        /* Its keeper is ending the ranks, and that is worth the wait. */
+        lose(child, (struct loss){LOSS_CLOSED, PHASE_RUNNING, 0, (uint32_t)link_silence(&child->link), words},
+             agent_self()->job->settings.grace + KILL_PATIENCE);
+        free(words);
+        free(said);
+    }
+    see_if_gone(child);
+}
+
 static void hear_end(void *context, enum lane lane, const char *why)
 {
-    (void)lane;
     struct child *child = context;
-    if (child->state == CHILD_UP)
-        lose_link(child, why);
-    see_if_gone(child);
+    /* The agent's own account may be on the other lane. */
+    while (lane == LANE_ORDERS && child->state == CHILD_UP && stream_read(&child->link.lanes[LANE_TRAFFIC]))
+        continue;
+    give_up(child, why);
 }
 
 static void hear(void *context, struct frame *frame)
@@ -261,9 +270,9 @@ static void hear(void *context, struct frame *frame)
     if (frame->type == MSG_BEAT)
         return;
     if (!message_goes_up(frame->type) || frame->node - child->node >= child->count) {
-        hear_end(child, LANE_ORDERS, "the agent sent a message that it must not");
+        give_up(child, "the agent sent a message that it must not");
     } else if (frame->type == MSG_DONE && body.size) {
-        hear_end(child, LANE_ORDERS, get_string(&body));
+        give_up(child, get_string(&body));
     } else if (frame->type == MSG_DONE) {
         if (child->state == CHILD_UP)
             let_go(child, EXIT_PATIENCE);
@@ -286,9 +295,9 @@ static void tick(void *context)
     const struct job *job = agent_self()->job;
     for (size_t i = 0; i < tree.count; i++) {
         struct child *child = tree.children[i];
-        if (child->state == CHILD_UP && link_silence(&child->link) >= job->settings.node_timeout)
-            lose_by_silence(child);
-        else if (child->state == CHILD_UP)
+        if (child->state == CHILD_UP)
+            listen_for_life(child);
+        if (child->state == CHILD_UP)
             link_beat(&child->link);
     }
     timer_start(&tree.tick, job_beat(job), tick, context);

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "agent/clients.h"
 #include "agent/tree.h"
 #include "launcher/coordinator.h"
 #include "launcher/events.h"
@@ -63,6 +64,7 @@ static void start_from_head(uint32_t first, uint32_t count, uint32_t patience)
         orders_repeat(node);
         pause_repeat(node);
     }
+    service_rerouted(clients_service());
 }
 
 uint32_t nodes_for_spawn(uint32_t host)

@@ -163,11 +163,15 @@ test_restarts_are_counted() {
     expect_clean
 }
 
-test_a_restart_does_not_get_used_input_again() {
-    echo once >input
-    run mpilite --on-failure restart -host n1 sh -c 'echo "$MPILITE_RESTART:$(cat)"; [ "$MPILITE_RESTART" = 1 ]' <input
+test_a_restart_reads_a_file_again_but_not_a_pipe() {
+    local rank='echo "$MPILITE_RESTART:$(cat)"; [ "$MPILITE_RESTART" = 1 ]'
+    echo text >input
+    run mpilite --on-failure restart -host n1 sh -c "$rank" <input
     expect_status 0
-    expect_stdout 0:once 1:
+    expect_stdout 0:text 1:text
+    run mpilite --on-failure restart -host n1 sh -c "$rank" < <(cat input)
+    expect_status 0
+    expect_stdout 0:text 1:
 }
 
 test_restart_takes_spares_first_then_crowds() { # kills
