@@ -28,6 +28,7 @@ static struct {
     struct link front;
     struct outcome outcome;
     bool for_good, stall_told;
+    bool by_library;         /* the first failure was an abort with a code beyond any status */
     uint32_t last_unstarted; /* one more than the node whose ranks were last said not to start */
     uint64_t left_at;
     struct timer timer;
@@ -73,7 +74,7 @@ void coordinator_review(void)
 void coordinator_fail(int status, enum failure how)
 {
     bool tolerant = job.attempt->job.settings.on_failure == FAILURE_CONTINUE;
-    if (!job.outcome.status)
+    if (!job.outcome.status || (job.by_library && !job.for_good && status == STATUS_LOST))
         job.outcome.status = status;
     job.for_good |= how == FAIL_FOR_GOOD;
     if (!coordinator_ending() && how > (tolerant ? FAIL_AT_LAUNCH : FAIL_AND_GO_ON))
@@ -144,8 +145,13 @@ void coordinator_bury(uint32_t proc, int status, bool failed)
 static bool judge(uint32_t proc, const struct fate *fate)
 {
     int status = fate_status(fate);
-    if (!status || coordinator_ending() || worlds_cancelled(proc))
+    /* An MPI library aborts when it finds a peer gone, and that news may overtake the peer's own exit. */
+    bool cause = job.by_library && !job.for_good && fate->kind == FATE_EXITED && !*fate->text &&
+                 status != job.outcome.status;
+    if (!status || (coordinator_ending() && !cause) || worlds_cancelled(proc))
         return false;
+    job.by_library = !job.outcome.status && fate->kind == FATE_ABORTED && fate->code > UINT8_MAX;
+    job.outcome.status = cause ? 0 : job.outcome.status;
     nodes_tell();
     uint32_t node = job.census.members[proc].node;
     bool unstarted = fate->kind == FATE_UNSTARTED;
@@ -228,6 +234,7 @@ static void hear_note(const struct frame *frame)
         say_together(frame->node, text, text, GATHER_WARNINGS);
     if (frame->tag == NOTE_ERROR) {
         job.outcome = (struct outcome){.status = STATUS_LOST};
+        control_note_survivor();
         job.for_good = true;
     }
 }
