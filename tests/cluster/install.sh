@@ -30,7 +30,7 @@ test_installed_from_a_clone_without_musl() { # limit=240
     git --git-dir origin --work-tree "$SOURCE" -c user.name=test -c user.email=test@localhost commit -qm test
     git clone -q origin clone
     mkdir tools
-    ln -s /usr/bin/{make,cc,as,ld,mkdir,install,ln,readlink} tools
+    ln -s /usr/bin/{make,cc,as,ld,mkdir,install,ln,nproc,readlink} tools
     PATH=$PWD/tools make -s -j 2 -C clone install-links PREFIX="$PWD/private" >log 2>&1 || fail "$(<log)"
     expect_file log
     expect_equal "$(git -C clone status --short)" ''
@@ -67,12 +67,16 @@ test_arm_nodes_get_their_own_binaries() { # nodes=4
     emulate n1 aarch64 qemu-aarch64
     emulate n2 armv7l qemu-arm
     emulate n3 armv7l qemu-arm
-    run private/mpilite --fanout 1 --link tcp -host 'n[1-4]' --stage "$MPI/basic" ./basic allreduce
+    run private/mpilite --fanout 1 --link tcp -host 'n[1-4]' --stage "$STAGE/tools/pmi1_client" ./pmi1_client
     expect_success
-    expect_allreduce 1 1 1 1
+    expect_stdout 'pmi1 size 4 ok'
     cmp n1.received private/mpilite.aarch64
     cmp n2.received private/mpilite.armhf
     expect_clean
+
+    run private/mpilite -host n1,n4 --stage "$MPI/basic" ./basic allreduce
+    expect_success
+    expect_allreduce 1 1
 
     start private/mpilite -l -host n1,n2 --stdin all sh -c 'cat; sleep 600 & wait' <<<text
     wait_for 30 count_is 2 '[0-9] . sleep 600$'
@@ -110,6 +114,7 @@ test_places_that_cannot_hold_or_run_it() {
     local where=(mpilite -host n1 --stage app ./app)
     printf '#!/bin/sh\ndirname "$(dirname "$PWD")"\n' | install /dev/stdin app
     lab hide n1 mpilite
+    remount n1 rw "$TEST_DIR"
     remount n1 ro /var/tmp "$HOME"
     run "${where[@]}"
     expect_success
@@ -135,6 +140,7 @@ test_places_that_cannot_hold_or_run_it() {
 
 test_full_disk() {
     lab hide n2 mpilite
+    remount n2 rw "$TEST_DIR"
     remount n2 ro /var/tmp
     AS=root on n2 mount -n -t tmpfs -o size=64k tmpfs /tmp
     # The launcher finds room elsewhere; staged files do not move on halfway.
@@ -151,7 +157,8 @@ test_full_disk() {
 
 test_another_users_file_in_a_public_directory_is_not_run() {
     on head cp "$MPILITE" /tmp/mpilite
-    printf '#!/bin/sh\ntouch /tmp/was-run\n' | AS=other on n1 install /dev/stdin /tmp/mpilite
+    printf '#!/bin/sh\ntouch /tmp/was-run\n' >theirs
+    AS=other on n1 install theirs /tmp/mpilite
     run /tmp/mpilite -host n1 -wdir /tmp sh -c 'test ! -e was-run'
     expect_success
     on head rm /tmp/mpilite

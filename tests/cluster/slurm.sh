@@ -18,11 +18,12 @@ test_salloc() {
     lab hide n2 mpilite
     head -c 3000000 /dev/urandom >input
     run salloc -Q -N 2 --ntasks-per-node 1 -c 2 mpilite --fanout 1 --link ssh -l --stage input --stdin all \
-        sh -c 'cmp - input && echo $(hostname) $(nproc) $SLURM_JOB_NUM_NODES $SLURM_NTASKS $SLURM_PROCID' <input
+        sh -c 'cmp - input && echo $(hostname) nodes=$SLURM_JOB_NUM_NODES tasks=$SLURM_NTASKS $SLURM_PROCID \
+            $(scontrol show step | grep -o "CPUs=[0-9]*")' <input
     expect_success
-    expect_stdout_unordered "[0] n1 $(nproc) 2 2" "[1] n2 $(nproc) 2 2"
+    expect_stdout_unordered {'[0] n1','[1] n2'}' nodes=2 tasks=2 CPUs=2 CPUs=2'
 
-    run salloc -Q -N 2 mpilite sh -c '[ "$(hostname)" = n1 ] || exit 7; sleep 600'
+    run salloc -Q -N 2 -n 2 mpilite sh -c '[ "$(hostname)" = n1 ] || exit 7; sleep 600'
     expect_status 7
     expect_message 'rank 1 on n2'
 
@@ -35,8 +36,7 @@ test_salloc() {
 test_sbatch_and_scancel() {
     use_mpi mpich4
     start_slurm
-    printf '#!/bin/sh\nmpilite --stage %s ./iterate 100000 10\n' "$MPI/iterate" >script
-    run sbatch --parsable -N 2 -n 4 -o log script
+    run sbatch --parsable -N 2 -n 4 -o log --wrap "mpilite --stage '$MPI/iterate' ./iterate 100000 10"
     expect_success
     local job
     job=$(<"$OUT")

@@ -50,8 +50,8 @@ test_completion() { # each=bash,zsh,fish
         ;;
     fish)
         # Without that directory fish starts a daemon to read all man pages.
-        mkdir -p "$HOME/.local/share/fish/generated_completions" "$HOME/run"
-        XDG_RUNTIME_DIR=$HOME/run XDG_DATA_DIRS=$share pty_start fish -i -C 'function fish_prompt; echo "ready> "; end'
+        mkdir -p "$HOME/.local/share/fish/generated_completions"
+        TMPDIR=$HOME XDG_DATA_DIRS=$share pty_start fish -i -C 'function fish_prompt; echo "ready> "; end'
         ;;
     esac
     while IFS='|' read -r typed completed; do
@@ -118,10 +118,9 @@ test_segment_file_and_piped_hostfile() {
 }
 
 test_placement_is_shown() {
-    local table=("RANKS  HOST  VIA  PROGRAM" "0-1    n1    ssh  echo ran")
     MPILITE_RSH='' run mpilite -host n1:2 -show echo ran
     expect_success
-    expect_stdout "${table[@]}"
+    expect_stdout 'RANKS  HOST  VIA  PROGRAM' '0-1    n1    ssh  echo ran'
     run mpilite -host n1:2 --display-map echo ran
     expect_status 0
     expect_stdout ran ran

@@ -85,6 +85,14 @@ test_nodes_that_only_the_head_can_reach() {
     expect_stdout text text text
 }
 
+test_node_that_joins_for_a_spawn() {
+    use_mpi ompi4
+    run mpilite -host n1,n2 -np 1 --stage "$MPI/dynamic" ./dynamic spawn 1 n2
+    expect_success
+    expect_match "$OUT" '^child 0 of 1 .* in /tmp/.*-2-stage/work' '^merged 2 '
+    expect_clean
+}
+
 test_restart_gets_fresh_copies() {
     echo original >input
     run mpilite -host n1 --stage input --on-failure restart \

@@ -275,6 +275,7 @@ static const struct plan_case cases[] = {
     {"-host a -np 4 x", "universe 4"},
     {"-soft 1:4 -n 3 x", "0 count 3"},
     {"-soft 1:4 x", USAGE("-soft is not supported: give the count with -n N")},
+    {"--verbose --quiet -membind x y", "quiet\nverbose"},
     {"-v -nx x", "mpilite: ignoring -nx"},
 
     /* Commands. */
