@@ -4,6 +4,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "agent/agent.h"
 #include "agent/output.h"
 #include "agent/program.h"
 #include "agent/tree.h"
@@ -17,7 +18,7 @@ struct inlet {
 static struct {
     struct inlet **all;
     size_t count;
-    bool ended;
+    bool ended, in_line;
     uint32_t *owed;
     size_t owed_count;
     struct timer settle;
@@ -26,11 +27,17 @@ static struct {
 static void settle(void *context)
 {
     (void)context;
-    for (size_t i = 0; i < input.count; i++)
+    bool wanted = false;
+    for (size_t i = 0; i < input.count; i++) {
         if (input.all[i]->stream.out.size)
             return;
-    for (size_t i = 0; i < input.owed_count; i++)
+        wanted |= !input.all[i]->stream.broken;
+    }
+    for (size_t i = 0; i < input.owed_count; i++) {
+        if (wanted)
+            agent_row(input.owed[i], NO_PROC, &(struct strings){0});
         tree_obeyed(input.owed[i]);
+    }
     input.owed_count = 0;
 }
 
@@ -82,10 +89,12 @@ void input_close(uint32_t proc)
 
 void input_feed(struct frame *frame)
 {
-    /* A terminal cannot be closed for input alone; Ctrl-D is its end of file. */
+    /* A terminal cannot be closed for input alone. Its end of file is Ctrl-D, twice in mid-line. */
     input.ended = !frame->body.size;
+    size_t keys = input.ended ? 1U + input.in_line : 0;
+    input.in_line = !input.ended && frame->body.data[frame->body.size - 1] != '\n';
     for (size_t i = 0; i < input.count; i++)
-        stream_write(&input.all[i]->stream, reader_of("\4", input.ended && input.all[i]->terminal),
+        stream_write(&input.all[i]->stream, reader_of("\4\4", input.all[i]->terminal ? keys : 0),
                      frame->body);
     *APPEND(input.owed, input.owed_count) = frame->tag;
     timer_start(&input.settle, 0, settle, NULL);

@@ -1,4 +1,7 @@
-/* The ranks' stdin. A piece is acknowledged once every reader here has taken it, which paces the front. */
+/*
+ * The ranks' stdin. A piece is acknowledged once every reader here has taken it, which paces the front.
+ * An empty row goes with that while any of them still has its stdin open.
+ */
 #ifndef AGENT_INPUT_H
 #define AGENT_INPUT_H
 

@@ -19,6 +19,7 @@ enum {
     MOST_HELD = 4 << 20,     /* when unfinished lines take this much together, */
     CROWDED_LINE = 16 << 10, /* lines beyond this do */
     PAUSE = 40,
+    LAST_READS = 32,      /* enough to empty a pty, which gives 4 KiB at a time */
     LAST_BYTES = 2 << 20, /* more than a pipe holds: an orphan that was spared may write for ever */
 };
 
@@ -144,11 +145,16 @@ static void starve(struct outlet *outlet)
     output.last_starved = outlet;
 }
 
+static size_t allowance(void)
+{
+    return (size_t)LESSER(GREATER(output.credit, PIPE_SIZE / 16), CHUNK);
+}
+
 static void ready(void *context, unsigned events)
 {
     (void)events;
     if (output_solvent() && !output.starved)
-        read_outlet(context, (size_t)LESSER(GREATER(output.credit, PIPE_SIZE / 16), CHUNK));
+        read_outlet(context, allowance());
     else
         starve(context);
 }
@@ -164,7 +170,7 @@ static void feed(void *context)
             loop_free(outlet);
             continue;
         }
-        bool more = read_outlet(outlet, (size_t)LESSER(GREATER(output.credit, PIPE_SIZE / 16), CHUNK));
+        bool more = read_outlet(outlet, allowance());
         if (more && output.finishing)
             starve(outlet);
         else if (outlet->fd >= 0)
@@ -237,9 +243,14 @@ void output_adopt_terminal(struct rank *rank, int master)
 
 void output_hurry(struct rank *rank)
 {
-    for (int stream = 0; stream < 2; stream++)
-        for (int reads = 0; reads < 2 && rank->outlets[stream] && output.credit > -LONGEST_LINE; reads++)
-            read_outlet(rank->outlets[stream], CHUNK);
+    for (int stream = 0; stream < 2; stream++) {
+        struct outlet *const *outlet = &rank->outlets[stream];
+        for (int reads = 0; reads < LAST_READS && *outlet && output.credit > -LONGEST_LINE; reads++)
+            if (!read_outlet(*outlet, CHUNK) && *outlet) {
+                emit_held(*outlet);
+                break;
+            }
+    }
 }
 
 void output_finish(void)

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include "agent/agent.h"
 #include "agent/clients.h"
@@ -101,8 +102,10 @@ static bool open_descriptors(struct rank *rank, struct launch *launch)
         return false;
     if (launch->terminal)
         return input_open_terminal(rank, fds);
-    return (fds[FD_STDOUT] = output_open(rank, 0)) >= 0 && (fds[FD_STDERR] = output_open(rank, 1)) >= 0 &&
-           (!reader || (fds[FD_STDIN] = input_open(rank->proc)) >= 0);
+    if ((fds[FD_STDOUT] = output_open(rank, 0)) < 0)
+        return false;
+    fds[FD_STDERR] = job->one_stream ? dup(fds[FD_STDOUT]) : output_open(rank, 1);
+    return fds[FD_STDERR] >= 0 && (!reader || (fds[FD_STDIN] = input_open(rank->proc)) >= 0);
 }
 
 static void start(struct rank *rank)

@@ -40,10 +40,29 @@ static void inherit(struct job *job)
     }
 }
 
+/*
+ * Streams that end in one place keep their order if they start as one. But among several ranks, that is safe
+ * only on a terminal: elsewhere stdio writes stdout in blocks, and stderr would land in the middle of a line.
+ */
+static bool wants_one_stream(const struct output_plan *output, bool single)
+{
+    struct stat out, errors;
+    bool alike = !output->label[0] || !strstr(output->label[0], "%s");
+    bool joined = output->merge ||
+                  (alike && !output->file[0] && !output->file[1] && fstat(1, &out) == 0 &&
+                   fstat(2, &errors) == 0 && out.st_dev == errors.st_dev && out.st_ino == errors.st_ino);
+    return joined && (single || (!output->file[0] && isatty(1)));
+}
+
 static void study_output(struct job *job, const struct plan *plan)
 {
     const struct output_plan *output = &plan->output;
     bool single = plan->app_count == 1 && plan->apps[0].count == 1;
+    job->one_stream = wants_one_stream(output, single);
+    /* The front must be able to hold all that is under way, and labels multiply the size of short lines. */
+    size_t growth = 1 + (output->label[0] ? strlen(output->label[0]) / 2 : 0);
+    size_t window = LESSER(ALL_WINDOWS / (plan->host_count + 1), MOST_WINDOW) / growth;
+    job->window = (uint32_t)GREATER(window, LEAST_WINDOW);
     for (int stream = 0; stream < 2; stream++) {
         int fd = output->merge ? 1 : stream + 1;
         bool shown = !output->file[fd - 1] || output->also_show, terminal = shown && isatty(fd);
@@ -100,7 +119,6 @@ bool attempt_place(struct attempt *attempt)
     const struct plan *plan = attempt->plan;
     random_hex(attempt->job.secret, SECRET_SIZE);
     random_hex(attempt->job.fabric_key, SECRET_SIZE);
-    attempt->job.window = GREATER(LESSER(ALL_WINDOWS / (plan->host_count + 1), MOST_WINDOW), LEAST_WINDOW);
     if (plan->command != COMMAND_RUN)
         return true;
     char *error = NULL;

@@ -25,7 +25,7 @@ struct attempt {
  *   MSG_OUTPUT    as from a node
  *   MSG_NOTE      a message for stderr; with tag 1, an answer for stdout
  *   MSG_PROGRESS  a line for the terminal, or "" to erase it
- *   MSG_ACK       tag: how many more pieces of stdin may be sent
+ *   MSG_ACK       tag: how many more pieces of stdin may be sent; 0 when no rank reads it any more
  *   MSG_END       output that nobody reads no longer holds the job up
  *   MSG_DONE      the outcome, and then the hosts that were lost
  */

@@ -111,14 +111,13 @@ static void erase_progress(void)
     display.progress_shown = false;
 }
 
-static void end_line(struct sink *sink)
+/* With --tty the terminal is raw, and only rank 0 has a terminal of its own to add these. */
+static bool needs_returns(const struct sink *sink)
 {
-    if (sink->open_line != NO_LINE)
-        sink_write(sink, "\n", 1);
-    sink->open_line = NO_LINE;
+    return sink->terminal && display.plan->settings.tty;
 }
 
-static void write_labelled(struct sink *sink, struct reader text, struct reader label)
+static void write_lines(struct sink *sink, struct reader text, struct reader label)
 {
     static struct buffer lines;
     for (bool at_start = sink->open_line == NO_LINE; text.size; at_start = true) {
@@ -126,6 +125,8 @@ static void write_labelled(struct sink *sink, struct reader text, struct reader 
         struct reader line = get_raw(&text, end ? (size_t)(end + 1 - text.data) : text.size);
         put_raw(&lines, label.data, at_start ? label.size : 0);
         put_raw(&lines, line.data, line.size);
+        if (end && needs_returns(sink))
+            put_u8(&lines, '\r');
         if (lines.size > (64 << 10) || !text.size) {
             sink_write(sink, lines.data, lines.size);
             buffer_consume(&lines, lines.size);
@@ -133,16 +134,22 @@ static void write_labelled(struct sink *sink, struct reader text, struct reader 
     }
 }
 
+static void end_line(struct sink *sink)
+{
+    if (sink->open_line != NO_LINE)
+        write_lines(sink, reader_of("\n", 1), reader_of(NULL, 0));
+    sink->open_line = NO_LINE;
+}
+
 static void show(struct sink *sink, const struct frame *frame, struct reader label)
 {
     if (sink->terminal)
         erase_progress();
-    /* Another's unfinished line is ended first. Without labels, a rank's two streams mix as they would alone.
-     */
+    /* Another's unfinished line is ended first. Unlabelled, a rank's two streams mix as they would alone. */
     if (label.size ? sink->open_line != frame->tag : sink->open_line / 2 != frame->tag / 2)
         end_line(sink);
-    if (label.size)
-        write_labelled(sink, frame->body, label);
+    if (label.size || (frame->tag && needs_returns(sink)))
+        write_lines(sink, frame->body, label);
     else
         sink_write(sink, frame->body.data, frame->body.size);
     sink->open_line = frame->body.data[frame->body.size - 1] == '\n' ? NO_LINE : (int64_t)frame->tag;
@@ -174,7 +181,7 @@ void display_message(const char *format, ...)
     put_message(&line, text);
     erase_progress();
     end_line(sink_standard(1));
-    sink_write(sink_standard(1), line.data, line.size);
+    write_lines(sink_standard(1), reader_of(line.data, line.size), reader_of(NULL, 0));
     buffer_free(&line);
     free(text);
 }

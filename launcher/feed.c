@@ -25,9 +25,8 @@ void feed_start(const struct census *census, struct link *front)
 
 static void taken(void *context, struct answers *answers)
 {
-    (void)context, (void)answers;
-    if (feed.readers)
-        link_post(feed.front, MSG_ACK, 0, 1, NULL);
+    (void)context;
+    link_post(feed.front, MSG_ACK, 0, answers->count > 0, NULL);
 }
 
 void feed_pass(const struct frame *frame)
@@ -39,5 +38,6 @@ void feed_pass(const struct frame *frame)
 
 void feed_forget(uint32_t proc)
 {
-    feed.readers -= feed.readers && job_reads_stdin(feed.job, proc);
+    if (feed.readers && job_reads_stdin(feed.job, proc) && !--feed.readers)
+        link_post(feed.front, MSG_ACK, 0, 0, NULL);
 }

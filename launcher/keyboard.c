@@ -1,10 +1,12 @@
 #include "launcher/keyboard.h"
 
 #include <errno.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <termios.h>
 #include <unistd.h>
 
+#include "launcher/display.h"
 #include "launcher/guard.h"
 
 /* A shell gives a running job the terminal without any signal, so that has to be looked for. */
@@ -28,12 +30,13 @@ static bool in_background(void)
 
 static void make_raw(void)
 {
-    if (!keyboard.wants_raw || keyboard.is_raw || tcgetattr(0, &keyboard.modes) < 0)
+    if (!keyboard.wants_raw || (!keyboard.is_raw && tcgetattr(0, &keyboard.modes) < 0))
         return;
-    /* Output stays cooked, for the other ranks' lines. */
     struct termios raw = keyboard.modes;
     cfmakeraw(&raw);
-    raw.c_oflag = keyboard.modes.c_oflag;
+    /* What reaches the terminal through `| tee` has nobody to add its carriage returns. */
+    if (!isatty(1))
+        raw.c_oflag = keyboard.modes.c_oflag;
     keyboard.is_raw = tcsetattr(0, TCSANOW, &raw) == 0;
 }
 
@@ -44,7 +47,7 @@ static void update(void *context)
     bool wanted = keyboard.link && !keyboard.ended && keyboard.credit, away = wanted && in_background();
     if (away)
         timer_start(&keyboard.look, LOOK_AGAIN, update, context);
-    else if (wanted)
+    else if (wanted && !keyboard.is_raw)
         make_raw();
     watch_set(&keyboard.watch, 0, wanted && !away ? WATCH_READ : 0, readable, NULL);
 }
@@ -54,7 +57,11 @@ static void readable(void *context, unsigned events)
     (void)events;
     static char piece[PIECE];
     ssize_t got = guarded_read(0, piece, sizeof piece);
-    if (got >= 0 || (errno != EAGAIN && !in_background())) {
+    /* A terminal that has hung up, and what nohup leaves, are an ordinary end. */
+    int error = got < 0 ? errno : 0;
+    if (error && error != EAGAIN && error != EBADF && !keyboard.terminal)
+        display_message("cannot read stdin: %s", strerror(error));
+    if (!error || (error != EAGAIN && !in_background())) {
         keyboard.ended = got <= 0;
         keyboard.credit--;
         link_send(keyboard.link, &(struct frame){MSG_STDIN, 0, 0, reader_of(piece, (size_t)GREATER(got, 0))});
@@ -88,6 +95,8 @@ static void send_size(void)
 
 void keyboard_credit(uint32_t pieces)
 {
+    if (!pieces)
+        keyboard_stop();
     if (!keyboard.credit && !keyboard.is_raw)
         send_size();
     keyboard.credit += pieces;
@@ -96,8 +105,11 @@ void keyboard_credit(uint32_t pieces)
 
 void keyboard_refresh(void)
 {
-    /* After SIGSTOP the shell has put its own modes back. */
-    keyboard_release();
+    /* After SIGSTOP the shell has put its own modes back. Ours are set in one step, or a key could slip by.
+     */
+    keyboard.is_raw = keyboard.is_raw && !in_background();
+    if (keyboard.is_raw)
+        make_raw();
     send_size();
     update(NULL);
 }

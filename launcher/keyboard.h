@@ -6,6 +6,7 @@
 
 /* For each attempt. A file is read from the same place again. */
 void keyboard_start(struct link *link, bool raw);
+/* With no pieces, the same as keyboard_stop. */
 void keyboard_credit(uint32_t pieces);
 /* After SIGCONT or SIGWINCH: takes the terminal again if it is ours, and sends its size. */
 void keyboard_refresh(void);

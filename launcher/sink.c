@@ -17,18 +17,34 @@ enum { WORTH_A_CALL = 16 << 10 };
 static struct {
     struct sink **all, *standard[2];
     size_t count, queued;
-    struct table by_path;
+    struct table by_inode;
     bool impatient;
     void (*progress)(void);
     void (*failed)(const struct sink *, int);
 } sinks;
 
-static struct sink *add_sink(int fd, const char *name, const struct stat *status)
+/* Two descriptors for one file would overwrite, or split, each other's lines. */
+static struct sink *find_sink(const struct stat *status)
 {
+    uint64_t key[] = {status->st_dev, status->st_ino};
+    struct reader found = table_get(&sinks.by_inode, reader_of(key, sizeof key));
+    size_t index;
+    if (found.bad)
+        return NULL;
+    memcpy(&index, found.data, sizeof index);
+    return sinks.all[index];
+}
+
+static struct sink *add_sink(int fd, const char *name)
+{
+    struct stat status = {0};
+    fstat(fd, &status);
+    uint64_t key[] = {status.st_dev, status.st_ino};
+    table_set(&sinks.by_inode, reader_of(key, sizeof key), reader_of(&sinks.count, sizeof sinks.count));
     struct sink *sink = *APPEND(sinks.all, sinks.count) = mem_new(1, sizeof *sink);
     *sink = (struct sink){.fd = fd, .name = text_copy(name), .open_line = NO_LINE};
-    sink->terminal = S_ISCHR(status->st_mode) && isatty(fd);
-    sink->may_block = sink->terminal || S_ISFIFO(status->st_mode) || S_ISSOCK(status->st_mode);
+    sink->terminal = S_ISCHR(status.st_mode) && isatty(fd);
+    sink->may_block = sink->terminal || S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode);
     return sink;
 }
 
@@ -36,12 +52,10 @@ void sinks_start(void (*progress)(void), void (*failed)(const struct sink *, int
 {
     sinks.progress = progress;
     sinks.failed = failed;
-    struct stat out = {0}, errors = {0};
-    fstat(1, &out);
-    fstat(2, &errors);
-    sinks.standard[0] = add_sink(1, "stdout", &out);
-    bool same = out.st_dev == errors.st_dev && out.st_ino == errors.st_ino;
-    sinks.standard[1] = same ? sinks.standard[0] : add_sink(2, "stderr", &errors);
+    struct stat errors;
+    sinks.standard[0] = add_sink(1, "stdout");
+    struct sink *same = fstat(2, &errors) == 0 ? find_sink(&errors) : NULL;
+    sinks.standard[1] = same ? same : add_sink(2, "stderr");
 }
 
 struct sink *sink_standard(int stream)
@@ -61,23 +75,17 @@ static void make_parents(const char *path)
 
 struct sink *sink_file(const char *path, bool make_directories)
 {
-    struct reader key = reader_of(path, strlen(path)), found = table_get(&sinks.by_path, key);
-    size_t index = sinks.count;
-    if (!found.bad) {
-        memcpy(&index, found.data, sizeof index);
-        return sinks.all[index];
-    }
+    struct stat status;
+    struct sink *known = stat(path, &status) == 0 ? find_sink(&status) : NULL;
+    if (known)
+        return known;
     struct rlimit files;
-    if (!sinks.by_path.count && getrlimit(RLIMIT_NOFILE, &files) == 0)
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0 && files.rlim_cur < files.rlim_max)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
     if (make_directories)
         make_parents(path);
-    struct stat status;
     int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOCTTY | O_NONBLOCK | O_CLOEXEC, 0666);
-    if (fd < 0 || fstat(fd, &status) < 0)
-        return NULL;
-    table_set(&sinks.by_path, key, reader_of(&index, sizeof index));
-    return add_sink(fd, path, &status);
+    return fd < 0 ? NULL : add_sink(fd, path);
 }
 
 static void writable(void *context, unsigned events);

@@ -21,7 +21,7 @@ struct sink {
 void sinks_start(void (*progress)(void), void (*failed)(const struct sink *sink, int error));
 /* 0 is stdout and 1 is stderr; they are one sink if they are one file. */
 struct sink *sink_standard(int stream);
-/* One for each path. NULL with errno. */
+/* One for each file, whatever its names. NULL with errno. */
 struct sink *sink_file(const char *path, bool make_directories);
 void sink_write(struct sink *sink, const char *bytes, size_t size);
 
