@@ -1,0 +1,218 @@
+# shellcheck shell=bash disable=SC2016 # the ranks' shells expand these
+# What a rank starts with: arguments, variables, directory, limits and CPUs.
+
+# expect_variables RANK NAME=VALUE...: in the output of `-l env`.
+expect_variables() {
+    local rank=$1 entry
+    shift
+    for entry; do grep -qxF -e "[$rank] $entry" "$OUT" || fail "rank $rank lacks $entry"; done
+}
+
+# expect_unset RANK NAME...
+expect_unset() {
+    local rank=$1
+    shift
+    expect_no_match "$OUT" "^\[$rank\] ($(IFS='|' && echo "$*"))="
+}
+
+test_words_arrive_through_any_login_shell() { # each=bash,tcsh,fish,zsh,busybox
+    local words=('!' '!!' '$HOME' "it's" '"' \\ $'a\nb' '' ' ' '*' '`id`' '~' '#' '-n' $'\xff\x01') directory
+    if [[ $1 == busybox ]]; then
+        ln -s "$(command -v busybox)" sh
+        login_shell n1 "$PWD/sh"
+    else
+        login_shell n1 "$1"
+    fi
+    login_prints n1 'welcome, with no newline'
+    directory=$PWD/${words[*]}
+    mkdir "$directory"
+    # The launcher's own path is awkward too.
+    mkdir "a b!'\\\$x" && cp "$MPILITE" "a b!'\\\$x"
+    VALUE=${words[*]} run "a b!'\\\$x/mpilite" -host n1 -wdir "$directory" \
+        sh -c 'printf "%s\0" "$VALUE" "$PWD" "$@"' sh "${words[@]}"
+    expect_success
+    printf '%s\0' "${words[*]}" "$directory" "${words[@]}" | cmp - "$OUT"
+}
+
+test_large_environment_and_many_arguments() {
+    # shellcheck disable=SC2317 # the ranks call it
+    greet() {
+        echo "hello $1"
+    }
+    export -f greet
+    run env V{1..5000}=value BIG="$(printf %0100000d 0)" mpilite -host localhost,n1 bash -c \
+        'echo $(greet $#) ${5000} ${#BIG} $(env | grep -c "^V[0-9]*=value$")' bash {1..5000}
+    expect_success
+    expect_stdout 'hello 5000 5000 100000 5000' 'hello 5000 5000 100000 5000'
+}
+
+test_identity_variables() {
+    local row rank host node local_rank local_size app
+    run mpilite -l -host n2,localhost,n2,n1 -n 3 env : -n 2 env
+    expect_success
+    for row in '0 n2 0 0 3 0' '1 localhost 1 0 1 0' '2 n2 0 1 3 0' '3 n1 2 0 1 1' '4 n2 0 2 3 1'; do
+        read -r rank host node local_rank local_size app <<<"$row"
+        expect_variables "$rank" {MPILITE,PMI,OMPI_COMM_WORLD,MV2_COMM_WORLD}_{RANK="$rank",SIZE=5} \
+            {{MPILITE,OMPI_COMM_WORLD,MV2_COMM_WORLD}_LOCAL_RANK,MPI_LOCALRANKID}="$local_rank" \
+            OMPI_COMM_WORLD_NODE_RANK="$local_rank" \
+            {{MPILITE,OMPI_COMM_WORLD,MV2_COMM_WORLD}_LOCAL_SIZE,MPI_LOCALNRANKS}="$local_size" \
+            MPILITE_{NODE="$node",NODES=3,HOST="$host",APPNUM="$app",RESTART=0,WORLD=0} \
+            GFORTRAN_UNBUFFERED_PRECONNECTED=y
+        expect_unset "$rank" RANK WORLD_SIZE LOCAL_RANK MASTER_ADDR 'SLURM_.*' OMP_NUM_THREADS
+    done
+    expect_file <(cut -d = -f 1 "$OUT" | sort | uniq -d)
+    run mpilite -host n1 sh -c 'test -S /proc/self/fd/$PMI_FD && mpilite --jobs | grep -c "^$MPILITE_JOB "'
+    expect_stdout 1
+}
+
+test_later_sources_win() {
+    on_login n1 'export A=login B=login C=login D=login MPILITE_RANK=login'
+    run env {B,C,D}=forwarded GFORTRAN_UNBUFFERED_PRECONNECTED=n mpilite -l -host n1 -genv C=job -genv D=job \
+        -env D=segment -env MPILITE_RANK=segment env : env
+    expect_success
+    expect_variables 0 A=login B=forwarded C=job D=segment MPILITE_RANK=0 GFORTRAN_UNBUFFERED_PRECONNECTED=n
+    expect_variables 1 D=job MPILITE_RANK=1
+    expect_file <(cut -d = -f 1 "$OUT" | sort | uniq -d)
+}
+
+test_which_variables_travel() {
+    local ordinary=({LD_LIBRARY_PATH,OMP_X,I_MPI_X,MV2_X,UCX_X,FI_X,OMPI_MCA_x,PMIX_MCA_x,SLURM_JOB_ID,PBS_JOBID}=1
+        SLURM_ARRAY_TASK_ID=1 'LD_PRELOAD=' CUDA_VISIBLE_DEVICES=1 "PATH=$PATH")
+    local login=(HOSTNAME HOST HOSTTYPE MACHTYPE OSTYPE USER LOGNAME SHELL MAIL TMPDIR TMP OLDPWD SHLVL _ DISPLAY
+        WAYLAND_DISPLAY XAUTHORITY SSH_AUTH_SOCK XDG_RUNTIME_DIR XDG_SESSION_ID DBUS_SESSION_BUS_ADDRESS KRB5CCNAME
+        TMUX TMUX_PANE STY GPG_TTY HOME)
+    local stale=(PMI_{FD,RANK,PORT} PMIX_{RANK,X} HYDI_X HYDRA_BSTRAP_X MPI_LOCALX MPIR_CVAR_CH3_INTERFACE_HOSTNAME
+        I_MPI_{INFO_X,PIN_INFO,PIN_MAPPING,HYDRA_UUID,PMI_LIBRARY} OMPI_{COMM_WORLD_X,UNIVERSE_SIZE,MCA_orte_x,MCA_ess}
+        MV2_COMM_WORLD_X MPIRUN_X FLUX_PMI_X SLURM_{PROCID,LOCALID,NODEID,GTIDS,STEPID,STEP_X,TASK_PID,SRUN_X}
+        SLURM_{CPU_BIND,PMI_X,MPI_TYPE} SLURMD_NODENAME PBS_{TASKNUM,NODENUM,VNODENUM} LSB_TASK{ID,INDEX})
+    on_login n1 'export PMI_X=stale'
+    run env "${ordinary[@]}" "${login[@]/%/=mine}" "${stale[@]/%/=stale}" mpilite -l -host localhost,n1 env
+    expect_success
+    expect_variables 0 "${ordinary[@]}" "${login[@]/%/=mine}" "PWD=$PWD"
+    expect_variables 1 "${ordinary[@]}" "HOME=$HOME" "PWD=$PWD"
+    expect_no_match "$OUT" '=stale$|^\[1\] .*=mine$'
+    DISPLAY=:7 run mpilite -l -x DISPLAY -genv SLURM_PROCID=3 -host n1 env
+    expect_variables 0 DISPLAY=:7 SLURM_PROCID=3
+}
+
+test_devices_stay_here_inside_an_allocation() {
+    printf '%s\n' localhost n1 >nodes
+    PBS_NODEFILE=nodes CUDA_VISIBLE_DEVICES=1 run mpilite -l env
+    expect_success
+    expect_variables 0 CUDA_VISIBLE_DEVICES=1
+    expect_variables 1 PBS_NODEFILE=nodes
+    expect_unset 1 CUDA_VISIBLE_DEVICES
+}
+
+test_choosing_variables() {
+    local choice
+    export A=a B=b
+    for choice in '-genvnone=' '-genvlist A=a' '-genvexcl A=b' '-genvnone -envall=ab' '-envnone -x B=b'; do
+        # shellcheck disable=SC2086
+        run mpilite ${choice%=*} -host localhost,n1 -np 2 sh -c 'echo "$A$B $HOME"'
+        expect_success
+        expect_stdout "${choice#*=} $HOME" "${choice#*=} $HOME"
+    done
+}
+
+test_loopback_name_is_given_to_mpich_only_on_one_node() {
+    run mpilite -l -host localhost env
+    expect_variables 0 {PMI,MPIR_CVAR_CH3_INTERFACE}_HOSTNAME=localhost
+    run mpilite -l -host localhost,n1 env
+    expect_unset 0 {PMI,MPIR_CVAR_CH3_INTERFACE}_HOSTNAME
+}
+
+test_job_inside_a_rank() {
+    run mpilite -host n1,n2 mpilite -np 3 pmi1_client
+    expect_success
+    expect_stdout 'pmi1 size 3 ok' 'pmi1 size 3 ok'
+}
+
+test_rank_starts_with_nothing_of_mpilites() {
+    run mpilite -host localhost,n1 sh -c 'ls /proc/$$/fd | grep -vx $PMI_FD | xargs'
+    expect_success
+    expect_equal "$(cut -c -5 "$OUT" | uniq)" '0 1 2'
+    run mpilite -host localhost,n1 find /proc/self/fd -mindepth 1 ! -lname '/proc/*' ! -lname "$PWD" -printf .
+    expect_equal "$(xargs <"$OUT")" '.... ....'
+    run mpilite -host localhost,n1 grep -cE '^Sig(Blk|Ign):\s0+$' /proc/self/status
+    expect_stdout 2 2
+}
+
+test_working_directory() {
+    mkdir a b
+    ln -s b link
+    run mpilite -l -host n1,localhost -n 2 printenv PWD : -wdir a pwd : -wdir link printenv PWD
+    expect_success
+    expect_stdout_unordered "[0] $PWD" "[1] $PWD" "[2] $PWD/a" "[3] $PWD/b"
+    run mpilite -host n1 -np 4 -wdir absent true
+    expect_status 125
+    expect_stderr "mpilite: rank 0 on n1: cannot enter $PWD/absent: No such file or directory"
+}
+
+test_program_search() {
+    local place
+    mkdir first second
+    for place in first second .; do printf '#!/bin/sh\necho %s\n' $place | install -m 755 /dev/stdin $place/app; done
+    run mpilite -l -host n1 -path "/absent:$PWD/first" PATH="$PWD/second" app : PATH="$PWD/second" app : app : \
+        -wdir second ./app
+    expect_success
+    expect_stdout_unordered '[0] first' '[1] second' '[2] .' '[3] second'
+}
+
+test_umask_and_limits() {
+    local show='echo $(umask; ulimit -s; ulimit -c; ulimit -n; ulimit -f; ulimit -l)'
+    run bash -c 'ulimit -S -s unlimited -c 12 -n 300 -f 900000 -l 32; umask 077; exec "$@"' bash \
+        mpilite -host localhost,n1 bash -c "$show"
+    expect_success
+    expect_stdout '0077 unlimited 12 300 900000 32' '0077 unlimited 12 300 900000 32'
+    on_login n1 'ulimit -s 4000'
+    run mpilite -host n1 bash -c 'echo $(umask; ulimit -s)'
+    expect_stdout '0022 4000'
+}
+
+test_too_few_open_files() {
+    local needed
+    run prlimit --nofile=64 mpilite -np 512 touch started
+    expect_status 125
+    expect_message '512 ranks need [0-9]+ open files, but the hard limit is 64'
+    not test -e started
+    # The number is enough, also with every rank alive at once.
+    run prlimit --nofile=64 mpilite --stdin all -np 40 pmi1_client
+    needed=$(grep -oP 'need \K[0-9]+' "$ERR")
+    run prlimit --nofile="64:$needed" mpilite --stdin all -np 40 pmi1_client
+    expect_success
+}
+
+test_awkward_tmpdir() { # each=long,readonly,absent
+    export TMPDIR=$PWD/$1
+    case $1 in
+    long) TMPDIR+=$(printf "%0$((200 - ${#TMPDIR}))d" 0) && mkdir "$TMPDIR" ;;
+    readonly) mkdir -m 555 "$TMPDIR" ;;
+    esac
+    on_login n1 "export TMPDIR=$TMPDIR"
+    run mpilite -host localhost,n1 pmi1_client
+    expect_success
+    expect_stdout 'pmi1 size 2 ok'
+    expect_file <(find . -mindepth 2 ! -name 'mpilite-[0-9]*')
+}
+
+test_binding() {
+    local cpus=(awk '$1 == "Cpus_allowed_list:" { print $2 }' /proc/self/status) all count last
+    all=$("${cpus[@]}") count=$(nproc) last=${all##*[-,]}
+    run mpilite --report-bindings -host n1 "${cpus[@]}"
+    expect_stdout "$all"
+    expect_stderr 'mpilite: n1: rank 0 is not bound'
+    # One more rank than CPUs: each has one, and the last wraps round.
+    run mpilite -l --bind-to hwthread --report-bindings -host n1 -np $((count + 1)) "${cpus[@]}"
+    expect_status 0
+    expect_equal "$(grep -oE ' [0-9]+$' "$OUT" | sort -u | wc -l)" "$count"
+    expect_equal "$(grep -F "[$count]" "$OUT" | cut -d ' ' -f 2)" "$(grep -F '[0]' "$OUT" | cut -d ' ' -f 2)"
+    expect_stdout_unordered "$(sed -E 's/^mpilite: n1: rank (.*) is bound to CPUs/[\1]/' "$ERR")"
+    run mpilite --bind-to "hwthread:$count" "${cpus[@]}"
+    expect_stdout "$all"
+    for unit in core socket numa; do
+        run taskset -c "$last" mpilite --bind-to $unit -np 2 "${cpus[@]}"
+        expect_success
+        expect_stdout "$last" "$last"
+    done
+}
