@@ -49,7 +49,7 @@ static char *store(const struct use *use, uint32_t number)
     return NULL;
 }
 
-static void replace(char **field, const char *text)
+void use_replace(char **field, const char *text)
 {
     free(*field);
     *field = text_copy(text);
@@ -95,27 +95,20 @@ static bool read_time(const char *text, uint64_t *milliseconds)
     return true;
 }
 
-static char *read_wait(const struct use *use, uint32_t *milliseconds)
+char *take_time(const struct use *use)
 {
     uint64_t time;
     if (!read_time(use->value, &time))
         return use_needs(use, "a time such as 30, 0.5s or 2m");
     if (time < use->option->least || time > LONGEST_WAIT)
         return use_needs(use, time ? "a time of at most 24d" : "a time above 0");
-    *milliseconds = (uint32_t)time;
-    return NULL;
-}
-
-char *take_time(const struct use *use)
-{
-    return read_wait(use, use_field(use));
+    return store(use, (uint32_t)time);
 }
 
 char *take_keep_warm(const struct use *use)
 {
-    uint32_t milliseconds = 0;
-    char *error = read_wait(use, &milliseconds);
-    use->request->plan.keep_warm = (milliseconds + SECOND - 1) / SECOND;
+    char *error = take_time(use);
+    use->request->plan.keep_warm = (use->request->plan.keep_warm + SECOND - 1) / SECOND;
     return error;
 }
 
@@ -140,7 +133,7 @@ char *take_text(const struct use *use)
 {
     if (!use->value[strspn(use->value, " \t\n")])
         return text_format("%s needs a value, and was given an empty one", use->name);
-    replace(use_field(use), use->value);
+    use_replace(use_field(use), use->value);
     return NULL;
 }
 
@@ -154,7 +147,7 @@ char *take_machine(const struct use *use)
     struct stat status;
     if (stat(use->value, &status) < 0 && !strchr(use->value, '/'))
         return take_hosts(use);
-    replace(&use->request->hostfile, use->value);
+    use_replace(&use->request->hostfile, use->value);
     return NULL;
 }
 
@@ -180,12 +173,11 @@ char *take_export(const struct use *use)
     for (uint32_t i = 0; i < names.count; i++) {
         const char *name = names.items[i], *value = getenv(name);
         if (value && environ_classify(name) != ENVIRON_STALE)
-            strings_take(env, text_format("%s=%s", name, value));
+            strings_add_format(env, "%s=%s", name, value);
         else
-            strings_take(&request->warnings,
-                         text_format("%s %s: %s", use->name, name,
-                                     value ? "it belongs to an enclosing job, and is not passed on"
-                                           : "no such variable is set"));
+            strings_add_format(&request->warnings, "%s %s: %s", use->name, name,
+                               value ? "it belongs to an enclosing job, and is not passed on"
+                                     : "no such variable is set");
     }
     strings_free(&names);
     return NULL;
@@ -213,13 +205,12 @@ char *take_mca(const struct use *use)
         return use_needs(use, "a key and then a value");
     int key = use_choice("plm_rsh_agent|plm_ssh_agent|plm_rsh_args|plm_ssh_args", use->value);
     if (key >= 0) {
-        replace(key < 2 ? &request->shell : &request->shell_flags, use->second);
+        use_replace(key < 2 ? &request->shell : &request->shell_flags, use->second);
         request->chosen |= key < 2 ? CHOSE_SHELL : CHOSE_SHELL_FLAGS;
     }
     if (!text_equal(spelling, "prtemca"))
-        strings_take(&request->job.env,
-                     text_format("%s_MCA_%s=%s", text_equal(spelling, "pmixmca") ? "PMIX" : "OMPI",
-                                 use->value, use->second));
+        strings_add_format(&request->job.env, "%s_MCA_%s=%s",
+                           text_equal(spelling, "pmixmca") ? "PMIX" : "OMPI", use->value, use->second);
     else if (key < 0)
         return take_nothing(use);
     return NULL;
@@ -295,8 +286,7 @@ char *take_readers(const struct use *use)
 char *take_launcher(const struct use *use)
 {
     if (use_choice("ll|lsf|sge|pbs|pbsdsh|cobalt|pdsh|blaunch|qrsh", use->value) >= 0) {
-        strings_take(&use->request->warnings,
-                     text_format("%s %s has no effect: using ssh", use->name, use->value));
+        strings_add_format(&use->request->warnings, "%s %s has no effect: using ssh", use->name, use->value);
         return store(use, LAUNCHER_SSH);
     }
     if (use_choice(use->option->values, use->value) < 0)
@@ -312,10 +302,8 @@ char *take_interface(const struct use *use)
 
 char *take_fault_tolerance(const struct use *use)
 {
-    if (use_choice(use->option->values, use->value) < 0)
-        return use_refuse(use, "use --on-failure continue");
-    use->request->plan.settings.on_failure = FAILURE_CONTINUE;
-    return NULL;
+    return use_choice(use->option->values, use->value) < 0 ? use_refuse(use, "use --on-failure continue")
+                                                           : store(use, FAILURE_CONTINUE);
 }
 
 char *take_name(const struct use *use)
@@ -355,13 +343,13 @@ char *take_signal(const struct use *use)
 
 char *take_nothing(const struct use *use)
 {
-    strings_take(&use->request->notes, text_format("ignoring %s", use->name));
+    strings_add_format(&use->request->notes, "ignoring %s", use->name);
     return NULL;
 }
 
 char *take_warning(const struct use *use)
 {
-    strings_take(&use->request->warnings, text_format("%s has no effect: %s", use->name, use->option->text));
+    strings_add_format(&use->request->warnings, "%s has no effect: %s", use->name, use->option->text);
     return NULL;
 }
 

@@ -15,15 +15,9 @@ static char *check_pattern(const struct use *use)
     return NULL;
 }
 
-static void set_label(struct request *request, const char *pattern)
-{
-    free(request->label);
-    request->label = text_copy(pattern);
-}
-
 char *take_label(const struct use *use)
 {
-    set_label(use->request, use->option->least ? TAG_LABEL : use->value ? use->value : RANK_LABEL);
+    use_replace(&use->request->label, use->option->least ? TAG_LABEL : use->value ? use->value : RANK_LABEL);
     return use->value ? check_pattern(use) : NULL;
 }
 
@@ -68,7 +62,7 @@ char *take_output(const struct use *use)
         if (value && use_choice("dir|directory|file", word) >= 0)
             error = set_directory(use, value);
         else if (!value && use_choice("tag", word) >= 0)
-            set_label(request, TAG_LABEL);
+            use_replace(&request->label, TAG_LABEL);
         else if (!value && use_choice("timestamp", word) >= 0)
             request->stamp = STAMP_TAGGED;
         else if (!value && use_choice("merge|merge-stderr-to-stdout", word) >= 0)

@@ -43,7 +43,7 @@ static bool read_policy(const struct use *use, char **rest)
     }
     if (use_choice("socket|package|numa|board|cache|l1cache|l2cache|l3cache", policy) < 0)
         return !*policy || use_choice("slot|core|hwthread|node", policy) >= 0;
-    strings_take(&request->warnings, text_format("%s %s has no effect: mapping by slot", use->name, policy));
+    strings_add_format(&request->warnings, "%s %s has no effect: mapping by slot", use->name, policy);
     return true;
 }
 
@@ -68,8 +68,8 @@ char *take_binding(const struct use *use)
         !text_number(suffix, 1, MAX_WIDTH, &settings->bind_width))
         unit = -1;
     if (unit < 0)
-        strings_take(&use->request->warnings,
-                     text_format("%s %s has no effect: ranks are left unbound", use->name, use->value));
+        strings_add_format(&use->request->warnings, "%s %s has no effect: ranks are left unbound", use->name,
+                           use->value);
     settings->bind = unit < 0 ? BIND_NONE : (enum bind_unit)unit;
     free(copy);
     return NULL;

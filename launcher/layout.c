@@ -1,5 +1,4 @@
-/* Chooses the source of hosts, and joins the hostfile, the job's lists and the programs' lists into one set.
- */
+/* Chooses the source of hosts, and joins the hostfile, the job's lists and the programs' into one set. */
 #include "launcher/layout.h"
 
 #include <stdlib.h>
@@ -27,18 +26,14 @@ void layout_free(struct layout *layout)
     free(layout);
 }
 
-static void note_source(struct request *request, const char *variable)
-{
-    strings_take(&request->notes, text_format("hosts come from %s", variable));
-}
-
 /* For when no option names a host. */
 static char *read_default_source(struct request *request, struct roster *file)
 {
     static const char *const peers[] = {"HYDRA_HOST_FILE", "I_MPI_HYDRA_HOST_FILE"};
     const char *path = variables_get("MPILITE_HOSTFILE");
     if (path || scheduler_variable()) {
-        note_source(request, path ? "MPILITE_HOSTFILE" : scheduler_variable());
+        strings_add_format(&request->notes, "hosts come from %s",
+                           path ? "MPILITE_HOSTFILE" : scheduler_variable());
         return path ? hostfile_read(file, path) : scheduler_read(file);
     }
     for (size_t i = 0; i < COUNT(peers); i++) {
@@ -46,10 +41,10 @@ static char *read_default_source(struct request *request, struct roster *file)
             continue;
         char *error = hostfile_read(file, path);
         if (!error) {
-            note_source(request, peers[i]);
+            strings_add_format(&request->notes, "hosts come from %s", peers[i]);
             return NULL;
         }
-        strings_take(&request->warnings, text_format("skipping %s: %s", peers[i], error));
+        strings_add_format(&request->warnings, "skipping %s: %s", peers[i], error);
         free(error);
         roster_free(file);
     }

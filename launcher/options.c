@@ -107,7 +107,8 @@ const struct option options[] = {
      AT(hide_host_names)},
     {"--fanout", "N", "most nodes that one node starts", take_number, SETTING(fanout), .least = 1,
      .most = MAX_HOSTS},
-    {"--keep-warm", "SECONDS", "keep the ssh connections open for the next job", take_keep_warm, COMMON},
+    {"--keep-warm", "SECONDS", "keep the ssh connections open for the next job", take_keep_warm,
+     AT(plan.keep_warm), COMMON},
 
     /* Time and failure. */
     {"--timeout", "TIME", "end the job after TIME, such as 90, 1.5h or 2d", take_timeout,
@@ -122,7 +123,8 @@ const struct option options[] = {
     {"--restarts", "N", "most restarts (3)", take_number, AT(plan.restarts), CHOSE_RESTARTS, 0, 1000000},
     {"-disable-auto-cleanup --enable-recovery", "", "let the other ranks go on after a failure",
      take_constant, SETTING(on_failure), .least = FAILURE_CONTINUE},
-    {"--with-ft", "ulfm|mpi", "let the other ranks go on after a failure", .action = take_fault_tolerance},
+    {"--with-ft", "ulfm|mpi", "let the other ranks go on after a failure", take_fault_tolerance,
+     SETTING(on_failure)},
     {"--keep-orphans", "", "let the ranks' daemons outlive a normal end", take_flag, SETTING(keep_orphans)},
 
     /* Watching and controlling. */

@@ -8,14 +8,6 @@
 #include "launcher/hostlist.h"
 #include "launcher/request.h"
 
-/* Takes the message over, which may be NULL. */
-static char *blame(const char *variable, char *message)
-{
-    char *blamed = message ? text_format("%s: %s", variable, message) : NULL;
-    free(message);
-    return blamed;
-}
-
 static char *add(struct roster *roster, char *name, uint32_t slots)
 {
     static char nobody[] = "";
@@ -42,56 +34,48 @@ static bool read_run(char *text, uint32_t *count, uint32_t *repeats)
            (*text++ == 'x' && text_number(strsep(&text, ")"), 1, MAX_HOSTS, repeats) && text && !*text);
 }
 
-static char *read_slurm_slots(uint32_t *slots, uint32_t host_count)
+/* `*variable` becomes the one that is to blame for an error. */
+static char *read_slurm_slots(uint32_t *slots, uint32_t host_count, const char **variable)
 {
-    const char *variable = "SLURM_TASKS_PER_NODE", *value = variables_get(variable);
-    uint32_t per_task = 1;
-    if (!value && (value = variables_get(variable = "SLURM_JOB_CPUS_PER_NODE"))) {
-        const char *cpus = variables_get("SLURM_CPUS_PER_TASK");
-        if (cpus && !text_number(cpus, 0, MAX_SLOTS, &per_task))
-            return text_format("SLURM_CPUS_PER_TASK: bad count '%s'", cpus);
+    const char *name = "SLURM_TASKS_PER_NODE", *value = variables_get(name), *cpus = NULL;
+    if (!value && (value = variables_get(name = "SLURM_JOB_CPUS_PER_NODE")))
+        cpus = variables_get("SLURM_CPUS_PER_TASK");
+    uint32_t per_task = 1, filled = 0, count, repeats;
+    if (cpus && !text_number(cpus, 0, MAX_SLOTS, &per_task)) {
+        *variable = "SLURM_CPUS_PER_TASK";
+        return text_format("bad count '%s'", cpus);
     }
-    for (uint32_t i = 0; i < host_count; i++)
-        slots[i] = 1;
-    if (!value)
-        return NULL;
-    char *copy = text_copy(value);
-    uint32_t filled = 0, count, repeats;
+    char *copy = value ? text_copy(value) : text_format("1(x%u)", host_count);
     bool good = true;
     for (char *rest = copy; rest && (good = read_run(strsep(&rest, ","), &count, &repeats));)
         for (; repeats && filled <= host_count; repeats--, filled++)
             if (filled < host_count)
                 slots[filled] = GREATER(count / GREATER(per_task, 1), count > 0);
     free(copy);
-    if (!good)
-        return text_format("%s: bad slot counts '%s'", variable, value);
-    if (filled != host_count)
-        return text_format("%s: '%s' does not fit the allocation's %u hosts", variable, value, host_count);
-    return NULL;
+    if (!value || (good && filled == host_count))
+        return NULL;
+    *variable = name;
+    return good ? text_format("'%s' does not fit the allocation's %u hosts", value, host_count)
+                : text_format("bad slot counts '%s'", value);
 }
 
-static char *read_slurm(struct roster *roster, const char *variable, const char *value)
+static char *read_slurm(struct roster *roster, const char *value, const char **variable)
 {
     struct strings patterns = {0}, names = {0};
     char *error = NULL;
     hostlist_split(value, &patterns);
     for (uint32_t i = 0; i < patterns.count && !error; i++)
-        error = blame(variable, names.count > MAX_HOSTS ? text_format("more than %d hosts", MAX_HOSTS)
-                                                        : hostlist_expand(patterns.items[i], &names));
+        if (!(error = hostlist_expand(patterns.items[i], &names)) && names.count > MAX_HOSTS)
+            error = text_format("more than %d hosts", MAX_HOSTS);
     uint32_t *slots = mem_new(names.count, sizeof *slots);
     if (!error)
-        error = read_slurm_slots(slots, names.count);
+        error = read_slurm_slots(slots, names.count, variable);
     for (uint32_t i = 0; i < names.count && !error; i++)
-        error = blame(variable, add(roster, names.items[i], slots[i]));
+        error = add(roster, names.items[i], slots[i]);
     free(slots);
     strings_free(&names);
     strings_free(&patterns);
     return error;
-}
-
-static char *read_hostfile(struct roster *roster, const char *variable, const char *value)
-{
-    return blame(variable, hostfile_read(roster, value));
 }
 
 static char *read_words(struct roster *roster, const char *value, bool counted)
@@ -105,65 +89,63 @@ static char *read_words(struct roster *roster, const char *value, bool counted)
     return error;
 }
 
-static char *read_pairs(struct roster *roster, const char *variable, const char *value)
-{
-    return blame(variable, read_words(roster, value, true));
-}
-
-static char *read_names(struct roster *roster, const char *variable, const char *value)
-{
-    return blame(variable, read_words(roster, value, false));
-}
-
 /* Unlike in a hostfile, whatever follows the second column is known to be SGE's. */
-static char *read_columns(struct roster *roster, const char *variable, const char *value)
+static char *read_columns(struct roster *roster, const char *path)
 {
-    char *error = NULL, *text = decode_file("hostfile", value, &error), *rest = text;
+    char *error = NULL, *text = decode_file("hostfile", path, &error), *rest = text;
     for (uint32_t number = 1; rest && !error; number++) {
         char *words, *name = strtok_r(strsep(&rest, "\n"), " \t", &words);
         char *mistake = name ? add_counted(roster, name, strtok_r(NULL, " \t", &words)) : NULL;
         if (mistake)
-            error = text_format("%s:%u: %s", value, number, mistake);
+            error = text_format("%s:%u: %s", path, number, mistake);
         free(mistake);
     }
     free(text);
-    return blame(variable, error);
+    return error;
 }
 
+/* The first that is set counts. */
 static const struct source {
     const char *variable;
-    char *(*read)(struct roster *roster, const char *variable, const char *value);
+    enum { NONE, SLURM, HOSTFILE, PAIRS, NAMES, COLUMNS } form;
 } sources[] = {
-    {"SLURM_JOB_NODELIST", read_slurm}, {"SLURM_NODELIST", read_slurm},       {"PBS_NODEFILE", read_hostfile},
-    {"LSB_MCPU_HOSTS", read_pairs},     {"LSB_DJOB_HOSTFILE", read_hostfile}, {"LSB_HOSTS", read_names},
-    {"PE_HOSTFILE", read_columns},
+    {"SLURM_JOB_NODELIST", SLURM},   {"SLURM_NODELIST", SLURM},
+    {"PBS_NODEFILE", HOSTFILE},      {"LSB_MCPU_HOSTS", PAIRS},
+    {"LSB_DJOB_HOSTFILE", HOSTFILE}, {"LSB_HOSTS", NAMES},
+    {"PE_HOSTFILE", COLUMNS},        {NULL, NONE},
 };
 
 static const struct source *find_source(void)
 {
-    for (size_t i = 0; i < COUNT(sources); i++)
-        if (variables_get(sources[i].variable))
-            return &sources[i];
-    return NULL;
+    const struct source *source = sources;
+    while (source->variable && !variables_get(source->variable))
+        source++;
+    return source;
 }
 
 const char *scheduler_variable(void)
 {
-    const struct source *source = find_source();
-    return source ? source->variable : NULL;
+    return find_source()->variable;
 }
 
 bool scheduler_is_slurm(void)
 {
-    const struct source *source = find_source();
-    return source && source->read == read_slurm;
+    return find_source()->form == SLURM;
 }
 
 char *scheduler_read(struct roster *roster)
 {
     const struct source *source = find_source();
-    if (!source)
+    if (source->form == NONE)
         return NULL;
-    char *error = source->read(roster, source->variable, variables_get(source->variable));
-    return error || roster->host_count ? error : text_format("%s: no hosts", source->variable);
+    const char *variable = source->variable, *value = variables_get(variable);
+    char *mistake = source->form == SLURM      ? read_slurm(roster, value, &variable)
+                    : source->form == HOSTFILE ? hostfile_read(roster, value)
+                    : source->form == COLUMNS  ? read_columns(roster, value)
+                                               : read_words(roster, value, source->form == PAIRS);
+    char *error = mistake || !roster->host_count
+                      ? text_format("%s: %s", variable, mistake ? mistake : "no hosts")
+                      : NULL;
+    free(mistake);
+    return error;
 }

@@ -21,10 +21,9 @@ static bool is_colon(const char *word)
 static bool is_assignment(const char *word)
 {
     size_t size = 0;
-    while (isalpha((unsigned char)word[size]) || word[size] == '_' ||
-           (size && isdigit((unsigned char)word[size])))
+    while (isalnum((unsigned char)word[size]) || word[size] == '_')
         size++;
-    return size && word[size] == '=';
+    return size && word[size] == '=' && !isdigit((unsigned char)*word);
 }
 
 static char *read_values(struct use *use, struct words *words)

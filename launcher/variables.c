@@ -51,12 +51,12 @@ void variables_take_defaults(struct request *request)
         else
             request->shell_flags = text_copy(value);
         if (error) {
-            strings_take(&request->warnings, text_format("skipping a variable: %s", error));
+            strings_add_format(&request->warnings, "skipping a variable: %s", error);
             free(error);
             continue;
         }
         request->chosen |= defaults[i].chooses;
-        strings_take(&request->notes, text_format("using %s=%s", name, value));
+        strings_add_format(&request->notes, "using %s=%s", name, value);
     }
 }
 
@@ -82,7 +82,7 @@ void variables_forward(const struct request *request, const struct segment *segm
         if (is_forwarded(rule, *entry, in_allocation))
             strings_add(&app->env, *entry);
     if (*interface)
-        strings_take(&app->env, text_format("MPIR_CVAR_NEMESIS_TCP_NETWORK_IFACE=%s", interface));
+        strings_add_format(&app->env, "MPIR_CVAR_NEMESIS_TCP_NETWORK_IFACE=%s", interface);
     strings_add_all(&app->env, &request->job.env);
     strings_add_all(&app->env, &segment->env);
 }

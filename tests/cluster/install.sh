@@ -49,17 +49,23 @@ test_unpacked_from_a_release() {
 # emulate NODE MACHINE QEMU: the node says that it has this CPU, and runs under QEMU the binary that it is sent.
 # Without binfmt_misc that takes a `head` which keeps the bytes, and writes a script of their size in their place.
 emulate() {
+    local received=$PWD/$1.received
+    # The last run puts the bytes back, for the agent to pass on.
+    cat >"$1.wrapper" <<TEXT
+[ "\$2" != sent ] || { rm "\$0" && cp "$received" "\$0"; }
+exec $3 -0 "\$0" "$received" "\$@"
+TEXT
     lab hide "$1" /usr/local/bin
     AS=root on "$1" install /dev/stdin /usr/local/bin/uname <<<"#!/bin/sh"$'\n'"echo $2"
     AS=root on "$1" install /dev/stdin /usr/local/bin/head <<TEXT
 #!/bin/sh
 [ \$# = 2 ] || exec /usr/bin/head "\$@"
-/usr/bin/head "\$@" >"$PWD/$1.received" && chmod +x "$PWD/$1.received"
-{ echo 'exec $3 -0 "\$0" "$PWD/$1.received" "\$@"'; yes ''; } | /usr/bin/head "\$@"
+/usr/bin/head "\$@" >"$received" && chmod +x "$received"
+yes '' | cat "$PWD/$1.wrapper" - | /usr/bin/head "\$@"
 TEXT
 }
 
-# With a fanout of 1 the ARM nodes are parents too. n1 has no armhf binary to give, so the head steps in.
+# In a chain, n2 passes its binary on to n3. n1 has none for n2, nor n3 for n4, so the head steps in.
 test_arm_nodes_get_their_own_binaries() { # nodes=4
     use_mpi ompi4
     unpack_release
@@ -67,11 +73,12 @@ test_arm_nodes_get_their_own_binaries() { # nodes=4
     emulate n1 aarch64 qemu-aarch64
     emulate n2 armv7l qemu-arm
     emulate n3 armv7l qemu-arm
-    run private/mpilite --fanout 1 --link tcp -host 'n[1-4]' --stage "$STAGE/tools/pmi1_client" ./pmi1_client
-    expect_success
+    run private/mpilite -v --fanout 1 --link tcp -host 'n[1-4]' --stage "$STAGE/tools/pmi1_client" ./pmi1_client
+    expect_status 0
     expect_stdout 'pmi1 size 4 ok'
+    expect_match "$ERR" 'head: sending .* to n2' 'n2: sending .* to n3' 'n3: traffic has moved to TCP'
     cmp n1.received private/mpilite.aarch64
-    cmp n2.received private/mpilite.armhf
+    cmp n3.received private/mpilite.armhf
     expect_clean
 
     run private/mpilite -host n1,n4 --stage "$MPI/basic" ./basic allreduce

@@ -87,7 +87,7 @@ test_nodes_that_only_the_head_can_reach() {
 
 test_node_that_joins_for_a_spawn() {
     use_mpi ompi4
-    run mpilite -host n1,n2 -np 1 --stage "$MPI/dynamic" ./dynamic spawn 1 n2
+    run mpilite --mca btl_tcp_if_include lo -host n1,n2 -np 1 --stage "$MPI/dynamic" ./dynamic spawn 1 n2
     expect_success
     expect_match "$OUT" '^child 0 of 1 .* in /tmp/.*-2-stage/work' '^merged 2 '
     expect_clean
