@@ -28,7 +28,8 @@ static struct {
     struct link front;
     struct outcome outcome;
     bool for_good, stall_told;
-    bool by_library;         /* the first failure was an abort with a code beyond any status */
+    bool by_abort;           /* the first failure was an abort */
+    bool by_library;         /* and its code was beyond any status */
     uint32_t last_unstarted; /* one more than the node whose ranks were last said not to start */
     uint64_t left_at;
     struct timer timer;
@@ -74,7 +75,8 @@ void coordinator_review(void)
 void coordinator_fail(int status, enum failure how)
 {
     bool tolerant = job.attempt->job.settings.on_failure == FAILURE_CONTINUE;
-    if (!job.outcome.status || (job.by_library && !job.for_good && status == STATUS_LOST))
+    /* After a quick reboot, a peer's MPI library may be the first to find the node gone, and abort. */
+    if (!job.outcome.status || (job.by_abort && !job.for_good && status == STATUS_LOST))
         job.outcome.status = status;
     job.for_good |= how == FAIL_FOR_GOOD;
     if (!coordinator_ending() && how > (tolerant ? FAIL_AT_LAUNCH : FAIL_AND_GO_ON))
@@ -150,7 +152,8 @@ static bool judge(uint32_t proc, const struct fate *fate)
                  status != job.outcome.status;
     if (!status || (coordinator_ending() && !cause) || worlds_cancelled(proc))
         return false;
-    job.by_library = !job.outcome.status && fate->kind == FATE_ABORTED && fate->code > UINT8_MAX;
+    job.by_abort = !job.outcome.status && fate->kind == FATE_ABORTED;
+    job.by_library = job.by_abort && fate->code > UINT8_MAX;
     job.outcome.status = cause ? 0 : job.outcome.status;
     nodes_tell();
     uint32_t node = job.census.members[proc].node;

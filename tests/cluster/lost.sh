@@ -80,6 +80,18 @@ test_quick_reboot() { # each=auto,ssh
     expect_clean
 }
 
+# As when the library finds its peer gone before mpilite does.
+test_a_lost_node_outweighs_the_abort_that_it_causes() {
+    start mpilite --node-timeout 3 -host n1,n2 bash -c 'echo up; until [ -e go ]; do sleep 0.1; done
+        printf "%s\n" "cmd=init pmi_version=1 pmi_subversion=1" "cmd=abort exitcode=14" >&"$PMI_FD"; sleep 600'
+    wait_for 30 has_lines 2 up "$JOB_OUT"
+    lab poweroff n2
+    touch go
+    finish
+    expect_status 125
+    expect_match "$ERR" 'rank 0 on n1 called MPI_Abort with code 14' 'lost n2'
+}
+
 test_head_loses_power() { # nodes=3 each=auto,ssh
     start_waiters 3 --node-timeout 2 --link "$1" --fanout 2 -host 'n[1-3]'
     lab poweroff head
