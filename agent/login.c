@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "agent/agent.h"
+#include "agent/master.h"
 #include "base/file.h"
 #include "base/signals.h"
 #include "base/spawn.h"
@@ -163,7 +164,7 @@ static void abandon_warm(void *context)
     struct login *login = context;
     agent_note(NOTE_VERBOSE, "the kept connection to %s does not answer; making a new one",
                login->host->name);
-    unlink(login->shell.shared);
+    master_retire(login->shell.shared);
     kill_shell(login);
 }
 

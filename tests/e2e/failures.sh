@@ -57,6 +57,12 @@ test_only_dropped_logins_are_retried() {
     expect_match "$OUT" '^old .*MaxStartups'
 }
 
+test_retries_take_turns() {
+    on_login ALL "flock -n $PWD/server sleep 0.15 || { echo 'kex_exchange_identification: read: reset' >&2; exit 255; }"
+    run mpilite -host 'n[1-20]' true
+    expect_success
+}
+
 test_a_signal_ends_a_launch_that_hangs() {
     login_hangs n2
     start mpilite -host n1,n2 "${WAITER[@]}"
