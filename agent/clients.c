@@ -146,11 +146,16 @@ static void accept_pmix(void *context, unsigned events)
     if (fd < 0 && (errno == EMFILE || errno == ENFILE)) {
         watch_stop(&clients.watch);
         timer_start(&clients.rest, TICK, listen_again, context);
-    } else if (fd >= 0 && (net_tcp_user(fd) != geteuid() || clients.nameless >= ranks + MOST_NAMELESS)) {
-        /* PMIx can start programs, and any user of this host can reach the port. */
-        agent_note(NOTE_VERBOSE, "refused a PMIx connection: another user's, or one too many");
+    }
+    if (fd < 0)
+        return;
+    /* PMIx can start programs, and any user of this host can reach the port. */
+    bool stranger = net_tcp_user(fd) != geteuid();
+    if (stranger || clients.nameless >= ranks + MOST_NAMELESS) {
+        agent_note(NOTE_VERBOSE, "refused a PMIx connection: %s",
+                   stranger ? "it is another user's" : "too many have yet to name their rank");
         close(fd);
-    } else if (fd >= 0) {
+    } else {
         struct connection *connection = open_connection(fd, CLIENT_PMIX, NULL);
         timer_start(&connection->deadline, HANDSHAKE_PATIENCE, disconnect, connection);
         clients.nameless++;

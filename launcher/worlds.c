@@ -115,10 +115,10 @@ void worlds_request(const struct frame *frame)
     birth->refused = body.bad || !world->size;
 }
 
-static void refuse(struct birth *birth, const char *why)
+static void refuse(struct birth *birth, const char *why, const char *more)
 {
     if (!birth->refused)
-        say("MPI_Comm_spawn failed: %s", why);
+        say("MPI_Comm_spawn failed: %s%s", why, more);
     birth->refused = true;
     worlds_review();
 }
@@ -147,7 +147,7 @@ static void staged(const char *error)
 {
     worlds.first->stage = BIRTH_JOINING;
     if (error && worlds.census->world_count) {
-        refuse(worlds.first, error);
+        refuse(worlds.first, error, "");
     } else if (error) {
         say("%s", error);
         coordinator_fail(STATUS_LOST, FAIL_FOR_GOOD);
@@ -203,9 +203,11 @@ static void prepare(struct birth *birth)
                    settings->on_failure == FAILURE_RESTART;
     if (careful && census->joining)
         return;
-    for (uint32_t rank = 0; spawned && rank < birth->world->size; rank++)
-        if (census->nodes[birth->world->nodes[rank]].state == NODE_LOST)
-            refuse(birth, "one of its hosts is lost");
+    for (uint32_t rank = 0; spawned && rank < birth->world->size && !birth->refused; rank++) {
+        uint32_t node = birth->world->nodes[rank];
+        if (census->nodes[node].state == NODE_LOST)
+            refuse(birth, census->hosts[node].name, " cannot be reached");
+    }
     if (!birth->refused && !stage_next(birth))
         announce(birth);
 }
@@ -242,7 +244,7 @@ static void advance(void *context)
     if (birth->stage == BIRTH_QUEUED && !birth->refused) {
         char *error = place(birth);
         if (error)
-            refuse(birth, error);
+            refuse(birth, error, "");
         free(error);
         birth->stage = BIRTH_JOINING;
     }
@@ -264,7 +266,7 @@ bool worlds_refuse(uint32_t proc, const char *why)
     uint32_t index = worlds.census->members[proc].world;
     if (!index || !birth || birth->stage != BIRTH_STARTING || birth->world->index != index)
         return false;
-    refuse(birth, why);
+    refuse(birth, why, "");
     worlds.cancelled[index] = true;
     struct buffer range = {0};
     put_u32(&range, birth->world->first);

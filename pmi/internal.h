@@ -67,6 +67,7 @@ struct client {
     struct strings spawn; /* PMI-1: the fields of a spawn so far */
     size_t spawn_size;
     uint32_t spawn_blocks, spawn_ends;
+    bool aborted; /* PMI-1: the message of an abort may run on for lines */
     bool doubles; /* PMI-2: it writes a ';' in a value twice */
 
     uint32_t version; /* PMIx: of its libpmix, as 0xMMmmpp */

@@ -119,6 +119,7 @@ static void serve_unpublish(const struct call *call, const struct strings *field
 
 static void serve_abort(const struct call *call, const struct strings *fields)
 {
+    call->client->aborted = true;
     pmi_abort(call->client, pmi_field(fields, "exitcode"), pmi_field(fields, "message"));
 }
 
@@ -214,7 +215,7 @@ size_t pmi1_engine(struct client *client, struct reader input)
         return client_fail(client, "a PMI-1 request is not text");
     if (client->spawn.count || starts(line, "mcmd=spawn"))
         serve_spawn_line(client, line);
-    else if (line.size)
+    else if (client->aborted ? starts(line, "cmd=") : line.size > 0)
         serve_line(client, line);
     return line.size + 1;
 }

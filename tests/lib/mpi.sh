@@ -21,8 +21,8 @@ use_mpi() {
     ompi*)
         # All nodes share a few cores, and each believes that they are its own.
         export OMPI_MCA_mpi_yield_when_idle=1
-        # With an IPv6 address on the interface, Open MPI 5 finds no TCP route between ranks of one node.
-        export OMPI_MCA_btl_tcp_disable_family=6
+        # Outside a lab there is only loopback, which Open MPI passes over unless told.
+        in_lab || export OMPI_MCA_btl_tcp_if_include=lo
         ;;
     esac
 }

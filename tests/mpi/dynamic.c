@@ -2,14 +2,24 @@
  * Dynamic processes. A HOST or WDIR of "" leaves the choice to the launcher.
  *   spawn COUNT [HOST [WDIR]]      COUNT children
  *   multiple [HOST [WDIR]]         one child of program 0, and two of program 1 at HOST and WDIR
- *   linger COUNT [HOST [WDIR]]     as spawn, but all then sleep until they are ended
- *   child-exits COUNT              as spawn, but the children then exit 5
+ *   linger COUNT [HOST [WDIR]]     as spawn, but all then sleep, and print "got USR2" for that signal
+ *   child-exits COUNT [HOST]       as spawn, but the children then exit 5
+ *   refused PROGRAM [HOST [WDIR]]  rank 0 prints "spawn failed"; then all go on as with `spawn 1`
  *     Each child prints "child R of N appnum A on HOST in DIRECTORY", and rank 0 "merged N sum S".
- *   missing     spawns a program that does not exist; rank 0 prints "spawn failed"
- *   names       the last rank prints "found PORT" for what rank 0 published, then "gone"
+ *   names       the last rank prints "found PORT" for what rank 0 published, then "gone";
+ *               each prints "rank R appnum A universe U"
  *   connect     the odd ranks connect to the even ones; rank 0 prints "merged N sum S"
  */
 #include "common.h"
+
+#include <signal.h>
+
+static void tell_of_signal(int number)
+{
+    static const char line[] = "got USR2\n";
+    if (write(STDOUT_FILENO, line, sizeof line - 1) < 0)
+        _exit(number);
+}
 
 /* `fate` is the parents' mode. */
 static void meet(MPI_Comm others, bool second, const char *fate)
@@ -68,12 +78,13 @@ static void spawn_multiple(char *program, MPI_Info info)
     meet(children, false, "");
 }
 
-static void spawn_missing(void)
+static void spawn_in_vain(const char *program, MPI_Info info)
 {
     MPI_Comm children;
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
-    int error = MPI_Comm_spawn("/no/such/program", MPI_ARGV_NULL, 1, MPI_INFO_NULL, 0, MPI_COMM_WORLD,
-                               &children, MPI_ERRCODES_IGNORE);
+    int error =
+        MPI_Comm_spawn(program, MPI_ARGV_NULL, 2, info, 0, MPI_COMM_WORLD, &children, MPI_ERRCODES_IGNORE);
+    MPI_Info_free(&info);
     if (rank_in(MPI_COMM_WORLD) == 0)
         printf("spawn %s\n", error == MPI_SUCCESS ? "succeeded" : "failed");
 }
@@ -83,6 +94,7 @@ static void names(void)
     /* Made up, because MPI_Open_port fails in some libraries that can publish. */
     char port[MPI_MAX_PORT_NAME] = "port-42", found[MPI_MAX_PORT_NAME] = "";
     int rank = rank_in(MPI_COMM_WORLD), last = size_of(MPI_COMM_WORLD) - 1;
+    printf("rank %d appnum %d universe %d\n", rank, attribute(MPI_APPNUM), attribute(MPI_UNIVERSE_SIZE));
     if (rank == 0)
         MPI_Publish_name("service", MPI_INFO_NULL, port);
     MPI_Barrier(MPI_COMM_WORLD);
@@ -122,6 +134,7 @@ int main(int argc, char **argv)
     const char *mode = word(argc, argv, 1);
     MPI_Comm parents;
     init();
+    signal(SIGUSR2, tell_of_signal);
     MPI_Comm_get_parent(&parents);
     if (parents != MPI_COMM_NULL) {
         be_child(parents, mode);
@@ -129,8 +142,9 @@ int main(int argc, char **argv)
         spawn(argv[0], argv[1], number(word(argc, argv, 2)), place(word(argc, argv, 3), word(argc, argv, 4)));
     } else if (is(mode, "multiple")) {
         spawn_multiple(argv[0], place(word(argc, argv, 2), word(argc, argv, 3)));
-    } else if (is(mode, "missing")) {
-        spawn_missing();
+    } else if (is(mode, "refused")) {
+        spawn_in_vain(word(argc, argv, 2), place(word(argc, argv, 3), word(argc, argv, 4)));
+        spawn(argv[0], argv[1], 1, place("", ""));
     } else if (is(mode, "names")) {
         names();
     } else if (is(mode, "connect")) {
