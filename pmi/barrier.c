@@ -14,7 +14,7 @@
 enum mark { OUTSIDE, AWAITED, EXCUSED, ARRIVED };
 
 struct barrier {
-    struct barrier *next, **link;
+    struct barrier *next;
     struct buffer description;
     struct reader members; /* within the description */
     uint32_t first, span;  /* the procs that `marks` covers */
@@ -93,9 +93,10 @@ static struct view *world_of(const struct service *service, struct reader descri
 
 static struct barrier *find(const struct service *service, struct reader description)
 {
-    struct reader entry = table_get(&service->barrier_index, description);
-    void *barrier = NULL;
-    memcpy(&barrier, entry.data, entry.size);
+    struct barrier *barrier = service->barriers;
+    while (barrier && (barrier->description.size != description.size ||
+                       memcmp(barrier->description.data, description.data, description.size) != 0))
+        barrier = barrier->next;
     return barrier;
 }
 
@@ -143,18 +144,18 @@ static struct barrier *find_or_create(struct service *service, struct reader des
     barrier->first = first;
     barrier->span = end - first;
     barrier->marks = mem_new(barrier->span, 1);
-    barrier->link = &service->barriers;
     barrier->next = service->barriers;
-    if (barrier->next)
-        barrier->next->link = &barrier->next;
     service->barriers = barrier;
-    table_set(&service->barrier_index, description, reader_of(&barrier, sizeof(void *)));
     count(service, barrier);
     return barrier;
 }
 
-static void destroy(struct barrier *barrier)
+static void destroy(struct service *service, struct barrier *barrier)
 {
+    struct barrier **at = &service->barriers;
+    while (*at != barrier)
+        at = &(*at)->next;
+    *at = barrier->next;
     buffer_free(&barrier->description);
     buffer_free(&barrier->arrivals);
     buffer_free(&barrier->waiters);
@@ -164,11 +165,8 @@ static void destroy(struct barrier *barrier)
 
 void barriers_free(struct service *service)
 {
-    for (struct barrier *barrier = service->barriers, *next; barrier; barrier = next) {
-        next = barrier->next;
-        destroy(barrier);
-    }
-    table_free(&service->barrier_index);
+    while (service->barriers)
+        destroy(service, service->barriers);
 }
 
 static enum mark mark_of(const struct barrier *barrier, uint32_t proc)
@@ -199,15 +197,11 @@ void barrier_on_release(struct service *service, struct reader body)
     struct barrier *barrier = find(service, description);
     if (!barrier)
         return;
-    table_remove(&service->barrier_index, description);
-    *barrier->link = barrier->next;
-    if (barrier->next)
-        barrier->next->link = barrier->link;
     for (struct reader waiters = contents(&barrier->waiters); waiters.size;) {
         uint32_t proc = get_u32(&waiters);
         request_finish(service, proc, get_u32(&waiters), deserted ? MISSING : DONE, context);
     }
-    destroy(barrier);
+    destroy(service, barrier);
 }
 
 static void release(struct service *service, struct reader description, bool deserted)

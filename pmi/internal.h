@@ -1,7 +1,7 @@
 /*
  * What the files of the MPI service share.
  *
- * An engine (pmi1.c, pmi2.c, pmix*.c) turns a client's bytes into a call. If it cannot reply at once, it
+ * An engine (pmi_wire.c, pmix.c) turns a client's bytes into a call. If it cannot reply at once, it
  * holds the call as a request, which either enters a barrier or puts a question to some node. Questions
  * and answers are messages even when that node is this one, so one node and many run the same code.
  */
@@ -71,6 +71,7 @@ struct client {
     bool doubles; /* PMI-2: it writes a ';' in a value twice */
 
     uint32_t version; /* PMIx: of its libpmix, as 0xMMmmpp */
+    size_t padding;   /* of its headers */
     bool committed, fenced;
     struct interest *interests;
     uint32_t interest_count;
@@ -89,18 +90,16 @@ struct service {
 
     uint32_t tickets, waiting;
     uint64_t now;
-    struct table parked, watches;
+    struct parked *parked; /* the newest first */
 
     struct table store, fresh_set;
     struct buffer fresh; /* the keys that have yet to spread from here */
 
     struct barrier *barriers;
-    struct table barrier_index;
     uint32_t contexts;
 
-    struct table names, withdrawals;
+    struct name *names; /* the oldest first */
     size_t named;
-    uint32_t name_serial;
 
     struct buffer events;
     uint32_t event_serial;
@@ -141,7 +140,7 @@ enum outcome { DONE, REFUSED, MISSING, TAKEN, TIMED_OUT, TRY_AGAIN, OUTCOME_COUN
 /* What an engine needs to reply. */
 struct call {
     struct client *client;
-    uint32_t tag;
+    uint32_t tag; /* PMIx: the request's. PMI: the version */
     struct reader echo;
 };
 
@@ -175,9 +174,10 @@ void requests_abandon(struct client *client);
 void requests_retry(struct service *service, uint32_t target);
 void question_answer(struct service *service, const struct question *question, enum outcome outcome,
                      struct reader data);
-/* Keeps a question until questions_wake names the key, and then asks it again. */
-void question_park(struct service *service, const struct question *question, struct reader key);
+/* Keeps a question until questions_wake names the key, and then asks it again. Takes the key. */
+void question_park(struct service *service, const struct question *question, struct buffer key);
 void questions_wake(struct service *service, struct reader key);
+void questions_free(struct service *service);
 
 /* store.c */
 
@@ -210,7 +210,6 @@ void store_on_await(struct service *service, struct question *question);
 /* Sends the fresh keys and then `message`, which is freed: up, or from the head down. */
 void store_spread(struct service *service, struct buffer *message);
 void store_absorb(struct service *service, struct reader pairs, bool from_child);
-void store_litter(struct client *client, const char *path);
 
 /* barrier.c */
 
@@ -237,6 +236,7 @@ void barriers_free(struct service *service);
 void names_on_publish(struct service *service, struct question *question);
 void names_on_lookup(struct service *service, struct question *question);
 void names_on_unpublish(struct service *service, struct question *question);
+void names_free(struct service *service);
 
 /* mapping.c */
 
@@ -256,23 +256,18 @@ void spawn_free(struct spawn_request *spawn);
 /* Takes the fields of either version of PMI. */
 void spawn_from_fields(const struct call *call, finisher *finish, const struct strings *fields);
 
-/* pmi.c: what PMI-1 and PMI-2 have in common. Fields are name, value, name, value. */
+/* pmi.c: the commands of PMI-1 and PMI-2. Fields are name, value, name, value. */
 
-/* "" if there is none. */
-const char *pmi_field(const struct strings *fields, const char *name);
-/* Adds NAME=VALUE. Text without '=' is the rest of the last value, which held the separator. */
-void pmi_add_field(struct strings *fields, struct reader text, char separator);
+void pmi_serve(struct client *client, uint32_t version, const struct strings *fields);
 char *pmi_world_name(const struct service *service, uint32_t index);
-void pmi_begin(struct client *client);
-void pmi_finalize(struct client *client);
-void pmi_abort(struct client *client, const char *code, const char *text);
-void pmi_put(struct client *client, enum space space, uint32_t owner, const char *key, const char *value);
-/* "" if there is none. */
-const char *pmi_get(const struct client *client, const char *world, const char *key);
-/* Publishes, looks up or unpublishes. The data of a lookup goes to pmi_port. */
-void pmi_name(const struct call *call, finisher *finish, enum topic topic, const char *name,
-              const char *port);
-const char *pmi_port(struct reader data);
+
+/* litter.c: files that a library would leave behind if it were killed */
+
+void litter_add(struct client *client, const char *path);
+/* Those that MPICH 5 names after the client's world. */
+void litter_foresee(struct client *client);
+/* The one that a PMI value may name. */
+void litter_notice(struct client *client, const char *value);
 
 /* The engines */
 

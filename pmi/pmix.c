@@ -5,8 +5,7 @@
 #include "pmi/pmix.h"
 
 enum {
-    /* Index, tag and length. It is a C struct in libpmix, padded to the word size. */
-    HEADER_SIZE = 8 + sizeof(size_t),
+    HEADER_SIZE = 12, /* index, tag and length */
     FIRST_REQUEST_TAG = 100,
     WORLD_PATIENCE = 10000,
 };
@@ -17,7 +16,7 @@ void pmix_send(const struct client *client, uint32_t tag, struct reader body)
     put_u32(&message, 0);
     put_u32(&message, tag);
     put_u32(&message, (uint32_t)body.size);
-    put_raw(&message, "\0\0\0", HEADER_SIZE - message.size);
+    put_raw(&message, "\0\0\0", client->padding);
     put_raw(&message, body.data, body.size);
     client_send(client, &message);
 }
@@ -129,7 +128,7 @@ const struct view *pmix_world(const struct call *call, const char *namespace)
 
 static size_t pmix_engine(struct client *client, struct reader input)
 {
-    struct reader header = get_raw(&input, HEADER_SIZE);
+    struct reader header = get_raw(&input, HEADER_SIZE + client->padding);
     get_u32(&header);
     uint32_t tag = get_u32(&header), size = get_u32(&header);
     if (size > MAX_PMIX_REQUEST)
@@ -139,7 +138,7 @@ static size_t pmix_engine(struct client *client, struct reader input)
         return 0;
     if (tag >= FIRST_REQUEST_TAG) /* the others are heartbeats */
         serve(&(struct call){client, tag, body});
-    return HEADER_SIZE + size;
+    return HEADER_SIZE + client->padding + size;
 }
 
 static const char *get_terminated(struct reader *reader)
@@ -191,8 +190,11 @@ static const char *admit(struct client *client, struct reader hello)
 size_t pmix_handshake(struct client *client, struct reader input)
 {
     struct reader header = get_raw(&input, HEADER_SIZE);
-    if (input.bad)
+    if (!input.size)
         return 0;
+    /* A 64-bit client pads its headers with zeros. A 32-bit one goes straight on, here with a name. */
+    client->padding = input.data[0] ? 0 : 4;
+    get_raw(&input, client->padding);
     uint32_t size; /* in host order, this once */
     memcpy(&size, header.data + 8, sizeof size);
     if (size > MAX_HANDSHAKE)
@@ -206,5 +208,5 @@ size_t pmix_handshake(struct client *client, struct reader input)
     if (!client->error)
         put_u32(&answer, 0);
     client_send(client, &answer);
-    return HEADER_SIZE + size;
+    return HEADER_SIZE + client->padding + size;
 }

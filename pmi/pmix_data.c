@@ -56,15 +56,12 @@ void pmix_on_fetch(struct service *service, struct question *question)
     struct reader blob = store_get(service, space, proc, "");
     /* An unknown proc is of a world that the question has overtaken. */
     bool alive = proc >= service->proc_count || service->standings[proc] == ALIVE;
-    if (!blob.bad && run_of(blob) >= run) {
+    if (!blob.bad && run_of(blob) >= run)
         question_answer(service, question, DONE, blob);
-    } else if (wait && alive) {
-        struct buffer key = store_key(space, proc, "");
-        question_park(service, question, contents(&key));
-        buffer_free(&key);
-    } else {
+    else if (wait && alive)
+        question_park(service, question, store_key(space, proc, ""));
+    else
         question_answer(service, question, MISSING, NOTHING);
-    }
 }
 
 /* Whatever the key, the reply is the whole blob, which the client keeps. */

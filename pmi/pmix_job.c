@@ -208,7 +208,7 @@ static void register_files(struct client *client, const char *list)
         const char *path = paths.items[i];
         bool inside = *scratch && text_starts(path, scratch) && path[strlen(scratch)] == '/';
         if (*path == '/' && !inside)
-            store_litter(client, path);
+            litter_add(client, path);
     }
     strings_free(&paths);
 }

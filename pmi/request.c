@@ -10,7 +10,11 @@
 
 #include "pmi/internal.h"
 
-enum { ID_SIZE = 8 }; /* proc and ticket */
+struct parked {
+    struct parked *next;
+    uint32_t proc, ticket;
+    struct buffer key, message;
+};
 
 static void route(struct service *service, struct reader message, bool from_parent);
 
@@ -137,56 +141,54 @@ void question_answer(struct service *service, const struct question *question, e
     buffer_free(&body);
 }
 
-static struct reader id_of(const struct question *question)
+void question_park(struct service *service, const struct question *question, struct buffer key)
 {
-    return reader_of(question->message.data + 1 + 4 + 4, ID_SIZE);
+    struct parked *parked = mem_new(1, sizeof *parked);
+    *parked = (struct parked){service->parked, question->proc, question->ticket, key, {0}};
+    put_raw(&parked->message, question->message.data, question->message.size);
+    service->parked = parked;
 }
 
-/*
- * The questions under one key form a chain: `watches` has the id of the newest, and `parked` has, for
- * each id, the one before it and the message.
- */
-void question_park(struct service *service, const struct question *question, struct reader key)
+static void parked_drop(struct parked **at)
 {
-    if (!table_get(&service->parked, id_of(question)).bad)
-        return;
-    struct reader before = table_get(&service->watches, key);
-    struct buffer link = {0};
-    put_bytes(&link, before.data, before.size);
-    put_raw(&link, question->message.data, question->message.size);
-    table_set(&service->parked, id_of(question), contents(&link));
-    table_set(&service->watches, key, id_of(question));
-    buffer_free(&link);
+    struct parked *parked = *at;
+    *at = parked->next;
+    buffer_free(&parked->key);
+    buffer_free(&parked->message);
+    free(parked);
 }
 
+/* They are set apart first, which also puts the oldest in front, for asking may park and wake others. */
 void questions_wake(struct service *service, struct reader key)
 {
-    struct buffer *links = NULL;
-    size_t count = 0;
-    for (struct reader id = table_get(&service->watches, key); id.size;) {
-        struct reader link = table_get(&service->parked, id);
-        put_raw(APPEND(links, count), link.data, link.size);
-        table_remove(&service->parked, id);
-        link = contents(&links[count - 1]);
-        id = get_bytes(&link);
+    struct parked *woken = NULL;
+    for (struct parked **at = &service->parked, *parked; (parked = *at);) {
+        if (parked->key.size == key.size && memcmp(parked->key.data, key.data, key.size) == 0) {
+            *at = parked->next;
+            parked->next = woken;
+            woken = parked;
+        } else {
+            at = &parked->next;
+        }
     }
-    table_remove(&service->watches, key);
-    while (count-- > 0) {
-        struct reader message = contents(&links[count]);
-        get_bytes(&message);
-        route(service, message, false);
-        buffer_free(&links[count]);
-    }
-    free(links);
+    for (; woken; parked_drop(&woken))
+        route(service, contents(&woken->message), false);
+}
+
+void questions_free(struct service *service)
+{
+    while (service->parked)
+        parked_drop(&service->parked);
 }
 
 static void on_cancel(struct service *service, struct question *question)
 {
-    struct reader link = table_get(&service->parked, id_of(question)), message = link;
-    get_bytes(&message);
-    if (!message.size)
+    struct parked **at = &service->parked;
+    while (*at && ((*at)->proc != question->proc || (*at)->ticket != question->ticket))
+        at = &(*at)->next;
+    if (!*at)
         return;
-    table_set(&service->parked, id_of(question), reader_of(link.data, link.size - message.size));
+    parked_drop(at);
     question_answer(service, question, TIMED_OUT, NOTHING);
 }
 

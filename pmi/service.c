@@ -38,12 +38,10 @@ void service_destroy(struct service *service)
     free(service->views);
     free(service->ranks);
     free(service->standings);
-    table_free(&service->parked);
-    table_free(&service->watches);
+    questions_free(service);
+    names_free(service);
     table_free(&service->store);
     table_free(&service->fresh_set);
-    table_free(&service->names);
-    table_free(&service->withdrawals);
     buffer_free(&service->fresh);
     buffer_free(&service->events);
     free(service);
@@ -226,13 +224,10 @@ void client_send(const struct client *client, struct buffer *bytes)
 void client_log(const struct client *client, const char *format, ...)
 {
     const struct service_hooks *hooks = &client->service->hooks;
-    struct buffer text = {0};
-    va_list args;
-    va_start(args, format);
-    put_vformat(&text, format, args);
-    va_end(args);
-    hooks->log(hooks->context, client->rank->proc, buffer_text(&text));
-    buffer_free(&text);
+    char *text;
+    FORMAT_INTO(text, format);
+    hooks->log(hooks->context, client->rank->proc, text);
+    free(text);
 }
 
 size_t client_fail(struct client *client, const char *reason)

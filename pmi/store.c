@@ -100,10 +100,13 @@ void store_await(struct request *request, enum space space, uint32_t owner, cons
 void store_on_await(struct service *service, struct question *question)
 {
     struct reader value = table_get(&service->store, question->body);
-    if (value.bad)
-        question_park(service, question, question->body);
-    else
+    if (!value.bad) {
         question_answer(service, question, DONE, value);
+        return;
+    }
+    struct buffer key = {0};
+    put_raw(&key, question->body.data, question->body.size);
+    question_park(service, question, key);
 }
 
 static void send_on(struct service *service, struct buffer *message, struct buffer *pairs)
@@ -147,15 +150,4 @@ void store_absorb(struct service *service, struct reader pairs, bool from_child)
         else
             set_known(service, key, value);
     }
-}
-
-/* Through the store, so that each path is told once and counts towards the rank's limit. */
-void store_litter(struct client *client, const char *path)
-{
-    const struct service_hooks *hooks = &client->service->hooks;
-    if (!store_get(client->service, SPACE_LITTER, 0, path).bad)
-        return;
-    store_put(client, SPACE_LITTER, 0, path, NOTHING);
-    if (!client->error)
-        hooks->litter(hooks->context, path);
 }

@@ -304,7 +304,7 @@ static inline const char *peer_ask(struct peer *peer, const char *text)
     return peer_heard(peer);
 }
 
-enum { PMIX_HEADER = 8 + sizeof(size_t) };
+enum { PMIX_HEADER = 16 }; /* as a 64-bit client sends it */
 
 static inline void peer_greet(struct peer *peer, const char *namespace, uint32_t rank, const char *version)
 {

@@ -150,6 +150,24 @@ START_TEST(only_live_ranks_of_this_node_connect_once_each)
 }
 END_TEST
 
+START_TEST(a_32_bit_client_has_no_padding)
+{
+    static const char hello[] = "native\0\0\0\0\0\0" FIRST "\0\0\0\0\0"
+                                "4.2.2";
+    static const char finalize[] = "\0\0\0\0\0\0\0d\0\0\0\5\0\0\0\1\5",
+                      answers[] = "\0\0\0\0\0\0\0\0"
+                                  "\0\0\0\0\0\0\0d\0\0\0\x08\0\0\0\1\0\0\0\0";
+    begin("1");
+    CALL(ranks[0], ". 05", OK);
+    struct peer *peer = peer_open(CLIENT_PMIX, 0);
+    peer_send(peer, (uint32_t[]){UINT32_MAX, UINT32_MAX, sizeof hello}, 12);
+    peer_send(peer, hello, sizeof hello);
+    peer_send(peer, finalize, sizeof finalize - 1);
+    ck_assert_uint_eq(peer->output.size, sizeof answers - 1);
+    ck_assert_mem_eq(peer->output.data, answers, sizeof answers - 1);
+}
+END_TEST
+
 START_TEST(bad_frames_end_the_connection)
 {
     begin("11");
@@ -505,6 +523,7 @@ int main(void)
     TCase *tests = tcase_create("pmix");
     tcase_add_test(tests, only_live_ranks_of_this_node_connect_once_each);
     tcase_add_test(tests, bad_frames_end_the_connection);
+    tcase_add_test(tests, a_32_bit_client_has_no_padding);
     tcase_add_loop_test(tests, a_request_cut_short_gets_one_error_and_no_effect, 0, COUNT(whole_requests));
     tcase_add_test(tests, small_commands);
     tcase_add_test(tests, job_info_describes_this_node_only);
