@@ -21,10 +21,10 @@ test_open_mpi_through_a_deep_tree() {
 }
 
 # Without a first fence, rank 0 asks for rank 2's address while n1 still tries to reach n2 in vain.
-test_fetch_from_a_node_that_the_head_takes_over() {
+test_fetch_from_a_node_that_the_head_takes_over() { # limit=25
     use_mpi ompi4
     on_login n2 'if [ "$STANDIN_FROM" = n1 ]; then until [ -e "$TEST_DIR/asked" ]; do sleep 0.05; done; exit 255; fi'
-    local get='00000055 00000001 04 00000001 0000002b NAMESPACE 00000001 00000002 00000001 000f 0000000000000000'
+    local get='0000004e 00000001 04 00000001 0000002b NAMESPACE 00000001 00000002 00000001 000f 0000000000000000'
     start mpilite --fanout 1 -host localhost,n1,n2 bash -c '
         namespace=$(printf "%s\0" "$PMIX_NAMESPACE" | od -An -v -tx1 | tr -d " \n")
         [[ $PMIX_RANK != 0 ]] || "$0" "${1/NAMESPACE/$namespace}" "00000005 00000001 05"' "$PMIX_CLIENT" "$get"
