@@ -17,7 +17,7 @@ test_salloc() {
     # srun must carry every byte, the launcher's own too, and leave all the node's CPUs to the ranks.
     lab hide n2 mpilite
     head -c 3000000 /dev/urandom >input
-    run salloc -Q -N 2 --ntasks-per-node 1 -c 2 mpilite --fanout 1 --link ssh -l --stage input --stdin all \
+    run salloc -Q -N 2 --ntasks-per-node 1 -c 2 mpilite --fanout 1 --link ssh -l --stage ./input --stdin all \
         sh -c 'cmp - input && echo $(hostname) nodes=$SLURM_JOB_NUM_NODES tasks=$SLURM_NTASKS $SLURM_PROCID \
             $(scontrol show step | grep -o "CPUs=[0-9]*")' <input
     expect_success

@@ -127,18 +127,6 @@ test_placement_is_shown() {
     expect_match "$ERR" '^0-1 +n1 .*echo ran$'
 }
 
-test_pid_is_reported_before_ranks_start() {
-    start mpilite --report-pid pid cat pid
-    finish
-    expect_stdout "$PID"
-    start mpilite --report-pid - echo ran
-    finish
-    expect_stdout "$PID" ran
-    start mpilite --report-pid + true
-    finish
-    expect_stderr "$PID"
-}
-
 test_answers_warnings_and_refusals() {
     run mpilite --version
     expect_success

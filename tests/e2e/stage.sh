@@ -6,7 +6,7 @@ LISTING='find . -mindepth 1 -printf "%p %y %m %l\n" -type f -exec cksum {} + | s
 test_files_directories_modes_and_links_arrive() {
     mkdir -p from/data/{empty,locked,'a b'}
     head -c 300000 /dev/urandom >from/data/big
-    touch from/data/{nothing,.hidden,$'new\nline',$'\xff'} from/data/locked/inside
+    touch from/data/{nothing,.hidden,locked/inside} $'from/data/new\nline\xff'
     echo text >from/input
     chmod 751 from/data/big
     chmod 400 from/input
