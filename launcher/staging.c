@@ -26,6 +26,7 @@ static struct {
     struct entry *entries;
     size_t count, next;
     struct strings roots, names; /* what the user gave: real paths, and their names there */
+    struct table sources;        /* by each name there, its path here */
     uint64_t bytes, sent;
     uint32_t node;
     int file;
@@ -46,6 +47,15 @@ static bool refuse(const char *path, const char *why)
 
 static bool add_tree(const char *path, const char *name)
 {
+    bool top = text_equal(name, ".");
+    struct reader key = reader_of(name, strlen(name)), known = table_get(&staging.sources, key);
+    if (!known.bad && !top) {
+        if (!text_equal(known.data, path))
+            complain("--stage: %s and %s would both arrive as '%s'", known.data, path, name);
+        return text_equal(known.data, path);
+    }
+    table_set(&staging.sources, key, reader_of(path, strlen(path)));
+
     struct stat status;
     char target[PATH_MAX] = "";
     if (lstat(path, &status) < 0 ||
@@ -62,7 +72,7 @@ static bool add_tree(const char *path, const char *name)
     bool whole = S_ISREG(status.st_mode) || file_list(path, &inside) || refuse(path, strerror(errno));
     for (uint32_t i = 0; i < inside.count && whole; i++) {
         char *inner_path = text_format("%s/%s", path, inside.items[i]);
-        char *inner_name = text_format("%s/%s", name, inside.items[i]);
+        char *inner_name = top ? text_copy(inside.items[i]) : text_format("%s/%s", name, inside.items[i]);
         whole = add_tree(inner_path, inner_name);
         free(inner_path);
         free(inner_name);
@@ -81,9 +91,8 @@ static bool add_root(const char *given)
         trimmed[--size] = '\0';
     const char *name = text_base_name(trimmed);
     name = !*name || text_equal(name, "..") ? "." : name;
-    bool repeated = real && strings_have(&staging.roots, real) && strings_have(&staging.names, name);
-    bool added = repeated || (real ? add_tree(real, name) : refuse(given, strerror(errno)));
-    if (added && !repeated) {
+    bool added = real ? add_tree(real, name) : refuse(given, strerror(errno));
+    if (added) {
         strings_add(&staging.roots, real);
         strings_add(&staging.names, name);
     }
@@ -128,25 +137,6 @@ static bool stage_program(struct app *app)
     return good;
 }
 
-static bool names_are_distinct(void)
-{
-    struct table seen = {0};
-    bool distinct = true;
-    for (size_t i = 0; i < staging.count && distinct; i++) {
-        const struct entry *entry = &staging.entries[i];
-        const char *name = entry->name + (text_starts(entry->name, "./") ? 2 : 0);
-        struct reader key = reader_of(name, strlen(name));
-        if (entry->kind == STAGE_MODE || text_equal(name, "."))
-            continue;
-        distinct = table_get(&seen, key).bad;
-        if (!distinct)
-            complain("--stage: two paths would both arrive as '%s'", name);
-        table_set(&seen, key, key);
-    }
-    table_free(&seen);
-    return distinct;
-}
-
 bool staging_survey(struct plan *plan)
 {
     for (uint32_t i = 0; i < plan->stage.count; i++)
@@ -155,7 +145,7 @@ bool staging_survey(struct plan *plan)
     for (uint32_t i = 0; i < plan->app_count; i++)
         if (!stage_program(&plan->apps[i]))
             return false;
-    return names_are_distinct();
+    return true;
 }
 
 static bool put_data(struct buffer *piece)

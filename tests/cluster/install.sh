@@ -182,3 +182,13 @@ test_nsenter_as_the_remote_shell() {
     expect_equal "$(sort hosts | xargs)" 'n1 n2'
     expect_clean
 }
+
+# As behind NAT, the head answers only at an address that none of its interfaces has.
+test_name_under_which_nodes_reach_the_head() {
+    AS=root on head ip route add local 198.18.0.200 dev lo
+    lab firewall head 'ip daddr 198.18.0.200 accept' reject
+    run mpilite --link tcp -host n1 true
+    expect_status 125
+    run mpilite --link tcp -localhost 198.18.0.200 -host n1 true
+    expect_success
+}

@@ -117,6 +117,16 @@ test_segment_file_and_piped_hostfile() {
     expect_no_match "$LOGINS" unused
 }
 
+test_other_launchers_variables() {
+    printf '%s\n' head n1 >hosts
+    export HYDRA_HOST_FILE=hosts I_MPI_PERHOST=2 OMPI_MCA_plm_rsh_agent=$MPILITE_RSH MPILITE_RSH=
+    run mpilite -nolocal sh -c 'echo $STANDIN_HOST'
+    expect_success
+    expect_stdout n1 n1
+    MPIEXEC_TIMEOUT=0.2 run mpilite sleep 600
+    expect_status 124
+}
+
 test_placement_is_shown() {
     MPILITE_RSH='' run mpilite -host n1:2 -show echo ran
     expect_success

@@ -53,6 +53,13 @@ test_host_goes_where_the_pattern_says() {
     MPILITE_RSH='docker --url=%h/x/%h' expect_words 'docker --url=n1/x/n1 /bin/sh' -host n1
 }
 
+test_login_that_prints_without_end() {
+    on_login n1 'exec yes'
+    run mpilite -host n1 true
+    expect_status 125
+    expect_message 'n1: .*the login printed more than 1 MiB'
+}
+
 test_fork_needs_no_remote_shell() {
     run mpilite -launcher fork -host a,b sh -c 'echo "$MPILITE_HOST $MPILITE_NODE"'
     expect_success

@@ -21,6 +21,14 @@ test_files_directories_modes_and_links_arrive() {
     expect_clean
 }
 
+test_path_given_twice_arrives_once() {
+    mkdir data
+    touch data/file input
+    run mpilite -host n1 --stage input --stage . --stage data --stage ./data/ find . -type f
+    expect_success
+    expect_stdout_unordered ./data/file ./input
+}
+
 test_directory_is_private_and_one_for_each_node() {
     echo original >input
     run mpilite -host localhost,n1:2 --stage input sh -c 'echo changed >input; stat -c "%a $PWD" .'
