@@ -12,7 +12,7 @@ logins_to() {
     grep -c '^Accepted publickey' "$TEST_DIR/lab/$1/log"
 }
 
-test_own_names_map_to_loopback() { # each=mpich4,ompi4
+test_own_names_map_to_loopback() { # each=mpich5,ompi4
     local node hosts
     use_mpi "$1"
     for node in head n1 n2; do

@@ -230,7 +230,7 @@ test_continue_after_a_power_off() { # nodes=3
     expect_clean
 }
 
-test_checkpointing_program_survives_a_power_off() { # nodes=3 each=mpich4,ompi4 limit=120
+test_checkpointing_program_survives_a_power_off() { # nodes=3 each=mpich5,ompi4 limit=120
     use_mpi "$1"
     start mpilite --timeout 100 --on-failure restart --node-timeout 2 --grace 1 -np 2 -host 'n[1-3]' \
         "$MPI/iterate" 60 30 checkpoint

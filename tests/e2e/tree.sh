@@ -30,7 +30,7 @@ test_chain_carries_streams_and_the_rendezvous() { # each=tcp,ssh
 }
 
 test_chain_runs_mpi() {
-    use_mpi mpich4
+    use_mpi ompi4
     run mpilite --timeout 40 --fanout 1 -host 'n[1-3]' "$MPI/basic" allreduce
     expect_success
     expect_equal "$(grep -c 'of 3 sum 6' "$OUT")" 3
