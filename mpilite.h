@@ -40,7 +40,7 @@ enum message {
     MSG_SETUP,  /* where to dial, the job, and the hosts of the child's subtree */
     MSG_SWITCH, /* the sender's traffic goes on over TCP */
     MSG_CREDIT, /* tag: how many more bytes of output may be sent */
-    MSG_DONE,   /* the sender's subtree is swept and drained */
+    MSG_DONE,   /* the sender's subtree is swept and drained; or, with a string, why it leaves early */
     MSG_PMI,    /* between the nodes' MPI services */
     /* Down. Signals travel by name. */
     MSG_WORLD,

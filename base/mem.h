@@ -18,6 +18,7 @@ void *mem_copy(const void *bytes, size_t size) __attribute__((returns_nonnull));
 void *mem_grow(void *array, size_t count, size_t size) __attribute__((returns_nonnull));
 
 /* Appends a zeroed element and yields its address. */
-#define APPEND(array, count) ((array) = mem_grow((array), (count), sizeof *(array)), &(array)[(count)++])
+#define APPEND(array, count)                                                                                 \
+    ((array) = mem_grow((array), (count), sizeof(__typeof__(*(array)))), &(array)[(count)++])
 
 #endif

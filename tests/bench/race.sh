@@ -39,24 +39,25 @@ time_once() {
     STOPWATCH_OUTPUT=${OUTPUT:-/dev/null} lab on head stopwatch ${WATCH-} 20 "${WORDS[@]}" "$@" </dev/null 2>/dev/null
 }
 
-# A peer that failed may leave processes that would slow the next run. All in the lab are this run's.
+# A peer that failed may leave processes that would slow the next run. The lab holds no others.
 settle() {
     local pid
-    for pid in $(pids "^(head|n[0-9]+) .*(mpiexec|hydra|orted|prte|sleep 60|hello)"); do kill -KILL "$pid" 2>/dev/null || true; done
+    for pid in $(pids '^(head|n[0-9]+) '); do kill -KILL "$pid" 2>/dev/null || true; done
 }
 
 # race TITLE TARGET ROUNDS NODES PER_NODE PROGRAM...: each round runs every launcher once. The first is not counted.
 race() {
     local title=$1 target=$2 rounds=$3 name round result median low high failed best='' ours
     shift 3
-    local names=(mpilite "${PEERS[@]}" ${FLOOR-bare})
+    local floor=${FLOOR-bare}
+    local names=(mpilite "${PEERS[@]}" ${floor:+"$floor"})
     local -A notes=()
     for name in "${names[@]}"; do : >"times.$name"; done
     for ((round = 0; round <= rounds; round++)); do
         for name in "${names[@]}"; do
             (($(grep -c failed "times.$name") < 2)) || continue
             result=$(time_once "$name" "$@")
-            [[ $result != failed && ! ${WATCH-} ]] || settle
+            [[ $name == mpilite || ($result != failed && ! ${WATCH-}) ]] || settle
             [[ $round == 0 && $result != failed ]] || echo "$result" >>"times.$name"
             [[ $round != 0 || ! ${JUDGE-} ]] || notes[$name]=$("$JUDGE" "/proc/$(lab init head)/root$OUTPUT")
         done

@@ -1,0 +1,96 @@
+# shellcheck shell=bash
+# --keep-warm: ssh connections that outlast a job.
+
+MASTER='^head .*ssh: .*\[mux\]'
+
+logins_to() {
+    grep -c 'Accepted publickey' "$TEST_DIR/lab/$1/log"
+}
+
+warm_job() {
+    run mpilite --keep-warm "${WARM:-60}" -host n1,n2 hostname
+    expect_success
+    expect_stdout_unordered n1 n2
+}
+
+close_connections() {
+    run mpilite --clean
+    expect_success
+    wait_for 10 is_clean
+}
+
+test_jobs_share_one_login_and_only_ssh_stays() {
+    warm_job
+    warm_job
+    warm_job
+    expect_equal "$(logins_to n1) $(logins_to n2)" '1 1'
+    expect_equal "$(procs | grep -cE "$MASTER") of $(procs | wc -l)" '2 of 2'
+    run mpilite --clean --dry-run
+    expect_equal "$(grep -c 'connection .* found' "$OUT")" 2
+    count_is 2 "$MASTER"
+    close_connections
+    expect_equal "$(grep -c 'connection .* closed' "$OUT")" 2
+}
+
+test_connections_close_by_themselves() {
+    WARM=1 warm_job
+    wait_for 10 is_clean
+}
+
+test_a_killed_job_leaves_its_connections() {
+    start mpilite --keep-warm 60 -host n1,n2 sleep 600
+    wait_for 20 count_is 2 '^n. [0-9]+ . sleep 600'
+    kill -KILL "$PID"
+    finish
+    wait_for 10 count_is 2
+    warm_job
+    expect_equal "$(logins_to n1)" 1
+    close_connections
+}
+
+test_clean_lets_a_running_job_keep_its_connection() {
+    start mpilite --keep-warm 60 -host n1,n2 sh -c 'until [ -e go ]; do sleep 0.1; done; hostname'
+    local job=$PID
+    wait_for 20 count_is 2 '^n. [0-9]+ . sh -c until'
+    run mpilite --clean
+    expect_match "$OUT" 'connection .* closed'
+    touch go
+    finish "$job"
+    expect_success
+    expect_stdout_unordered n1 n2
+    wait_for 10 is_clean
+}
+
+test_a_node_that_rebooted_gets_a_new_login() {
+    warm_job
+    lab poweroff n2
+    lab boot n2
+    warm_job
+    expect_equal "$(logins_to n1) $(logins_to n2)" '1 2'
+    close_connections
+}
+
+# As when a firewall has forgotten the connection: nothing answers, not even with a reset.
+test_a_silent_connection_costs_a_short_delay() {
+    warm_job
+    local session
+    session=$(nsenter -t "$(lab init n2)" -n ss -Htnp state established 'sport = :22' | grep -o 'pid=[0-9]*' | cut -d = -f 2)
+    # shellcheck disable=SC2086 # sshd has two processes for it
+    kill -STOP $session
+    warm_job
+    expect_within 10
+    expect_equal "$(logins_to n2)" 2
+    # shellcheck disable=SC2086
+    kill -KILL $session
+    close_connections
+}
+
+test_a_node_that_stays_off_fails_the_launch_in_time() {
+    warm_job
+    lab poweroff n2
+    run mpilite --keep-warm 60 --start-timeout 4 -host n1,n2 true
+    expect_status 125
+    expect_message 'n2: '
+    lab boot n2
+    close_connections
+}
