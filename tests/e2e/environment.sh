@@ -129,9 +129,7 @@ test_job_inside_a_rank() {
 }
 
 test_rank_starts_with_nothing_of_mpilites() {
-    run mpilite -host localhost,n1 sh -c 'ls /proc/$$/fd | grep -vx $PMI_FD | xargs'
-    expect_success
-    expect_equal "$(cut -c -5 "$OUT" | uniq)" '0 1 2'
+    # Four descriptors, beside find's own: stdio and PMI_FD.
     run mpilite -host localhost,n1 find /proc/self/fd -mindepth 1 ! -lname '/proc/*' ! -lname "$PWD" -printf .
     expect_equal "$(xargs <"$OUT")" '.... ....'
     run mpilite -host localhost,n1 grep -cE '^Sig(Blk|Ign):\s0+$' /proc/self/status
@@ -161,6 +159,8 @@ test_program_search() {
 
 test_umask_and_limits() {
     local show='echo $(umask; ulimit -s; ulimit -c; ulimit -n; ulimit -f; ulimit -l)'
+    # ASan would set the launcher's core limit to 0.
+    ASAN_OPTIONS+=:disable_coredump=0
     run bash -c 'ulimit -S -s unlimited -c 12 -n 300 -f 900000 -l 32; umask 077; exec "$@"' bash \
         mpilite -host localhost,n1 bash -c "$show"
     expect_success

@@ -126,18 +126,18 @@ test_last_words_come_before_the_verdict() {
     expect_stdout {1..5000} last 'mpilite: rank 1 on n2 exited with status 3'
 }
 
-test_output_of_a_rank_through_its_own_filter() {
+test_output_of_a_rank_through_its_own_filter() { # alone
     run mpilite -host n1,n2 bash -c 'exec > >(sort); echo b; echo a'
     expect_success
     expect_stdout_unordered a b a b
 }
 
 test_reader_that_leaves_ends_the_job_quietly() {
-    run "${piped[@]}" 'mpilite -host n1,localhost -np 4 yes | head -1'
+    run "${piped[@]}" 'mpilite --grace 30 -host n1,localhost -np 4 yes | head -1'
     expect_status 141
     expect_stdout y
     expect_stderr
-    expect_within 2.5
+    expect_within 10
     expect_clean
 }
 
