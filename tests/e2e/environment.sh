@@ -65,6 +65,15 @@ test_identity_variables() {
     expect_stdout 1
 }
 
+test_several_programs_make_one_world() {
+    use_mpi mpich4
+    cp "$MPI/basic" other
+    run mpilite -n 1 -host n1 "$MPI/basic" allreduce : -n 2 -host n2,n1 ./other allreduce
+    expect_success
+    expect_allreduce 2 1 2
+    expect_equal "$(cut -d ' ' -f 1 "$LOGINS" | sort | xargs)" 'n1 n2'
+}
+
 test_later_sources_win() {
     on_login n1 'export A=login B=login C=login D=login MPILITE_RANK=login'
     run env {B,C,D}=forwarded GFORTRAN_UNBUFFERED_PRECONNECTED=n mpilite -l -host n1 -genv C=job -genv D=job \
@@ -76,7 +85,7 @@ test_later_sources_win() {
 }
 
 test_which_variables_travel() {
-    local ordinary=({LD_LIBRARY_PATH,OMP_X,I_MPI_X,MV2_X,UCX_X,FI_X,OMPI_MCA_x,PMIX_MCA_x,SLURM_JOB_ID,PBS_JOBID}=1
+    local ordinary=({LD_LIBRARY_PATH,OMP_X,I_MPI_X,MV2_X,UCX_X,FI_X,OMPI_MCA_x,PMIX_MCA_x,SLURM_JOB_ID,PBS_JOBID}'=1'
         SLURM_ARRAY_TASK_ID=1 'LD_PRELOAD=' CUDA_VISIBLE_DEVICES=1 "PATH=$PATH")
     local login=(HOSTNAME HOST HOSTTYPE MACHTYPE OSTYPE USER LOGNAME SHELL MAIL TMPDIR TMP OLDPWD SHLVL _ DISPLAY
         WAYLAND_DISPLAY XAUTHORITY SSH_AUTH_SOCK XDG_RUNTIME_DIR XDG_SESSION_ID DBUS_SESSION_BUS_ADDRESS KRB5CCNAME

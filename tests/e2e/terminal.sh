@@ -179,13 +179,14 @@ test_tty_keys_work_again_once_rank_0_has_gone() { # kills
 test_tty_passes_bytes_unchanged_beside_other_ranks() {
     mkfifo go other
     open_terminal
-    pty_type "mpilite --tty -host n1,n2 sh -c 'stty -opost; cat go; seq 2; sleep 60' : \
+    pty_type "mpilite --tty --on-failure continue -host n1,n2 sh -c 'stty -opost; cat go; seq 2; read x' : \
         sh -c 'cat other; seq 3 4; exit 6'"
     wait_for 10 is_raw
     : >go
     pty_expect $'1\n2\n'
     : >other
     pty_expect $'3\n\r4\n\rmpilite: rank 1 on n2 exited with status 6\n\r'
+    pty_send $'\r'
     expect_prompt 6
 }
 
