@@ -102,14 +102,14 @@ static void signal_groups(const struct processes *all, int number)
     free(groups);
 }
 
-/* Returns how many processes were running or asleep before the signal. */
+/* Returns how many were awake before the signal. A child that has just died may have left one unseen. */
 static size_t signal_job(int number)
 {
     struct processes all = proc_descendants(getpid());
     signal_groups(&all, number);
     size_t awake = 0;
     for (size_t i = 0; i < all.count; i++)
-        awake += all.items[i].state == 'R' || all.items[i].state == 'S';
+        awake += strchr(all.items[i].parent == getpid() ? "RSZ" : "RS", all.items[i].state) != NULL;
     free(all.items);
     return awake;
 }

@@ -2,26 +2,24 @@
 
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
-static bool is_marked(const struct process *process, const char *job)
-{
-    char *id = proc_variable(process->pid, "MPILITE_JOB");
-    bool marked = text_equal(id, job);
-    free(id);
-    return marked;
-}
+enum mark { MARK_NONE, MARK_OURS, MARK_UNSEEN };
 
 /* One that is dying, or in the middle of exec, shows no environment. */
-static bool is_undecided(const struct process *process)
+static enum mark mark_of(const struct process *process, const char *job)
 {
-    if (process->state == 'Z')
-        return process->parent == getpid();
     struct buffer variables = {0};
-    bool blank = (process->state == 'R' || process->state == 'D') &&
-                 (!proc_file(process->pid, "environ", &variables) || !variables.size);
+    char *ours = text_format("MPILITE_JOB=%s", job);
+    bool moving = strchr(process->parent == getpid() ? "RDZ" : "RD", process->state);
+    proc_file(process->pid, "environ", &variables);
+    enum mark mark = moving ? MARK_UNSEEN : MARK_NONE;
+    if (variables.size)
+        mark = memmem(variables.data, variables.size, ours, strlen(ours) + 1) ? MARK_OURS : MARK_NONE;
     buffer_free(&variables);
-    return blank;
+    free(ours);
+    return mark;
 }
 
 size_t strays_kill(const char *job, pid_t session)
@@ -31,14 +29,14 @@ size_t strays_kill(const char *job, pid_t session)
     size_t count = 0;
     for (size_t i = 0; i < all.count; i++) {
         const struct process *process = &all.items[i];
-        bool undecided = job && is_undecided(process);
-        doomed[i] = !job || process->session == session || is_marked(process, job);
+        enum mark mark = !job || process->session == session ? MARK_OURS : mark_of(process, job);
+        doomed[i] = mark == MARK_OURS;
         /* A child that has cleared its environment still belongs to its parent. */
         for (size_t above = 0; above < i && !doomed[i]; above++)
             doomed[i] = doomed[above] && all.items[above].pid == process->parent;
         if (doomed[i])
             proc_signal(process, SIGKILL);
-        count += doomed[i] || undecided;
+        count += doomed[i] || mark == MARK_UNSEEN;
     }
     free(doomed);
     free(all.items);

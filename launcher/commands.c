@@ -28,7 +28,7 @@ struct target {
 };
 
 struct targets {
-    struct target **items;
+    struct target *items;
     size_t count;
 };
 
@@ -97,8 +97,8 @@ static void ask(const struct targets *targets, struct request request)
 {
     for (int round = 0; round < MOST_CALLS; round++) {
         for (size_t i = 0; i < targets->count; i++)
-            if (!round || targets->items[i]->cut)
-                call(targets->items[i], request);
+            if (!round || targets->items[i].cut)
+                call(&targets->items[i], request);
         if (waiting)
             loop_run();
     }
@@ -113,31 +113,17 @@ static bool matches(const struct target *target, const char *job)
 
 static int compare_ages(const void *a, const void *b)
 {
-    double first = strtod(cell(&(*(struct target *const *)a)->about, ABOUT_AGE), NULL);
-    double second = strtod(cell(&(*(struct target *const *)b)->about, ABOUT_AGE), NULL);
+    double first = strtod(cell(&((const struct target *)a)->about, ABOUT_AGE), NULL);
+    double second = strtod(cell(&((const struct target *)b)->about, ABOUT_AGE), NULL);
     return (first < second) - (first > second);
 }
 
-static struct targets find(const char *job, bool others)
+/* Keeps the jobs that JOB names. One that does not answer may be the one that is meant. */
+static void select_jobs(struct targets *targets, const char *job)
 {
-    static struct strings paths[2];
-    static struct targets all[2];
-    struct targets found = {0};
-    paths[others] = registry_list("", others);
-    /* With an id, no other job is asked, so a frozen one costs no time. */
-    bool by_id = false;
-    for (uint32_t i = 0; job && i < paths[others].count; i++)
-        by_id |= text_equal(job, text_base_name(paths[others].items[i]));
-    for (uint32_t i = 0; i < paths[others].count; i++) {
-        const char *path = paths[others].items[i], *id = text_base_name(path);
-        if (text_starts(id, WARM_PREFIX) || (by_id && !text_equal(id, job)))
-            continue;
-        struct target *target = *APPEND(all[others].items, all[others].count) = mem_new(1, sizeof *target);
-        *target = (struct target){.path = path, .id = id};
-    }
-    ask(&all[others], (struct request){VERB_DESCRIBE, 0});
-    for (size_t i = 0; i < all[others].count; i++) {
-        struct target *target = all[others].items[i];
+    size_t kept = 0;
+    for (size_t i = 0; i < targets->count; i++) {
+        struct target *target = &targets->items[i];
         if (target->rows.count) {
             strings_add_all(&target->about, target->rows.items);
         } else {
@@ -145,12 +131,37 @@ static struct targets find(const char *job, bool others)
             strings_add(&target->about, "");
             strings_add(&target->about, "unresponsive");
         }
-        if (!target->gone && matches(target, job))
-            *APPEND(found.items, found.count) = target;
+        if (!target->gone && matches(target, job)) {
+            targets->items[kept++] = *target;
+            continue;
+        }
+        if (target->error)
+            complain("passing over job %s: %s", target->id, target->error);
+        strings_free(&target->about);
+        rows_free(&target->rows);
+        free(target->error);
     }
-    if (found.count)
-        qsort(found.items, found.count, sizeof(struct target *), compare_ages);
-    return found;
+    targets->count = kept;
+}
+
+static void find(struct targets *targets, const char *job, bool others)
+{
+    static struct strings paths;
+    strings_free(&paths);
+    paths = registry_list("", others);
+    /* With an id, no other job is asked, so a frozen one costs no time. */
+    bool by_id = false;
+    for (uint32_t i = 0; job && i < paths.count; i++)
+        by_id |= text_equal(job, text_base_name(paths.items[i]));
+    for (uint32_t i = 0; i < paths.count; i++) {
+        const char *id = text_base_name(paths.items[i]);
+        if (by_id ? text_equal(id, job) : !text_starts(id, WARM_PREFIX))
+            *APPEND(targets->items, targets->count) = (struct target){.path = paths.items[i], .id = id};
+    }
+    ask(targets, (struct request){VERB_DESCRIBE, 0});
+    select_jobs(targets, job);
+    if (targets->count)
+        qsort(targets->items, targets->count, sizeof *targets->items, compare_ages);
 }
 
 /* So that whoever looks at the process table next sees no launcher either. */
@@ -218,7 +229,7 @@ static void put_results(struct buffer *out, const struct targets *targets, enum 
 {
     struct rows rows = {0};
     for (size_t i = 0; i < targets->count; i++) {
-        const struct target *target = targets->items[i];
+        const struct target *target = &targets->items[i];
         if (verb == VERB_DESCRIBE)
             strings_add_all(APPEND(rows.items, rows.count), &target->about);
         else if (verb >= VERB_SIGNAL && json)
@@ -239,7 +250,7 @@ static bool is_one_job(const struct targets *targets, const char *job)
 {
     struct strings ids = {0};
     for (size_t i = 0; i < targets->count; i++)
-        strings_add(&ids, targets->items[i]->id);
+        strings_add(&ids, targets->items[i].id);
     char *list = strings_join(&ids, ", ");
     if (!targets->count)
         complain("no job '%s' of yours runs on this host; mpilite --jobs lists them", job);
@@ -261,16 +272,16 @@ int commands_main(const struct plan *plan)
     enum verb verb = verbs[plan->command];
     bool one = plan->job && !text_equal(plan->job, "all");
     void (*inherited)(int) = signal(SIGPIPE, SIG_IGN);
-    targets = find(plan->job, false);
+    find(&targets, plan->job, false);
     if (one && !targets.count && geteuid() == 0)
-        targets = find(plan->job, true);
+        find(&targets, plan->job, true);
     if (one && !is_one_job(&targets, plan->job))
         return 1;
     int status = 0;
     if (verb != VERB_DESCRIBE)
         ask(&targets, (struct request){verb, plan->signal});
     for (size_t i = 0; verb != VERB_DESCRIBE && i < targets.count; i++) {
-        struct target *target = targets.items[i];
+        struct target *target = &targets.items[i];
         if (one && target->gone && verb != VERB_KILL)
             target->error = text_copy("it has ended");
         if (target->error)
@@ -282,7 +293,10 @@ int commands_main(const struct plan *plan)
     struct buffer out = {0};
     put_results(&out, &targets, verb, plan->json);
     signal(SIGPIPE, inherited);
-    status |= !file_write(1, out.data, out.size);
+    if (!file_write(1, out.data, out.size)) {
+        complain("cannot write stdout: %s", strerror(errno));
+        status = 1;
+    }
     buffer_free(&out);
     return status;
 }

@@ -158,6 +158,9 @@ test_job_must_be_named_well() { # kills
     expect_status 2
     expect_message NONE
     count_is 3 ' S unruly '
+    run sh -c 'mpilite --jobs >/dev/full'
+    expect_status 1
+    expect_message 'cannot write stdout'
     run mpilite --ps all
     expect_match "$OUT" '^JOB +RANK '
     run mpilite --kill all --json
@@ -167,10 +170,12 @@ test_job_must_be_named_well() { # kills
 }
 
 test_frozen_job_is_reported() { # kills
-    local id agent
+    local id agent by_pid
     start_job 1 --node-timeout 60 unruly plain
     id=$(id_of "$PID") agent=$(roles head agent)
     kill -STOP "$agent"
+    start mpilite --ps "$PID"
+    by_pid=$PID
     start mpilite --jobs --json
     run mpilite --suspend "$id" --json
     expect_status 1
@@ -178,6 +183,9 @@ test_frozen_job_is_reported() { # kills
     expect_json "$OUT" '.[] | [.ok, (.error | type)]' '[false,"string"]'
     finish
     expect_json "$OUT" '.[] | [.job, .state, .pid]' "[\"$id\",\"unresponsive\",null]"
+    finish "$by_pid"
+    expect_status 1
+    expect_match "$ERR" "passing over job $id: it does not answer"
     kill -CONT "$agent"
     run mpilite --kill "$id"
     expect_success

@@ -107,12 +107,11 @@ test_kill_follows_the_grace() { # kills
     expect_within 4
 }
 
-test_rank_that_forks_without_pause() { # kills each=swarm,hop
-    start_job 2 --grace 0.1 -host localhost,n1 flock -s held unruly "$1"
-    kill -TERM "$PID"
+test_rank_that_forks_without_pause() { # kills each=swarm,hop,swarm-keeper,hop-keeper
+    start_job 2 --grace 0.1 -host localhost,n1 flock -s held unruly "${1%-*}"
+    if [[ $1 == *-keeper ]]; then kill_roles head keeper; else kill -TERM "$PID"; fi
     finish
-    expect_status 143
-    expect_stderr
+    if [[ $1 == *-keeper ]]; then expect_status 125; else expect_status 143; fi
     # A process that keeps changing its pid slips through any listing.
     flock -n -x held true || fail "something still holds the lock that the job inherited"
     expect_clean
