@@ -10,6 +10,8 @@ test_random_signals() { # kills limit=240 each=installed,sent
         use_own_binary
         jobs=200
     fi
+    # The search for leaks first stops the exiting process, and waits for ever if a SIGCONT undoes that.
+    ASAN_OPTIONS+=:detect_leaks=0
     echo "SEED=$seed"
     run storm "$seed" "$jobs"
     expect_success
