@@ -176,3 +176,18 @@ test_mpi_on_64_nodes() { # nodes=64 limit=240 alone
     expect_allreduce $(printf '1 %.0s' {1..64})
     expect_clean
 }
+
+test_signals_and_suspension_through_a_chain() { # nodes=3
+    start mpilite --fanout 1 -host 'n[1-3]' sh -c 'pmi1_client; exec sleep 600'
+    wait_for 30 count_is 3 '^n[1-3] [0-9]+ S sleep 600'
+    kill -TSTP "$PID"
+    wait_for 10 count_is 3 '^n[1-3] [0-9]+ T sleep 600'
+    kill -CONT "$PID"
+    wait_for 10 count_is 3 '^n[1-3] [0-9]+ S sleep 600'
+    kill -INT "$PID"
+    finish
+    expect_status 130
+    expect_stdout 'pmi1 size 3 ok'
+    expect_match "$TEST_DIR/lab/n3/log" '^Accepted publickey for tester from 198.18.0.2 '
+    expect_clean
+}

@@ -269,3 +269,15 @@ test_restart_leaves_out_a_host_that_is_off() { # nodes=3
     expect_stdout_unordered 'n3 0' 'n2 0'
     expect_match "$ERR" '^mpilite: n1: ' 'starting without the hosts that failed'
 }
+
+test_continue_runs_nothing_on_a_node_that_failed_to_join() {
+    lab firewall head 'ip saddr 198.18.0.2 reject' 'ip6 saddr fd00:1ab::2 reject'
+    start mpilite --on-failure continue --link tcp -host n1,n2 "${WAITER[@]}"
+    wait_for 30 has_lines 1 '^up 0' "$JOB_OUT"
+    wait_for 5 count_is 0 '^n2 .* sh -c'
+    touch go
+    finish
+    expect_status 125
+    expect_message '^mpilite: n2: cannot connect to its parent by TCP'
+    expect_equal "$(grep '^done' "$OUT")" 'done 0'
+}
