@@ -49,12 +49,6 @@ static char *store(const struct use *use, uint32_t number)
     return NULL;
 }
 
-void use_replace(char **field, const char *text)
-{
-    free(*field);
-    *field = text_copy(text);
-}
-
 char *take_flag(const struct use *use)
 {
     *(bool *)use_field(use) = true;
@@ -133,7 +127,7 @@ char *take_text(const struct use *use)
 {
     if (!use->value[strspn(use->value, " \t\n")])
         return text_format("%s needs a value, and was given an empty one", use->name);
-    use_replace(use_field(use), use->value);
+    *(const char **)use_field(use) = use->value;
     return NULL;
 }
 
@@ -147,7 +141,7 @@ char *take_machine(const struct use *use)
     struct stat status;
     if (stat(use->value, &status) < 0 && !strchr(use->value, '/'))
         return take_hosts(use);
-    use_replace(&use->request->hostfile, use->value);
+    use->request->hostfile = use->value;
     return NULL;
 }
 
@@ -187,13 +181,9 @@ char *take_forward(const struct use *use)
 {
     struct segment *segment = use_field(use);
     if (segment->forward != use->option->least)
-        table_free(&segment->names);
+        strings_free(&segment->names);
     segment->forward = use->option->least;
-    struct strings names = {0};
-    strings_split(&names, use->value ? use->value : "", ", ");
-    for (uint32_t i = 0; i < names.count; i++)
-        table_set(&segment->names, reader_of(names.items[i], strlen(names.items[i])), reader_of("", 0));
-    strings_free(&names);
+    strings_split(&segment->names, use->value ? use->value : "", ", ");
     return NULL;
 }
 
@@ -205,7 +195,7 @@ char *take_mca(const struct use *use)
         return use_needs(use, "a key and then a value");
     int key = use_choice("plm_rsh_agent|plm_ssh_agent|plm_rsh_args|plm_ssh_args", use->value);
     if (key >= 0) {
-        use_replace(key < 2 ? &request->shell : &request->shell_flags, use->second);
+        *(key < 2 ? &request->shell : &request->shell_flags) = use->second;
         request->chosen |= key < 2 ? CHOSE_SHELL : CHOSE_SHELL_FLAGS;
     }
     if (!text_equal(spelling, "prtemca"))
@@ -325,13 +315,12 @@ char *take_command(const struct use *use)
     struct request *request = use->request;
     if (request->command_option)
         return text_format("%s cannot be combined with %s", use->name, request->command_option);
-    request->command_option = text_copy(use->name);
+    request->command_option = use->name;
     request->plan.command = use->option->least;
     const char *job = use->second ? use->second : use->value;
     if (job && (!*job || text_starts(job, "--")))
         return text_format("%s needs a job's id, name or pid, or all, not '%s'", use->name, job);
-    if (job)
-        request->plan.job = text_copy(job);
+    request->plan.job = job;
     return NULL;
 }
 

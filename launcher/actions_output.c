@@ -17,7 +17,7 @@ static char *check_pattern(const struct use *use)
 
 char *take_label(const struct use *use)
 {
-    use_replace(&use->request->label, use->option->least ? TAG_LABEL : use->value ? use->value : RANK_LABEL);
+    use->request->label = use->option->least ? TAG_LABEL : use->value ? use->value : RANK_LABEL;
     return use->value ? check_pattern(use) : NULL;
 }
 
@@ -37,14 +37,12 @@ static char *set_directory(const struct use *use, const char *directory)
     output->make_directories = true;
     if (!output->also_show)
         size -= suffix_size;
-    for (int stream = 0; stream < 2; stream++) {
-        struct buffer pattern = {0};
-        for (size_t i = 0; i < size; i++)
-            put_raw(&pattern, directory[i] == '%' ? "%%" : &directory[i], directory[i] == '%' ? 2 : 1);
-        put_text(&pattern, stream ? "/1/rank.%R/stderr" : "/1/rank.%R/stdout");
-        free(output->file[stream]);
-        output->file[stream] = buffer_take(&pattern);
-    }
+    struct buffer escaped = {0};
+    for (size_t i = 0; i < size; i++)
+        put_raw(&escaped, directory[i] == '%' ? "%%" : &directory[i], directory[i] == '%' ? 2 : 1);
+    output->file[0] = request_keep(use->request, "%s/1/rank.%%R/stdout", buffer_text(&escaped));
+    output->file[1] = request_keep(use->request, "%s/1/rank.%%R/stderr", buffer_text(&escaped));
+    buffer_free(&escaped);
     return size ? NULL : use_needs(use, "a directory");
 }
 
@@ -62,7 +60,7 @@ char *take_output(const struct use *use)
         if (value && use_choice("dir|directory|file", word) >= 0)
             error = set_directory(use, value);
         else if (!value && use_choice("tag", word) >= 0)
-            use_replace(&request->label, TAG_LABEL);
+            request->label = TAG_LABEL;
         else if (!value && use_choice("timestamp", word) >= 0)
             request->stamp = STAMP_TAGGED;
         else if (!value && use_choice("merge|merge-stderr-to-stdout", word) >= 0)

@@ -4,7 +4,7 @@
 
 #include "launcher/request.h"
 
-/* An option as it was met. */
+/* An option as it was met. Its strings last as long as the plan. */
 struct use {
     struct request *request;
     const struct option *option;
@@ -61,8 +61,6 @@ option_action take_help, take_version, take_completion;
 /* For actions: the row's field, and the index of `word` in any case among choices joined by '|', or -1. */
 void *use_field(const struct use *use);
 int use_choice(const char *choices, const char *word);
-/* Frees the field's old text, and copies the new. */
-void use_replace(char **field, const char *text);
 /* Messages to free: that the value is not what is `wanted`, and that the option is not supported. */
 char *use_needs(const struct use *use, const char *wanted);
 char *use_refuse(const struct use *use, const char *advice);

@@ -16,6 +16,14 @@ enum { GRACE = 3000, NODE_TIMEOUT = 15000, START_TIMEOUT = 30000, RESTARTS = 3, 
 /* The programs travel in one frame, with a number for each rank. */
 enum { MAX_APP_BYTES = MAX_FRAME - (2 << 20), APP_OVERHEAD = 32, STRING_OVERHEAD = 5 };
 
+char *request_keep(struct request *request, const char *format, ...)
+{
+    char *text;
+    FORMAT_INTO(text, format);
+    strings_take(&request->plan.kept, text);
+    return text;
+}
+
 static bool is_control(enum command command)
 {
     return command != COMMAND_RUN && command != COMMAND_CHECK && command != COMMAND_CLEAN;
@@ -97,12 +105,10 @@ static void settle_output(struct request *request)
     const char *label = request->label ? request->label : "", *stamp = request->stamp ? "%T " : "";
     if (request->stamp == STAMP_TAGGED && (!*label || text_equal(label, TAG_LABEL)))
         stamp = *label ? "%T" : "%T<%s>:";
-    for (int stream = 0; stream < 2 && (*stamp || *label); stream++)
-        output->label[stream] = text_format("%s%s", stamp, label);
-    if (output->merge) {
-        free(output->file[1]);
+    if (*stamp || *label)
+        output->label[0] = output->label[1] = request_keep(request, "%s%s", stamp, label);
+    if (output->merge)
         output->file[1] = NULL;
-    }
 }
 
 /* `current` is "" until a program needs it. */
@@ -203,10 +209,7 @@ static void segment_free(struct segment *segment)
     strings_free(&segment->argv);
     strings_free(&segment->env);
     roster_free(&segment->hosts);
-    table_free(&segment->names);
-    free(segment->directory);
-    free(segment->path);
-    free(segment->soft);
+    strings_free(&segment->names);
 }
 
 /* All but its plan. */
@@ -216,22 +219,19 @@ static void request_free(struct request *request)
     segment_free(&request->segment);
     for (uint32_t i = 0; i < request->segment_count; i++)
         segment_free(&request->segments[i]);
-    void *owned[] = {request->segments,     request->hostfile,       request->default_hostfile,
-                     request->segment_file, request->shell,          request->shell_flags,
-                     request->label,        request->command_option, request->launch_option};
-    for (size_t i = 0; i < COUNT(owned); i++)
-        free(owned[i]);
+    free(request->segments);
     strings_free(&request->warnings);
     strings_free(&request->notes);
 }
 
 bool plan_read(struct plan *plan, int argc, char **argv)
 {
+    static char none[] = "";
     struct request request = {.plan = {.restarts = RESTARTS,
                                        .settings = {.grace = GRACE,
                                                     .node_timeout = NODE_TIMEOUT,
                                                     .start_timeout = START_TIMEOUT,
-                                                    .interface = text_copy(""),
+                                                    .interface = none,
                                                     .bind_width = 1}}};
     char *error = segments_read(&request, argc, argv);
     bool answered = request.plan.command == COMMAND_NONE;
@@ -260,20 +260,8 @@ void plan_free(struct plan *plan)
     layout_free(plan->layout);
     strings_free(&plan->settings.shell);
     strings_free(&plan->stage);
-    void *owned[] = {plan->apps,
-                     plan->job,
-                     plan->settings.interface,
-                     plan->settings.readers,
-                     plan->output.label[0],
-                     plan->output.label[1],
-                     plan->output.file[0],
-                     plan->output.file[1],
-                     plan->name,
-                     plan->events,
-                     plan->report_pid,
-                     plan->head_name,
-                     plan->not_found_hint};
-    for (size_t i = 0; i < COUNT(owned); i++)
-        free(owned[i]);
+    strings_free(&plan->kept);
+    free(plan->apps);
+    free(plan->settings.readers);
     *plan = (struct plan){0};
 }

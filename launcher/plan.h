@@ -38,8 +38,8 @@ struct output_plan {
 
 struct plan {
     enum command command;
-    char *job;  /* the JOB of a control command */
-    int signal; /* of --signal */
+    const char *job; /* the JOB of a control command */
+    int signal;      /* of --signal */
     bool json, dry_run, show_map, show_exit_codes;
 
     struct settings settings;
@@ -54,8 +54,9 @@ struct plan {
     uint32_t restarts;
     uint32_t keep_warm; /* seconds; 0 for off */
     struct strings stage;
-    char *name, *events, *report_pid, *head_name; /* NULL when not given; the last is -localhost */
-    char *not_found_hint;                         /* NULL, or advice to append if the program is not found */
+    const char *name, *events, *report_pid, *head_name; /* NULL when not given; the last is -localhost */
+    char *not_found_hint; /* NULL, or advice to append if the program is not found */
+    struct strings kept;  /* owns the single strings here and in the request */
 };
 
 /*

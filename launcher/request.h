@@ -16,9 +16,9 @@ struct segment {
     uint32_t count; /* 0 if not given */
     struct strings argv, env;
     struct roster hosts;
-    char *directory, *path, *soft;
+    const char *directory, *path, *soft;
     enum forward forward;
-    struct table names; /* of FORWARD_ONLY and FORWARD_EXCEPT */
+    struct strings names; /* of FORWARD_ONLY and FORWARD_EXCEPT */
 };
 
 /* Choices whose default depends on whether anything has made them. */
@@ -45,25 +45,27 @@ struct request {
     uint32_t segment_count;
     uint32_t chosen; /* enum choice */
 
-    char *hostfile, *default_hostfile, *segment_file;
+    const char *hostfile, *default_hostfile, *segment_file;
     bool segment_file_has_colons, reading_segment_file;
     uint32_t per_node;
     uint32_t by_node; /* 0 or 1 */
     bool no_oversubscribe, no_local;
 
     enum launcher launcher;
-    char *shell, *shell_flags;
+    const char *shell, *shell_flags;
     bool hide_host_names;
 
-    char *label;
+    const char *label;
     enum stamp stamp;
     bool all_read;
 
-    char *command_option;           /* as the user spelt the one that set `plan.command` */
-    char *launch_option;            /* the first that means nothing to a control command */
+    const char *command_option;     /* as the user spelt the one that set `plan.command` */
+    const char *launch_option;      /* the first that means nothing to a control command */
     struct strings warnings, notes; /* shown only if all goes well; notes only under -v */
 };
 
+/* plan.c: formats a string that lasts as long as the plan. */
+char *request_keep(struct request *request, const char *format, ...) PRINTF(2, 3);
 /* segments.c: the command line, and then the segment file if it names one. */
 char *segments_read(struct request *request, int argc, char **argv);
 /* variables.c: fills in from the environment what no option chose. */

@@ -48,15 +48,16 @@ static char *read_option(struct request *request, struct words *words)
 {
     const char *word = *words->at++;
     size_t size = strcspn(word, "=");
-    char *name = mem_copy(word, size);
+    char *name = request_keep(request, "%.*s", (int)size, word);
     struct use use = {request, option_find(name, size), name, word[size] ? word + size + 1 : NULL, NULL};
     char *error = use.option ? read_values(&use, words) : option_unknown(name);
     if (use.option && !error) {
+        use.value = use.value ? request_keep(request, "%s", use.value) : NULL;
+        use.second = use.second ? request_keep(request, "%s", use.second) : NULL;
         error = option_apply(&use);
         if (!request->launch_option && !(use.option->traits & OPTION_CONTROL))
-            request->launch_option = text_copy(name);
+            request->launch_option = name;
     }
-    free(name);
     return error;
 }
 
@@ -84,7 +85,8 @@ static char *read_positional_hosts(struct request *request, struct words *words)
         error = hostfile_parse_list(&request->job.hosts, "hosts", buffer_text(&list));
         words->at += request->segment.count;
     } else if (!request->plan.not_found_hint) {
-        request->plan.not_found_hint = text_format("if that is a host, use -host %s", buffer_text(&list));
+        request->plan.not_found_hint =
+            request_keep(request, "if that is a host, use -host %s", buffer_text(&list));
     }
     buffer_free(&list);
     return error;

@@ -44,12 +44,13 @@ void variables_take_defaults(struct request *request)
         const char *value = request->chosen & defaults[i].yields_to ? NULL : variables_get(name);
         if (!value)
             continue;
+        value = request_keep(request, "%s", value);
         char *error = NULL;
         if (option)
             error =
                 option_apply(&(struct use){request, option_find(option, strlen(option)), name, value, NULL});
         else
-            request->shell_flags = text_copy(value);
+            request->shell_flags = value;
         if (error) {
             strings_add_format(&request->warnings, "skipping a variable: %s", error);
             free(error);
@@ -66,7 +67,9 @@ static bool is_forwarded(const struct segment *rule, const char *entry, bool in_
     enum environ_class class = environ_classify(entry);
     if (!entry[size] || class == ENVIRON_STALE)
         return false;
-    bool named = !table_get(&rule->names, reader_of(entry, size)).bad;
+    char *name = mem_copy(entry, size);
+    bool named = strings_have(&rule->names, name);
+    free(name);
     if (rule->forward == FORWARD_ONLY)
         return named;
     return !named && (class == ENVIRON_ORDINARY || (class == ENVIRON_DEVICE && !in_allocation));

@@ -73,17 +73,17 @@ test_arm_nodes_get_their_own_binaries() { # nodes=4
     emulate n1 aarch64 qemu-aarch64
     emulate n2 armv7l qemu-arm
     emulate n3 armv7l qemu-arm
-    run private/mpilite -v --fanout 1 --link tcp -host 'n[1-4]' --stage "$STAGE/tools/pmi1_client" ./pmi1_client
+    run private/mpilite -v --fanout 1 --link tcp -host 'n[1-4]' --stage "$MPI/basic" ./basic allreduce
     expect_status 0
-    expect_stdout 'pmi1 size 4 ok'
+    expect_allreduce 1 1 1 1
     expect_match "$ERR" 'head: sending .* to n2' 'n2: sending .* to n3' 'n3: traffic has moved to TCP'
     cmp n1.received private/mpilite.aarch64
     cmp n3.received private/mpilite.armhf
     expect_clean
 
-    run private/mpilite -host n1,n4 --stage "$MPI/basic" ./basic allreduce
+    run private/mpilite -host n1,n2,n4 --stage "$STAGE/tools/pmi1_client" ./pmi1_client
     expect_success
-    expect_allreduce 1 1
+    expect_stdout 'pmi1 size 3 ok'
 
     start private/mpilite -l -host n1,n2 --stdin all sh -c 'cat; sleep 600 & wait' <<<text
     wait_for 30 count_is 2 '[0-9] . sleep 600$'

@@ -127,6 +127,8 @@ test_memory_is_bounded() {
 
 # A remote shell that holds the transfer up after its first 2 MiB, until the file `go` exists.
 stalling_shell() {
+    # Otherwise mpilite itself would be among those bytes.
+    on_login ALL "PATH='${MPILITE%/*}':\$PATH"
     cat >stalling <<TEXT
 #!/bin/bash
 exec "$MPILITE_RSH" "\$@" < <(
