@@ -15,9 +15,10 @@ test_first_failure_decides_within_a_second() { # kills alone
 }
 
 test_status_is_the_same_every_time() { # kills limit=180
-    local round status
+    local round status rounds=500
+    ! $SANITIZED || rounds=25
     use_own_binary
-    for round in {1..500}; do
+    for ((round = 1; round <= rounds; round++)); do
         status=0
         mpilite -host n1,n2 bash -c 'ask() { echo "$1" >&"$PMI_FD"; read -r -u "$PMI_FD"; }
             ask "cmd=init pmi_version=1 pmi_subversion=1"; ask cmd=barrier_in; exit 3' 2>errors || status=$?

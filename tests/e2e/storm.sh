@@ -10,6 +10,7 @@ test_random_signals() { # kills limit=240 each=installed,sent
         use_own_binary
         jobs=200
     fi
+    ! $SANITIZED || jobs=$((jobs / 4))
     # The search for leaks first stops the exiting process, and waits for ever if a SIGCONT undoes that.
     ASAN_OPTIONS+=:detect_leaks=0
     echo "SEED=$seed"
