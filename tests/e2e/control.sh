@@ -358,3 +358,12 @@ test_example_in_the_manual() { # kills
     expect_match "$OUT" '^rank '{0,2}' is pid [0-9]+ on n1$' '^rank '{1,3}' is pid [0-9]+ on n2$' '^status 143$'
     expect_clean
 }
+
+test_ps_shows_an_orphan_of_no_known_rank() { # kills
+    start_job 1 sh -c 'env -i setsid -f "$(command -v unruly)" plain; exec sleep 60'
+    wait_for 5 count_is 1 ' S sleep 60'
+    run mpilite --ps all --json
+    expect_json "$OUT" 'map([.world, .rank, .host])[]' '[0,0,"localhost"]' '[null,null,"localhost"]'
+    run mpilite --kill all
+    expect_clean
+}
