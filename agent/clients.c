@@ -32,9 +32,7 @@ struct connection {
 
 static struct {
     struct service *service;
-    struct world **worlds;
-    size_t world_count;
-    uint32_t procs;
+    uint32_t worlds, procs; /* how many so far */
     bool (*deserted)(uint32_t);
     int listener;
     struct watch watch;
@@ -296,9 +294,9 @@ void clients_start(void)
     clients.service = service_create(&config, &hooks);
 }
 
-void clients_add_world(struct world *world)
+void clients_add_world(const struct world *world)
 {
-    *APPEND(clients.worlds, clients.world_count) = world;
+    clients.worlds++;
     clients.procs += world->size;
     service_add_world(clients.service, world);
 }
@@ -335,5 +333,5 @@ void clients_dead(struct frame *frame)
 void clients_spawned(struct frame *frame)
 {
     uint32_t ticket = get_u32(&frame->body), world = get_u32(&frame->body);
-    service_spawned(clients.service, ticket, world < clients.world_count ? world : 0);
+    service_spawned(clients.service, ticket, world < clients.worlds ? world : 0);
 }

@@ -7,10 +7,10 @@
 
 void clients_start(void);
 struct service *clients_service(void);
-/* Takes the world. */
-void clients_add_world(struct world *world);
+/* The world must last as long as the agent. */
+void clients_add_world(const struct world *world);
 /* On the head: who decides when a barrier has lost a member. See `deserted` in pmi/service.h. */
-void clients_judge_with(bool (*deserted)(uint32_t proc));
+void clients_judge_with(bool (*judge)(uint32_t proc));
 
 /* Returns the rank's end of its PMI socket, or -1 with errno. */
 int clients_connect(struct rank *rank);

@@ -26,12 +26,14 @@ test_call_fails_when_its_peer_loses_power() { # each=send,recv
 
 test_master_outlives_a_worker_and_a_node() { # nodes=3
     use_mpi ompi5
-    start mpilite --on-failure continue --node-timeout 3 -host n1,n2:3,n3 "$MPI/master_worker" 2
-    wait_for 40 has_lines 1 '^worker 4 finished' "$JOB_OUT"
+    # The worker on n3 is another program, which never answers, so the master cannot finish before the power fails.
+    start mpilite --on-failure continue --node-timeout 3 -hosts n1,n2:3,n3 \
+        -n 4 "$MPI/master_worker" 2 : -n 1 "$MPI/basic" sleep
+    wait_for 40 has_lines 1 '^mpilite: rank 2 on n2 was killed' "$JOB_ERR"
     lab poweroff n3
     finish
     expect_status 137
-    expect_match "$OUT" '^worker 2 is lost; batch 1 goes' '^worker 4 is lost' \
+    expect_match "$OUT" '^worker 2 is lost; batch 1 goes' '^worker 4 is lost; batch 3 goes' \
         '^total 800020000, with 3 of 5 ranks left$'
     expect_equal "$(grep -c 'finished batch' "$OUT")" 40
 }

@@ -104,3 +104,31 @@ test_spawn_passes_over_a_lost_host() {
     expect_stdout 'cmd=spawn_result rc=1 msg=failed' 'cmd=spawn_result rc=0'
     expect_match "$LOGINS" '^n3 '
 }
+
+# Programs name the host by MPI_Get_processor_name, whatever the user called it.
+test_spawn_onto_this_host_by_any_of_its_names() {
+    local name
+    for name in localhost "$(hostname)"; do
+        run mpilite -np 1 bash -c "$SPAWN; spawn true $name"
+        expect_success
+        expect_stdout 'cmd=spawn_result rc=0'
+    done
+    expect_file "$LOGINS"
+}
+
+test_job_ends_while_a_spawn_waits_for_its_host() { # kills
+    login_hangs n2
+    start mpilite -host n1,n2 -np 1 bash -c "$SPAWN; spawn true n2"
+    wait_for 10 has_lines 1 '^n2 ' "$LOGINS"
+    kill -TERM "$PID"
+    finish
+    expect_status 143
+    wait_for 5 is_clean
+}
+
+test_spawn_beyond_the_slots_fails_if_that_is_forbidden() {
+    run mpilite --nooversubscribe -host n1 bash -c "$SPAWN; spawn true ''"
+    expect_status 0
+    expect_stdout 'cmd=spawn_result rc=1 msg=failed'
+    expect_message 'MPI_Comm_spawn failed: .*slot'
+}

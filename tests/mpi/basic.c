@@ -1,11 +1,11 @@
 /*
  * One world, started and ended in the ways that a launcher must tell apart.
  *   allreduce           each prints "rank R of N sum S local L"; L ranks share its memory
- *   attributes          each prints "rank R appnum A universe U"; -1 is unset
  *   sessions            each prints "session rank R of N sum S", without MPI_Init
  *   abort CODE          the last rank prints "giving up" on stderr and aborts; the others wait
  *   exit CODE [RANK]    every rank, or only RANK, exits just after MPI_Init; the others wait
  *   nofinalize          the last rank exits 0 without MPI_Finalize; the others wait
+ *   sleep               each sleeps just after MPI_Init, until it is ended
  */
 #include "common.h"
 
@@ -46,6 +46,8 @@ int main(int argc, char **argv)
         return sessions();
 
     init();
+    while (is(mode, "sleep"))
+        pause();
     int rank = rank_in(MPI_COMM_WORLD);
     bool last = rank == size_of(MPI_COMM_WORLD) - 1;
     /* A peer that is still inside MPI_Init may fail by itself, and race with the failure that is meant. */
@@ -53,8 +55,6 @@ int main(int argc, char **argv)
         MPI_Barrier(MPI_COMM_WORLD);
     if (is(mode, "allreduce")) {
         allreduce();
-    } else if (is(mode, "attributes")) {
-        printf("rank %d appnum %d universe %d\n", rank, attribute(MPI_APPNUM), attribute(MPI_UNIVERSE_SIZE));
     } else if (is(mode, "abort")) {
         if (last) {
             fputs("giving up\n", stderr);
