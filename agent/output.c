@@ -12,7 +12,7 @@
 #include "base/file.h"
 
 enum {
-    CHUNK = 256 << 10,
+    CHUNK = 128 << 10,
     PIPE_SIZE = 64 << 10,
     MOST_WIDE_PIPES = 16,    /* a user's pipes share one allowance */
     LONGEST_LINE = 1 << 20,  /* beyond it, a line goes in pieces */

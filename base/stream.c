@@ -21,6 +21,15 @@ static void update_watches(struct stream *stream)
     watch_set(&stream->out_watch, stream->out_fd, shared ? 0 : writing, ready, stream);
 }
 
+/* TCP sizes its own buffer. A Unix socket's is smaller than one large write, whose rest we would copy. */
+static void widen(int fd)
+{
+    int domain = 0, size = 4 * LAST_STEP;
+    socklen_t length = sizeof domain;
+    if (getsockopt(fd, SOL_SOCKET, SO_DOMAIN, &domain, &length) == 0 && domain == AF_UNIX)
+        setsockopt(fd, SOL_SOCKET, SO_SNDBUF, &size, sizeof size);
+}
+
 /* Writes the queue and then `more`, and queues what is left of that. */
 static void write_out(struct stream *stream, struct reader more)
 {
@@ -36,6 +45,8 @@ static void write_out(struct stream *stream, struct reader more)
     get_raw(&more, done - of_queue);
     put_raw(&stream->out, more.data, more.size);
     stream->blocked = stream->out.size > 0;
+    if (more.size)
+        widen(stream->out_fd);
     update_watches(stream);
 }
 
