@@ -1,6 +1,7 @@
 #include "launcher/decode.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/file.h"
@@ -94,4 +95,14 @@ char *decode_file(const char *kind, const char *path, char **error)
         *error = text_format("%s:1: not a plain text file", path);
     buffer_free(&bytes);
     return text;
+}
+
+char *decode_locate(const char *origin, uint32_t line, char *message)
+{
+    if (!message)
+        return NULL;
+    char *located =
+        line ? text_format("%s:%u: %s", origin, line, message) : text_format("%s: %s", origin, message);
+    free(message);
+    return located;
 }

@@ -8,5 +8,7 @@
 char *decode_text(const char *bytes, size_t size);
 /* The same for a file or a pipe, with `*error` to free beside NULL. `kind` names the file in it. */
 char *decode_file(const char *kind, const char *path, char **error);
+/* Takes a message over, and puts its place before it: `line` is 0 outside a file. NULL stays NULL. */
+char *decode_locate(const char *origin, uint32_t line, char *message);
 
 #endif

@@ -29,21 +29,12 @@ struct entry {
     bool excluded, unscheduled;
 };
 
-/* Takes the message over, and puts the entry's place before it. */
-static char *locate(const struct entry *entry, char *message)
-{
-    char *located = entry->number ? text_format("%s:%u: %s", entry->origin, entry->number, message)
-                                  : text_format("%s: %s", entry->origin, message);
-    free(message);
-    return located;
-}
-
 static void warn_once(struct entry *entry, enum warning kind, char *message)
 {
     if (entry->roster->warned & kind)
         free(message);
     else
-        strings_take(&entry->roster->warnings, locate(entry, message));
+        strings_take(&entry->roster->warnings, decode_locate(entry->origin, entry->number, message));
     entry->roster->warned |= kind;
 }
 
@@ -286,7 +277,7 @@ static char *read_entry(struct roster *roster, const char *origin, uint32_t numb
     strings_free(&words);
     free(entry.pattern);
     free(entry.user);
-    return error ? locate(&entry, error) : NULL;
+    return decode_locate(origin, number, error);
 }
 
 char *hostfile_parse(struct roster *roster, const char *path, char *text)

@@ -95,10 +95,8 @@ static char *read_columns(struct roster *roster, const char *path)
     char *error = NULL, *text = decode_file("hostfile", path, &error), *rest = text;
     for (uint32_t number = 1; rest && !error; number++) {
         char *words, *name = strtok_r(strsep(&rest, "\n"), " \t", &words);
-        char *mistake = name ? add_counted(roster, name, strtok_r(NULL, " \t", &words)) : NULL;
-        if (mistake)
-            error = text_format("%s:%u: %s", path, number, mistake);
-        free(mistake);
+        if (name)
+            error = decode_locate(path, number, add_counted(roster, name, strtok_r(NULL, " \t", &words)));
     }
     free(text);
     return error;
@@ -143,9 +141,7 @@ char *scheduler_read(struct roster *roster)
                     : source->form == HOSTFILE ? hostfile_read(roster, value)
                     : source->form == COLUMNS  ? read_columns(roster, value)
                                                : read_words(roster, value, source->form == PAIRS);
-    char *error = mistake || !roster->host_count
-                      ? text_format("%s: %s", variable, mistake ? mistake : "no hosts")
-                      : NULL;
-    free(mistake);
-    return error;
+    if (!mistake && !roster->host_count)
+        mistake = text_copy("no hosts");
+    return decode_locate(variable, 0, mistake);
 }

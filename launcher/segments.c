@@ -270,12 +270,10 @@ static char *read_segment_file(struct request *request)
         /* A line of options alone is for the whole job, so a count there has lost its program. */
         if (!mistake && request->segment.count)
             mistake = text_copy("no program given");
-        if (mistake)
-            error = text_format("%s:%u: %s", path, number, mistake);
+        error = decode_locate(path, number, mistake);
         make_job_wide(request);
         for (; start < at; start++)
             number += *start == '\n';
-        free(mistake);
         strings_free(&words);
     }
     free(text);
