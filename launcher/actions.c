@@ -18,6 +18,11 @@ void *use_field(const struct use *use)
     return (char *)use->request + use->option->field;
 }
 
+char *use_copy(const struct use *use)
+{
+    return request_keep(use->request, "%s", use->value);
+}
+
 char *use_needs(const struct use *use, const char *wanted)
 {
     return text_format("%s needs %s, not '%s'", use->name, wanted, use->value);
@@ -77,11 +82,12 @@ static bool read_time(const char *text, uint64_t *milliseconds)
     const char *at = text;
     for (; *at >= '0' && *at <= '9' && whole <= UINT32_MAX; at++)
         whole = whole * 10 + (uint64_t)(*at - '0');
-    for (at += *at == '.'; *at >= '0' && *at <= '9' && memchr(text, '.', (size_t)(at - text)); at++)
-        if (scale < 1000000000) {
-            fraction = fraction * 10 + (uint64_t)(*at - '0');
-            scale *= 10;
-        }
+    if (*at == '.')
+        for (at++; *at >= '0' && *at <= '9'; at++)
+            if (scale < 1000000000) {
+                fraction = fraction * 10 + (uint64_t)(*at - '0');
+                scale *= 10;
+            }
     int unit = *at ? use_choice("s|m|h|d", at) : 0;
     if (unit < 0 || !strpbrk(text, "0123456789"))
         return false;
@@ -228,20 +234,27 @@ static int compare_ranges(const void *left, const void *right)
     return (int)((const struct range *)left)->first - (int)((const struct range *)right)->first;
 }
 
-/* Sorts the ranges and joins those that touch, so that no rank is fed twice. */
-static void join_readers(struct settings *settings)
+/* Reads 2-4,6. Sorts the ranges and joins those that touch, so that no rank is fed twice. */
+static bool read_readers(struct settings *settings, char *list)
 {
-    struct range *ranges = settings->readers;
-    uint32_t last = 0;
-    qsort(ranges, settings->reader_count, sizeof *ranges, compare_ranges);
-    for (uint32_t i = 1; i < settings->reader_count; i++) {
-        if (ranges[i].first > ranges[last].first + ranges[last].count)
-            ranges[++last] = ranges[i];
-        else
-            ranges[last].count =
-                GREATER(ranges[last].count, ranges[i].first + ranges[i].count - ranges[last].first);
+    while (list) {
+        char *upper = strsep(&list, ","), *lower = strsep(&upper, "-");
+        uint32_t first, last;
+        if (!text_number(lower, 0, MAX_RANKS, &first) ||
+            !text_number(upper ? upper : lower, first, MAX_RANKS, &last))
+            return false;
+        *APPEND(settings->readers, settings->reader_count) = (struct range){first, last - first + 1};
     }
-    settings->reader_count = last + 1;
+    struct range *ranges = settings->readers, *kept = ranges;
+    qsort(ranges, settings->reader_count, sizeof *ranges, compare_ranges);
+    for (const struct range *next = ranges + 1; next < ranges + settings->reader_count; next++) {
+        if (next->first > kept->first + kept->count)
+            *++kept = *next;
+        else
+            kept->count = GREATER(kept->count, next->first + next->count - kept->first);
+    }
+    settings->reader_count = (uint32_t)(kept - ranges) + 1;
+    return true;
 }
 
 char *take_readers(const struct use *use)
@@ -250,23 +263,8 @@ char *take_readers(const struct use *use)
     int word = use_choice("all|none", use->value);
     use->request->all_read = word == 0;
     settings->reader_count = 0;
-    if (word >= 0)
+    if (word >= 0 || read_readers(settings, use_copy(use)))
         return NULL;
-    char *copy = text_copy(use->value);
-    bool good = true;
-    for (char *rest = copy; rest && good;) {
-        char *upper = strsep(&rest, ","), *lower = strsep(&upper, "-");
-        uint32_t first, last;
-        good = text_number(lower, 0, MAX_RANKS, &first) &&
-               text_number(upper ? upper : lower, first, MAX_RANKS, &last);
-        if (good)
-            *APPEND(settings->readers, settings->reader_count) = (struct range){first, last - first + 1};
-    }
-    free(copy);
-    if (good) {
-        join_readers(settings);
-        return NULL;
-    }
     /* For Open MPI and LAM, -s copies the program. */
     if (text_equal(use->name + strspn(use->name, "-"), "s"))
         return use_refuse(use, "to copy the program use --stage PATH; for stdin give ranks, all or none");

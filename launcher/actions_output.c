@@ -1,5 +1,4 @@
 /* The options that dress the ranks' output or send it to files. */
-#include <stdlib.h>
 #include <string.h>
 
 #include "launcher/options.h"
@@ -54,8 +53,8 @@ char *take_output_directory(const struct use *use)
 char *take_output(const struct use *use)
 {
     struct request *request = use->request;
-    char *copy = text_copy(use->value), *error = NULL;
-    for (char *rest = copy; rest && !error;) {
+    char *error = NULL;
+    for (char *rest = use_copy(use); rest && !error;) {
         char *value = strsep(&rest, ","), *word = strsep(&value, "=");
         if (value && use_choice("dir|directory|file", word) >= 0)
             error = set_directory(use, value);
@@ -68,6 +67,5 @@ char *take_output(const struct use *use)
         else
             error = use_refuse(use, "use tag, timestamp, merge or dir=DIR");
     }
-    free(copy);
     return error;
 }

@@ -1,5 +1,4 @@
 /* The options that map ranks to hosts and bind them to CPUs. */
-#include <stdlib.h>
 #include <string.h>
 
 #include "launcher/options.h"
@@ -49,11 +48,10 @@ static bool read_policy(const struct use *use, char **rest)
 
 char *take_mapping(const struct use *use)
 {
-    char *copy = text_copy(use->value), *rest = copy;
-    bool good = *copy && read_policy(use, &rest);
+    char *rest = use_copy(use);
+    bool good = *rest && read_policy(use, &rest);
     while (good && rest)
         good = read_modifier(use->request, strsep(&rest, ":,"));
-    free(copy);
     return good ? NULL
                 : use_refuse(use, "use slot, node or ppr:N:node, perhaps with :PE=N or :OVERSUBSCRIBE");
 }
@@ -61,7 +59,7 @@ char *take_mapping(const struct use *use)
 char *take_binding(const struct use *use)
 {
     struct settings *settings = &use->request->plan.settings;
-    char *copy = text_copy(use->value), *suffix = copy, *name = strsep(&suffix, ":");
+    char *suffix = use_copy(use), *name = strsep(&suffix, ":");
     int unit = use_choice("package", name) >= 0 ? BIND_SOCKET : use_choice(use->option->values, name);
     /* Open MPI's qualifiers allow what is always allowed here. */
     if (suffix && use_choice("overload-allowed|if-supported", suffix) < 0 &&
@@ -71,6 +69,5 @@ char *take_binding(const struct use *use)
         strings_add_format(&use->request->warnings, "%s %s has no effect: ranks are left unbound", use->name,
                            use->value);
     settings->bind = unit < 0 ? BIND_NONE : (enum bind_unit)unit;
-    free(copy);
     return NULL;
 }

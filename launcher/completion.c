@@ -1,5 +1,4 @@
-#include "launcher/completion.h"
-
+/* Shell completion scripts, written from the table of options so that they cannot drift from it. */
 #include <string.h>
 
 #include "launcher/options.h"
@@ -124,19 +123,29 @@ static void write_bash(struct buffer *out)
                   "complete -o filenames -F _mpilite mpilite\n");
 }
 
-void completion_write(struct buffer *out, enum completion_shell shell)
+static void write_zsh(struct buffer *out)
 {
-    if (shell == COMPLETION_BASH) {
-        write_bash(out);
-    } else if (shell == COMPLETION_FISH) {
-        put_each(out, put_fish);
-        put_text(out, "complete -c mpilite -a '(__fish_complete_command)'\n");
-    } else {
-        put_text(out, "#compdef mpilite\n_mpilite() {\n  _arguments -S \\\n");
-        put_each(out, put_zsh);
-        put_text(
-            out,
-            "    '(-)1:program:_command_names -e' '*::argument:_files'\n}\n"
-            "if [[ $funcstack[1] == _mpilite ]]; then _mpilite \"$@\"; else compdef _mpilite mpilite; fi\n");
-    }
+    put_text(out, "#compdef mpilite\n_mpilite() {\n  _arguments -S \\\n");
+    put_each(out, put_zsh);
+    put_text(out,
+             "    '(-)1:program:_command_names -e' '*::argument:_files'\n}\n"
+             "if [[ $funcstack[1] == _mpilite ]]; then _mpilite \"$@\"; else compdef _mpilite mpilite; fi\n");
+}
+
+static void write_fish(struct buffer *out)
+{
+    put_each(out, put_fish);
+    put_text(out, "complete -c mpilite -a '(__fish_complete_command)'\n");
+}
+
+char *take_completion(const struct use *use)
+{
+    /* In the order of the option's choices. */
+    static void (*const writers[])(struct buffer *) = {write_bash, write_zsh, write_fish};
+    int shell = use_choice(use->option->values, use->value);
+    if (shell < 0)
+        return use_needs(use, use->option->values);
+    struct buffer text = {0};
+    writers[shell](&text);
+    return use_answer(use, &text);
 }

@@ -1,15 +1,14 @@
-/* The options that are answered at once: --help, --version and --completion. */
+/* The options that are answered at once: --help and --version. */
 #include <errno.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/file.h"
-#include "launcher/completion.h"
 #include "launcher/options.h"
 
 enum { TEXT_COLUMN = 25 };
 
-static char *answer(const struct use *use, struct buffer *text)
+char *use_answer(const struct use *use, struct buffer *text)
 {
     use->request->plan.command = COMMAND_NONE;
     char *error = NULL;
@@ -34,7 +33,7 @@ char *take_help(const struct use *use)
     }
     put_text(&text, "\nJOB is an id from --jobs, a name, a launcher's pid, or all.\n"
                     "Most options of other launchers work too; see 'man mpilite' for all of them.\n");
-    return answer(use, &text);
+    return use_answer(use, &text);
 }
 
 char *take_version(const struct use *use)
@@ -44,15 +43,5 @@ char *take_version(const struct use *use)
     if (use->option->least)
         put_format(&text, "Protocols: PMI-1, PMI-2, PMIx\nLimits: %d ranks, %d hosts\n", MAX_RANKS,
                    MAX_HOSTS);
-    return answer(use, &text);
-}
-
-char *take_completion(const struct use *use)
-{
-    int shell = use_choice(use->option->values, use->value);
-    if (shell < 0)
-        return use_needs(use, use->option->values);
-    struct buffer text = {0};
-    completion_write(&text, (enum completion_shell)shell);
-    return answer(use, &text);
+    return use_answer(use, &text);
 }

@@ -56,13 +56,19 @@ option_action take_label, take_file_pattern, take_output_directory, take_output;
 /* actions_place.c */
 option_action take_mapping, take_binding, take_cpus;
 /* help.c */
-option_action take_help, take_version, take_completion;
+option_action take_help, take_version;
+/* completion.c */
+option_action take_completion;
 
 /* For actions: the row's field, and the index of `word` in any case among choices joined by '|', or -1. */
 void *use_field(const struct use *use);
 int use_choice(const char *choices, const char *word);
+/* A copy of the value to cut up, which lasts as long as the plan. */
+char *use_copy(const struct use *use);
 /* Messages to free: that the value is not what is `wanted`, and that the option is not supported. */
 char *use_needs(const struct use *use, const char *wanted);
 char *use_refuse(const struct use *use, const char *advice);
+/* Prints and frees the text, which is then the whole answer to the command line. */
+char *use_answer(const struct use *use, struct buffer *text);
 
 #endif
