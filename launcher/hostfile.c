@@ -254,7 +254,7 @@ static char *add_hosts(struct entry *entry)
         struct host host = {names.items[i], entry->user ? entry->user : nobody, (uint16_t)entry->port};
         error = roster_add(entry->roster, &host, line, limited ? entry->max_slots : 0);
         if (entry->excluded && !error)
-            roster_exclude(entry->roster, host.name);
+            roster_exclude(entry->roster, &host);
     }
     strings_free(&names);
     return error;

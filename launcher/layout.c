@@ -57,7 +57,7 @@ static char *read_default_source(struct request *request, struct roster *file)
 static char *select_from_file(const struct builder *builder, struct plan_host *listed, uint32_t *slots)
 {
     uint32_t index = roster_find(&builder->file, &listed->host);
-    if (index >= builder->file.host_count || roster_excludes(&builder->file, listed->host.name))
+    if (index >= builder->file.host_count || roster_excludes(&builder->file, &listed->host))
         return text_format("host '%s' is not in the hostfile '%s'", listed->host.name,
                            builder->request->hostfile);
     const struct plan_host *filed = &builder->file.hosts[index];
@@ -75,7 +75,7 @@ static char *adopt_line(struct builder *builder, const struct roster *source, st
 {
     const struct request *request = builder->request;
     struct plan_host listed = source->hosts[line.host];
-    if (roster_excludes(source, listed.host.name))
+    if (roster_excludes(source, &listed.host))
         return NULL;
     given += line.host;
     char *error = NULL;

@@ -13,11 +13,8 @@
 /* PBS writes a line for each slot, so there are many more lines than hosts. */
 enum { MAX_LINES = 4 * MAX_RANKS };
 
-struct key {
-    char text[2 * MAX_HOST_NAME + 16];
-    size_t name_size, size;
-    bool local;
-};
+enum { KEY_SIZE = 2 * MAX_HOST_NAME + 16 };
+enum match { BY_NAME, BY_NAME_USER_AND_PORT };
 
 void roster_free(struct roster *roster)
 {
@@ -69,50 +66,56 @@ static bool is_this_machine(const char *name)
            (!system.nodename[size] || size == strcspn(system.nodename, "."));
 }
 
-static bool is_this_user(const char *user)
+static bool is_local(const struct host *host)
 {
     const char *me = getenv("USER");
     if (!me || !*me)
         me = getenv("LOGNAME");
-    return me && text_equal(user, me);
+    return !host->port && is_this_machine(host->name) && (!*host->user || (me && text_equal(host->user, me)));
 }
 
-/* The name in lower case comes first, so that it is a key by itself. */
-static void make_key(struct key *key, const char *name, const char *user, uint16_t port)
+/* Names count without case, and all those of this machine are alike. */
+static struct reader make_key(char key[KEY_SIZE], const struct host *host, enum match match)
 {
-    key->local = !port && is_this_machine(name) && (!*user || is_this_user(user));
-    key->size =
-        (size_t)snprintf(key->text, sizeof key->text, "%.*s %.*s %u", MAX_HOST_NAME,
-                         key->local ? "localhost" : name, MAX_HOST_NAME, key->local ? "" : user, port);
-    for (key->name_size = 0; key->text[key->name_size] != ' '; key->name_size++)
-        key->text[key->name_size] = (char)tolower((unsigned char)key->text[key->name_size]);
+    bool local = match == BY_NAME ? is_this_machine(host->name) : is_local(host);
+    size_t size = 0;
+    for (const char *name = local ? "localhost" : host->name; name[size] && size < MAX_HOST_NAME; size++)
+        key[size] = (char)tolower((unsigned char)name[size]);
+    if (match != BY_NAME)
+        size += (size_t)snprintf(key + size, KEY_SIZE - size, " %.*s %u", MAX_HOST_NAME,
+                                 local ? "" : host->user, host->port);
+    return reader_of(key, size);
 }
 
-static uint32_t look_up(const struct table *table, const struct key *key, size_t size)
+static uint32_t look_up(const struct table *table, const struct host *host, enum match match)
 {
+    char key[KEY_SIZE];
     uint32_t index = NO_HOST;
-    struct reader found = table_get(table, reader_of(key->text, size));
+    struct reader found = table_get(table, make_key(key, host, match));
     if (!found.bad)
         memcpy(&index, found.data, sizeof index);
     return index;
+}
+
+static void record(struct table *table, const struct host *host, enum match match, uint32_t index)
+{
+    char key[KEY_SIZE];
+    table_set(table, make_key(key, host, match), reader_of(&index, sizeof index));
 }
 
 char *roster_enter(struct roster *roster, const struct host *host, uint32_t *index)
 {
     if (!roster_is_name(host->name) && !roster_is_address(host->name))
         return text_format("bad host name '%s'", host->name);
-    struct key key;
-    make_key(&key, host->name, host->user, host->port);
-    if ((*index = look_up(&roster->index, &key, key.size)) != NO_HOST)
+    if ((*index = look_up(&roster->index, host, BY_NAME_USER_AND_PORT)) != NO_HOST)
         return NULL;
     if ((*index = roster->host_count) == MAX_HOSTS)
         return text_format("more than %d hosts", MAX_HOSTS);
     *APPEND(roster->hosts, roster->host_count) = (struct plan_host){
-        .host = {text_copy(host->name), text_copy(host->user), host->port}, .local = key.local};
-    table_set(&roster->index, reader_of(key.text, key.size), reader_of(index, sizeof *index));
-    make_key(&key, host->name, "", 0);
-    if (look_up(&roster->index, &key, key.name_size) == NO_HOST)
-        table_set(&roster->index, reader_of(key.text, key.name_size), reader_of(index, sizeof *index));
+        .host = {text_copy(host->name), text_copy(host->user), host->port}, .local = is_local(host)};
+    record(&roster->index, host, BY_NAME_USER_AND_PORT, *index);
+    if (look_up(&roster->index, host, BY_NAME) == NO_HOST)
+        record(&roster->index, host, BY_NAME, *index);
     return NULL;
 }
 
@@ -133,27 +136,16 @@ char *roster_add(struct roster *roster, const struct host *host, struct line lin
 
 uint32_t roster_find(const struct roster *roster, const struct host *host)
 {
-    struct key key;
-    make_key(&key, host->name, host->user, host->port);
-    uint32_t index = look_up(&roster->index, &key, key.size);
-    if (index != NO_HOST)
-        return index;
-    make_key(&key, host->name, "", 0);
-    return look_up(&roster->index, &key, key.name_size);
+    uint32_t index = look_up(&roster->index, host, BY_NAME_USER_AND_PORT);
+    return index != NO_HOST ? index : look_up(&roster->index, host, BY_NAME);
 }
 
-void roster_exclude(struct roster *roster, const char *name)
+void roster_exclude(struct roster *roster, const struct host *host)
 {
-    struct key key;
-    make_key(&key, name, "", 0);
-    table_set(&roster->excluded, reader_of(key.text, key.name_size), reader_of("", 0));
+    record(&roster->excluded, host, BY_NAME, 0);
 }
 
-bool roster_excludes(const struct roster *roster, const char *name)
+bool roster_excludes(const struct roster *roster, const struct host *host)
 {
-    struct key key;
-    if (!roster->excluded.count)
-        return false;
-    make_key(&key, name, "", 0);
-    return !table_get(&roster->excluded, reader_of(key.text, key.name_size)).bad;
+    return roster->excluded.count && look_up(&roster->excluded, host, BY_NAME) != NO_HOST;
 }

@@ -42,7 +42,8 @@ char *roster_add(struct roster *roster, const struct host *host, struct line lin
 /* That very host, or else the first of its name, or else NO_HOST. */
 uint32_t roster_find(const struct roster *roster, const struct host *host);
 
-void roster_exclude(struct roster *roster, const char *name);
-bool roster_excludes(const struct roster *roster, const char *name);
+/* These go by the name alone. */
+void roster_exclude(struct roster *roster, const struct host *host);
+bool roster_excludes(const struct roster *roster, const struct host *host);
 
 #endif
