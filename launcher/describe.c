@@ -4,12 +4,11 @@
 
 #include "launcher/place.h"
 
-enum { COLUMNS = 3, WIDEST = 48 };
+enum { COLUMNS = 4, WIDEST = 48 };
 
 struct row {
     uint32_t app, first, count;
     const struct plan_host *host;
-    char *cells[COLUMNS]; /* ranks, host, how it is reached */
 };
 
 /* Quoted where a shell would need it, so that the reader sees where each word ends. */
@@ -40,12 +39,14 @@ static char *describe_route(const struct settings *settings, const struct plan_h
     return buffer_take(&route);
 }
 
-static void put_json_row(struct buffer *out, const struct row *row, const struct app *app)
+static void put_json_row(struct buffer *out, const struct plan *plan, const struct row *row)
 {
+    const struct app *app = &plan->apps[row->app];
+    char *route = describe_route(&plan->settings, row->host);
     put_format(out, "{\"first_rank\":%u,\"ranks\":%u,\"host\":", row->first, row->count);
     put_json_string(out, row->host->host.name);
     put_text(out, ",\"via\":");
-    put_json_string(out, row->cells[2]);
+    put_json_string(out, route);
     put_format(out, ",\"app\":%u,\"directory\":", row->app);
     put_json_string(out, app->directory);
     put_text(out, ",\"command\":[");
@@ -54,52 +55,50 @@ static void put_json_row(struct buffer *out, const struct row *row, const struct
         put_json_string(out, app->argv.items[i]);
     }
     put_text(out, "]}\n");
+    free(route);
 }
 
-static void put_table(struct buffer *out, const struct plan *plan, const struct row *rows, uint32_t count)
+static void add_cells(struct strings *cells, const struct plan *plan, const struct row *row)
 {
-    static const char *const titles[COLUMNS] = {"RANKS", "HOST", "VIA"};
-    size_t widths[COLUMNS];
-    for (int column = 0; column < COLUMNS; column++) {
-        widths[column] = strlen(titles[column]);
-        for (uint32_t i = 0; i < count; i++)
-            widths[column] = GREATER(widths[column], strnlen(rows[i].cells[column], WIDEST));
-        put_format(out, "%-*s  ", (int)widths[column], titles[column]);
-    }
-    put_text(out, "PROGRAM\n");
-    for (uint32_t i = 0; i < count; i++) {
-        for (int column = 0; column < COLUMNS; column++)
-            put_format(out, "%-*s  ", (int)widths[column], rows[i].cells[column]);
-        put_words(out, &plan->apps[rows[i].app].argv);
-        put_u8(out, '\n');
+    struct buffer program = {0};
+    put_words(&program, &plan->apps[row->app].argv);
+    if (row->count > 1)
+        strings_add_format(cells, "%u-%u", row->first, row->first + row->count - 1);
+    else
+        strings_add_format(cells, "%u", row->first);
+    strings_add(cells, row->host->host.name);
+    strings_take(cells, describe_route(&plan->settings, row->host));
+    strings_take(cells, buffer_take(&program));
+}
+
+static void put_table(struct buffer *out, const struct strings *cells)
+{
+    size_t widths[COLUMNS] = {0};
+    for (uint32_t i = 0; i < cells->count; i++)
+        widths[i % COLUMNS] = GREATER(widths[i % COLUMNS], strnlen(cells->items[i], WIDEST));
+    for (uint32_t i = 0; i < cells->count; i++) {
+        if (i % COLUMNS == COLUMNS - 1)
+            put_format(out, "%s\n", cells->items[i]);
+        else
+            put_format(out, "%-*s  ", (int)widths[i % COLUMNS], cells->items[i]);
     }
 }
 
 void place_describe(const struct plan *plan, const uint32_t *hosts, struct buffer *out)
 {
-    struct row *rows = NULL;
-    uint32_t count = 0;
+    struct strings cells = {0};
+    strings_split(&cells, "RANKS HOST VIA PROGRAM", " ");
     for (uint32_t app = 0, rank = 0; app < plan->app_count; app++)
         for (uint32_t end = rank + plan->apps[app].count; rank < end;) {
-            uint32_t first = rank;
-            while (rank < end && hosts[rank] == hosts[first])
-                rank++;
-            const struct plan_host *host = &plan->hosts[hosts[first]];
-            char *ranks = rank - first > 1 ? text_format("%u-%u", first, rank - 1) : text_format("%u", first);
-            *APPEND(rows, count) =
-                (struct row){app,
-                             first,
-                             rank - first,
-                             host,
-                             {ranks, text_copy(host->host.name), describe_route(&plan->settings, host)}};
+            struct row row = {app, rank, 0, &plan->hosts[hosts[rank]]};
+            for (; rank < end && hosts[rank] == hosts[row.first]; rank++)
+                row.count++;
+            if (plan->json)
+                put_json_row(out, plan, &row);
+            else
+                add_cells(&cells, plan, &row);
         }
     if (!plan->json)
-        put_table(out, plan, rows, count);
-    for (uint32_t i = 0; i < count; i++) {
-        if (plan->json)
-            put_json_row(out, &rows[i], &plan->apps[rows[i].app]);
-        for (int column = 0; column < COLUMNS; column++)
-            free(rows[i].cells[column]);
-    }
-    free(rows);
+        put_table(out, &cells);
+    strings_free(&cells);
 }
