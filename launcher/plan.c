@@ -7,7 +7,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/file.h"
 #include "launcher/layout.h"
 #include "launcher/request.h"
 #include "launcher/scheduler.h"
@@ -22,6 +21,20 @@ char *request_keep(struct request *request, const char *format, ...)
     FORMAT_INTO(text, format);
     strings_take(&request->plan.kept, text);
     return text;
+}
+
+static char *read_command_line(struct request *request, int argc, char **argv)
+{
+    if (argc < 1)
+        return NULL;
+    if (text_equal(text_base_name(argv[0]), "mpirun_rsh"))
+        request->chosen |= CHOSE_RSH_STYLE;
+    char *error = segments_read(request, argv + 1, (size_t)argc - 1);
+    if (error || request->plan.command == COMMAND_NONE)
+        return error;
+    /* What stands before no program is for --check and --clean, or for every line of the file. */
+    segments_make_job_wide(request);
+    return request->segment_file ? segment_file_read(request) : NULL;
 }
 
 static bool is_control(enum command command)
@@ -52,25 +65,21 @@ static char *check_command(const struct request *request)
     return NULL;
 }
 
-/* Of "ssh -x : rsh", the words of the first program that exists. */
+/* Of "ssh -x : rsh", the words of the first program that exists, or else of the first. */
 static void choose_shell(struct strings *shell, const char *text)
 {
     struct strings words = {0};
-    const char *path = variables_get("PATH");
     strings_split(&words, text, " \t\n");
-    for (uint32_t first = 0, end; first < words.count; first = end + 1) {
+    bool found = false;
+    for (uint32_t first = 0, end; first < words.count && !found; first = end + 1) {
         for (end = first; end < words.count && !text_equal(words.items[end], ":");)
             end++;
-        char *program =
-            end - first < words.count ? file_find_program(words.items[first], path ? path : "") : NULL;
-        if (program || !shell->count) {
+        found = end - first < words.count && variables_find_program(words.items[first], "");
+        if (found || !shell->count) {
             strings_free(shell);
             for (uint32_t i = first; i < end; i++)
                 strings_add(shell, words.items[i]);
         }
-        if (program)
-            end = words.count;
-        free(program);
     }
     strings_free(&words);
 }
@@ -233,7 +242,7 @@ bool plan_read(struct plan *plan, int argc, char **argv)
                                                     .start_timeout = START_TIMEOUT,
                                                     .interface = none,
                                                     .bind_width = 1}}};
-    char *error = segments_read(&request, argc, argv);
+    char *error = read_command_line(&request, argc, argv);
     bool answered = request.plan.command == COMMAND_NONE;
     if (!error && !answered)
         error = check_command(&request);

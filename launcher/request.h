@@ -66,12 +66,18 @@ struct request {
 
 /* plan.c: formats a string that lasts as long as the plan. */
 char *request_keep(struct request *request, const char *format, ...) PRINTF(2, 3);
-/* segments.c: the command line, and then the segment file if it names one. */
-char *segments_read(struct request *request, int argc, char **argv);
+/* segments.c: a line of words. Options with no program after them stay in `request->segment`. */
+char *segments_read(struct request *request, char **first_word, size_t count);
+/* segments.c: makes those options hold for every program. */
+void segments_make_job_wide(struct request *request);
+/* segment_file.c: the lines of `request->segment_file`. */
+char *segment_file_read(struct request *request);
 /* variables.c: fills in from the environment what no option chose. */
 void variables_take_defaults(struct request *request);
 /* variables.c: the value of a variable, or NULL if it is unset or empty. */
 const char *variables_get(const char *name);
+/* variables.c: whether there is such a program in PATH with `suffix` after it. */
+bool variables_find_program(const char *name, const char *suffix);
 /* variables.c: a program's `env` and `bare`. */
 void variables_forward(const struct request *request, const struct segment *segment, struct app *app);
 /* layout.c: the plan's hosts and layout, and the count of each segment that gave none. */

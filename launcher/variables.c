@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "agent/environ.h"
+#include "base/file.h"
 #include "launcher/options.h"
 #include "launcher/scheduler.h"
 
@@ -35,6 +36,17 @@ const char *variables_get(const char *name)
 {
     const char *value = getenv(name);
     return value && *value ? value : NULL;
+}
+
+bool variables_find_program(const char *name, const char *suffix)
+{
+    const char *path = getenv("PATH");
+    char *directories = text_format("%s%s", path ? path : "", suffix);
+    char *program = file_find_program(name, directories);
+    bool found = program;
+    free(directories);
+    free(program);
+    return found;
 }
 
 void variables_take_defaults(struct request *request)
