@@ -33,8 +33,8 @@ static char *read_command_line(struct request *request, int argc, char **argv)
     if (error || request->plan.command == COMMAND_NONE)
         return error;
     /* What stands before no program is for --check and --clean, or for every line of the file. */
-    segments_make_job_wide(request);
-    return request->segment_file ? segment_file_read(request) : NULL;
+    error = segments_make_job_wide(request);
+    return error || !request->segment_file ? error : segment_file_read(request);
 }
 
 static bool is_control(enum command command)
@@ -211,14 +211,6 @@ static char *settle(struct request *request)
     if (!settings->universe)
         settings->universe = GREATER(slots, size);
     return size ? settle_readers(request, size) : NULL;
-}
-
-static void segment_free(struct segment *segment)
-{
-    strings_free(&segment->argv);
-    strings_free(&segment->env);
-    roster_free(&segment->hosts);
-    strings_free(&segment->names);
 }
 
 /* All but its plan. */

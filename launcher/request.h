@@ -68,8 +68,9 @@ struct request {
 char *request_keep(struct request *request, const char *format, ...) PRINTF(2, 3);
 /* segments.c: a line of words. Options with no program after them stay in `request->segment`. */
 char *segments_read(struct request *request, char **first_word, size_t count);
-/* segments.c: makes those options hold for every program. */
-void segments_make_job_wide(struct request *request);
+/* segments.c: makes those options hold for every program. The last wins, but lists add up. */
+char *segments_make_job_wide(struct request *request);
+void segment_free(struct segment *segment);
 /* segment_file.c: the lines of `request->segment_file`. */
 char *segment_file_read(struct request *request);
 /* variables.c: fills in from the environment what no option chose. */

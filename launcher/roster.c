@@ -134,6 +134,22 @@ char *roster_add(struct roster *roster, const struct host *host, struct line lin
     return NULL;
 }
 
+char *roster_join(struct roster *roster, const struct roster *more)
+{
+    char *error = NULL;
+    /* Hosts stand in the order of their first lines, so `met` tells which line brings a host's limit. */
+    for (uint32_t i = 0, met = 0; i < more->lines.count && !error; i++) {
+        struct line line = more->lines.items[i];
+        const struct plan_host *host = &more->hosts[line.host];
+        error = roster_add(roster, &host->host, line, line.host == met ? host->max_slots : 0);
+        met += line.host == met;
+        if (roster_excludes(more, &host->host))
+            roster_exclude(roster, &host->host);
+    }
+    strings_add_all(&roster->warnings, &more->warnings);
+    return error;
+}
+
 uint32_t roster_find(const struct roster *roster, const struct host *host)
 {
     uint32_t index = look_up(&roster->index, host, BY_NAME_USER_AND_PORT);

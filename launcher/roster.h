@@ -39,6 +39,8 @@ bool roster_is_address(const char *word);
 char *roster_enter(struct roster *roster, const struct host *host, uint32_t *index);
 /* The same, and adds `line` for it. `max_slots` is 0 for no limit. */
 char *roster_add(struct roster *roster, const struct host *host, struct line line, uint32_t max_slots);
+/* The same for each line of `more`, whose exclusions and warnings come along. */
+char *roster_join(struct roster *roster, const struct roster *more);
 /* That very host, or else the first of its name, or else NO_HOST. */
 uint32_t roster_find(const struct roster *roster, const struct host *host);
 

@@ -62,8 +62,7 @@ static char *read_line(struct request *request, const char **text)
     if (!error && request->segment.count)
         error = text_copy("no program given");
     strings_free(&words);
-    segments_make_job_wide(request);
-    return error;
+    return error ? error : segments_make_job_wide(request);
 }
 
 char *segment_file_read(struct request *request)

@@ -173,27 +173,30 @@ char *segments_read(struct request *request, char **first_word, size_t count)
     }
 }
 
-void segments_make_job_wide(struct request *request)
+char *segments_make_job_wide(struct request *request)
 {
-    struct segment *job = &request->job, *segment = &request->segment, before = *job;
+    struct segment *job = &request->job, *segment = &request->segment;
     strings_add_all(&job->env, &segment->env);
-    strings_free(&segment->env);
-    if (!job->hosts.host_count) {
-        job->hosts = segment->hosts;
-        segment->hosts = before.hosts;
-    }
-    if (!job->directory) {
+    if (segment->directory)
         job->directory = segment->directory;
-        segment->directory = NULL;
-    }
-    if (!job->path) {
+    if (segment->path)
         job->path = segment->path;
-        segment->path = NULL;
-    }
-    if (!job->forward) {
+    if (segment->forward) {
+        if (job->forward != segment->forward)
+            strings_free(&job->names);
         job->forward = segment->forward;
-        job->names = segment->names;
-        segment->forward = before.forward;
-        segment->names = before.names;
+        strings_add_all(&job->names, &segment->names);
     }
+    char *error = roster_join(&job->hosts, &segment->hosts);
+    segment_free(segment);
+    *segment = (struct segment){.count = segment->count, .soft = segment->soft};
+    return error;
+}
+
+void segment_free(struct segment *segment)
+{
+    strings_free(&segment->argv);
+    strings_free(&segment->env);
+    roster_free(&segment->hosts);
+    strings_free(&segment->names);
 }
