@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/random.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -53,9 +54,11 @@ sigset_t signals_take_all(void)
     for (size_t i = 0; i < COUNT(faults); i++)
         sigdelset(&all, faults[i]);
     sigprocmask(SIG_SETMASK, &all, NULL);
+    /* Past libc, which guards 32 and 33; glibc's posix_spawn leaves those ignored. Zeroes mean SIG_DFL. */
+    static const unsigned long by_default[8];
     for (int number = 1; number <= SIGRTMAX; number++)
-        if (sigismember(&all, number) == 1)
-            signal(number, SIG_DFL);
+        if (number > SIGSYS || sigismember(&all, number) == 1)
+            syscall(SYS_rt_sigaction, number, by_default, NULL, _NSIG / 8);
     return all;
 }
 
