@@ -49,8 +49,8 @@ struct service *clients_service(void)
 static void tick(void *context)
 {
     service_tick(clients.service, loop_now());
-    struct reader barrier = clients.stall_told ? reader_of(NULL, 0) : service_stalled(clients.service, STALL);
-    if (!barrier.bad && barrier.size) {
+    struct reader barrier = service_stalled(clients.service, STALL);
+    if (!barrier.bad && !clients.stall_told) {
         clients.stall_told = true;
         agent_self()->up(&(struct frame){MSG_STALLED, agent_self()->node, 0, barrier});
     }
@@ -178,33 +178,23 @@ bool clients_hear_out(struct rank *rank)
     return service_unfinished(clients.service, rank->proc);
 }
 
-static void reply(void *context, void *handle, const void *bytes, size_t size)
+static void reply(void *handle, struct reader bytes)
 {
-    (void)context;
-    stream_write(&((struct connection *)handle)->stream, reader_of(bytes, size), reader_of(NULL, 0));
+    stream_write(&((struct connection *)handle)->stream, bytes, reader_of(NULL, 0));
 }
 
-static void send_up(void *context, struct reader message)
+static void send_up(struct reader message)
 {
-    (void)context;
     agent_self()->up(&(struct frame){MSG_PMI, agent_self()->node, 0, message});
 }
 
-static void send_down(void *context, uint32_t node, struct reader message)
+static void send_down(uint32_t node, struct reader message)
 {
-    (void)context;
     tree_pass_down(&(struct frame){MSG_PMI, node, 0, message});
 }
 
-static bool below(void *context, uint32_t node)
+static void abort_job(uint32_t proc, int code, const char *text)
 {
-    (void)context;
-    return tree_holds(node);
-}
-
-static void abort_job(void *context, uint32_t proc, int code, const char *text)
-{
-    (void)context;
     struct rank *rank = ranks_find(proc);
     if (rank)
         output_hurry(rank);
@@ -213,9 +203,8 @@ static void abort_job(void *context, uint32_t proc, int code, const char *text)
     agent_report(MSG_EXIT, proc, &body);
 }
 
-static void request_spawn(void *context, uint32_t ticket, const struct spawn_request *request)
+static void request_spawn(uint32_t ticket, const struct spawn_request *request)
 {
-    (void)context;
     struct buffer body = {0};
     put_u32(&body, request->proc);
     put_strings(&body, &request->preput);
@@ -227,42 +216,28 @@ static void request_spawn(void *context, uint32_t ticket, const struct spawn_req
     agent_report(MSG_SPAWN, ticket, &body);
 }
 
-static bool deserted(void *context, uint32_t proc)
+static void make_directory(const char *path)
 {
-    (void)context;
-    return clients.deserted(proc);
-}
-
-static void litter(void *context, const char *path)
-{
-    (void)context;
-    scratch_litter(path);
-}
-
-static void make_directory(void *context, const char *path)
-{
-    (void)context;
     mkdir(path, 0700);
 }
 
-static void log_line(void *context, uint32_t proc, const char *text)
+static void log_line(uint32_t proc, const char *text)
 {
-    (void)context;
     const struct rank *rank = ranks_find(proc);
     agent_note(NOTE_VERBOSE, "rank %u: %s", rank ? proc - rank->world->first : proc, text);
 }
 
 void clients_start(void)
 {
-    static const struct service_hooks hooks = {
+    struct service_hooks hooks = {
         .reply = reply,
         .send_up = send_up,
         .send_down = send_down,
-        .below = below,
+        .below = tree_holds,
         .abort = abort_job,
         .spawn = request_spawn,
-        .deserted = deserted,
-        .litter = litter,
+        .deserted = clients.deserted,
+        .litter = scratch_litter,
         .make_directory = make_directory,
         .log = log_line,
     };
@@ -308,8 +283,7 @@ void clients_judge_with(bool (*judge)(uint32_t))
 
 void clients_gone(uint32_t proc)
 {
-    if (proc < clients.procs)
-        service_gone(clients.service, proc);
+    service_gone(clients.service, proc);
 }
 
 void clients_from_parent(struct reader message)

@@ -9,7 +9,7 @@ void clients_start(void);
 struct service *clients_service(void);
 /* The world must last as long as the agent. */
 void clients_add_world(const struct world *world);
-/* On the head: who decides when a barrier has lost a member. See `deserted` in pmi/service.h. */
+/* On the head, before clients_start: who decides when a barrier has lost a member. See pmi/service.h. */
 void clients_judge_with(bool (*judge)(uint32_t proc));
 
 /* Returns the rank's end of its PMI socket, or -1 with errno. */

@@ -102,7 +102,6 @@ static struct barrier *find(const struct service *service, struct reader descrip
 
 static void count(const struct service *service, struct barrier *barrier)
 {
-    const struct service_hooks *hooks = &service->hooks;
     barrier->awaited = 0;
     for (struct reader members = barrier->members; members.size;) {
         struct range range = get_range(&members);
@@ -111,8 +110,7 @@ static void count(const struct service *service, struct barrier *barrier)
             if (*mark == ARRIVED)
                 continue;
             /* The head waits for all, also for a node that is between two parents. */
-            bool ours =
-                service->config.node == HEAD || hooks->below(hooks->context, service_node(service, proc));
+            bool ours = service->config.node == HEAD || service->hooks.below(service_node(service, proc));
             *mark = ours && service->standings[proc] == ALIVE ? AWAITED : EXCUSED;
             barrier->awaited += *mark == AWAITED;
         }
@@ -219,13 +217,12 @@ static void release(struct service *service, struct reader description, bool des
 
 static void conclude(struct service *service, const struct barrier *barrier)
 {
-    const struct service_hooks *hooks = &service->hooks;
     const uint8_t *deserter = memchr(barrier->marks, EXCUSED, barrier->span);
     bool anybody_waits = false;
     for (struct reader arrivals = contents(&barrier->arrivals); arrivals.size && !anybody_waits;)
         anybody_waits = service->standings[get_u32(&arrivals)] == ALIVE;
     if (!deserter || !anybody_waits ||
-        hooks->deserted(hooks->context, barrier->first + (uint32_t)(deserter - barrier->marks)))
+        service->hooks.deserted(barrier->first + (uint32_t)(deserter - barrier->marks)))
         release(service, contents(&barrier->description), deserter != NULL);
 }
 

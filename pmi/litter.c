@@ -7,12 +7,11 @@
 /* Through the store, so that each path is told once and counts towards the rank's limit. */
 void litter_add(struct client *client, const char *path)
 {
-    const struct service_hooks *hooks = &client->service->hooks;
     if (!store_get(client->service, SPACE_LITTER, 0, path).bad)
         return;
     store_put(client, SPACE_LITTER, 0, path, NOTHING);
     if (!client->error)
-        hooks->litter(hooks->context, path);
+        client->service->hooks.litter(path);
 }
 
 /* MPICH 5 keeps these until MPI_Finalize. */

@@ -121,13 +121,12 @@ static void serve_finalize(const struct call *call, const struct strings *fields
 
 static void serve_abort(const struct call *call, const struct strings *fields)
 {
-    const struct service_hooks *hooks = &call->client->service->hooks;
     const char *code = field(fields, "exitcode"), *text = field(fields, "msg");
     char *end;
     long long number = strtoll(code, &end, 10);
     call->client->aborted = true;
-    hooks->abort(hooks->context, call->client->rank->proc, end == code ? 1 : (int)number,
-                 *text ? text : field(fields, "message"));
+    call->client->service->hooks.abort(call->client->rank->proc, end == code ? 1 : (int)number,
+                                       *text ? text : field(fields, "message"));
 }
 
 static void serve_fact(const struct call *call, const struct strings *fields)

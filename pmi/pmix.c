@@ -36,11 +36,10 @@ void pmix_reply(const struct call *call, enum pmix_status status, struct buffer 
 /* No reply: the caller then waits to be killed, and cannot be taken for a second failure. */
 static void pmix_abort(const struct call *call, struct reader *body)
 {
-    const struct service_hooks *hooks = &call->client->service->hooks;
     int code = (int)get_u32(unpack_one(body));
     const char *text = unpack_string(unpack_one(body));
     if (!body->bad)
-        hooks->abort(hooks->context, call->client->rank->proc, code, text);
+        call->client->service->hooks.abort(call->client->rank->proc, code, text);
 }
 
 /* The next program of a script may connect before we see this one close. */

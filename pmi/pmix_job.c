@@ -50,20 +50,19 @@ static void add_pmix_variables(const struct service *service, const struct rank 
                                struct strings *defaults)
 {
     const struct service_config *config = &service->config;
-    strings_take(set, text_format("PMIX_SERVER_URI3=mpilite.0;tcp4://127.0.0.1:%u", config->pmix_port));
-    strings_take(set, text_format("PMIX_NAMESPACE=" NAMESPACE, config->secret, rank->view->world->index + 1));
-    strings_take(set, text_format("PMIX_RANK=%u", rank->number));
-    strings_take(set, text_format("PMIX_HOSTNAME=%s", config->host));
+    strings_add_format(set, "PMIX_SERVER_URI3=mpilite.0;tcp4://127.0.0.1:%u", config->pmix_port);
+    strings_add_format(set, "PMIX_NAMESPACE=" NAMESPACE, config->secret, rank->view->world->index + 1);
+    strings_add_format(set, "PMIX_RANK=%u", rank->number);
+    strings_add_format(set, "PMIX_HOSTNAME=%s", config->host);
     for (size_t i = 0; i < COUNT(fixed); i++)
         strings_add(set, fixed[i]);
     for (size_t i = 0; i < COUNT(preferred); i++)
         strings_add(defaults, preferred[i]);
     for (size_t i = 0; i < COUNT(backed) && *config->scratch; i++)
-        strings_take(defaults, text_format("OMPI_MCA_%s_backing_directory=%s", backed[i], config->scratch));
-    strings_take(defaults,
-                 text_format("OMPI_MCA_mpi_yield_when_idle=%d", service->live_count > config->cpus));
-    strings_take(defaults, text_format("OMPI_MCA_orte_precondition_transports=%.16s-%.16s",
-                                       config->fabric_key, config->fabric_key + 16));
+        strings_add_format(defaults, "OMPI_MCA_%s_backing_directory=%s", backed[i], config->scratch);
+    strings_add_format(defaults, "OMPI_MCA_mpi_yield_when_idle=%d", service->live_count > config->cpus);
+    strings_add_format(defaults, "OMPI_MCA_orte_precondition_transports=%.16s-%.16s", config->fabric_key,
+                       config->fabric_key + 16);
     if (config->tolerant)
         strings_add(defaults, "OMPI_MCA_mpi_ft_enable=1");
 }
@@ -74,8 +73,8 @@ void service_environment(struct service *service, uint32_t proc, struct strings 
     const struct rank *rank = service_rank(service, proc);
     if (!rank)
         return;
-    strings_take(set, text_format("PMI_RANK=%u", rank->number));
-    strings_take(set, text_format("PMI_SIZE=%u", rank->view->world->size));
+    strings_add_format(set, "PMI_RANK=%u", rank->number);
+    strings_add_format(set, "PMI_SIZE=%u", rank->view->world->size);
     if (rank->view->world->index)
         strings_add(set, "PMI_SPAWNED=1");
     strings_add(defaults, "MPIR_CVAR_PMI_VERSION=1"); /* MPICH 5 will not choose between PMI and PMIx */
@@ -190,7 +189,7 @@ void pmix_job_info(const struct call *call, struct reader *body)
     (void)body;
     for (int own = 0; own < 2 && *service->config.scratch; own++) {
         char *path = directory(service, rank->view, own ? rank : NULL);
-        service->hooks.make_directory(service->hooks.context, path);
+        service->hooks.make_directory(path);
         free(path);
     }
     struct buffer job = {0};

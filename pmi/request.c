@@ -210,7 +210,6 @@ static void route(struct service *service, struct reader message, bool from_pare
         [TOPIC_LOOKUP] = names_on_lookup,
         [TOPIC_UNPUBLISH] = names_on_unpublish,
     };
-    const struct service_hooks *hooks = &service->hooks;
     struct question question = {.message = message, .body = message};
     uint8_t topic = get_u8(&question.body);
     uint32_t node = get_u32(&question.body);
@@ -221,10 +220,10 @@ static void route(struct service *service, struct reader message, bool from_pare
         return;
     if (node == service->config.node)
         handlers[topic](service, &question);
-    else if (hooks->below(hooks->context, node))
-        hooks->send_down(hooks->context, node, message);
+    else if (service->hooks.below(node))
+        service->hooks.send_down(node, message);
     else if (!from_parent && service->config.node != HEAD)
-        hooks->send_up(hooks->context, message);
+        service->hooks.send_up(message);
 }
 
 void service_from_parent(struct service *service, struct reader message)
@@ -237,7 +236,7 @@ void service_from_parent(struct service *service, struct reader message)
         route(service, message, true);
         return;
     }
-    service->hooks.send_down(service->hooks.context, ALL_NODES, message);
+    service->hooks.send_down(ALL_NODES, message);
     if (topic == TOPIC_KEYS)
         store_absorb(service, body, false);
     else if (topic == TOPIC_RELEASE)
@@ -259,7 +258,7 @@ void service_from_child(struct service *service, struct reader message)
     else if (topic != TOPIC_EVENT)
         route(service, message, false);
     else if (service->config.node != HEAD)
-        service->hooks.send_up(service->hooks.context, message);
+        service->hooks.send_up(message);
     else
         service_from_parent(service, message);
 }

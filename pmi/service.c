@@ -216,17 +216,15 @@ void client_close(struct client *client)
 
 void client_send(const struct client *client, struct buffer *bytes)
 {
-    const struct service_hooks *hooks = &client->service->hooks;
-    hooks->reply(hooks->context, client->handle, bytes->data, bytes->size);
+    client->service->hooks.reply(client->handle, contents(bytes));
     buffer_free(bytes);
 }
 
 void client_log(const struct client *client, const char *format, ...)
 {
-    const struct service_hooks *hooks = &client->service->hooks;
     char *text;
     FORMAT_INTO(text, format);
-    hooks->log(hooks->context, client->rank->proc, text);
+    client->service->hooks.log(client->rank->proc, text);
     free(text);
 }
 

@@ -24,33 +24,32 @@ struct spawn_request {
 };
 
 struct service_hooks {
-    void *context;
     /* Queues bytes for the connection that was opened with `handle`. */
-    void (*reply)(void *context, void *handle, const void *bytes, size_t size);
+    void (*reply)(void *handle, struct reader bytes);
     /* Sends a message to the parent. Never called on the head. */
-    void (*send_up)(void *context, struct reader message);
+    void (*send_up)(struct reader message);
     /*
      * Sends a message to the child whose subtree holds `node`, or with ALL_NODES to every child.
      * It must be kept for a child that has yet to join.
      */
-    void (*send_down)(void *context, uint32_t node, struct reader message);
+    void (*send_down)(uint32_t node, struct reader message);
     /* Whether `node` is this one or lies below it. It may be any number up to MAX_HOSTS. */
-    bool (*below)(void *context, uint32_t node);
+    bool (*below)(uint32_t node);
     /* A rank here aborts the job. `text` may be "". */
-    void (*abort)(void *context, uint32_t proc, int code, const char *text);
+    void (*abort)(uint32_t proc, int code, const char *text);
     /* A rank here asks for a new world. The request is borrowed; service_spawned brings the answer. */
-    void (*spawn)(void *context, uint32_t ticket, const struct spawn_request *request);
+    void (*spawn)(uint32_t ticket, const struct spawn_request *request);
     /*
      * On the head: `proc` is gone without having entered a barrier that others wait in.
      * Returns true to release them (PMI reports a failure, PMIx success), false if the job ends instead.
      */
-    bool (*deserted)(void *context, uint32_t proc);
+    bool (*deserted)(uint32_t proc);
     /* A file that the job's MPI library made on this node, and would leave behind if it were killed. */
-    void (*litter)(void *context, const char *path);
+    void (*litter)(const char *path);
     /* A directory, inside the scratch directory, that must exist before the next reply is read. */
-    void (*make_directory)(void *context, const char *path);
+    void (*make_directory)(const char *path);
     /* A line for -v about a rank here. */
-    void (*log)(void *context, uint32_t proc, const char *text);
+    void (*log)(uint32_t proc, const char *text);
 };
 
 /* The strings are borrowed for the service's life. */

@@ -47,7 +47,6 @@ void spawn_free(struct spawn_request *spawn)
 
 void spawn_submit(const struct call *call, finisher *finish, struct spawn_request *spawn)
 {
-    const struct service_hooks *hooks = &call->client->service->hooks;
     bool valid = spawn->app_count && spawn->preput.count % 2 == 0;
     uint64_t size = 0;
     for (uint32_t i = 0; i < spawn->app_count; i++) {
@@ -56,7 +55,7 @@ void spawn_submit(const struct call *call, finisher *finish, struct spawn_reques
     }
     spawn->proc = call->client->rank->proc;
     if (valid && size <= MAX_RANKS) {
-        hooks->spawn(hooks->context, request_hold(call, finish)->ticket, spawn);
+        call->client->service->hooks.spawn(request_hold(call, finish)->ticket, spawn);
     } else {
         client_log(call->client, "refused a spawn without a program, or of no ranks or too many");
         finish(call, REFUSED, NOTHING);

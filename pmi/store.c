@@ -111,12 +111,11 @@ void store_on_await(struct service *service, struct question *question)
 
 static void send_on(struct service *service, struct buffer *message, struct buffer *pairs)
 {
-    const struct service_hooks *hooks = &service->hooks;
     put_raw(message, pairs->data, pairs->size);
     if (service->config.node == HEAD)
-        hooks->send_down(hooks->context, ALL_NODES, contents(message));
+        service->hooks.send_down(ALL_NODES, contents(message));
     else
-        hooks->send_up(hooks->context, contents(message));
+        service->hooks.send_up(contents(message));
     buffer_free(message);
     buffer_free(pairs);
 }

@@ -26,6 +26,7 @@ struct letter {
 struct peer {
     struct peer *next;
     struct client *client;
+    uint32_t node;
     struct buffer input, output, taken;
     const char *error;
 };
@@ -33,6 +34,7 @@ struct peer {
 static struct tree {
     struct vertex *vertices;
     uint32_t size;
+    uint32_t at; /* the node whose service was last called, and so calls the hooks */
     struct world worlds[4];
     uint32_t world_count, proc_count;
     struct peer *peers;
@@ -43,16 +45,16 @@ static struct tree {
     bool tolerant, held; /* the second: messages wait for tree_deliver */
 } tree;
 
-static inline uint32_t node_of(void *context)
+static inline bool tree_below(uint32_t top, uint32_t node)
 {
-    return (uint32_t)((struct vertex *)context - tree.vertices);
+    while (node < tree.size && node != top && node != HEAD)
+        node = tree.vertices[node].parent;
+    return node == top;
 }
 
-static inline bool hook_below(void *context, uint32_t node)
+static inline bool hook_below(uint32_t node)
 {
-    while (node < tree.size && node != node_of(context) && node != HEAD)
-        node = tree.vertices[node].parent;
-    return node == node_of(context);
+    return tree_below(tree.at, node);
 }
 
 static inline void tree_post(uint32_t node, bool up, struct reader message)
@@ -64,32 +66,29 @@ static inline void tree_post(uint32_t node, bool up, struct reader message)
     tree.largest = GREATER(tree.largest, message.size);
 }
 
-static inline void hook_up(void *context, struct reader message)
+static inline void hook_up(struct reader message)
 {
-    if (node_of(context) == HEAD)
+    if (tree.at == HEAD)
         abort();
-    tree_post(((struct vertex *)context)->parent, true, message);
+    tree_post(tree.vertices[tree.at].parent, true, message);
 }
 
-static inline void hook_down(void *context, uint32_t node, struct reader message)
+static inline void hook_down(uint32_t node, struct reader message)
 {
     for (uint32_t i = 1; i < tree.size; i++)
-        if (tree.vertices[i].parent == node_of(context) &&
-            (node == ALL_NODES || hook_below(&tree.vertices[i], node)))
+        if (tree.vertices[i].parent == tree.at && (node == ALL_NODES || tree_below(i, node)))
             tree_post(i, false, message);
 }
 
-static inline void hook_reply(void *context, void *handle, const void *bytes, size_t size)
+static inline void hook_reply(void *handle, struct reader bytes)
 {
-    (void)context;
     if (!((struct peer *)handle)->client)
         abort();
-    put_raw(&((struct peer *)handle)->output, bytes, size);
+    put_raw(&((struct peer *)handle)->output, bytes.data, bytes.size);
 }
 
-static inline void hook_abort(void *context, uint32_t proc, int code, const char *text)
+static inline void hook_abort(uint32_t proc, int code, const char *text)
 {
-    (void)context;
     put_format(&tree.told, "abort %u %d %s\n", proc, code, text);
 }
 
@@ -99,9 +98,8 @@ static inline void tell_list(const char *name, const struct strings *list)
         put_format(&tree.told, " %s[%s]", name, list->items[i]);
 }
 
-static inline void hook_spawn(void *context, uint32_t ticket, const struct spawn_request *request)
+static inline void hook_spawn(uint32_t ticket, const struct spawn_request *request)
 {
-    (void)context;
     tree.ticket = ticket;
     put_format(&tree.told, "spawn %u", request->proc);
     tell_list("preput", &request->preput);
@@ -115,31 +113,30 @@ static inline void hook_spawn(void *context, uint32_t ticket, const struct spawn
     put_u8(&tree.told, '\n');
 }
 
-static inline bool hook_deserted(void *context, uint32_t proc)
+static inline bool hook_deserted(uint32_t proc)
 {
-    put_format(&tree.told, "deserted %u on %u\n", proc, node_of(context));
+    put_format(&tree.told, "deserted %u on %u\n", proc, tree.at);
     return tree.tolerant;
 }
 
-static inline void hook_litter(void *context, const char *path)
+static inline void hook_litter(const char *path)
 {
-    put_format(&tree.told, "litter %s on %u\n", path, node_of(context));
+    put_format(&tree.told, "litter %s on %u\n", path, tree.at);
 }
 
-static inline void hook_directory(void *context, const char *path)
+static inline void hook_directory(const char *path)
 {
-    (void)context;
     put_format(&tree.told, "directory %s\n", path);
 }
 
-static inline void hook_log(void *context, uint32_t proc, const char *text)
+static inline void hook_log(uint32_t proc, const char *text)
 {
-    (void)context;
     put_format(&tree.told, "log %u %s\n", proc, text);
 }
 
 static inline struct service *service_of(uint32_t node)
 {
+    tree.at = node;
     return tree.vertices[node].service;
 }
 
@@ -149,12 +146,9 @@ static inline struct service_config tree_config(uint32_t node)
                                    "/scratch", 8,      4000, 2,      tree.tolerant};
 }
 
-static inline struct service_hooks tree_hooks(uint32_t node)
-{
-    return (struct service_hooks){&tree.vertices[node], hook_reply,     hook_up,    hook_down,
-                                  hook_below,           hook_abort,     hook_spawn, hook_deserted,
-                                  hook_litter,          hook_directory, hook_log};
-}
+static const struct service_hooks tree_hooks = {hook_reply,     hook_up,    hook_down,     hook_below,
+                                                hook_abort,     hook_spawn, hook_deserted, hook_litter,
+                                                hook_directory, hook_log};
 
 /* A fanout of 1 makes a chain. */
 static inline void tree_create(uint32_t size, uint32_t fanout, bool tolerant)
@@ -163,9 +157,8 @@ static inline void tree_create(uint32_t size, uint32_t fanout, bool tolerant)
         (struct tree){.vertices = mem_new(size, sizeof *tree.vertices), .size = size, .tolerant = tolerant};
     for (uint32_t i = 0; i < size; i++) {
         struct service_config config = tree_config(i);
-        struct service_hooks hooks = tree_hooks(i);
         tree.vertices[i] =
-            (struct vertex){service_create(&config, &hooks), i ? (i - 1) / fanout : HEAD, false};
+            (struct vertex){service_create(&config, &tree_hooks), i ? (i - 1) / fanout : HEAD, false};
     }
 }
 
@@ -273,13 +266,15 @@ static inline const char *tree_told(void)
 static inline struct peer *peer_open(enum client_kind kind, uint32_t proc)
 {
     struct peer *peer = mem_new(1, sizeof *peer);
-    peer->client = client_open(service_of(tree_node_of(proc)), kind, proc, peer);
+    peer->node = tree_node_of(proc);
+    peer->client = client_open(service_of(peer->node), kind, proc, peer);
     peer->next = tree.peers;
     return tree.peers = peer;
 }
 
 static inline void peer_close(struct peer *peer)
 {
+    tree.at = peer->node;
     client_close(peer->client);
     peer->client = NULL;
     tree_settle();
@@ -288,6 +283,7 @@ static inline void peer_close(struct peer *peer)
 static inline void peer_send(struct peer *peer, const void *bytes, size_t size)
 {
     put_raw(&peer->input, bytes, size);
+    tree.at = peer->node;
     peer->error = client_input(peer->client, &peer->input);
     tree_settle();
 }

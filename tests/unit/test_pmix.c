@@ -279,11 +279,10 @@ START_TEST(environment)
     ck_assert(offers(service, 3, true, "PMIX_NAMESPACE=" SECOND) && offers(service, 3, false, "when_idle=1"));
     for (uint16_t port = 0; port < 2; port++) {
         struct service_config config = tree_config(1);
-        struct service_hooks hooks = tree_hooks(1);
         config.pmix_port = port;
         config.scratch = "";
         config.tolerant = false;
-        service = service_create(&config, &hooks);
+        service = service_create(&config, &tree_hooks);
         service_add_world(service, &tree.worlds[0]);
         ck_assert(offers(service, 0, true, "PMI_SIZE=2") && offers(service, 0, false, "PMI_VERSION=1"));
         ck_assert_int_eq(offers(service, 0, true, "PMIX_"), port);
