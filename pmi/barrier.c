@@ -22,7 +22,6 @@ struct barrier {
     uint32_t awaited;
     bool reported;
     struct buffer arrivals; /* procs */
-    struct buffer waiters;  /* proc and ticket of each request here */
 };
 
 static int compare_ranges(const void *a, const void *b)
@@ -156,7 +155,6 @@ static void destroy(struct service *service, struct barrier *barrier)
     *at = barrier->next;
     buffer_free(&barrier->description);
     buffer_free(&barrier->arrivals);
-    buffer_free(&barrier->waiters);
     free(barrier->marks);
     free(barrier);
 }
@@ -195,9 +193,10 @@ void barrier_on_release(struct service *service, struct reader body)
     struct barrier *barrier = find(service, description);
     if (!barrier)
         return;
-    for (struct reader waiters = contents(&barrier->waiters); waiters.size;) {
-        uint32_t proc = get_u32(&waiters);
-        request_finish(service, proc, get_u32(&waiters), deserted ? MISSING : DONE, context);
+    for (struct request *request = service->requests, *next; request; request = next) {
+        next = request->next;
+        if (request->barrier == barrier)
+            request_finish(service, request->ticket, deserted ? MISSING : DONE, context);
     }
     destroy(service, barrier);
 }
@@ -267,10 +266,7 @@ static void enter(const struct call *call, finisher *finish, struct buffer descr
         finish(call, REFUSED, NOTHING);
         return;
     }
-    struct request *request = request_hold(call, finish);
-    request->barrier = barrier;
-    put_u32(&barrier->waiters, proc);
-    put_u32(&barrier->waiters, request->ticket);
+    request_hold(call, finish)->barrier = barrier;
     arrive(barrier, proc);
     advance(service, barrier);
 }
@@ -324,11 +320,10 @@ void barriers_recount(struct service *service)
 
 struct reader service_stalled(struct service *service, uint64_t patience)
 {
-    for (uint32_t i = 0; i < service->rank_count; i++)
-        for (const struct request *request = service->ranks[i]->requests; request; request = request->next)
-            if (request->barrier && request->call.client && request->since &&
-                service->now - request->since >= patience)
-                return contents(&request->barrier->description);
+    for (const struct request *request = service->requests; request; request = request->next)
+        if (request->barrier && request->call.client && request->since &&
+            service->now - request->since >= patience)
+            return contents(&request->barrier->description);
     return (struct reader){"", 0, true};
 }
 

@@ -39,7 +39,7 @@ struct view {
     uint32_t rank_count;
     uint32_t node_count, node_number; /* the second is this node's, by first appearance */
     char *name;                       /* the kvsname */
-    char *mapping;                    /* made at the first PMI init */
+    char *mapping;                    /* PMI_process_mapping */
     bool broken;                      /* its PMI barrier can never pass again */
 };
 
@@ -52,7 +52,6 @@ struct rank {
     /* A script may run several MPI programs in turn, and one must not read what the last one left. */
     uint32_t pmi_runs, pmix_runs;
     struct client *pmix;
-    struct request *requests;
     int64_t held, stored;
 };
 
@@ -83,14 +82,14 @@ struct service {
     struct service_config config;
     struct service_hooks hooks;
     struct view **views;
-    struct rank **ranks; /* of all worlds here, ascending */
-    uint8_t *standings;  /* of all procs */
-    uint32_t view_count, rank_count, proc_count;
-    uint32_t live_count; /* of `ranks` */
+    uint8_t *standings; /* of all procs */
+    uint32_t view_count, proc_count;
+    uint32_t rank_count, live_count; /* of all worlds here */
 
-    uint32_t tickets, waiting;
+    struct request *requests; /* these two: the newest first */
+    struct parked *parked;
+    uint32_t tickets;
     uint64_t now;
-    struct parked *parked; /* the newest first */
 
     struct table store, fresh_set;
     struct buffer fresh; /* the keys that have yet to spread from here */
@@ -149,6 +148,7 @@ typedef void finisher(const struct call *call, enum outcome outcome, struct read
 struct request {
     struct request *next;
     struct call call; /* its client is NULL once that has closed */
+    struct rank *rank;
     finisher *finish;
     uint32_t ticket;
     uint32_t node;           /* that has its question, or NOBODY */
@@ -166,10 +166,11 @@ struct question {
 struct request *request_hold(const struct call *call, finisher *finish);
 /* Frees the body. The request may be answered, and gone, when this returns. */
 void request_ask(struct request *request, enum topic topic, uint32_t node, struct buffer *body);
-/* Finishes a request of a rank here, if it is still held. */
-void request_finish(struct service *service, uint32_t proc, uint32_t ticket, enum outcome outcome,
-                    struct reader data);
+/* Finishes a request, if it is still held. */
+void request_finish(struct service *service, uint32_t ticket, enum outcome outcome, struct reader data);
 void requests_abandon(struct client *client);
+/* Also the questions that are parked here. */
+void requests_free(struct service *service);
 /* Starts over the fetches from one proc, or with NOBODY from all. */
 void requests_retry(struct service *service, uint32_t target);
 void question_answer(struct service *service, const struct question *question, enum outcome outcome,
@@ -177,7 +178,6 @@ void question_answer(struct service *service, const struct question *question, e
 /* Keeps a question until questions_wake names the key, and then asks it again. Takes the key. */
 void question_park(struct service *service, const struct question *question, struct buffer key);
 void questions_wake(struct service *service, struct reader key);
-void questions_free(struct service *service);
 
 /* store.c */
 

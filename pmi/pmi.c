@@ -79,13 +79,7 @@ char *pmi_world_name(const struct service *service, uint32_t index)
 
 static void begin(struct client *client)
 {
-    struct view *view = client->rank->view;
     client->rank->unfinished[CLIENT_PMI] = true;
-    if (view->mapping)
-        return;
-    uint32_t *numbers = mapping_number(view->world->nodes, view->world->size);
-    view->mapping = mapping_describe(numbers, view->world->size);
-    free(numbers);
     litter_foresee(client);
 }
 
@@ -166,7 +160,7 @@ static void serve_get(const struct call *call, const struct strings *fields)
     const char *world = field(fields, is_first(call) ? "kvsname" : "jobid"), *key = field(fields, "key");
     if (*world && !text_equal(world, view->name))
         reply_value(call, "value", "");
-    else if (view->mapping && text_equal(key, "PMI_process_mapping"))
+    else if (text_equal(key, "PMI_process_mapping"))
         reply_value(call, "value", view->mapping);
     else
         reply_value(call, "value", store_get(call->client->service, SPACE_KEY, view->world->index, key).data);

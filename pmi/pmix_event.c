@@ -75,9 +75,12 @@ static void announce(struct service *service, uint32_t code, uint32_t source, st
     while (kept.size > MAX_HISTORY)
         get_event(&kept);
     buffer_consume(history, history->size - kept.size);
-    for (uint32_t i = 0; i < service->rank_count; i++)
-        if (service->ranks[i]->pmix)
-            offer(service->ranks[i]->pmix, &event);
+    for (uint32_t i = 0; i < service->view_count; i++) {
+        const struct view *view = service->views[i];
+        for (uint32_t j = 0; j < view->rank_count; j++)
+            if (view->ranks[j].pmix)
+                offer(view->ranks[j].pmix, &event);
+    }
 }
 
 void pmix_announce_failure(struct service *service, uint32_t proc)

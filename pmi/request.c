@@ -2,7 +2,7 @@
  * Calls that wait, and the messages that services exchange for them.
  *
  * A message is a topic and a body. One that crosses several edges has, between the two, the node that it
- * is for and the node, proc and ticket of the request. An answer finds its request by proc and ticket,
+ * is for and the node, proc and ticket of the request. An answer finds its request by its ticket,
  * never by pointer, so it does no harm when it comes late or twice.
  */
 #include <stdlib.h>
@@ -39,96 +39,93 @@ struct request *request_hold(const struct call *call, finisher *finish)
     struct request *request = mem_new(1, sizeof *request + call->echo.size);
     memcpy(request->echo, call->echo.data, call->echo.size);
     request->call = (struct call){call->client, call->tag, reader_of(request->echo, call->echo.size)};
+    request->rank = rank;
     request->finish = finish;
     request->ticket = ++service->tickets;
     request->node = request->target = NOBODY;
-    request->next = rank->requests;
-    rank->requests = request;
+    request->next = service->requests;
+    service->requests = request;
     rank->held += REQUEST_COST + (int64_t)call->echo.size;
-    service->waiting++;
     return request;
+}
+
+static void ask(struct service *service, const struct request *request, enum topic topic, struct reader body)
+{
+    struct question question = {
+        .node = service->config.node, .proc = request->rank->proc, .ticket = request->ticket};
+    post(service, topic, request->node, &question, body);
 }
 
 void request_ask(struct request *request, enum topic topic, uint32_t node, struct buffer *body)
 {
-    const struct client *client = request->call.client;
-    struct question question = {
-        .node = client->service->config.node, .proc = client->rank->proc, .ticket = request->ticket};
     request->node = node;
-    post(client->service, topic, node, &question, contents(body));
+    ask(request->call.client->service, request, topic, contents(body));
     buffer_free(body);
 }
 
-void request_finish(struct service *service, uint32_t proc, uint32_t ticket, enum outcome outcome,
-                    struct reader data)
+void request_finish(struct service *service, uint32_t ticket, enum outcome outcome, struct reader data)
 {
-    struct rank *rank = service_rank(service, proc);
-    if (!rank)
-        return;
-    struct request **at = &rank->requests;
+    struct request **at = &service->requests;
     while (*at && (*at)->ticket != ticket)
         at = &(*at)->next;
     struct request *request = *at;
     if (!request)
         return;
     *at = request->next;
-    rank->held -= REQUEST_COST + (int64_t)request->call.echo.size;
-    if (request->call.client) {
-        service->waiting--;
+    request->rank->held -= REQUEST_COST + (int64_t)request->call.echo.size;
+    if (request->call.client)
         request->finish(&request->call, outcome, data);
-    }
     free(request);
 }
 
 /* The node that has the question decides, so that a name that can be read once is never lost on the way. */
-static void cancel(struct service *service, const struct rank *rank, const struct request *request)
+static void cancel(struct service *service, const struct request *request)
 {
-    struct question question = {.node = service->config.node, .proc = rank->proc, .ticket = request->ticket};
     if (request->node != NOBODY)
-        post(service, TOPIC_CANCEL, request->node, &question, NOTHING);
+        ask(service, request, TOPIC_CANCEL, NOTHING);
 }
 
 /* They stay charged to the rank until they finish, or it could pin memory by connecting again and again. */
 void requests_abandon(struct client *client)
 {
-    for (struct request *request = client->rank->requests, *next; request; request = next) {
+    for (struct request *request = client->service->requests, *next; request; request = next) {
         next = request->next;
-        if (request->call.client != client)
-            continue;
-        request->call.client = NULL;
-        client->service->waiting--;
-        cancel(client->service, client->rank, request);
+        if (request->call.client == client) {
+            request->call.client = NULL;
+            cancel(client->service, request);
+        }
     }
 }
 
 void requests_retry(struct service *service, uint32_t target)
 {
-    for (uint32_t i = 0; i < service->rank_count; i++)
-        for (struct request *request = service->ranks[i]->requests, *next; request; request = next) {
-            next = request->next;
-            if (request->target != NOBODY && (target == NOBODY || target == request->target))
-                request_finish(service, service->ranks[i]->proc, request->ticket, TRY_AGAIN, NOTHING);
-        }
+    for (struct request *request = service->requests, *next; request; request = next) {
+        next = request->next;
+        if (request->target != NOBODY && (target == NOBODY || target == request->target))
+            request_finish(service, request->ticket, TRY_AGAIN, NOTHING);
+    }
 }
 
 bool service_waiting(const struct service *service)
 {
-    return service->waiting > 0;
+    const struct request *request = service->requests;
+    while (request && !request->call.client)
+        request = request->next;
+    return request != NULL;
 }
 
 void service_tick(struct service *service, uint64_t now)
 {
     service->now = now + 1; /* never 0 */
-    for (uint32_t i = 0; i < service->rank_count; i++)
-        for (struct request *request = service->ranks[i]->requests, *next; request; request = next) {
-            next = request->next;
-            if (!request->since)
-                request->since = service->now;
-            if (request->timeout && service->now - request->since >= request->timeout) {
-                request->timeout = 0;
-                cancel(service, service->ranks[i], request);
-            }
+    for (struct request *request = service->requests, *next; request; request = next) {
+        next = request->next;
+        if (!request->since)
+            request->since = service->now;
+        if (request->timeout && service->now - request->since >= request->timeout) {
+            request->timeout = 0;
+            cancel(service, request);
         }
+    }
 }
 
 void question_answer(struct service *service, const struct question *question, enum outcome outcome,
@@ -175,8 +172,12 @@ void questions_wake(struct service *service, struct reader key)
         route(service, contents(&woken->message), false);
 }
 
-void questions_free(struct service *service)
+void requests_free(struct service *service)
 {
+    for (struct request *request = service->requests, *next; request; request = next) {
+        next = request->next;
+        free(request);
+    }
     while (service->parked)
         parked_drop(&service->parked);
 }
@@ -196,7 +197,7 @@ static void on_answer(struct service *service, struct question *question)
 {
     uint8_t outcome = get_u8(&question->body);
     if (!question->body.bad && outcome < OUTCOME_COUNT)
-        request_finish(service, question->proc, question->ticket, outcome, question->body);
+        request_finish(service, question->ticket, outcome, question->body);
 }
 
 static void route(struct service *service, struct reader message, bool from_parent)

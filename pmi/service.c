@@ -12,14 +12,16 @@ struct service *service_create(const struct service_config *config, const struct
     return service;
 }
 
-static void rank_free(struct rank *rank)
+static void view_free(struct view *view)
 {
-    for (struct request *request = rank->requests, *next; request; request = next) {
-        next = request->next;
-        free(request);
+    for (uint32_t i = 0; i < view->rank_count; i++) {
+        free(view->ranks[i].cpus);
+        free(view->ranks[i].locality);
     }
-    free(rank->cpus);
-    free(rank->locality);
+    free(view->ranks);
+    free(view->name);
+    free(view->mapping);
+    free(view);
 }
 
 void service_destroy(struct service *service)
@@ -27,18 +29,11 @@ void service_destroy(struct service *service)
     if (!service)
         return;
     barriers_free(service);
-    for (uint32_t i = 0; i < service->rank_count; i++)
-        rank_free(service->ranks[i]);
-    for (uint32_t i = 0; i < service->view_count; i++) {
-        free(service->views[i]->ranks);
-        free(service->views[i]->name);
-        free(service->views[i]->mapping);
-        free(service->views[i]);
-    }
+    for (uint32_t i = 0; i < service->view_count; i++)
+        view_free(service->views[i]);
     free(service->views);
-    free(service->ranks);
     free(service->standings);
-    questions_free(service);
+    requests_free(service);
     names_free(service);
     table_free(&service->store);
     table_free(&service->fresh_set);
@@ -58,15 +53,14 @@ static void add_ranks(struct service *service, struct view *view)
         if (world->nodes[i] != service->config.node)
             continue;
         view->node_number = numbers[i];
-        *APPEND(view->ranks, view->rank_count) =
-            (struct rank){.view = view, .proc = world->first + i, .number = i, .appnum = appnum};
+        *APPEND(view->ranks, view->rank_count) = (struct rank){.view = view,
+                                                               .proc = world->first + i,
+                                                               .number = i,
+                                                               .appnum = appnum,
+                                                               .node_rank = service->rank_count++};
     }
+    view->mapping = mapping_describe(numbers, world->size);
     free(numbers);
-    service->ranks = mem_resize(service->ranks, service->rank_count + view->rank_count, sizeof(void *));
-    for (uint32_t i = 0; i < view->rank_count; i++) {
-        view->ranks[i].node_rank = service->rank_count;
-        service->ranks[service->rank_count++] = &view->ranks[i];
-    }
     service->live_count += view->rank_count;
 }
 
@@ -75,8 +69,7 @@ void service_add_world(struct service *service, const struct world *world)
     struct view *view = mem_new(1, sizeof *view);
     view->world = world;
     view->name = pmi_world_name(service, world->index);
-    service->views = mem_grow(service->views, service->view_count, sizeof(void *));
-    service->views[service->view_count++] = view;
+    *APPEND(service->views, service->view_count) = view;
     service->standings = mem_resize(service->standings, service->proc_count + world->size, 1);
     memset(service->standings + service->proc_count, ALIVE, world->size);
     service->proc_count += world->size;
@@ -204,11 +197,9 @@ void client_close(struct client *client)
 {
     if (!client)
         return;
-    if (client->rank) {
-        if (client->rank->pmix == client)
-            client->rank->pmix = NULL;
-        requests_abandon(client);
-    }
+    if (client->rank && client->rank->pmix == client)
+        client->rank->pmix = NULL;
+    requests_abandon(client);
     strings_free(&client->spawn);
     free(client->interests);
     free(client);

@@ -67,10 +67,7 @@ void service_spawned(struct service *service, uint32_t ticket, uint32_t world)
 {
     struct buffer index = {0};
     put_u32(&index, world);
-    for (uint32_t i = 0; i < service->rank_count; i++)
-        if (service->ranks[i]->requests)
-            request_finish(service, service->ranks[i]->proc, ticket, world ? DONE : REFUSED,
-                           contents(&index));
+    request_finish(service, ticket, world ? DONE : REFUSED, contents(&index));
     buffer_free(&index);
 }
 
