@@ -245,6 +245,11 @@ uint32_t *mapping_number(const uint32_t *nodes, uint32_t size);
 /* PMI_process_mapping for those numbers, or "" if it is too long for the clients. Handed over. */
 char *mapping_describe(const uint32_t *numbers, uint32_t size);
 
+/* environment.c */
+
+/* Whether the service decides this NAME=VALUE for each rank, so that a parent's must not be passed on. */
+bool environment_owns(const char *entry);
+
 /* spawn.c */
 
 struct app *spawn_add_app(struct spawn_request *spawn);

@@ -123,12 +123,15 @@ const struct view *pmix_world(const struct call *call, const char *namespace);
 
 /* pmix_job.c */
 
+#define PMIX_PREFIX "mpilite-"
+
+/* Open MPI 5 makes a job id from a hash of what is before the '@' and from the number, which is never 0. */
+#define PMIX_NAMESPACE PMIX_PREFIX "%s@%u"
+
 void pmix_put_namespace(struct buffer *buffer, const struct service *service, uint32_t world);
 /* The index in one of our namespaces, or NOBODY. */
 uint32_t pmix_world_index(const struct service *service, const char *namespace);
 void pmix_put_job(struct buffer *buffer, const struct service *service, const struct view *view);
-/* Whether the service decides this NAME=VALUE for each rank, so that a parent's must not be passed on. */
-bool pmix_own_variable(const char *entry);
 
 pmix_handler pmix_job_info, pmix_job_control;                           /* pmix_job.c */
 pmix_handler pmix_commit, pmix_get;                                     /* pmix_data.c */

@@ -102,7 +102,7 @@ static void unpack_app(struct reader *body, struct spawn_request *spawn, struct 
     }
     for (uint32_t count = get_count(body, 4); count && !body->bad; count--) {
         const char *entry = unpack_string(body);
-        if (strchr(entry, '=') && !pmix_own_variable(entry))
+        if (strchr(entry, '=') && !environment_owns(entry))
             strings_add(&app->env, entry);
     }
     const char *current = unpack_string(body);

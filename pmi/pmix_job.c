@@ -1,26 +1,21 @@
-/* What a rank is told about its job, in its environment and through PMIx, and the files that it has. */
+/* What PMIx tells a rank about its job, and the files that it has. */
 #include <stdlib.h>
 #include <string.h>
 
 #include "pmi/pmix.h"
 
-#define PREFIX "mpilite-"
-
-/* Open MPI 5 makes a job id from a hash of what is before the '@' and from the number, which is never 0. */
-#define NAMESPACE PREFIX "%s@%u"
-
 void pmix_put_namespace(struct buffer *buffer, const struct service *service, uint32_t world)
 {
-    char *namespace = text_format(NAMESPACE, service->config.secret, world + 1);
+    char *namespace = text_format(PMIX_NAMESPACE, service->config.secret, world + 1);
     put_string(buffer, namespace);
     free(namespace);
 }
 
 uint32_t pmix_world_index(const struct service *service, const char *namespace)
 {
-    if (!text_starts(namespace, PREFIX) || strlen(namespace) <= strlen(PREFIX) + SECRET_SIZE)
+    if (!text_starts(namespace, PMIX_PREFIX) || strlen(namespace) <= strlen(PMIX_PREFIX) + SECRET_SIZE)
         return NOBODY;
-    const char *secret = namespace + strlen(PREFIX);
+    const char *secret = namespace + strlen(PMIX_PREFIX);
     volatile uint8_t difference = 0; /* the time taken must not tell how much of it is right */
     for (size_t i = 0; i < SECRET_SIZE; i++)
         difference |= (uint8_t)(secret[i] ^ service->config.secret[i]);
@@ -29,76 +24,6 @@ uint32_t pmix_world_index(const struct service *service, const char *namespace)
         !text_number(secret + SECRET_SIZE + 1, 1, MAX_RANKS, &number))
         return NOBODY;
     return number - 1;
-}
-
-static const char *const fixed[] = {
-    "PMIX_VERSION=3.2.0",   /* below that, libpmix 4.2 cannot spawn */
-    "PMIX_GDS_MODULE=hash", /* the other stores are shared memory, laid out anew in each version */
-    "PMIX_SECURITY_MODE=native",
-    "PMIX_BFROP_BUFFER_TYPE=PMIX_BFROP_BUFFER_NON_DESC",
-};
-
-static const char *const preferred[] = {
-    "OMPI_MCA_schizo=ompi", /* or Open MPI 4 runs each rank as a job of its own */
-    "OMPI_MCA_orte_bound_at_launch=1",
-    "OMPI_MCA_reachable=weighted", /* or Open MPI 5, built with IPv6, finds no TCP route to its own host */
-};
-
-static const char *const backed[] = {"btl_vader", "btl_sm", "osc_sm", "osc_rdma"};
-
-static void add_pmix_variables(const struct service *service, const struct rank *rank, struct strings *set,
-                               struct strings *defaults)
-{
-    const struct service_config *config = &service->config;
-    strings_add_format(set, "PMIX_SERVER_URI3=mpilite.0;tcp4://127.0.0.1:%u", config->pmix_port);
-    strings_add_format(set, "PMIX_NAMESPACE=" NAMESPACE, config->secret, rank->view->world->index + 1);
-    strings_add_format(set, "PMIX_RANK=%u", rank->number);
-    strings_add_format(set, "PMIX_HOSTNAME=%s", config->host);
-    for (size_t i = 0; i < COUNT(fixed); i++)
-        strings_add(set, fixed[i]);
-    for (size_t i = 0; i < COUNT(preferred); i++)
-        strings_add(defaults, preferred[i]);
-    for (size_t i = 0; i < COUNT(backed) && *config->scratch; i++)
-        strings_add_format(defaults, "OMPI_MCA_%s_backing_directory=%s", backed[i], config->scratch);
-    strings_add_format(defaults, "OMPI_MCA_mpi_yield_when_idle=%d", service->live_count > config->cpus);
-    strings_add_format(defaults, "OMPI_MCA_orte_precondition_transports=%.16s-%.16s", config->fabric_key,
-                       config->fabric_key + 16);
-    if (config->tolerant)
-        strings_add(defaults, "OMPI_MCA_mpi_ft_enable=1");
-}
-
-void service_environment(struct service *service, uint32_t proc, struct strings *set,
-                         struct strings *defaults)
-{
-    const struct rank *rank = service_rank(service, proc);
-    if (!rank)
-        return;
-    strings_add_format(set, "PMI_RANK=%u", rank->number);
-    strings_add_format(set, "PMI_SIZE=%u", rank->view->world->size);
-    if (rank->view->world->index)
-        strings_add(set, "PMI_SPAWNED=1");
-    strings_add(defaults, "MPIR_CVAR_PMI_VERSION=1"); /* MPICH 5 will not choose between PMI and PMIx */
-    if (service->config.pmix_port)
-        add_pmix_variables(service, rank, set, defaults);
-}
-
-bool pmix_own_variable(const char *entry)
-{
-    static const char *const prefixes[] = {
-        "PMI_",
-        "PMIX_",
-        "OMPI_MCA_orte_",
-        "OMPI_MCA_ess",
-        "OMPI_MCA_schizo=",
-        "OMPI_MCA_reachable=",
-        "OMPI_MCA_mpi_yield_when_idle=",
-        "OMPI_MCA_mpi_ft_enable=",
-    };
-    bool own = false;
-    for (size_t i = 0; i < COUNT(prefixes); i++)
-        own = own || text_starts(entry, prefixes[i]);
-    own = own || (text_starts(entry, "OMPI_MCA_") && strstr(entry, "_backing_directory="));
-    return own && !text_starts(entry, "PMIX_MCA_");
 }
 
 /* Starts a field of one KVAL. Its element must follow, of exactly the type that libpmix expects. */
