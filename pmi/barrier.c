@@ -324,7 +324,7 @@ struct reader service_stalled(struct service *service, uint64_t patience)
         if (request->barrier && request->call.client && request->since &&
             service->now - request->since >= patience)
             return contents(&request->barrier->description);
-    return (struct reader){"", 0, true};
+    return ABSENT;
 }
 
 bool service_lagging(const struct service *service, struct reader barrier, uint32_t proc)

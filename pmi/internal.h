@@ -24,6 +24,7 @@ enum {
 
 #define NOBODY UINT32_MAX
 #define NOTHING reader_of(NULL, 0)
+#define ABSENT ((struct reader){"", 0, true})
 
 static inline struct reader contents(const struct buffer *buffer)
 {
@@ -114,7 +115,7 @@ void client_log(const struct client *client, const char *format, ...) PRINTF(2, 
 /* Records why the connection must end. Returns 0, for an engine to return. */
 size_t client_fail(struct client *client, const char *reason);
 
-/* request.c: calls that wait, and the messages between services */
+/* request.c: calls that wait */
 
 enum topic {
     /* Along one edge. */
@@ -169,15 +170,9 @@ void request_ask(struct request *request, enum topic topic, uint32_t node, struc
 /* Finishes a request, if it is still held. */
 void request_finish(struct service *service, uint32_t ticket, enum outcome outcome, struct reader data);
 void requests_abandon(struct client *client);
-/* Also the questions that are parked here. */
 void requests_free(struct service *service);
 /* Starts over the fetches from one proc, or with NOBODY from all. */
 void requests_retry(struct service *service, uint32_t target);
-void question_answer(struct service *service, const struct question *question, enum outcome outcome,
-                     struct reader data);
-/* Keeps a question until questions_wake names the key, and then asks it again. Takes the key. */
-void question_park(struct service *service, const struct question *question, struct buffer key);
-void questions_wake(struct service *service, struct reader key);
 
 /* store.c */
 
@@ -194,8 +189,6 @@ enum space {
     SPACE_NAME, /* only to park under */
 };
 
-/* Handed over. */
-struct buffer store_key(enum space space, uint32_t owner, const char *name);
 struct reader store_get(const struct service *service, enum space space, uint32_t owner, const char *name);
 /* Charged to the client, which fails once its rank has stored too much. A `bad` value removes the key. */
 void store_put(struct client *client, enum space space, uint32_t owner, const char *name,
@@ -203,13 +196,24 @@ void store_put(struct client *client, enum space space, uint32_t owner, const ch
 /* Keeps a value that is not to spread from here. */
 void store_keep(struct service *service, enum space space, uint32_t owner, const char *name,
                 struct reader value);
-void store_wake(struct service *service, enum space space, uint32_t owner, const char *name);
 /* Answers the request with the key's value, once this node has one. */
 void store_await(struct request *request, enum space space, uint32_t owner, const char *name);
 void store_on_await(struct service *service, struct question *question);
 /* Sends the fresh keys and then `message`, which is freed: up, or from the head down. */
 void store_spread(struct service *service, struct buffer *message);
 void store_absorb(struct service *service, struct reader pairs, bool from_child);
+
+/* question.c: the messages between services */
+
+void question_post(struct service *service, enum topic topic, uint32_t node, const struct question *question,
+                   struct reader body);
+void question_answer(struct service *service, const struct question *question, enum outcome outcome,
+                     struct reader data);
+/* Keeps a question until questions_wake names the key, and then asks it again. */
+void question_park(struct service *service, const struct question *question, enum space space, uint32_t owner,
+                   const char *name);
+void questions_wake(struct service *service, enum space space, uint32_t owner, const char *name);
+void questions_free(struct service *service);
 
 /* barrier.c */
 

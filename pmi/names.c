@@ -62,7 +62,7 @@ static enum outcome publish(struct service *service, struct name added, const ch
     while (*at)
         at = &(*at)->next;
     *at = mem_copy(&added, sizeof added);
-    store_wake(service, SPACE_NAME, 0, text);
+    questions_wake(service, SPACE_NAME, 0, text);
     return DONE;
 }
 
@@ -104,7 +104,7 @@ void names_on_lookup(struct service *service, struct question *question)
         else if (*find(service, text))
             continue;
         else if (wait)
-            question_park(service, question, store_key(SPACE_NAME, 0, text));
+            question_park(service, question, SPACE_NAME, 0, text);
         else
             question_answer(service, question, MISSING, NOTHING);
         return;

@@ -23,7 +23,7 @@ static void commit(struct client *client, enum space space, struct reader data)
 /* A scope that is sent again has all its earlier data too. */
 void pmix_commit(const struct call *call, struct reader *body)
 {
-    struct reader near = {"", 0, true}, far = near;
+    struct reader near = ABSENT, far = ABSENT;
     while (body->size) {
         uint8_t scope = get_u8(unpack_one(body));
         get_u8(unpack_one(body));
@@ -59,7 +59,7 @@ void pmix_on_fetch(struct service *service, struct question *question)
     if (!blob.bad && run_of(blob) >= run)
         question_answer(service, question, DONE, blob);
     else if (wait && alive)
-        question_park(service, question, store_key(space, proc, ""));
+        question_park(service, question, space, proc, "");
     else
         question_answer(service, question, MISSING, NOTHING);
 }

@@ -140,5 +140,5 @@ void pmix_destruct(const struct call *call, struct reader *body)
         return;
     }
     barrier_enter(call, finish_fence, DESTRUCT, name, members);
-    store_put(client, SPACE_GROUP, client->rank->proc, name, (struct reader){"", 0, true});
+    store_put(client, SPACE_GROUP, client->rank->proc, name, ABSENT);
 }

@@ -10,15 +10,10 @@ static const uint8_t widths[] = {
     [33] = 1, [34] = 1, [35] = 4,  [36] = 2, [37] = 1, [40] = 4, [43] = 1, [45] = 2,
 };
 
-static void spoil(struct reader *reader)
-{
-    *reader = (struct reader){"", 0, true};
-}
-
 struct reader *unpack_one(struct reader *reader)
 {
     if (get_u32(reader) != 1)
-        spoil(reader);
+        *reader = ABSENT;
     return reader;
 }
 
@@ -28,7 +23,7 @@ uint64_t unpack_number(struct reader *reader, uint16_t type)
         type = get_u16(reader);
     size_t width = type < COUNT(widths) ? widths[type] : 0;
     if (!width)
-        spoil(reader);
+        *reader = ABSENT;
     uint64_t number = 0;
     while (width-- > 0)
         number = number << 8 | get_u8(reader);
@@ -40,7 +35,7 @@ uint32_t unpack_count(struct reader *reader, uint16_t type)
     uint64_t count = unpack_number(reader, type);
     if (count <= reader->size)
         return (uint32_t)count;
-    spoil(reader);
+    *reader = ABSENT;
     return 0;
 }
 
@@ -48,7 +43,7 @@ uint32_t unpack_list(struct reader *reader)
 {
     uint32_t count = unpack_count(unpack_one(reader), TYPE_SIZE);
     if (count && get_u32(reader) != count)
-        spoil(reader);
+        *reader = ABSENT;
     return reader->bad ? 0 : count;
 }
 
@@ -56,7 +51,7 @@ const char *unpack_string(struct reader *reader)
 {
     struct reader text = get_bytes(reader);
     if (text.size && text.data[text.size - 1])
-        spoil(reader);
+        *reader = ABSENT;
     return text.size && !reader->bad ? text.data : "";
 }
 
@@ -68,7 +63,7 @@ struct reader unpack_bytes(struct reader *reader)
 static void skip(struct reader *reader, uint16_t type, int depth)
 {
     if (depth > MAX_DEPTH) {
-        spoil(reader);
+        *reader = ABSENT;
         return;
     }
     switch (type) {

@@ -34,6 +34,7 @@ void service_destroy(struct service *service)
     free(service->views);
     free(service->standings);
     requests_free(service);
+    questions_free(service);
     names_free(service);
     table_free(&service->store);
     table_free(&service->fresh_set);
@@ -79,7 +80,7 @@ void service_add_world(struct service *service, const struct world *world)
         store_keep(service, SPACE_KEY, world->index, world->preput.items[i], reader_of(value, strlen(value)));
     }
     store_keep(service, SPACE_WORLD, world->index, "", NOTHING);
-    store_wake(service, SPACE_WORLD, world->index, "");
+    questions_wake(service, SPACE_WORLD, world->index, "");
 }
 
 static int compare_view(const void *proc, const void *element)
@@ -140,8 +141,8 @@ void service_gone(struct service *service, uint32_t proc)
     service->standings[proc] = GONE;
     if (service_rank(service, proc)) {
         service->live_count--;
-        store_wake(service, SPACE_NEAR, proc, "");
-        store_wake(service, SPACE_FAR, proc, "");
+        questions_wake(service, SPACE_NEAR, proc, "");
+        questions_wake(service, SPACE_FAR, proc, "");
     }
     barriers_excuse(service, proc);
 }

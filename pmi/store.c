@@ -4,13 +4,11 @@
  * A key of a shared space is "fresh" from its put until it leaves with a barrier's message. It is fresh
  * again on each node up to the head, whose next release takes it to every node.
  */
-#include <string.h>
-
 #include "pmi/internal.h"
 
 enum { PIECE = 256 << 10, ENTRY_COST = 64 };
 
-struct buffer store_key(enum space space, uint32_t owner, const char *name)
+static struct buffer store_key(enum space space, uint32_t owner, const char *name)
 {
     struct buffer key = {0};
     put_u8(&key, space);
@@ -71,7 +69,7 @@ void store_put(struct client *client, enum space space, uint32_t owner, const ch
             table_remove(&service->store, contents(&key));
         else
             set_fresh(service, contents(&key), value);
-        questions_wake(service, contents(&key));
+        questions_wake(service, space, owner, name);
     }
     buffer_free(&key);
 }
@@ -84,29 +82,25 @@ void store_keep(struct service *service, enum space space, uint32_t owner, const
     buffer_free(&key);
 }
 
-void store_wake(struct service *service, enum space space, uint32_t owner, const char *name)
-{
-    struct buffer key = store_key(space, owner, name);
-    questions_wake(service, contents(&key));
-    buffer_free(&key);
-}
-
 void store_await(struct request *request, enum space space, uint32_t owner, const char *name)
 {
-    struct buffer key = store_key(space, owner, name);
-    request_ask(request, TOPIC_AWAIT, request->call.client->service->config.node, &key);
+    struct buffer body = {0};
+    put_u8(&body, space);
+    put_u32(&body, owner);
+    put_string(&body, name);
+    request_ask(request, TOPIC_AWAIT, request->call.client->service->config.node, &body);
 }
 
 void store_on_await(struct service *service, struct question *question)
 {
-    struct reader value = table_get(&service->store, question->body);
-    if (!value.bad) {
+    enum space space = get_u8(&question->body);
+    uint32_t owner = get_u32(&question->body);
+    const char *name = get_string(&question->body);
+    struct reader value = store_get(service, space, owner, name);
+    if (value.bad)
+        question_park(service, question, space, owner, name);
+    else
         question_answer(service, question, DONE, value);
-        return;
-    }
-    struct buffer key = {0};
-    put_raw(&key, question->body.data, question->body.size);
-    question_park(service, question, key);
 }
 
 static void send_on(struct service *service, struct buffer *message, struct buffer *pairs)
