@@ -109,6 +109,8 @@ struct service {
 struct view *service_view(const struct service *service, uint32_t proc);
 struct rank *service_rank(const struct service *service, uint32_t proc);
 uint32_t service_node(const struct service *service, uint32_t proc);
+/* An unknown proc is ALIVE: it is of a world that a question has overtaken. */
+enum standing service_standing(const struct service *service, uint32_t proc);
 /* Sends the bytes and frees them. */
 void client_send(const struct client *client, struct buffer *bytes);
 void client_log(const struct client *client, const char *format, ...) PRINTF(2, 3);

@@ -95,6 +95,11 @@ static void take(struct service *service, const char *text, struct buffer *found
 
 void names_on_lookup(struct service *service, struct question *question)
 {
+    /* A lost node withdraws no question, and its ranks must not take a name that is read once. */
+    if (service_standing(service, question->proc) == FAILED) {
+        question_answer(service, question, REFUSED, NOTHING);
+        return;
+    }
     bool wait = get_u8(&question->body);
     struct reader names = question->body;
     for (uint32_t count = 1; names.size; count++) {

@@ -54,11 +54,9 @@ void pmix_on_fetch(struct service *service, struct question *question)
     bool wait = get_u8(&question->body);
     enum space space = question->node == service->config.node ? SPACE_NEAR : SPACE_FAR;
     struct reader blob = store_get(service, space, proc, "");
-    /* An unknown proc is of a world that the question has overtaken. */
-    bool alive = proc >= service->proc_count || service->standings[proc] == ALIVE;
     if (!blob.bad && run_of(blob) >= run)
         question_answer(service, question, DONE, blob);
-    else if (wait && alive)
+    else if (wait && service_standing(service, proc) == ALIVE)
         question_park(service, question, space, proc, "");
     else
         question_answer(service, question, MISSING, NOTHING);

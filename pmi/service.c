@@ -103,6 +103,11 @@ uint32_t service_node(const struct service *service, uint32_t proc)
     return view ? view->world->nodes[proc - view->world->first] : NOBODY;
 }
 
+enum standing service_standing(const struct service *service, uint32_t proc)
+{
+    return proc < service->proc_count ? service->standings[proc] : ALIVE;
+}
+
 static int compare_rank(const void *proc, const void *element)
 {
     uint32_t wanted = *(const uint32_t *)proc, found = ((const struct rank *)element)->proc;

@@ -464,6 +464,19 @@ START_TEST(a_name_that_is_read_once_goes_to_the_first_who_still_waits)
 }
 END_TEST
 
+/* Its node is lost, so nobody withdraws the question. */
+START_TEST(a_lost_rank_takes_no_name)
+{
+    begin("321");
+    CALL(ranks[1], LOOKUP("[1" FLAG("pmix.wait")), "");
+    CALL(ranks[2], LOOKUP("[1" FLAG("pmix.wait")), "");
+    tree.vertices[2].cut = true;
+    tree_failed(1);
+    CALL(ranks[0], PUBLISH_ONCE("a"), OK);
+    GOT(ranks[2], FOUND(0, "a"));
+}
+END_TEST
+
 START_TEST(spawn_and_connect_with_a_world_that_comes_late)
 {
     static const char connect[] = ". 0a [2 '" SECOND ALL "'" FIRST ALL "[1 'cut";
@@ -535,6 +548,7 @@ int main(void)
     tcase_add_test(tests, a_group_gets_one_context_in_each_clients_layout);
     tcase_add_test(tests, names_are_published_and_withdrawn_by_their_owner);
     tcase_add_test(tests, a_name_that_is_read_once_goes_to_the_first_who_still_waits);
+    tcase_add_test(tests, a_lost_rank_takes_no_name);
     tcase_add_test(tests, spawn_and_connect_with_a_world_that_comes_late);
     tcase_add_test(tests, events_reach_those_who_named_the_code_once);
     return run_case("pmix", tests);
