@@ -86,7 +86,11 @@ static void hear_end(void *context, int error)
 static void hear(void *context)
 {
     struct connection *connection = context;
-    const char *why = client_input(connection->client, &connection->stream.in);
+    struct stream *stream = &connection->stream;
+    /* One read may hold thousands of requests, each with a large reply. */
+    while (stream->out.size <= MOST_UNREAD && client_serve(connection->client, &stream->in))
+        continue;
+    const char *why = client_error(connection->client);
     uint32_t proc;
     if (!connection->rank && client_proc(connection->client, &proc) &&
         (connection->rank = ranks_find(proc))) {
@@ -102,14 +106,18 @@ static void hear(void *context)
         agent_note(NOTE_VERBOSE, "refused a PMIx connection: %s", why);
     if (why)
         disconnect(connection);
-    else if (connection->stream.out.size > MOST_UNREAD)
-        stream_pause(&connection->stream, true);
+    else if (stream->out.size > MOST_UNREAD)
+        stream_pause(stream, true);
     keep_time();
 }
 
 static void hear_again(void *context)
 {
-    stream_pause(&((struct connection *)context)->stream, false);
+    struct connection *connection = context;
+    if (!connection->stream.paused)
+        return;
+    stream_pause(&connection->stream, false);
+    hear(connection);
 }
 
 static struct connection *open_connection(int fd, enum client_kind kind, struct rank *rank)
@@ -165,16 +173,24 @@ static void listen_again(void *context)
     watch_set(&clients.watch, clients.listener, WATCH_READ, accept_pmix, context);
 }
 
-bool clients_hear_out(struct rank *rank)
+/* `*connection` becomes NULL, at the latest here. */
+static void hear_out(struct connection *const *connection)
 {
     enum { MOST_READS = 16 };
-    for (int kind = CLIENT_PMI; kind <= CLIENT_PMIX; kind++) {
-        for (int i = 0;
-             i < MOST_READS && rank->connections[kind] && stream_read(&rank->connections[kind]->stream); i++)
-            continue;
+    /* Replies that nobody will read must not hold back an abort. */
+    stream_hang_up(&(*connection)->stream);
+    hear_again(*connection);
+    for (int i = 0; i < MOST_READS && *connection && stream_read(&(*connection)->stream); i++)
+        continue;
+    if (*connection)
+        disconnect(*connection);
+}
+
+bool clients_hear_out(struct rank *rank)
+{
+    for (int kind = CLIENT_PMI; kind <= CLIENT_PMIX; kind++)
         if (rank->connections[kind])
-            disconnect(rank->connections[kind]);
-    }
+            hear_out(&rank->connections[kind]);
     return service_unfinished(clients.service, rank->proc);
 }
 

@@ -177,18 +177,19 @@ struct client *client_open(struct service *service, enum client_kind kind, uint3
     return client;
 }
 
-const char *client_input(struct client *client, struct buffer *input)
+bool client_serve(struct client *client, struct buffer *input)
 {
-    while (!client->error && input->size) {
-        if (client->rank && client->rank->held > MAX_HELD) {
-            client_fail(client, "too many requests are waiting");
-            break;
-        }
-        size_t size = client->engine(client, contents(input));
-        if (!size)
-            break;
-        buffer_consume(input, size);
-    }
+    if (client->error || !input->size)
+        return false;
+    size_t size = client->rank && client->rank->held > MAX_HELD
+                      ? client_fail(client, "too many requests are waiting")
+                      : client->engine(client, contents(input));
+    buffer_consume(input, size);
+    return size > 0;
+}
+
+const char *client_error(const struct client *client)
+{
     return client->error;
 }
 

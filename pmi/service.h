@@ -86,11 +86,10 @@ void service_environment(struct service *service, uint32_t proc, struct strings 
 
 /* A PMI connection belongs to `proc`. A PMIx one names its rank itself; its uid is already checked. */
 struct client *client_open(struct service *service, enum client_kind kind, uint32_t proc, void *handle);
-/*
- * Consumes the whole requests at the start of `input`. Returns NULL, or the reason why the connection
- * must be closed once its replies are sent, borrowed until client_close.
- */
-const char *client_input(struct client *client, struct buffer *input);
+/* Serves and consumes the first request of `input`. False if that is not whole, or the client has failed. */
+bool client_serve(struct client *client, struct buffer *input);
+/* NULL, or why the connection must be closed once its replies are sent. */
+const char *client_error(const struct client *client);
 /* Whose connection it is; false until a PMIx handshake has passed. */
 bool client_proc(const struct client *client, uint32_t *proc);
 void client_close(struct client *client);

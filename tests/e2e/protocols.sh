@@ -96,3 +96,35 @@ test_malformed_requests_end_only_their_connection() {
     expect_match "$OUT" '^-20$' '^closed$'
     expect_cut_off '"$0" "7fffffff 00"' 'longer than 4 MiB'
 }
+
+# One write of 1,000 requests, whose replies come to 60 MB.
+test_replies_wait_for_a_rank_that_does_not_read() {
+    printf 'cmd=put key=k value=%060000d\n' 0 >put
+    printf 'cmd=get key=k\n%.0s' {1..1000} >gets
+    start mpilite -n 1 bash -c 'exec <&"$PMI_FD"
+        cat put >&0; read -r
+        cat gets >&0; read -r; echo asked
+        until [[ -e go ]]; do sleep 0.02; done
+        head -n 999 | grep -c "^cmd=get_result rc=0"'
+    wait_for 10 has_lines 1 '^asked$' "$JOB_OUT"
+    local pid count=0
+    for pid in $(pids '^[^ ]+ [0-9]+ . [^ ]*mpilite'); do
+        $SANITIZED || (($(peak_kib "$pid") < 16384)) || fail "$(peak_kib "$pid") KiB in $(procs " $pid ")"
+        count=$((count + 1))
+    done
+    expect_equal "$count" 3
+    touch go
+    finish
+    expect_success
+    expect_stdout asked 999
+}
+
+# A child keeps the socket open, so the replies stay unsent when the rank has gone.
+test_abort_behind_unread_replies() { # kills
+    printf 'cmd=put key=k value=%060000d\n' 0 >requests
+    printf 'cmd=get key=k\n%.0s' {1..1000} >>requests
+    echo 'cmd=abort exitcode=7' >>requests
+    run mpilite -n 1 bash -c 'sleep 60 & cat requests >&"$PMI_FD"'
+    expect_status 7
+    expect_message 'called MPI_Abort with code 7'
+}

@@ -284,7 +284,9 @@ static inline void peer_send(struct peer *peer, const void *bytes, size_t size)
 {
     put_raw(&peer->input, bytes, size);
     tree.at = peer->node;
-    peer->error = client_input(peer->client, &peer->input);
+    while (client_serve(peer->client, &peer->input))
+        continue;
+    peer->error = client_error(peer->client);
     tree_settle();
 }
 
