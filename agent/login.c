@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "agent/agent.h"
+#include "agent/bootstrap.h"
 #include "agent/master.h"
 #include "base/file.h"
 #include "base/signals.h"
@@ -101,7 +102,7 @@ static void send_binary(void *context)
 static void offer_binary(struct login *login, const char *machine)
 {
     char *error;
-    login->unsent = shell_binary(agent_self()->job, machine, &error);
+    login->unsent = bootstrap_binary(agent_self()->job, machine, &error);
     if (login->unsent.bad) {
         fail(login, LOSS_REFUSED, error);
         return;
@@ -187,7 +188,7 @@ static bool start_shell(struct login *login)
     }
     login->talk = (struct stream){.on_input = hear_talk, .on_drained = send_binary, .context = login};
     login->errors = (struct stream){.on_input = hear_errors, .context = login};
-    shell_script(agent_self()->job, login->node, &login->talk.out);
+    bootstrap_script(agent_self()->job, login->node, &login->talk.out);
     stream_open(&login->talk, talk[0], talk[0]);
     stream_open(&login->errors, errors[0], -1);
     stream_flush(&login->talk);

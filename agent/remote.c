@@ -7,8 +7,8 @@
 #include <unistd.h>
 
 #include "agent/agent.h"
+#include "agent/bootstrap.h"
 #include "agent/custody.h"
-#include "agent/shell.h"
 #include "agent/tree.h"
 #include "base/file.h"
 #include "base/net.h"
@@ -177,7 +177,7 @@ int remote_main(int argc, char **argv)
     if (argc > 2 && text_equal(argv[2], "identity"))
         return file_write(1, identity, strlen(identity)) ? 0 : STATUS_LOST;
     if (argc > 2 && text_equal(argv[2], "sent"))
-        shell_adopt_binary(argv[0]);
+        bootstrap_adopt(argv[0]);
     int in = fcntl(0, F_DUPFD_CLOEXEC, 3), out = fcntl(1, F_DUPFD_CLOEXEC, 3);
     if (in < 0 || out < 0 || !file_write(out, greeting, strlen(greeting)))
         return STATUS_LOST;
