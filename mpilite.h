@@ -82,7 +82,7 @@ enum joining { JOINED_AGENT, JOINED_WITH_TCP, JOINED_WITHOUT_TCP };
 /* How a rank ended. */
 struct fate {
     enum fate_kind {
-        FATE_EXITED,
+        FATE_EXITED,     /* the keeper sets the text if the rank was told to end first */
         FATE_SIGNALLED,  /* the text is the signal */
         FATE_UNFINISHED, /* it exited with 0 between MPI_Init and MPI_Finalize */
         FATE_UNSTARTED,  /* the text says why, and the code is the status for that */

@@ -6,7 +6,6 @@
  *   MSG_PROGRAM  an app whose `env` is complete, for the ranks that follow
  *   MSG_RANK     tag: a proc; a struct launch, its descriptors sent ahead on the parcel socket
  * It reports MSG_STARTED, MSG_EXIT, MSG_ACK, MSG_NOTE and, once nothing is left, MSG_DONE.
- * The fate of a rank that exits has no text, unless it was told to end first.
  */
 #ifndef AGENT_KEEPER_H
 #define AGENT_KEEPER_H
