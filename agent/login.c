@@ -141,17 +141,19 @@ static void hear_talk(void *context)
     struct login *login = context;
     struct buffer *in = &login->talk.in;
     while (in->size && login->state == LOGIN_TRYING) {
-        const char *start = memchr(in->data, MARK[0], in->size);
-        char *end = memchr(in->data, '\n', LESSER(in->size, LONGEST_MARK));
-        if (start == in->data && !end && in->size < LONGEST_MARK)
+        /* This may move the bytes, so it comes before any pointer into them. */
+        char *text = buffer_text(in);
+        char *start = memchr(text, MARK[0], in->size),
+             *end = memchr(text, '\n', LESSER(in->size, LONGEST_MARK));
+        if (start == text && !end && in->size < LONGEST_MARK)
             return;
-        if (start == in->data && end && text_starts(buffer_text(in), MARK)) {
+        if (end && text_starts(text, MARK)) {
             *end = '\0';
-            buffer_consume(in, (size_t)(end + 1 - start));
-            follow_mark(login, start + strlen(MARK));
+            buffer_consume(in, (size_t)(end + 1 - text));
+            follow_mark(login, text + strlen(MARK));
             continue;
         }
-        size_t size = start ? GREATER((size_t)(start - in->data), 1) : in->size;
+        size_t size = start ? GREATER((size_t)(start - text), 1) : in->size;
         remember(login, in, size);
         if ((login->skipped += size) > MOST_SKIPPED)
             fail(login, LOSS_REFUSED, text_copy("the login printed more than 1 MiB"));

@@ -141,3 +141,12 @@ test_binary_that_does_not_run_there() {
     expect_message n1 'does not run on this riscv64 host'
     expect_clean
 }
+
+# The first 64 bytes are held as a possible mark, and the next 2048 then fill the buffer to its last byte.
+test_a_mark_in_a_full_buffer() {
+    printf '\n\1mpilite:shell\n%2032s' '' >banner
+    on_login n1 "printf '\\1%63s' ''; sleep 0.5; cat '$PWD/banner'"
+    run mpilite -host n1 echo here
+    expect_success
+    expect_stdout here
+}
