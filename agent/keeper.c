@@ -181,20 +181,27 @@ static struct held *rank_with(pid_t pid)
     return &keeper.ranks[index];
 }
 
+static void release_if_empty(struct held *rank)
+{
+    if (!rank->alive && rank->lifeline[0] >= 0 && kill(-rank->pid, 0) < 0)
+        lifeline_release(rank->lifeline);
+}
+
 /* Returns whether any child is left. */
 static bool reap(void)
 {
     int status;
     pid_t pid;
+    bool orphans = false;
     while ((pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0) {
         struct held *rank = rank_with(pid);
+        orphans |= !rank;
         if (!rank)
             continue;
         table_remove(&keeper.by_pid, reader_of(&pid, sizeof pid));
         rank->alive = false;
         keeper.alive--;
-        if (kill(-pid, 0) < 0)
-            lifeline_release(rank->lifeline);
+        release_if_empty(rank);
         struct fate fate = {FATE_EXITED, WEXITSTATUS(status), ""};
         if (WIFSIGNALED(status))
             fate = (struct fate){FATE_SIGNALLED, WTERMSIG(status), signal_name(WTERMSIG(status))};
@@ -202,6 +209,9 @@ static bool reap(void)
             fate.text = "when told to";
         tell_fate(rank->proc, &fate);
     }
+    /* A group may outlast its rank, and a job that keeps spawning would run out of descriptors. */
+    for (size_t i = 0; orphans && i < keeper.rank_count; i++)
+        release_if_empty(&keeper.ranks[i]);
     return pid == 0;
 }
 
