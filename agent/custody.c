@@ -20,8 +20,7 @@ static struct {
     struct keeper keeper;
     struct link link;
     bool born_childless, swept, dead, over;
-    uint32_t *owed; /* tags that the keeper has yet to acknowledge */
-    size_t owed_count;
+    struct debts debts;
     uint64_t died_at;
     struct timer timer;
 } custody;
@@ -40,8 +39,7 @@ static void conclude(void)
 {
     timer_stop(&custody.timer);
     custody.over = true;
-    while (custody.owed_count)
-        tree_obeyed(custody.owed[--custody.owed_count]);
+    debts_write_off(&custody.debts);
     output_finish();
     agent_review();
 }
@@ -96,16 +94,6 @@ static void overdue(void *context)
     timer_start(&custody.timer, SWEEP_STEP, sweep, context);
 }
 
-static void acknowledged(uint32_t tag)
-{
-    for (size_t i = 0; i < custody.owed_count; i++)
-        if (custody.owed[i] == tag) {
-            custody.owed[i] = custody.owed[--custody.owed_count];
-            tree_obeyed(tag);
-            return;
-        }
-}
-
 static void hear(void *context, struct frame *frame)
 {
     switch (frame->type) {
@@ -119,7 +107,7 @@ static void hear(void *context, struct frame *frame)
         agent_note(frame->tag, "%s", get_string(&frame->body));
         break;
     case MSG_ACK:
-        acknowledged(frame->tag);
+        debts_pay(&custody.debts, frame->tag);
         break;
     case MSG_DONE:
         custody.swept = true;
@@ -159,8 +147,7 @@ void custody_order(struct frame *frame)
         tree_obeyed(frame->tag);
         return;
     }
-    if (frame->tag)
-        *APPEND(custody.owed, custody.owed_count) = frame->tag;
+    debts_add(&custody.debts, frame->tag);
     link_send(&custody.link, frame);
     if (frame->type != MSG_END || timer_running(&custody.timer))
         return;

@@ -22,8 +22,7 @@ struct child {
     bool may_dial;
     uint32_t owed; /* credit */
     struct child *next_owed;
-    uint32_t *tags; /* that it has yet to acknowledge */
-    size_t tag_count;
+    struct debts debts;
     struct timer deadline;
 };
 
@@ -88,14 +87,35 @@ void tree_obeyed(uint32_t tag)
         }
 }
 
+void debts_add(struct debts *debts, uint32_t tag)
+{
+    if (tag)
+        *APPEND(debts->tags, debts->count) = tag;
+}
+
+void debts_pay(struct debts *debts, uint32_t tag)
+{
+    for (size_t i = 0; i < debts->count; i++)
+        if (debts->tags[i] == tag) {
+            debts->tags[i] = debts->tags[--debts->count];
+            tree_obeyed(tag);
+            return;
+        }
+}
+
+void debts_write_off(struct debts *debts)
+{
+    while (debts->count)
+        tree_obeyed(debts->tags[--debts->count]);
+}
+
 /* Returns how many acknowledgements it adds. */
 static size_t send_to(struct child *child, const struct frame *frame)
 {
     if (!child || child->state > CHILD_UP)
         return 0;
     link_send(&child->link, frame);
-    if (frame->tag)
-        *APPEND(child->tags, child->tag_count) = frame->tag;
+    debts_add(&child->debts, frame->tag);
     return 1;
 }
 
@@ -110,16 +130,6 @@ bool tree_pass_down(const struct frame *frame)
     if (!here)
         tree_obeyed(frame->tag);
     return here;
-}
-
-static void acknowledged(struct child *child, uint32_t tag)
-{
-    for (size_t i = 0; i < child->tag_count; i++)
-        if (child->tags[i] == tag) {
-            child->tags[i] = child->tags[--child->tag_count];
-            tree_obeyed(tag);
-            return;
-        }
 }
 
 void tree_repay(void)
@@ -204,8 +214,7 @@ static void let_go(struct child *child, uint32_t patience)
     stream_close(&child->link.lanes[LANE_TRAFFIC]);
     login_dismiss(&child->login, patience);
     timer_start(&child->deadline, patience, forget, child);
-    while (child->tag_count)
-        tree_obeyed(child->tags[--child->tag_count]);
+    debts_write_off(&child->debts);
 }
 
 static void lose(struct child *child, struct loss loss, uint32_t patience)
@@ -277,7 +286,7 @@ static void hear(void *context, struct frame *frame)
         if (child->state == CHILD_UP)
             let_go(child, EXIT_PATIENCE);
     } else if (frame->type == MSG_ACK) {
-        acknowledged(child, frame->tag);
+        debts_pay(&child->debts, frame->tag);
     } else {
         struct loss loss = frame->type == MSG_LOST ? get_loss(&body) : (struct loss){.cause = LOSS_FAULT};
         if (loss.cause != LOSS_FAULT)

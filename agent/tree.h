@@ -36,6 +36,19 @@ void tree_prefer_name(const char *name);
 /* Sends a frame towards its addressees below. Returns whether this node is one, and owes tree_obeyed. */
 bool tree_pass_down(const struct frame *frame);
 void tree_obeyed(uint32_t tag);
+
+/* The tags of the orders that a child or the keeper has been given, and has yet to acknowledge. */
+struct debts {
+    uint32_t *tags;
+    size_t count;
+};
+
+/* Tag 0 asks for nothing. */
+void debts_add(struct debts *debts, uint32_t tag);
+/* These call tree_obeyed: for one tag if it is owed, or for all of a debtor that is gone. */
+void debts_pay(struct debts *debts, uint32_t tag);
+void debts_write_off(struct debts *debts);
+
 /* Returns the credit for the output that was passed on. */
 void tree_repay(void);
 /* Logins that have not succeeded within `linger` milliseconds are given up. */
