@@ -367,6 +367,9 @@ static void miss_beat(void *context)
 static void obey(void *context, struct frame *frame)
 {
     struct reader *body = &frame->body;
+    /* Queued first, to be ahead of any MSG_DONE. A suspension takes time; a rank's tag is its proc. */
+    if (frame->tag && frame->type != MSG_SUSPEND && frame->type != MSG_RANK)
+        link_post(&keeper.link, MSG_ACK, 0, frame->tag, NULL);
     switch (frame->type) {
     case MSG_BEAT:
         keeper.silence = 0;
@@ -390,13 +393,11 @@ static void obey(void *context, struct frame *frame)
         suspend(get_u8(body), frame->tag);
         break;
     case MSG_SIGNAL:
+        signal_ranks(0, UINT32_MAX, signal_number(get_string(body)));
+        break;
     case MSG_END: {
         int number = signal_number(get_string(body));
-        if (frame->tag)
-            link_post(&keeper.link, MSG_ACK, 0, frame->tag, NULL);
-        if (frame->type == MSG_SIGNAL)
-            signal_ranks(0, UINT32_MAX, number);
-        else if (number)
+        if (number)
             end_with(number);
         else
             end_normally();

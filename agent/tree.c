@@ -7,7 +7,6 @@
 #include "agent/keeper.h"
 #include "agent/login.h"
 #include "agent/output.h"
-#include "base/file.h"
 #include "base/net.h"
 
 /* A login that is about to succeed leaves nothing behind if it may finish and see end of file. */
