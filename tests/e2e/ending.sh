@@ -325,13 +325,12 @@ test_shared_memory_that_was_never_announced() { # kills each=TERM,KILL
 }
 
 keeper_has_pipes() {
-    (($(find "/proc/$(pgrep -x mpilite-keeper)/fd" -lname 'pipe:*' | wc -l) == $1))
+    (($(find "/proc/$(roles head keeper)/fd" -lname 'pipe:*' | wc -l) == $1))
 }
 
 test_a_lifeline_goes_with_the_last_of_its_group() { # kills
-    start mpilite -np 5 sh -c 'pause() { until [ -e "$1" ]; do sleep 0.1; done; }
+    start_job 5 -np 5 sh -c 'pause() { until [ -e "$1" ]; do sleep 0.1; done; }
         echo ready; if [ "$MPILITE_RANK" = 0 ]; then pause end; else pause go & fi'
-    wait_for 20 has_lines 5 ready "$JOB_OUT"
     wait_for 10 keeper_has_pipes 10
     touch go
     wait_for 10 keeper_has_pipes 2
