@@ -51,7 +51,7 @@ static struct {
     uint32_t *acks; /* owed once every process has stopped */
     size_t ack_count;
     uint64_t suspended_at;
-    struct timer deadline, review, stopping, watchdog;
+    struct timer deadline, review, stopping, tidying, watchdog;
 } keeper;
 
 static void note(enum note level, char *text)
@@ -187,17 +187,25 @@ static void release_if_empty(struct held *rank)
         lifeline_release(rank->lifeline);
 }
 
+/* A group may outlast its rank, and a job that keeps spawning would run out of descriptors. */
+static void release_empty_groups(void *context)
+{
+    (void)context;
+    for (size_t i = 0; i < keeper.rank_count; i++)
+        release_if_empty(&keeper.ranks[i]);
+}
+
 /* Returns whether any child is left. */
 static bool reap(void)
 {
     int status;
     pid_t pid;
-    bool orphans = false;
     while ((pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0) {
         struct held *rank = rank_with(pid);
-        orphans |= !rank;
-        if (!rank)
+        if (!rank) {
+            timer_start(&keeper.tidying, 0, release_empty_groups, NULL);
             continue;
+        }
         table_remove(&keeper.by_pid, reader_of(&pid, sizeof pid));
         rank->alive = false;
         keeper.alive--;
@@ -209,9 +217,6 @@ static bool reap(void)
             fate.text = "when told to";
         tell_fate(rank->proc, &fate);
     }
-    /* A group may outlast its rank, and a job that keeps spawning would run out of descriptors. */
-    for (size_t i = 0; orphans && i < keeper.rank_count; i++)
-        release_if_empty(&keeper.ranks[i]);
     return pid == 0;
 }
 
