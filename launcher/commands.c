@@ -148,7 +148,7 @@ static void find(struct targets *targets, const char *job, bool others)
 {
     static struct strings paths;
     strings_free(&paths);
-    paths = registry_list("", others);
+    paths = registry_list(others);
     /* With an id, no other job is asked, so a frozen one costs no time. */
     bool by_id = false;
     for (uint32_t i = 0; job && i < paths.count; i++)
@@ -218,11 +218,9 @@ static void put_processes(struct buffer *out, const struct rows *rows, size_t jo
 
 static void add_deed(struct rows *rows, const struct target *target, enum verb verb)
 {
-    struct strings *row = APPEND(rows->items, rows->count);
-    strings_add(row, target->id);
-    strings_add(row, verb_name(verb));
-    strings_add(row, target->error ? "no" : "yes");
-    strings_add(row, target->error ? target->error : "");
+    const char *error = target->error;
+    rows_add(rows,
+             (const char *[]){target->id, verb_name(verb), error ? "no" : "yes", error ? error : "", NULL});
 }
 
 static void put_results(struct buffer *out, const struct targets *targets, enum verb verb, bool json)

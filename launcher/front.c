@@ -10,6 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "agent/shell.h"
 #include "base/file.h"
 #include "base/proc.h"
 #include "base/signals.h"
@@ -21,7 +22,6 @@
 #include "launcher/registry.h"
 #include "launcher/rescue.h"
 #include "launcher/sink.h"
-#include "launcher/warm.h"
 
 enum { MOST_QUEUED = 256 << 10, DOUBLE_SIGNAL = 20 };
 
@@ -326,6 +326,16 @@ static bool report_pid(const char *target)
     return written;
 }
 
+/* OpenSSH's own connection sharing, with its sockets beside the job records. */
+static void keep_warm(const struct plan *plan)
+{
+    char *directory = registry_directory();
+    if (directory)
+        shell_keep_warm(directory, plan->keep_warm);
+    else if (plan->settings.verbose)
+        complain("--keep-warm: no private directory is usable, so connections are not kept");
+}
+
 static bool show_placement(int fd)
 {
     struct buffer text = {0};
@@ -378,7 +388,7 @@ int front_main(struct plan *plan)
         return STATUS_USAGE;
     }
     if (plan->keep_warm)
-        warm_keep(plan);
+        keep_warm(plan);
     proc_adopt_orphans();
     sinks_start(repay, output_failed);
     display_start(plan, front.attempt.began);

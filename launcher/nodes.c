@@ -4,6 +4,7 @@
 
 #include "agent/clients.h"
 #include "agent/tree.h"
+#include "launcher/cleanup.h"
 #include "launcher/coordinator.h"
 #include "launcher/events.h"
 #include "launcher/explain.h"
@@ -21,11 +22,23 @@ static struct {
     struct timer telling;
     uint32_t losses;
     uint64_t safe_at;
+    bool errand_begun;
 } nodes;
 
 static bool is_errand(void)
 {
     return nodes.census->plan->command != COMMAND_RUN;
+}
+
+static void begin_errand(void)
+{
+    if (nodes.errand_begun || coordinator_ending())
+        return;
+    nodes.errand_begun = true;
+    if (nodes.census->plan->command == COMMAND_CHECK)
+        survey_begin(nodes.census);
+    else
+        cleanup_begin(nodes.census);
 }
 
 static void review(void)
@@ -35,7 +48,7 @@ static void review(void)
         return;
     voice_flush();
     if (is_errand())
-        survey_begin(census);
+        begin_errand();
     else if (nodes.losses && !census->world_count && census->plan->settings.on_failure != FAILURE_CONTINUE)
         coordinator_fail(STATUS_LOST, FAIL_AND_END);
     worlds_review();

@@ -89,7 +89,7 @@ static void list_directory(const char *directory, const char *prefix, struct str
     strings_free(&names);
 }
 
-struct strings registry_list(const char *prefix, bool others)
+struct strings registry_list(bool others)
 {
     struct strings paths = {0}, directories = {0};
     for (size_t i = 0; i < COUNT(places); i++)
@@ -100,7 +100,7 @@ struct strings registry_list(const char *prefix, bool others)
     for (uint32_t i = 0, owner; i < directories.count; i++)
         if (text_number(text_base_name(directories.items[i]) + strlen(NAME), 0, UINT32_MAX, &owner) &&
             (owner != geteuid()) == others && is_private(directories.items[i], owner))
-            list_directory(directories.items[i], prefix, &paths);
+            list_directory(directories.items[i], "", &paths);
     strings_free(&directories);
     return paths;
 }

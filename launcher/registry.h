@@ -14,8 +14,8 @@ int registry_enter(const char *job);
 /* Closes that socket, and removes the record. */
 void registry_withdraw(int *listener);
 
-/* The paths of the sockets whose names start with `prefix`: this user's, or every other user's. */
-struct strings registry_list(const char *prefix, bool others);
+/* The paths of the sockets: this user's, or every other user's. */
+struct strings registry_list(bool others);
 /* Returns a connection, or -1 with errno; ENOENT if the socket was stale. */
 int registry_connect(const char *path);
 

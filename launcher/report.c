@@ -3,6 +3,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+void rows_add(struct rows *rows, const char *const *cells)
+{
+    struct strings *row = APPEND(rows->items, rows->count);
+    for (; *cells; cells++)
+        strings_add(row, *cells);
+}
+
 void rows_free(struct rows *rows)
 {
     for (size_t i = 0; i < rows->count; i++)

@@ -15,6 +15,8 @@ struct rows {
     size_t count;
 };
 
+/* Copies the cells, which end with NULL. */
+void rows_add(struct rows *rows, const char *const *cells);
 void rows_free(struct rows *rows);
 /* "" beyond the row's end. */
 const char *cell(const struct strings *row, size_t index);

@@ -6,9 +6,7 @@
 #include "agent/door.h"
 #include "launcher/coordinator.h"
 #include "launcher/hostlist.h"
-#include "launcher/report.h"
 #include "launcher/voice.h"
-#include "launcher/warm.h"
 
 /* Each node tries so many of the next ones: all of a small cluster, and a ring through a large one. */
 enum { MOST_PEERS = 64 };
@@ -31,16 +29,6 @@ static const struct column check_columns[] = {
     [FIELD_COUNT] = {0},
 };
 
-static const struct column clean_columns[] = {
-    {"host", "HOST", CELL_TEXT},
-    {"job", "JOB", CELL_TEXT},
-    {"kind", "KIND", CELL_TEXT},
-    {"pid", "PID", CELL_NUMBER},
-    {"action", "ACTION", CELL_TEXT},
-    {"what", "WHAT", CELL_TEXT},
-    {0},
-};
-
 struct finding {
     char *fields[FIELD_COUNT];
     struct strings says;
@@ -49,43 +37,33 @@ struct finding {
 static struct {
     const struct census *census;
     struct finding *findings; /* by node */
-    bool begun;
     uint32_t pending, app;
     uint64_t asked_at;
 } survey;
 
-static struct finding *finding_of(const struct census *census, uint32_t node)
+static struct finding *finding_of(uint32_t node)
 {
     if (!survey.findings)
-        survey.findings = mem_new(census->node_count, sizeof *survey.findings);
+        survey.findings = mem_new(survey.census->node_count, sizeof *survey.findings);
     return &survey.findings[node];
 }
 
 static void set(uint32_t node, int field, char *text)
 {
-    free(finding_of(survey.census, node)->fields[field]);
+    free(finding_of(node)->fields[field]);
     survey.findings[node].fields[field] = text;
 }
 
 void survey_note_failure(const struct census *census, uint32_t node, const char *problem)
 {
     survey.census = census;
-    const char *before = finding_of(census, node)->fields[PROBLEM];
+    const char *before = finding_of(node)->fields[PROBLEM];
     set(node, PROBLEM, text_format("%s%s%s", before ? before : "", before ? "; " : "", problem));
 }
 
 static bool takes_part(uint32_t node)
 {
-    return survey.census->nodes[node].host != NO_HOST && finding_of(survey.census, node)->says.count;
-}
-
-static void show(const struct column *columns, struct rows *rows)
-{
-    struct buffer text = {0};
-    put_report(&text, columns, rows, survey.census->plan->json);
-    voice_answer(&text);
-    rows_free(rows);
-    coordinator_finish();
+    return survey.census->nodes[node].host != NO_HOST && finding_of(node)->says.count;
 }
 
 static void show_findings(void)
@@ -94,7 +72,7 @@ static void show_findings(void)
     struct rows rows = {0};
     for (uint32_t host = 0; host < census->plan->host_count; host++) {
         uint32_t node = census->node_of_host[host];
-        char **fields = finding_of(census, node)->fields;
+        char **fields = finding_of(node)->fields;
         set(node, HOST, text_copy(census->hosts[node].name));
         set(node, OK, text_copy(fields[PROBLEM] ? "no" : "yes"));
         if (fields[PROBLEM])
@@ -103,7 +81,8 @@ static void show_findings(void)
         for (int i = 0; i < FIELD_COUNT; i++)
             strings_add(row, fields[i] ? fields[i] : "");
     }
-    show(check_columns, &rows);
+    voice_answer(check_columns, &rows);
+    coordinator_finish();
 }
 
 static void ask_for_program(void);
@@ -193,7 +172,7 @@ static void note_description(const struct answer *answer)
     const struct strings *says = &answer->cells;
     /* Its clock was read about halfway between the question and the answer. */
     double ours = ((double)survey.asked_at + (double)answer->heard_at) / 2;
-    strings_add_all(&finding_of(survey.census, answer->node)->says, says);
+    strings_add_all(&finding_of(answer->node)->says, says);
     set(answer->node, AGENT, text_copy(cell(says, SAYS_VERSION)));
     set(answer->node, CPU, text_copy(cell(says, SAYS_CPU)));
     set(answer->node, CORES, text_copy(cell(says, SAYS_CORES)));
@@ -217,42 +196,11 @@ static void described(void *context, struct answers *answers)
     note_reach(context, &(struct answers){0});
 }
 
-static void cleaned(void *context, struct answers *answers)
-{
-    (void)context;
-    const struct census *census = survey.census;
-    struct rows rows = {0};
-    for (size_t i = 0; i < answers->count; i++) {
-        struct strings *row = APPEND(rows.items, rows.count);
-        strings_add(row, census->hosts[answers->items[i].node].name);
-        strings_add_all(row, &answers->items[i].cells);
-    }
-    struct strings masters = warm_close(census->plan->dry_run);
-    for (uint32_t i = 0; i < masters.count; i++) {
-        const char *cells[] = {
-            census->hosts[HEAD].name, "", "connection", "", census->plan->dry_run ? "found" : "closed",
-            masters.items[i]};
-        struct strings *row = APPEND(rows.items, rows.count);
-        for (size_t c = 0; c < COUNT(cells); c++)
-            strings_add(row, cells[c]);
-    }
-    strings_free(&masters);
-    show(clean_columns, &rows);
-}
-
 void survey_begin(const struct census *census)
 {
-    if (survey.begun || coordinator_ending())
-        return;
-    survey.begun = true;
     survey.census = census;
     survey.asked_at = wall_clock();
     struct buffer body = {0};
-    if (census->plan->command == COMMAND_CLEAN) {
-        put_u8(&body, census->plan->dry_run);
-        order_and_wait(MSG_CLEAN, ALL_NODES, &body, cleaned, NULL);
-        return;
-    }
     struct pass pass = pass_create(HEAD);
     put_u8(&body, CHECK_DESCRIBE);
     put_pass(&body, &pass);

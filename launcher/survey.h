@@ -1,4 +1,4 @@
-/* --check and --clean: errands that start an agent on every host, but no rank. */
+/* --check: an errand that starts an agent on every host, but no rank, and asks what a job would find. */
 #ifndef LAUNCHER_SURVEY_H
 #define LAUNCHER_SURVEY_H
 
@@ -6,7 +6,7 @@
 
 /* Once every node has joined or failed to. It ends the job when it is done. */
 void survey_begin(const struct census *census);
-/* For the table of --check. */
+/* For the table; it may come before survey_begin. */
 void survey_note_failure(const struct census *census, uint32_t node, const char *problem);
 
 #endif

@@ -78,11 +78,14 @@ void say_together(uint32_t node, const char *cause, const char *text, uint32_t m
         timer_start(&voice.gather, milliseconds, gathered, NULL);
 }
 
-void voice_answer(struct buffer *text)
+void voice_answer(const struct column *columns, struct rows *rows)
 {
-    for (struct reader rest = reader_of(text->data, text->size); rest.size;)
+    struct buffer text = {0};
+    put_report(&text, columns, rows, voice.census->plan->json);
+    rows_free(rows);
+    for (struct reader rest = reader_of(text.data, text.size); rest.size;)
         link_send(voice.front, &(struct frame){MSG_NOTE, 0, 1, get_raw(&rest, LESSER(rest.size, PIECE))});
-    buffer_free(text);
+    buffer_free(&text);
 }
 
 static void update_progress(void *context)

@@ -3,6 +3,7 @@
 #define LAUNCHER_VOICE_H
 
 #include "launcher/census.h"
+#include "launcher/report.h"
 #include "transport.h"
 
 void voice_start(struct link *front, const struct census *census);
@@ -13,8 +14,8 @@ void say(const char *format, ...) PRINTF(1, 2);
  */
 void say_together(uint32_t node, const char *cause, const char *text, uint32_t milliseconds);
 void voice_flush(void);
-/* For stdout. Frees the text. */
-void voice_answer(struct buffer *text);
+/* A report for stdout. Frees the rows. */
+void voice_answer(const struct column *columns, struct rows *rows);
 /* Keeps the progress line up to date until the nodes have joined and the files are staged. */
 void voice_show_progress(void);
 /* Tells the front who a new world's procs are, for labels and files. */
