@@ -1,42 +1,25 @@
 #include "launcher/staging.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "agent/stage.h"
 #include "base/file.h"
 #include "base/table.h"
-#include "launcher/orders.h"
-
-enum { PIECE = 64 << 10, MOST_UNDER_WAY = 4 };
-
-struct entry {
-    enum stage_record kind;
-    char *name;   /* in the staged directory */
-    char *source; /* a file's path here, or a link's target */
-    uint32_t mode;
-};
 
 static struct {
-    struct entry *entries;
-    size_t count, next;
+    struct manifest manifest;
     struct strings roots, names; /* what the user gave: real paths, and their names there */
     struct table sources;        /* by each name there, its path here */
-    uint64_t bytes, sent;
-    uint32_t node;
-    int file;
-    size_t under_way;
-    void (*done)(const char *); /* NULL when nothing is being sent */
-} staging = {.file = -1};
+} staging;
 
 static void add_entry(enum stage_record kind, const char *name, const char *source, mode_t mode)
 {
-    *APPEND(staging.entries, staging.count) = (struct entry){kind, text_copy(name), text_copy(source), mode};
+    *APPEND(staging.manifest.entries, staging.manifest.count) =
+        (struct staged_entry){kind, text_copy(name), text_copy(source), mode};
 }
 
 static bool refuse(const char *path, const char *why)
@@ -78,7 +61,7 @@ static bool add_tree(const char *path, const char *name)
         free(inner_name);
     }
     strings_free(&inside);
-    staging.bytes += S_ISREG(status.st_mode) ? (uint64_t)status.st_size : 0;
+    staging.manifest.bytes += S_ISREG(status.st_mode) ? (uint64_t)status.st_size : 0;
     add_entry(STAGE_MODE, name, "", status.st_mode);
     return whole;
 }
@@ -148,81 +131,7 @@ bool staging_survey(struct plan *plan)
     return true;
 }
 
-static bool put_data(struct buffer *piece)
+const struct manifest *staging_manifest(void)
 {
-    static char bytes[PIECE];
-    ssize_t got = read(staging.file, bytes, sizeof bytes);
-    if (got <= 0) {
-        file_close(&staging.file);
-        return got == 0;
-    }
-    put_u8(piece, STAGE_DATA);
-    put_bytes(piece, bytes, (size_t)got);
-    staging.sent += (uint64_t)got;
-    return true;
-}
-
-static bool put_entry(struct buffer *piece, const struct entry *entry)
-{
-    if (text_equal(entry->name, "."))
-        return true;
-    put_u8(piece, entry->kind);
-    put_string(piece, entry->name);
-    if (entry->kind == STAGE_LINK)
-        put_string(piece, entry->source);
-    if (entry->kind == STAGE_MODE)
-        put_u32(piece, entry->mode);
-    return entry->kind != STAGE_FILE || (staging.file = open(entry->source, O_RDONLY | O_CLOEXEC)) >= 0;
-}
-
-void staging_cancel(void)
-{
-    staging.done = NULL;
-    file_close(&staging.file);
-}
-
-static void finish(char *error)
-{
-    void (*done)(const char *) = staging.done;
-    staging_cancel();
-    done(error);
-    free(error);
-}
-
-static void send_more(void *context, struct answers *answers)
-{
-    staging.under_way -= answers != NULL;
-    while (staging.done && staging.under_way < MOST_UNDER_WAY && staging.next < staging.count) {
-        struct buffer piece = {0};
-        bool readable = true;
-        while (readable && piece.size < PIECE && staging.next < staging.count)
-            readable =
-                staging.file >= 0 ? put_data(&piece) : put_entry(&piece, &staging.entries[staging.next++]);
-        if (!readable) {
-            finish(text_format("--stage: cannot read %s: %s", staging.entries[staging.next - 1].source,
-                               strerror(errno)));
-            buffer_free(&piece);
-            return;
-        }
-        staging.under_way++;
-        order_and_wait(MSG_STAGE, staging.node, &piece, send_more, context);
-    }
-    if (staging.done && !staging.under_way)
-        finish(NULL);
-}
-
-void staging_send(uint32_t node, void (*done)(const char *))
-{
-    staging.node = node;
-    staging.done = done;
-    staging.next = 0;
-    staging.sent = 0;
-    send_more(NULL, NULL);
-}
-
-void staging_put_progress(struct buffer *line)
-{
-    if (staging.done)
-        put_format(line, "staging: %.0f/%.0f MiB", (double)staging.sent / (1 << 20),
-                   (double)staging.bytes / (1 << 20));
+    return &staging.manifest;
 }

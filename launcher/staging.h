@@ -1,18 +1,28 @@
-/* Sending --stage's files through the tree, a few pieces at a time. */
+/* What --stage copies. The front lists it once, and each coordinator inherits the list. */
 #ifndef LAUNCHER_STAGING_H
 #define LAUNCHER_STAGING_H
 
+#include "agent/stage.h"
 #include "launcher/plan.h"
+
+struct staged_entry {
+    enum stage_record kind;
+    char *name;   /* in the staged directory */
+    char *source; /* a file's path here, or a link's target */
+    uint32_t mode;
+};
+
+struct manifest {
+    struct staged_entry *entries; /* in the order in which a node must make them */
+    size_t count;
+    uint64_t bytes;
+};
 
 /*
  * In the front: lists the files, and points each program that is among them at its copy. A program given
  * by a relative path is staged too. False after a message.
  */
 bool staging_survey(struct plan *plan);
-/* Sends all to one node or to ALL_NODES. `done` gets NULL, or what went wrong here. */
-void staging_send(uint32_t node, void (*done)(const char *error));
-void staging_cancel(void);
-/* Adds nothing unless files are being sent. */
-void staging_put_progress(struct buffer *line);
+const struct manifest *staging_manifest(void);
 
 #endif

@@ -4,7 +4,7 @@
 
 #include "launcher/display.h"
 #include "launcher/hostlist.h"
-#include "launcher/staging.h"
+#include "launcher/shipment.h"
 
 enum { FIRST_PROGRESS = 1000, NEXT_PROGRESS = 200, PIECE = 64 << 10 };
 
@@ -103,7 +103,7 @@ static void update_progress(void *context)
         put_format(&line, "starting: %u/%u nodes, waiting for ", up, all);
         hostlist_fold(&late, &line);
     } else {
-        staging_put_progress(&line);
+        shipment_put_progress(&line);
     }
     send_text(MSG_PROGRESS, buffer_text(&line));
     if (line.size)

@@ -8,7 +8,7 @@
 #include "launcher/nodes.h"
 #include "launcher/orders.h"
 #include "launcher/place.h"
-#include "launcher/staging.h"
+#include "launcher/shipment.h"
 #include "launcher/voice.h"
 
 struct birth {
@@ -167,7 +167,7 @@ static bool stage_next(struct birth *birth)
     for (uint32_t node = target; node < (target == HEAD ? census->node_count : target + 1); node++)
         census->nodes[node].staged = true;
     birth->stage = BIRTH_STAGING;
-    staging_send(target == HEAD ? ALL_NODES : target, staged);
+    shipment_send(target == HEAD ? ALL_NODES : target, staged);
     return true;
 }
 
@@ -289,5 +289,5 @@ void worlds_stop(void)
 {
     worlds.stopped = true;
     timer_stop(&worlds.timer);
-    staging_cancel();
+    shipment_cancel();
 }
