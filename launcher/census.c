@@ -68,12 +68,11 @@ void census_put_ranks(const struct census *census, const uint32_t *procs, size_t
     free(ranks);
 }
 
-char *census_name_member(const struct census *census, uint32_t proc)
+void census_put_member(const struct census *census, uint32_t proc, struct buffer *out)
 {
-    struct buffer name = {0};
-    census_put_ranks(census, &proc, 1, &name);
-    put_format(&name, " on %s", census->hosts[census->members[proc].node].name);
-    return buffer_take(&name);
+    const struct member *member = &census->members[proc];
+    put_ranks(out, &member->rank, 1, member->world);
+    put_format(out, " on %s", census->hosts[member->node].name);
 }
 
 uint32_t census_busy_nodes(const struct census *census)

@@ -19,6 +19,7 @@ struct member {
     uint32_t world, rank, node;
     pid_t pid;
     bool gone, failed;
+    bool cancelled; /* its spawn was refused, so its end is no failure */
     int status;
 };
 
@@ -42,8 +43,8 @@ uint32_t census_node(struct census *census, uint32_t host);
 /* Takes the world, and gives it its index and procs. */
 void census_add_world(struct census *census, struct world *world);
 
-/* "rank 3 on n2", handed over. */
-char *census_name_member(const struct census *census, uint32_t proc);
+/* "rank 3 on n2". */
+void census_put_member(const struct census *census, uint32_t proc, struct buffer *out);
 /* "ranks 0-3, 7" for ascending procs. */
 void census_put_ranks(const struct census *census, const uint32_t *procs, size_t count, struct buffer *out);
 /* How many nodes have ranks. */

@@ -19,7 +19,7 @@
 #include "launcher/voice.h"
 #include "launcher/worlds.h"
 
-enum { GATHER_WARNINGS = 200, LEAVE_STEP = 5, LEAVE_PATIENCE = 3000 };
+enum { GATHER_WARNINGS = 200, LEAVE_STEP = 5, LEAVE_SLOW_STEP = 200, LEAVE_PATIENCE = 3000 };
 
 static struct {
     enum { STARTING, RUNNING, ENDING, FENCING, LEAVING } state;
@@ -150,7 +150,7 @@ static bool judge(uint32_t proc, const struct fate *fate)
     /* An MPI library aborts when it finds a peer gone, and that news may overtake the peer's own exit. */
     bool cause = job.by_library && !job.for_good && fate->kind == FATE_EXITED && !*fate->text &&
                  status != job.outcome.status;
-    if (!status || (coordinator_ending() && !cause) || worlds_cancelled(proc))
+    if (!status || (coordinator_ending() && !cause) || job.census.members[proc].cancelled)
         return false;
     job.by_abort = !job.outcome.status && fate->kind == FATE_ABORTED;
     job.by_library = job.by_abort && fate->code > UINT8_MAX;
@@ -196,12 +196,13 @@ static void hear_of_rank(const struct frame *frame)
 static bool deserted(uint32_t proc)
 {
     struct member *member = &job.census.members[proc];
-    if (coordinator_ending() || worlds_cancelled(proc))
+    if (coordinator_ending() || member->cancelled)
         return false;
     if (!member->failed) {
-        char *name = census_name_member(&job.census, proc);
-        say("%s exited while other ranks wait for it in MPI_Init or another barrier", name);
-        free(name);
+        struct buffer name = {0};
+        census_put_member(&job.census, proc, &name);
+        say("%s exited while other ranks wait for it in MPI_Init or another barrier", buffer_text(&name));
+        buffer_free(&name);
         member->failed = true;
         coordinator_fail(1, FAIL_BY_POLICY);
     }
@@ -211,9 +212,11 @@ static bool deserted(uint32_t proc)
 static void name_laggards(void *context, struct answers *answers)
 {
     (void)context;
+    /* Nobody may be missing any more. */
+    if (!answers->count || coordinator_ending())
+        return;
     char *text = explain_laggards(&job.census, answers);
-    if (text && !coordinator_ending())
-        say("%s", text);
+    say("%s", text);
     free(text);
 }
 
@@ -249,7 +252,7 @@ static void leave(void *context)
     bool others = (events_written() && control_written()) || loop_now() - job.left_at > LEAVE_PATIENCE;
     if (others && !job.front.lanes[LANE_ORDERS].out.size)
         _exit(0);
-    timer_start(&job.timer, others ? GATHER_WARNINGS : LEAVE_STEP, leave, context);
+    timer_start(&job.timer, others ? LEAVE_SLOW_STEP : LEAVE_STEP, leave, context);
 }
 
 static void say_statuses(void)

@@ -47,12 +47,13 @@ void events_open(const struct attempt *attempt)
 
 static bool begin(const char *name)
 {
-    uint64_t now = events.file.open ? wall_clock() : 0;
-    if (events.file.open)
-        put_format(&events.line, "{\"version\":%d,\"time\":%llu.%03u,\"job\":\"%s\",\"event\":\"%s\"",
-                   FORMAT_VERSION, (unsigned long long)now / 1000, (unsigned)(now % 1000),
-                   events.attempt->job.id, name);
-    return events.file.open;
+    if (!events.file.open)
+        return false;
+    uint64_t now = wall_clock();
+    put_format(&events.line, "{\"version\":%d,\"time\":%llu.%03u,\"job\":\"%s\",\"event\":\"%s\"",
+               FORMAT_VERSION, (unsigned long long)now / 1000, (unsigned)(now % 1000), events.attempt->job.id,
+               name);
+    return true;
 }
 
 static void add_number(const char *key, long long value)

@@ -23,10 +23,8 @@ int fate_status(const struct fate *fate)
 
 char *explain_fate(const struct census *census, uint32_t proc, const struct fate *fate)
 {
-    char *name = census_name_member(census, proc);
     struct buffer text = {0};
-    put_text(&text, name);
-    free(name);
+    census_put_member(census, proc, &text);
     const char *hint = fate->code == STATUS_NOT_FOUND ? census->plan->not_found_hint : NULL;
     switch (fate->kind) {
     case FATE_EXITED:
@@ -212,7 +210,5 @@ char *explain_laggards(const struct census *census, const struct answers *answer
     put_format(&text, "; see mpilite --stacks %s", census->attempt->job.id);
     free(procs);
     free(told);
-    if (!answers->count)
-        buffer_free(&text);
-    return answers->count ? buffer_take(&text) : NULL;
+    return buffer_take(&text);
 }

@@ -20,7 +20,6 @@ struct casualties {
 };
 
 char *explain_loss(const struct census *census, const struct casualties *lost);
-/* NULL if nobody is missing any more. */
 char *explain_laggards(const struct census *census, const struct answers *answers);
 
 #endif

@@ -104,12 +104,8 @@ void nodes_bury_ranks(void)
         if (member->gone || census->nodes[member->node].state != NODE_LOST)
             continue;
         /* An agent that has failed in part is still there, and must not run what counts as dead. */
-        if (!coordinator_ending()) {
-            struct buffer range = {0};
-            put_u32(&range, proc);
-            put_u32(&range, 1);
-            order(MSG_CANCEL, member->node, &range);
-        }
+        if (!coordinator_ending())
+            order_cancel(member->node, proc, 1);
         coordinator_bury(proc, STATUS_LOST, true);
     }
 }

@@ -54,6 +54,14 @@ void order(enum message type, uint32_t node, struct buffer *body)
     order_and_wait(type, node, body, NULL, NULL);
 }
 
+void order_cancel(uint32_t node, uint32_t first, uint32_t count)
+{
+    struct buffer range = {0};
+    put_u32(&range, first);
+    put_u32(&range, count);
+    order(MSG_CANCEL, node, &range);
+}
+
 void order_for_good(enum message type, struct buffer *body, void (*done)(void *, struct answers *))
 {
     put_frame(&orders.history, &(struct frame){type, 0, 0, reader_of(body->data, body->size)});

@@ -24,6 +24,8 @@ void order(enum message type, uint32_t node, struct buffer *body);
 /* Calls `done` when every addressee that is not lost has obeyed. The answers are borrowed. */
 void order_and_wait(enum message type, uint32_t node, struct buffer *body,
                     void (*done)(void *context, struct answers *answers), void *context);
+/* Orders the death of procs. */
+void order_cancel(uint32_t node, uint32_t first, uint32_t count);
 /* Orders all nodes, now and whenever they join. */
 void order_for_good(enum message type, struct buffer *body, void (*done)(void *, struct answers *));
 /* Tells a node what was ordered for good before the head reached it. */

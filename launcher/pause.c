@@ -25,16 +25,10 @@ static void send_state(uint32_t node, void (*done)(void *, struct answers *), vo
     order_and_wait(MSG_SUSPEND, node, &body, done, context);
 }
 
-static void log_suspension(void *context, struct answers *answers)
+static void log_event(void *name, struct answers *answers)
 {
-    (void)context, (void)answers;
-    events_plain("suspend");
-}
-
-static void log_resumption(void *context, struct answers *answers)
-{
-    (void)context, (void)answers;
-    events_plain("resume");
+    (void)answers;
+    events_plain(name);
 }
 
 uint64_t pause_time_left(void)
@@ -57,7 +51,7 @@ void pause_set(bool suspended, void (*done)(void *, struct answers *), void *con
         paused.suspended = suspended;
         run_clock();
         if (!coordinator_ending())
-            send_state(ALL_NODES, suspended ? log_suspension : log_resumption, NULL);
+            send_state(ALL_NODES, log_event, (void *)(suspended ? "suspend" : "resume"));
     }
     if (done)
         send_state(ALL_NODES, done, context);

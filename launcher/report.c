@@ -109,13 +109,3 @@ void put_ranks(struct buffer *out, const uint32_t *ranks, size_t count, uint32_t
     if (world)
         put_format(out, " of spawned world %u", world);
 }
-
-void put_json_strings(struct buffer *out, const struct strings *list)
-{
-    put_u8(out, '[');
-    for (uint32_t i = 0; i < list->count; i++) {
-        put_text(out, i ? "," : "");
-        put_json_string(out, list->items[i]);
-    }
-    put_u8(out, ']');
-}

@@ -24,6 +24,5 @@ const char *cell(const struct strings *row, size_t index);
 void put_report(struct buffer *out, const struct column *columns, const struct rows *rows, bool json);
 /* "rank 3" or "ranks 0-3,7", with "of spawned world 2" if need be. The ranks ascend. */
 void put_ranks(struct buffer *out, const uint32_t *ranks, size_t count, uint32_t world);
-void put_json_strings(struct buffer *out, const struct strings *list);
 
 #endif

@@ -1,7 +1,6 @@
 #include "launcher/stackview.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "launcher/hostlist.h"
 
@@ -26,6 +25,16 @@ static bool alike(const struct strings *a, const struct strings *b)
 static uint32_t number_in(const struct strings *row, size_t index)
 {
     return (uint32_t)strtoul(cell(row, index), NULL, 10);
+}
+
+static void put_json_strings(struct buffer *out, const struct strings *list)
+{
+    put_u8(out, '[');
+    for (uint32_t i = 0; i < list->count; i++) {
+        put_text(out, i ? "," : "");
+        put_json_string(out, list->items[i]);
+    }
+    put_u8(out, ']');
 }
 
 static void put_json(struct buffer *out, const struct group *group)

@@ -24,8 +24,6 @@ struct birth {
 static struct {
     struct census *census;
     struct birth *first, **last;
-    bool *cancelled; /* by world */
-    size_t count;
     bool stopped;
     struct timer timer;
 } worlds;
@@ -60,6 +58,14 @@ void worlds_start(struct census *census)
     for (uint32_t rank = 0; rank < world->size; rank++)
         world->nodes[rank] = census_node(census, census->attempt->hosts[rank]);
     birth->stage = BIRTH_JOINING;
+}
+
+static void refuse(struct birth *birth, const char *why, const char *more)
+{
+    if (!birth->refused)
+        say("MPI_Comm_spawn failed: %s%s", why, more);
+    birth->refused = true;
+    worlds_review();
 }
 
 static const struct app *app_of(const struct member *member)
@@ -113,14 +119,6 @@ void worlds_request(const struct frame *frame)
         world->size = LESSER(world->size + app.count, MAX_RANKS + 1);
     }
     birth->refused = body.bad || !world->size;
-}
-
-static void refuse(struct birth *birth, const char *why, const char *more)
-{
-    if (!birth->refused)
-        say("MPI_Comm_spawn failed: %s%s", why, more);
-    birth->refused = true;
-    worlds_review();
 }
 
 static char *place(struct birth *birth)
@@ -183,7 +181,6 @@ static void announce(struct birth *birth)
     struct world *world = birth->world;
     struct buffer body = {0};
     census_add_world(worlds.census, world);
-    *APPEND(worlds.cancelled, worlds.count) = false;
     voice_introduce(world);
     put_world(&body, world);
     birth->stage = BIRTH_STARTING;
@@ -267,17 +264,10 @@ bool worlds_refuse(uint32_t proc, const char *why)
     if (!index || !birth || birth->stage != BIRTH_STARTING || birth->world->index != index)
         return false;
     refuse(birth, why, "");
-    worlds.cancelled[index] = true;
-    struct buffer range = {0};
-    put_u32(&range, birth->world->first);
-    put_u32(&range, birth->world->size);
-    order(MSG_CANCEL, ALL_NODES, &range);
+    for (uint32_t rank = 0; rank < birth->world->size; rank++)
+        worlds.census->members[birth->world->first + rank].cancelled = true;
+    order_cancel(ALL_NODES, birth->world->first, birth->world->size);
     return true;
-}
-
-bool worlds_cancelled(uint32_t proc)
-{
-    return worlds.cancelled[worlds.census->members[proc].world];
 }
 
 bool worlds_busy(void)

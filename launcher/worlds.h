@@ -17,7 +17,6 @@ void worlds_review(void);
 void worlds_settle(void);
 /* If the proc's world is being spawned, cancels that, and returns true: the caller gets an error. */
 bool worlds_refuse(uint32_t proc, const char *why);
-bool worlds_cancelled(uint32_t proc);
 bool worlds_busy(void);
 void worlds_stop(void);
 
