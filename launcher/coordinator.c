@@ -268,8 +268,13 @@ static void conclude(void *context)
 {
     const struct plan *plan = job.attempt->plan;
     struct outcome *outcome = &job.outcome;
-    job.state = LEAVING;
     outcome->next = job.for_good ? NEXT_NONE : outcome->next;
+    /* A stopped front cannot start the next attempt, and somebody must be here to learn that it goes on. */
+    if (outcome->next != NEXT_NONE && pause_front_is_stopped()) {
+        timer_start(&job.timer, LEAVE_SLOW_STEP, conclude, context);
+        return;
+    }
+    job.state = LEAVING;
     control_close();
     if (outcome->next == NEXT_NONE) {
         events_end(outcome->status);
@@ -354,7 +359,7 @@ static void hear_front(void *context, struct frame *frame)
         feed_pass(frame);
         break;
     case MSG_SUSPEND:
-        pause_set(get_u8(&frame->body), NULL, NULL);
+        pause_follow_front(get_u8(&frame->body));
         break;
     case MSG_SIGNAL:
         put_raw(&body, frame->body.data, frame->body.size);

@@ -12,7 +12,7 @@ enum { LOOK = 150 };
 
 static struct {
     pid_t front;
-    bool suspended, limited;
+    bool suspended, front_stopped, limited;
     uint64_t time_left; /* while the clock stands */
     void (*time_is_up)(void *);
     struct timer look, clock;
@@ -57,6 +57,17 @@ void pause_set(bool suspended, void (*done)(void *, struct answers *), void *con
         send_state(ALL_NODES, done, context);
 }
 
+void pause_follow_front(bool stopped)
+{
+    paused.front_stopped = stopped;
+    pause_set(stopped, NULL, NULL);
+}
+
+bool pause_front_is_stopped(void)
+{
+    return paused.front_stopped;
+}
+
 bool pause_holds(void)
 {
     return paused.suspended;
@@ -96,7 +107,7 @@ static void look_at_front(void *context)
     if (stopped && front_is_asked_to_end())
         pause_wake_front();
     else if (stopped)
-        pause_set(true, NULL, NULL);
+        pause_follow_front(true);
     timer_start(&paused.look, LOOK, look_at_front, context);
 }
 

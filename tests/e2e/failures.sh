@@ -234,6 +234,26 @@ test_the_wait_before_a_restart_can_be_ended() { # kills each=signal,timeout
     expect_clean
 }
 
+test_job_that_is_stopped_before_a_restart_goes_on() { # kills each=TSTP-CONT,STOP-CONT,STOP-resume,TSTP-TERM
+    start_waiters 2 --on-failure restart --node-timeout 1 --grace 0.5 -host n1,n2
+    kill "-${1%-*}" "$PID"
+    wait_for 10 all_stopped '^n[12] .* waiter$'
+    kill -KILL "$(role_on n2 agent)"
+    wait_for 10 none_on 'n1|n2'
+    touch go
+    # Beyond the wait for the lost node.
+    holds_for 3 is_in_state "$PID" T
+    if [[ $1 == *resume ]]; then mpilite --resume "$PID"; else kill "-${1#*-}" "$PID"; fi
+    wait_for 10 is_clean
+    finish
+    if [[ $1 == *TERM ]]; then
+        expect_status 143
+    else
+        expect_status 0
+        expect_match "$OUT" '^up 1 n1 1$' '^done 1$'
+    fi
+}
+
 test_no_restart_for_a_missing_program() {
     run mpilite --on-failure restart -host n1 ./missing
     expect_status 127
