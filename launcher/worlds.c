@@ -11,6 +11,9 @@
 #include "launcher/shipment.h"
 #include "launcher/voice.h"
 
+/* A world travels in one frame, with up to two numbers for each rank. */
+enum { MAX_WORLD_BYTES = MAX_FRAME - 8 * MAX_RANKS };
+
 struct birth {
     enum { BIRTH_QUEUED, BIRTH_JOINING, BIRTH_STAGING, BIRTH_STARTING } stage;
     struct world *world;
@@ -111,14 +114,20 @@ void worlds_request(const struct frame *frame)
     world->parent = get_u32(&body);
     world->preput = get_strings(&body);
     body.bad |= world->parent >= worlds.census->member_count;
-    for (uint32_t count = get_count(&body, 1); count > 0 && !body.bad; count--) {
+    struct buffer measure = {0};
+    put_world(&measure, world);
+    for (uint32_t count = get_count(&body, 1); count > 0 && !body.bad && !birth->refused; count--) {
         struct app app = get_app(&body);
         inherit(&app, app_of(&worlds.census->members[world->parent]));
         *APPEND(world->apps, world->app_count) = app;
         strings_add(&birth->hosts, get_string(&body));
         world->size = LESSER(world->size + app.count, MAX_RANKS + 1);
+        put_app(&measure, &app);
+        if (measure.size > MAX_WORLD_BYTES)
+            refuse(birth, "the programs' arguments and variables come to more than 14 MiB", "");
     }
-    birth->refused = body.bad || !world->size;
+    buffer_free(&measure);
+    birth->refused |= body.bad || !world->size;
 }
 
 static char *place(struct birth *birth)

@@ -132,3 +132,17 @@ test_spawn_beyond_the_slots_fails_if_that_is_forbidden() {
     expect_stdout 'cmd=spawn_result rc=1 msg=failed'
     expect_message 'MPI_Comm_spawn failed: .*slot'
 }
+
+# The request is small, but each of its programs inherits the parent's variables.
+# shellcheck disable=SC2016 # the rank expands it
+test_spawn_that_outgrows_a_frame_is_refused() {
+    run mpilite --timeout 10 -genv BIG "$(printf '%0100000d' 0)" -host n1 bash -c "$SPAWN"'
+        for i in {1..200}; do
+            printf "%s\n" mcmd=spawn nprocs=1 execname=true totspawns=200 "spawnssofar=$i" endcmd
+        done >&"$PMI_FD"
+        head -n 1 <&"$PMI_FD"
+        spawn true n1'
+    expect_status 0
+    expect_stdout 'cmd=spawn_result rc=1 msg=failed' 'cmd=spawn_result rc=0'
+    expect_message 'MPI_Comm_spawn failed: .*more than 14 MiB'
+}
