@@ -204,14 +204,16 @@ static void lose(uint32_t node, const struct loss *loss)
         had_ranks |= census->members[proc].node - node < loss->count;
     char *reason = tell_of(&all);
     for (size_t i = 0; i <= all.behind_count; i++) {
-        leave_state(&census->nodes[i ? all.behind[i - 1] : node], NODE_LOST);
-        events_lost(census, i ? all.behind[i - 1] : node, reason);
+        uint32_t gone = i ? all.behind[i - 1] : node;
+        leave_state(&census->nodes[gone], NODE_LOST);
+        events_lost(census, gone, reason);
+        /* A restart can use the hosts that were only cut off, but a spawn in this attempt cannot. */
+        if (gone != HEAD && (gone == node || census->plan->settings.on_failure == FAILURE_CONTINUE))
+            census->plan->hosts[census->nodes[gone].host].lost = true;
     }
     free(reason);
     free(all.behind);
     nodes.losses++;
-    if (node != HEAD)
-        census->plan->hosts[lost->host].lost = true;
     if (had_ranks && loss->phase == PHASE_RUNNING && loss->cause != LOSS_FAULT)
         extend_fence(loss->count);
     if (census->plan->command != COMMAND_CHECK && (needed || had_ranks))

@@ -1,5 +1,7 @@
 # shellcheck shell=bash
 # Spawned ranks are members of the job like any other, and a spawn that fails is only an error to its caller.
+# shellcheck source=tests/lib/faults.sh
+source "$SOURCE/tests/lib/faults.sh"
 
 test_spawned_ranks_are_full_members() { # kills
     use_mpi ompi4
@@ -103,6 +105,20 @@ test_spawn_passes_over_a_lost_host() {
     expect_status 0
     expect_stdout 'cmd=spawn_result rc=1 msg=failed' 'cmd=spawn_result rc=0'
     expect_match "$LOGINS" '^n3 '
+}
+
+test_spawn_passes_over_a_host_behind_a_lost_one() { # kills
+    start mpilite --on-failure continue --fanout 1 -host n1,n2,n3,n4 -np 3 bash -c \
+        "$SPAWN; echo up; until [ -e go ]; do sleep 0.05; done; spawn true ''"
+    wait_for 10 has_lines 3 '^up' "$JOB_OUT"
+    kill -KILL "$(role_on n2 agent)"
+    wait_for 10 has_lines 1 'way to n3' "$JOB_ERR"
+    wait_for 10 none_on 'n2|n3'
+    touch go
+    finish
+    expect_status 125
+    expect_stdout up up up 'cmd=spawn_result rc=0'
+    expect_match "$LOGINS" '^n4 '
 }
 
 # Programs name the host by MPI_Get_processor_name, whatever the user called it.
