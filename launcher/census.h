@@ -11,7 +11,8 @@ struct node {
     enum { NODE_JOINING, NODE_UP, NODE_LOST } state;
     uint32_t root; /* the nearest node above it, or itself, for which the head had to step in */
     bool late;     /* added for a spawn */
-    bool tcp, staged;
+    bool tcp;
+    enum { FILES_NONE, FILES_SENT, FILES_PARTIAL } files; /* of --stage */
     uint64_t greeted_at;
 };
 

@@ -19,6 +19,7 @@ struct birth {
     struct world *world;
     struct strings hosts;  /* wanted for each app */
     uint32_t node, ticket; /* of the request */
+    uint32_t receiver;     /* of the files under way */
     uint32_t unsettled;
     bool known, refused; /* the first: to every node */
     struct birth *next;
@@ -154,6 +155,7 @@ static void staged(const char *error)
 {
     worlds.first->stage = BIRTH_JOINING;
     if (error && worlds.census->world_count) {
+        worlds.census->nodes[worlds.first->receiver].files = FILES_PARTIAL;
         refuse(worlds.first, error, "");
     } else if (error) {
         say("%s", error);
@@ -167,12 +169,13 @@ static bool stage_next(struct birth *birth)
 {
     struct census *census = worlds.census;
     uint32_t target = 0;
-    while (target < census->node_count && census->nodes[target].staged)
+    while (target < census->node_count && census->nodes[target].files != FILES_NONE)
         target++;
     if (!census->attempt->job.staged || target == census->node_count)
         return false;
     for (uint32_t node = target; node < (target == HEAD ? census->node_count : target + 1); node++)
-        census->nodes[node].staged = true;
+        census->nodes[node].files = FILES_SENT;
+    birth->receiver = target;
     birth->stage = BIRTH_STAGING;
     shipment_send(target == HEAD ? ALL_NODES : target, staged);
     return true;
@@ -213,6 +216,8 @@ static void prepare(struct birth *birth)
         uint32_t node = birth->world->nodes[rank];
         if (census->nodes[node].state == NODE_LOST)
             refuse(birth, census->hosts[node].name, " cannot be reached");
+        else if (census->nodes[node].files == FILES_PARTIAL)
+            refuse(birth, census->hosts[node].name, " lacks some of the files of --stage");
     }
     if (!birth->refused && !stage_next(birth))
         announce(birth);

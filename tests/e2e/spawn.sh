@@ -121,6 +121,16 @@ test_spawn_passes_over_a_host_behind_a_lost_one() { # kills
     expect_match "$LOGINS" '^n4 '
 }
 
+test_no_spawn_onto_a_host_with_half_of_the_staged_files() {
+    touch input
+    on_login n2 "rm '$PWD/input'"
+    run mpilite -host n1,n2 -np 1 --stage input bash -c "$SPAWN; spawn true n2; spawn true n2; spawn true n1"
+    expect_status 0
+    expect_stdout 'cmd=spawn_result rc=1 msg=failed'{,} 'cmd=spawn_result rc=0'
+    expect_match "$ERR" 'cannot read .*/input' 'n2 lacks some of the files'
+    expect_clean
+}
+
 # Programs name the host by MPI_Get_processor_name, whatever the user called it.
 test_spawn_onto_this_host_by_any_of_its_names() {
     local name
