@@ -78,6 +78,10 @@ void ranks_ended(uint32_t proc, struct fate fate)
         fate.kind = FATE_UNFINISHED;
     if (fate.kind != FATE_EXITED || fate.code)
         output_hurry(rank);
+    else if (rank->world->index && !*fate.text && !service_began(clients_service(), proc))
+        agent_note(NOTE_WARNING,
+                   "spawned %s exited without calling MPI_Init, so its parent may wait for ever",
+                   rank->world->apps[rank->app].argv.items[0]);
     input_close(proc);
     advance(rank, RANK_GONE);
     struct buffer body = {0};

@@ -79,7 +79,7 @@ char *pmi_world_name(const struct service *service, uint32_t index)
 
 static void begin(struct client *client)
 {
-    client->rank->unfinished[CLIENT_PMI] = true;
+    client->rank->began = client->rank->unfinished[CLIENT_PMI] = true;
     litter_foresee(client);
 }
 

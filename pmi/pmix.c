@@ -182,7 +182,7 @@ static const char *admit(struct client *client, struct reader hello)
     client->engine = pmix_engine;
     rank->pmix = client;
     rank->pmix_runs++;
-    rank->unfinished[CLIENT_PMIX] = true;
+    rank->began = rank->unfinished[CLIENT_PMIX] = true;
     return NULL;
 }
 

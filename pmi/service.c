@@ -133,6 +133,12 @@ void service_bind(struct service *service, uint32_t proc, const char *cpus, cons
     rank->locality = text_copy(locality);
 }
 
+bool service_began(const struct service *service, uint32_t proc)
+{
+    const struct rank *rank = service_rank(service, proc);
+    return rank && rank->began;
+}
+
 bool service_unfinished(const struct service *service, uint32_t proc)
 {
     const struct rank *rank = service_rank(service, proc);

@@ -109,7 +109,8 @@ void service_tick(struct service *service, uint64_t now);
 
 /* Whether a rank here waits for anything: a barrier, a key, a name. */
 bool service_waiting(const struct service *service);
-/* Whether a rank here began to use the service and has not finalized. */
+/* Whether a rank here has ever begun to use the service; and whether it has not finalized since. */
+bool service_began(const struct service *service, uint32_t proc);
 bool service_unfinished(const struct service *service, uint32_t proc);
 /*
  * If a rank here has been in one barrier for `patience` milliseconds of ticks, returns the barrier's

@@ -65,6 +65,13 @@ SPAWN='spawn() {
     head -n 1 <&"$PMI_FD"
 }'
 
+# These children are no MPI programs, and that is all that mpilite has to say.
+expect_only_plain_children() {
+    expect_status 0
+    expect_equal "$(sed -E 's/^mpilite: .*: spawned [^ ]+ //' "$ERR" | sort -u)" \
+        'exited without calling MPI_Init, so its parent may wait for ever'
+}
+
 test_job_waits_for_spawned_ranks() {
     printf '#!/bin/sh\nuntil [ -e go ]; do sleep 0.05; done; echo child\n' | install /dev/stdin child
     start mpilite -host n1,n2 -np 1 bash -c "$SPAWN; spawn ./child n2"
@@ -72,7 +79,8 @@ test_job_waits_for_spawned_ranks() {
     wait_for 10 count_is 0 '^n1 .* bash -c'
     touch go
     finish
-    expect_success
+    expect_status 0
+    expect_message '^mpilite: n2: spawned ./child exited without calling MPI_Init'
     expect_stdout 'cmd=spawn_result rc=0' child
 }
 
@@ -85,7 +93,7 @@ echo "world \$MPILITE_WORLD on \$MPILITE_HOST"
 SCRIPT
     chmod +x child
     run mpilite --fanout 1 -host n1,n2,n3,n4,n5 -np 3 bash -c "$SPAWN; spawn ./child n4"
-    expect_success
+    expect_only_plain_children
     expect_equal "$(grep -c 'rc=0' "$OUT") $(grep -c 'on n4' "$OUT") $(grep -c 'on n5' "$OUT")" '6 3 3'
     expect_equal "$(awk '/^world/ { print $2 }' "$OUT" | sort | xargs)" '1 2 3 4 5 6'
     expect_equal "$(cut -d ' ' -f 1 "$LOGINS" | sort | xargs)" 'n1 n2 n3 n4 n5'
@@ -136,7 +144,7 @@ test_spawn_onto_this_host_by_any_of_its_names() {
     local name
     for name in localhost "$(hostname)"; do
         run mpilite -np 1 bash -c "$SPAWN; spawn true $name"
-        expect_success
+        expect_only_plain_children
         expect_stdout 'cmd=spawn_result rc=0'
     done
     expect_file "$LOGINS"

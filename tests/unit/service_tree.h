@@ -205,7 +205,7 @@ static inline void tree_start(const struct world *world)
 /* The node of each rank, as a digit. */
 static inline struct world *tree_layout(const char *layout)
 {
-    uint32_t nodes[32], size = 0;
+    uint32_t nodes[32] = {0}, size = 0;
     for (; layout[size]; size++)
         nodes[size] = (uint32_t)(layout[size] - '0');
     return tree_plan(nodes, size);
