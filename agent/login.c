@@ -24,7 +24,8 @@ enum {
     MOST_RETRIES = 3,
     TURN = 1000, /* the longest that one retry holds up the next */
     WARM_PATIENCE = 1500,
-    TIDY_PATIENCE = 1000, /* for the script to remove half a binary */
+    TIDY_PATIENCE = 3000, /* for the script to end its probe, or remove half a binary */
+    LATE_PATIENCE = 1000, /* likewise, where it probably hangs */
 };
 
 static void remember(struct login *login, struct buffer *from, size_t size)
@@ -79,13 +80,14 @@ void login_dismiss(struct login *login, uint32_t milliseconds)
     stream_hang_up(&login->talk);
     timer_stop(&login->next);
     if (login->phase == PHASE_AGENT)
-        milliseconds = GREATER(milliseconds, TIDY_PATIENCE);
+        milliseconds = GREATER(milliseconds, login->late ? LATE_PATIENCE : TIDY_PATIENCE);
     timer_start(&login->deadline, login->pid ? milliseconds : 0, login->pid ? kill_shell : tell_exit, login);
 }
 
 /* Takes the words. */
 static void fail(struct login *login, enum loss_cause cause, char *words)
 {
+    login->late = cause == LOSS_LATE;
     login_dismiss(login, 0);
     login->on_failed(login, (struct loss){.cause = cause, .phase = login->phase, .words = words});
     free(words);
@@ -116,7 +118,13 @@ static void offer_binary(struct login *login, const char *machine)
 
 static void follow_mark(struct login *login, const char *mark)
 {
-    if (text_equal(mark, MARK_SHELL)) {
+    if (login->state == LOGIN_OVER) {
+        /* The script has begun after all. Killing the shell now would leave it running on the node. */
+        if (login->phase == PHASE_LOGIN && !login->late && text_equal(mark, MARK_SHELL)) {
+            login->phase = PHASE_AGENT;
+            login_dismiss(login, 0);
+        }
+    } else if (text_equal(mark, MARK_SHELL)) {
         login->phase = PHASE_AGENT;
         timer_stop(&login->next);
     } else if (text_starts(mark, MARK_NEED)) {
@@ -140,7 +148,7 @@ static void hear_talk(void *context)
 {
     struct login *login = context;
     struct buffer *in = &login->talk.in;
-    while (in->size && login->state == LOGIN_TRYING) {
+    while (in->size) {
         /* This may move the bytes, so it comes before any pointer into them. */
         char *text = buffer_text(in);
         char *start = memchr(text, MARK[0], in->size),
@@ -155,10 +163,9 @@ static void hear_talk(void *context)
         }
         size_t size = start ? GREATER((size_t)(start - text), 1) : in->size;
         remember(login, in, size);
-        if ((login->skipped += size) > MOST_SKIPPED)
+        if ((login->skipped += size) > MOST_SKIPPED && login->state == LOGIN_TRYING)
             fail(login, LOSS_REFUSED, text_copy("the login printed more than 1 MiB"));
     }
-    buffer_consume(in, in->size);
 }
 
 /* A kept connection to a node that lost power stays silent. The next try makes a new one. */

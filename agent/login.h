@@ -25,7 +25,7 @@ struct login {
     struct shell shell;
     struct stream talk, errors;
     struct reader unsent; /* of the binary */
-    bool warm, awaits_room;
+    bool warm, awaits_room, late;
     struct buffer words;
     size_t skipped;
     struct timer deadline, next;

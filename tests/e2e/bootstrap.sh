@@ -150,3 +150,18 @@ test_a_mark_in_a_full_buffer() {
     expect_success
     expect_stdout here
 }
+
+# The login reads to end of file, so its script begins only once it has been dismissed.
+test_a_script_that_begins_as_the_job_ends_is_waited_for() { # kills
+    printf '%s\n' '#!/bin/sh' "touch '$PWD/entered'" \
+        "exec sh -c \"\$(sed 's|fits() {|sleep 1.5; touch $PWD/probed; &|')\"" >slow
+    chmod +x slow
+    on_login n1 "SHELL=$PWD/slow"
+    start mpilite -host n1 sleep 600
+    wait_for 20 test -e entered
+    kill -TERM "$PID"
+    finish
+    expect_status 143
+    test -e probed
+    expect_clean
+}
