@@ -28,6 +28,8 @@ static void put_quoted(struct buffer *script, const char *text)
  * A place is tried by running a file from it and by filling that file, for it may be noexec or full.
  */
 static const char receive_script[] =
+    /* A shell that lacks the descriptors to redirect stops here, and not halfway with its stdio mangled. */
+    ": </dev/null >/dev/null 2>&1 || exit; "
     "echo \"" MARK MARK_NEED "$(uname -m)\"; read -r n || exit; d=; "
     "trap '[ -z \"$d\" ] || rm -rf \"$d\"' EXIT; trap 'exit 1' HUP INT TERM PIPE; "
     "for p in \"$TMPDIR\" /tmp /var/tmp /dev/shm \"$HOME\"; do "

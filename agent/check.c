@@ -97,7 +97,7 @@ static void reach(struct reader *body)
 static void add_up(void *context)
 {
     uint8_t *piece = mem_resize(NULL, PIECE, 1);
-    ssize_t got = read(check.file, piece, PIECE);
+    ssize_t got = check.file < 0 ? -1 : read(check.file, piece, PIECE);
     for (ssize_t i = 0; i < got; i++)
         check.sum = (check.sum ^ piece[i]) * 0x100000001b3;
     free(piece);
@@ -106,7 +106,8 @@ static void add_up(void *context)
         return;
     }
     file_close(&check.file);
-    strings_add(&check.cells, "");
+    strings_take(&check.cells,
+                 got ? text_format("cannot read the program: %s", strerror(errno)) : text_copy(""));
     strings_add_format(&check.cells, "%016llx", (unsigned long long)check.sum);
     answer();
 }

@@ -6,12 +6,15 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "base/proc.h"
 
 #define LITTER "litter"
+/* A link to the maker's host name. A shared file system may not show one host the locks of another. */
+#define MAKER "host"
 
 static int litter_fd = -1;
 static struct strings segments;
@@ -51,8 +54,11 @@ static bool claim(const char *path)
     /* The lock lasts as long as the agent. The list comes after it, so an unlocked list means a dead job. */
     int lock = open_directory(path);
     flock(lock, LOCK_EX);
-    int list = openat(lock, LITTER, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+    struct utsname system;
+    bool named = uname(&system) == 0 && symlinkat(system.nodename, lock, MAKER) == 0;
+    int list = named ? openat(lock, LITTER, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600) : -1;
     if (list < 0) {
+        unlinkat(lock, MAKER, 0);
         file_close(&lock);
         rmdir(path);
         return false;
@@ -180,10 +186,18 @@ struct strings scratch_list(void)
     return paths;
 }
 
+static bool made_elsewhere(int directory)
+{
+    struct utsname system;
+    char maker[sizeof system.nodename] = "";
+    return readlinkat(directory, MAKER, maker, sizeof maker - 1) > 0 && uname(&system) == 0 &&
+           !text_equal(maker, system.nodename);
+}
+
 enum scratch_state scratch_examine(const char *path)
 {
     int fd = is_mine(path, S_IFDIR) ? open_directory(path) : -1;
-    enum scratch_state state = fd < 0                                ? SCRATCH_FOREIGN
+    enum scratch_state state = fd < 0 || made_elsewhere(fd)          ? SCRATCH_FOREIGN
                                : flock(fd, LOCK_SH | LOCK_NB) < 0    ? SCRATCH_LIVE
                                : faccessat(fd, LITTER, F_OK, 0) == 0 ? SCRATCH_DEAD
                                                                      : SCRATCH_UNFINISHED;

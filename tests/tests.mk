@@ -59,7 +59,8 @@ test-cluster:
 
 soak:
 	+@$(BUILD_ALL) $(BINARY) test-programs
-	@MPILITE=$(BINARY) tests/run -v tests/soak/long.sh >build/soak.log || { cat build/soak.log; exit 1; }
+	@SEED=$${SEED:-$$(od -An -N3 -tu4 /dev/urandom | tr -d ' ')} MPILITE=$(BINARY) \
+		tests/run -v tests/soak/long.sh >build/soak.log || { cat build/soak.log; exit 1; }
 	@grep -E 'soak: seed|passed' build/soak.log
 
 bench:

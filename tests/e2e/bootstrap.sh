@@ -92,6 +92,15 @@ test_cut_transfer_is_never_run() {
     expect_clean
 }
 
+test_shell_without_descriptors_leaves_nothing() { # each=8,12
+    lone_launcher
+    on_login n1 "ulimit -n $1"
+    run ./launcher -host n1 echo ran
+    expect_status 125
+    expect_message 'n1: cannot start the agent'
+    expect_clean
+}
+
 test_launcher_killed_during_the_transfer() { # kills
     lone_launcher
     put_on_path n1 head '[ $# = 2 ] || exec /usr/bin/head "$@"

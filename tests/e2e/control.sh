@@ -240,6 +240,12 @@ test_clean() { # kills
     wait_for 5 count_is 3 ' . unruly '
     mkdir /tmp/mpilite-notes
 
+    # On a shared file system, it could be a live job's on the host that made it.
+    ln -sfn elsewhere "/dev/shm/mpilite-$dead-0-0/host"
+    run mpilite --clean
+    expect_stdout
+    ln -sfn "$HOSTNAME" "/dev/shm/mpilite-$dead-0-0/host"
+
     run mpilite --clean --dry-run
     expect_success
     expect_match "$OUT" '^HOST +JOB +KIND +PID +ACTION +WHAT$' \

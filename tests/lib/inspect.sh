@@ -39,7 +39,7 @@ procs() {
                 $0 = rows[i]
                 if ($2 in harness || $1 in init || $5 == "Z" || (isolation == "none" && !($1 in place)))
                     continue
-                if (lab && $6 ~ /(^|\/)(sshd|dropbear|munged|slurmctld|slurmd|slurmscriptd|rshd-listener|tools\/enter):?$/)
+                if (lab && $6 ~ /(^|\/)(\[sshd\]|sshd|dropbear|munged|slurmctld|slurmd|slurmscriptd|rshd-listener|tools\/enter):?$/)
                     continue
                 node = $3 in node_of ? node_of[$3] : $1 in place ? place[$1] : lab ? "outside" : "head"
                 line = node " " $1 " " $5
