@@ -10,6 +10,7 @@
 
 #include "agent/agent.h"
 #include "agent/bootstrap.h"
+#include "agent/keeper.h"
 #include "agent/master.h"
 #include "base/file.h"
 #include "base/signals.h"
@@ -59,13 +60,20 @@ char *login_words(struct login *login)
     return buffer_take(&last);
 }
 
+static void leave_shell(void *context)
+{
+    login_reaped(context, 0);
+}
+
 /* The shell leads a process group, so a wrapper's children go too. A ControlPersist master has left it. */
 static void kill_shell(void *context)
 {
     struct login *login = context;
     /* One that runs as another user, through sudo, is left to see end of file. */
     if (login->pid && kill(-login->pid, SIGKILL) < 0 && errno == EPERM)
-        login_reaped(login, 0);
+        leave_shell(login);
+    else if (login->pid && login->state == LOGIN_OVER) /* it may be stuck in the kernel */
+        timer_start(&login->deadline, KILL_PATIENCE, leave_shell, login);
 }
 
 static void tell_exit(void *context)

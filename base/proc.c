@@ -1,6 +1,7 @@
 #include "base/proc.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -30,6 +31,17 @@ bool proc_file(pid_t pid, const char *name, struct buffer *contents)
     char path[80];
     snprintf(path, sizeof path, "/proc/%d/%s", (int)pid, name);
     return proc_available() && file_read(path, contents, LARGEST_FILE);
+}
+
+char proc_poll_state(pid_t pid, int *fd)
+{
+    char text[64] = "";
+    if (*fd < 0) {
+        snprintf(text, sizeof text, "/proc/%d/stat", (int)pid);
+        *fd = open(text, O_RDONLY | O_CLOEXEC);
+    }
+    const char *name_end = pread(*fd, text, sizeof text - 1, 0) > 0 ? strrchr(text, ')') : NULL;
+    return name_end ? name_end[2] : 0;
 }
 
 bool proc_read(pid_t pid, struct process *process)

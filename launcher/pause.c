@@ -100,10 +100,10 @@ static bool front_is_asked_to_end(void)
 /* The front itself tells when it goes on. */
 static void look_at_front(void *context)
 {
-    struct process front;
+    static int stat = -1;
     if (getppid() != paused.front || !proc_available())
         return;
-    bool stopped = proc_read(paused.front, &front) && front.state == 'T';
+    bool stopped = proc_poll_state(paused.front, &stat) == 'T';
     if (stopped && front_is_asked_to_end())
         pause_wake_front();
     else if (stopped)
