@@ -26,12 +26,13 @@ static void put_quoted(struct buffer *script, const char *text)
 /*
  * The shell reads ahead, and so may `head`, so each side waits for the other's mark before it goes on.
  * A place is tried by running a file from it and by filling that file, for it may be noexec or full.
+ * The trap uses exec, for a shell that is leaving because it cannot fork.
  */
 static const char receive_script[] =
     /* A shell that lacks the descriptors to redirect stops here, and not halfway with its stdio mangled. */
     ": </dev/null >/dev/null 2>&1 || exit; "
     "echo \"" MARK MARK_NEED "$(uname -m)\"; read -r n || exit; d=; "
-    "trap '[ -z \"$d\" ] || rm -rf \"$d\"' EXIT; trap 'exit 1' HUP INT TERM PIPE; "
+    "trap '[ -z \"$d\" ] || exec rm -rf \"$d\"' EXIT; trap 'exit 1' HUP INT TERM PIPE; "
     "for p in \"$TMPDIR\" /tmp /var/tmp /dev/shm \"$HOME\"; do "
     "[ -n \"$p\" ] && mkdir -m 700 \"$p/$name\" 2>/dev/null || continue; d=$p/$name; m=$d/mpilite; "
     "{ echo exit >\"$m\" && chmod 700 \"$m\" && \"$m\" && head -c \"$n\" /dev/zero >\"$m\"; } 2>/dev/null && "

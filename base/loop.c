@@ -35,7 +35,7 @@ static uint64_t read_clock(clockid_t clock)
 static int needed(int fd)
 {
     if (fd < 0) {
-        complain("cannot wait for events: %s", strerror(errno));
+        complain("cannot wait for events: %s; see ulimit -n", strerror(errno));
         _exit(125);
     }
     return fd;

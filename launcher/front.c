@@ -378,7 +378,9 @@ int front_main(struct plan *plan)
         show_placement(2);
     if (plan->events && (front.attempt.events = events_create(plan->events)) < 0)
         return STATUS_USAGE;
+    /* The loop takes its descriptors first: without them we exit, and must have nothing to take back. */
     sigset_t signals = take_signals();
+    loop_signals(&signals, handle_signal);
     if (run)
         front.attempt.control = registry_enter(front.attempt.job.id);
     if (run && front.attempt.control < 0 && plan->settings.verbose)
@@ -393,7 +395,6 @@ int front_main(struct plan *plan)
     sinks_start(repay, output_failed);
     display_start(plan, front.attempt.began);
     start_attempt();
-    loop_signals(&signals, handle_signal);
     for (loop_run(); prepare_next_attempt(); loop_run())
         start_attempt();
     return final_status();
