@@ -178,5 +178,6 @@ test_spawn_that_outgrows_a_frame_is_refused() {
         spawn true n1'
     expect_status 0
     expect_stdout 'cmd=spawn_result rc=1 msg=failed' 'cmd=spawn_result rc=0'
-    expect_message 'MPI_Comm_spawn failed: .*more than 14 MiB'
+    expect_stderr "mpilite: MPI_Comm_spawn failed: the programs' arguments and variables come to more than 14 MiB" \
+        'mpilite: n1: spawned true exited without calling MPI_Init, so its parent may wait for ever'
 }
