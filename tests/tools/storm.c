@@ -208,6 +208,12 @@ static void try_job(void)
     if (end ? !(WIFSIGNALED(status) && WTERMSIG(status) == end) && !(brief && status == 0)
             : !WIFEXITED(status) || WEXITSTATUS(status) != 125)
         fail("wrong status");
+    /*
+     * A STOP to the group can catch the agent between fork and setsid, where it can do nothing. The kernel
+     * wakes such a group when its job is orphaned, but not while we, in its session, adopt the orphans.
+     */
+    if (end == SIGKILL)
+        kill(-front, SIGCONT);
     /* A front that returned has waited for everything, but for an orphaned keeper's last instructions. */
     if (end != SIGKILL && (end ? any_child() : find("(unruly)", found, false) > 0))
         fail("survivors when it returned");
