@@ -25,10 +25,16 @@ static enum mark mark_of(const struct process *process, const char *job)
 size_t strays_kill(const char *job, pid_t session)
 {
     struct processes all = proc_descendants(getpid());
-    bool *doomed = mem_new(all.count, sizeof *doomed);
+    bool *doomed = mem_new(all.count, sizeof *doomed), *spared = mem_new(all.count, sizeof *spared);
     size_t count = 0;
     for (size_t i = 0; i < all.count; i++) {
         const struct process *process = &all.items[i];
+        /* Remote shells are in our session. Under one that stays on this machine run another node's ranks. */
+        spared[i] = process->session == getsid(0);
+        for (size_t above = 0; above < i && !spared[i]; above++)
+            spared[i] = spared[above] && all.items[above].pid == process->parent;
+        if (spared[i])
+            continue;
         enum mark mark = !job || process->session == session ? MARK_OURS : mark_of(process, job);
         doomed[i] = mark == MARK_OURS;
         /* A child that has cleared its environment still belongs to its parent. */
@@ -39,6 +45,7 @@ size_t strays_kill(const char *job, pid_t session)
         count += doomed[i] || mark == MARK_UNSEEN;
     }
     free(doomed);
+    free(spared);
     free(all.items);
     return count;
 }

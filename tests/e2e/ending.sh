@@ -338,3 +338,13 @@ test_a_lifeline_goes_with_the_last_of_its_group() { # kills
     finish
     expect_success
 }
+
+test_a_killed_keeper_costs_only_its_own_node() { # kills
+    start_job 2 --on-failure continue --fanout 1 -host n1,n2 sh -c 'echo ready; exec sleep 600'
+    kill_roles n1 keeper
+    wait_for 10 has_lines 1 'lost n1' "$JOB_ERR"
+    holds_for 0.5 count_is 1 '^n2 [0-9]+ . sleep 600'
+    kill -TERM "$PID"
+    finish
+    expect_status 125
+}
