@@ -34,6 +34,8 @@ test_shared_memory_of_killed_ranks() { # limit=120 nodes=1 each=mpich5,mvapich,i
         wait_for 40 has_segment
         # The file comes a moment before its name is told.
         wait_for 10 on n1 sh -c 'grep -qE "mpich_|Intel_MPI_" /dev/shm/mpilite-*/litter'
+        # At its fifth allreduce MPICH 5 makes a file that it never announces: see the limits in docs/control.md.
+        [[ $1 != mpich5 ]] || wait_for 40 has_lines 8 '^step' "$JOB_OUT"
         if [[ $victim == ranks ]]; then
             pids ' . [^ ]*/iterate ' | xargs kill -KILL 2>/dev/null || true
         else
