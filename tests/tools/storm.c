@@ -137,14 +137,24 @@ static void signal_front(pid_t front, int number)
     kill(group ? -front : front, number);
 }
 
+static bool has_keeper(pid_t pid)
+{
+    char path[64], text[64];
+    snprintf(path, sizeof path, "/proc/%d/task/%d/children", pid, pid);
+    read_file(path, text, sizeof text);
+    snprintf(path, sizeof path, "/proc/%ld/stat", strtol(text, NULL, 10));
+    read_file(path, text, sizeof text);
+    return strstr(text, "(mpilite-keeper)");
+}
+
 static void kill_role(const char *role)
 {
     pid_t found[MOST_PROCESSES], victim = 0;
     for (long since = now(), choice = below(1000); !victim; be_patient(since, "hang: it never started")) {
         long count = find(role, found, false);
         victim = count ? found[choice % count] : 0;
-        /* Until its exec, a rank bears its keeper's name. */
-        if (strstr(role, "keeper") && getsid(victim) != victim)
+        /* Until its exec, a rank bears its keeper's name, and a remote shell its agent's. */
+        if (strstr(role, "keeper") ? getsid(victim) != victim : !has_keeper(victim))
             victim = 0;
     }
     TELL("SIGKILL to %d %s\n", victim, role);
