@@ -15,9 +15,9 @@ CFLAGS ?= -Os -fno-asynchronous-unwind-tables
 LDFLAGS ?= -static -s
 WARNINGS := -Wall -Wextra -Wpedantic -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes \
 	-Wundef -Wvla -Wwrite-strings
-LANGUAGE := -std=c11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -I.
+LANGUAGE := -std=c11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -I. -Isrc
 
-SOURCES := $(wildcard *.c launcher/*.c agent/*.c pmi/*.c base/*.c)
+SOURCES := $(wildcard *.c src/*/*.c src/*/*/*.c)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 
 $(BINARY): $(OBJECTS)

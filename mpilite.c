@@ -1,10 +1,11 @@
 /* Picks the role. */
 #include <fcntl.h>
 
-#include "agent/remote.h"
+#include "agent/main.h"
 #include "base/spawn.h"
-#include "launcher/commands.h"
-#include "launcher/front.h"
+#include "cli/parse.h"
+#include "control/main.h"
+#include "front/main.h"
 
 int main(int argc, char **argv)
 {

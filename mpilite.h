@@ -24,6 +24,9 @@ enum {
     STATUS_NOT_FOUND = 127
 };
 
+/* How long a process may outlive SIGKILL before it is reported and left. */
+enum { KILL_PATIENCE = 5000 };
+
 /* Nodes are the vertices of the tree. The head is node 0, whether or not it has ranks. */
 #define HEAD 0U
 #define ALL_NODES UINT32_MAX
@@ -34,7 +37,7 @@ enum {
  * than 0 asks for a MSG_ACK once all addressees have obeyed. Going up, the node is the sender.
  */
 enum message {
-    MSG_CONTROL, /* see launcher/control.h. It stays first, so that any release can control any job. */
+    MSG_CONTROL, /* see common/control_wire.h. It stays first, so that any release can control any job. */
     /* Between the two ends of one link. */
     MSG_BEAT,
     MSG_SETUP,  /* where to dial, the job, and the hosts of the child's subtree */
@@ -50,13 +53,13 @@ enum message {
     MSG_END,     /* a signal or "" after a normal end, and the milliseconds that logins may still take */
     MSG_STDIN,   /* bytes; none at the end */
     MSG_WINDOW,  /* u16 rows and columns */
-    MSG_STAGE,   /* see agent/stage.h */
+    MSG_STAGE,   /* see common/stage_wire.h */
     MSG_DEAD,    /* procs that have failed, likewise */
     MSG_SPAWNED, /* a ticket, and the new world's index or 0 */
     MSG_PS,
     MSG_STACKS,
     MSG_LAGGARDS, /* a barrier */
-    MSG_CHECK,    /* see agent/check.h */
+    MSG_CHECK,    /* see agent/queries/check.h */
     MSG_CLEAN,    /* u8: only tell */
     /* Up. */
     MSG_ACK,

@@ -89,7 +89,7 @@ run-fuzz-%: $(BUILD)/fuzz_%
 	@echo "fuzz_$*: $$(tail -n 1 $<.log)"
 
 LINT_C := $(SOURCES) $(wildcard tests/*/*.c examples/*.c)
-LINT_HEADERS := $(wildcard *.h launcher/*.h agent/*.h pmi/*.h base/*.h tests/*/*.h)
+LINT_HEADERS := $(wildcard *.h src/*/*.h src/*/*/*.h tests/*/*.h)
 LINT_SHELL = $(sort $(wildcard tests/*/*.sh docs/*.bash docs/*/*.bash) \
 	$(shell grep -rIlE '^#!.*[/ ](ba)?sh$$' .ci tests examples docs --exclude-dir=seeds))
 

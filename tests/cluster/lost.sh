@@ -200,7 +200,7 @@ test_without_tcp_a_frozen_head_counts_as_dead() {
 # No namespace shifts the wall clock, so this build adds to it what each node's /run/offset says.
 test_a_changed_wall_clock_is_no_alarm() { # limit=180
     mkdir bin
-    cc -std=c11 -D_GNU_SOURCE -I"$SOURCE" -o bin/mpilite "$SOURCE"/{.,launcher,agent,pmi,base}/*.c \
+    cc -std=c11 -D_GNU_SOURCE -I"$SOURCE" -I"$SOURCE/src" -o bin/mpilite "$SOURCE"/{.,src/*,src/*/*}/*.c \
         "$SOURCE/tests/cluster/shifted_clock.c" -Wl,--wrap=clock_gettime
     shift_clock() { AS=root on "$1" sh -c "echo $2 >/run/offset"; }
     start bin/mpilite --node-timeout 3 --timeout 600 -host n1,n2 "${WAITER[@]}"

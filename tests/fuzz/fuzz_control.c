@@ -1,8 +1,8 @@
 /* Both ends of the control socket: requests, and replies on their way to a terminal or to JSON. */
 #include <stdlib.h>
 
-#include "launcher/control.h"
-#include "launcher/stackview.h"
+#include "common/control_wire.h"
+#include "control/stacks_show.h"
 #include "transport.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

@@ -2,9 +2,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "launcher/decode.h"
-#include "launcher/hostfile.h"
-#include "launcher/hostlist.h"
+#include "common/hostlist.h"
+#include "plan/hostfile.h"
+#include "plan/textfile.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "agent/tree.h"
+#include "agent/tree/children.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -9,7 +9,8 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "launcher/place.h"
+#include "cli/parse.h"
+#include "plan/place.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

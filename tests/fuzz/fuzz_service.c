@@ -1,5 +1,5 @@
 /* Messages between services, while each rank waits for all that it can wait for. */
-#include "pmi/pmix.h"
+#include "pmi/pmix/pmix.h"
 #include "tests/fuzz/service_script.h"
 
 static void request(struct peer *peer, struct buffer *body)

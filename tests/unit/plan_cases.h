@@ -13,7 +13,8 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "launcher/place.h"
+#include "cli/parse.h"
+#include "plan/place.h"
 
 struct plan_case {
     const char *words;    /* joined by blanks; ~ is a blank inside a word, and '' an empty word */

@@ -2,7 +2,7 @@
  * + 4. */
 #include <sys/stat.h>
 
-#include "agent/bind.h"
+#include "agent/ranks/cpu_bind.h"
 #include "tests/unit/plan_cases.h"
 
 static const struct {

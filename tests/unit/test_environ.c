@@ -1,4 +1,4 @@
-#include "agent/environ.h"
+#include "common/environ.h"
 #include "tests/unit/plan_cases.h"
 
 static const char *const classes[] = {

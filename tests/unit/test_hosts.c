@@ -1,7 +1,7 @@
 /* Hostfiles, host lists with ranges, and schedulers' allocations. */
 #include <sys/utsname.h>
 
-#include "launcher/hostlist.h"
+#include "common/hostlist.h"
 #include "tests/unit/plan_cases.h"
 
 #pragma GCC diagnostic ignored "-Wmissing-field-initializers"

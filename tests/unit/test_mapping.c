@@ -1,5 +1,5 @@
 /* PMI_process_mapping, against a reader as strict as Intel MPI's: it does not repeat the blocks. */
-#include "pmi/internal.h"
+#include "pmi/core/internal.h"
 #include "tests/unit/service_suite.h"
 
 static char *mapping_of(const uint32_t *nodes, uint32_t size)

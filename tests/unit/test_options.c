@@ -1,4 +1,4 @@
-#include "launcher/options.h"
+#include "cli/options.h"
 #include "tests/unit/plan_cases.h"
 
 #pragma GCC diagnostic ignored "-Wmissing-field-initializers"

@@ -1,8 +1,0 @@
-/* An agent that a remote shell started: its link to the parent, on stdin and stdout and then on TCP. */
-#ifndef AGENT_REMOTE_H
-#define AGENT_REMOTE_H
-
-/* For `mpilite --agent [identity | sent]`. Returns the exit status. */
-int remote_main(int argc, char **argv);
-
-#endif

@@ -1,0 +1,214 @@
+#include "agent/agent.h"
+
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include "agent/queries/check.h"
+#include "agent/queries/clean.h"
+#include "agent/queries/ps.h"
+#include "agent/queries/stacks.h"
+#include "agent/ranks/keeper_link.h"
+#include "agent/ranks/output.h"
+#include "agent/ranks/pmi_sockets.h"
+#include "agent/ranks/stage_receive.h"
+#include "agent/ranks/start.h"
+#include "agent/ranks/stdin.h"
+#include "agent/tree/children.h"
+#include "base/proc.h"
+#include "base/spawn.h"
+#include "common/scratch.h"
+
+static struct {
+    struct agent self;
+    bool suspended, held, ending, done;
+    struct timer review;
+} agent;
+
+const struct agent *agent_self(void)
+{
+    return &agent.self;
+}
+
+void agent_report(enum message type, uint32_t tag, struct buffer *body)
+{
+    struct buffer none = {0};
+    body = body ? body : &none;
+    agent.self.up(&(struct frame){type, agent.self.node, tag, reader_of(body->data, body->size)});
+    buffer_free(body);
+}
+
+void agent_row(uint32_t tag, uint32_t proc, struct strings *cells)
+{
+    struct buffer body = {0};
+    put_u32(&body, proc);
+    put_strings(&body, cells);
+    strings_free(cells);
+    agent_report(MSG_ROW, tag, &body);
+}
+
+void agent_note(enum note level, const char *format, ...)
+{
+    if (level == NOTE_VERBOSE && !agent.self.job->settings.verbose)
+        return;
+    struct buffer body = {0};
+    char *text;
+    FORMAT_INTO(text, format);
+    put_string(&body, text);
+    free(text);
+    agent_report(MSG_NOTE, level, &body);
+}
+
+void agent_fault(enum phase phase, const char *format, ...)
+{
+    struct buffer body = {0};
+    char *text;
+    FORMAT_INTO(text, format);
+    put_loss(&body, &(struct loss){LOSS_FAULT, phase, 1, 0, text});
+    free(text);
+    agent_report(MSG_LOST, 0, &body);
+}
+
+static void review(void *context)
+{
+    (void)context;
+    if (agent.done || !agent.ending || !custody_over() || !output_over() || !tree_over() || !stacks_over())
+        return;
+    agent.done = true;
+    /* What was made after the keeper had died, or had failed to start. */
+    scratch_remove(agent.self.job, agent.self.node);
+    agent_report(MSG_DONE, 0, NULL);
+}
+
+void agent_review(void)
+{
+    if (agent.ending)
+        timer_start(&agent.review, 0, review, NULL);
+}
+
+static void end(struct frame *frame)
+{
+    agent.ending = true;
+    struct reader body = frame->body;
+    get_string(&body);
+    tree_end(get_u32(&body));
+    ranks_cancel_all();
+    stacks_cancel();
+    custody_order(frame);
+    agent_review();
+}
+
+static void cancel(struct frame *frame)
+{
+    ranks_cancel(frame->body);
+    custody_order(frame);
+}
+
+/* Each is `later` if it calls tree_obeyed itself. */
+static const struct {
+    void (*obey)(struct frame *frame);
+    bool later;
+} orders[MSG_COUNT] = {
+    [MSG_WORLD] = {ranks_add_world, false},
+    [MSG_CANCEL] = {cancel, true},
+    [MSG_SIGNAL] = {custody_order, true},
+    [MSG_SUSPEND] = {custody_order, true},
+    [MSG_END] = {end, true},
+    [MSG_STDIN] = {input_feed, true},
+    [MSG_WINDOW] = {input_resize, false},
+    [MSG_STAGE] = {stage_receive, false},
+    [MSG_DEAD] = {clients_dead, false},
+    [MSG_SPAWNED] = {clients_spawned, false},
+    [MSG_PS] = {inspect_processes, false},
+    [MSG_LAGGARDS] = {inspect_laggards, false},
+    [MSG_STACKS] = {stacks_take, true},
+    [MSG_CHECK] = {check_node, true},
+    [MSG_CLEAN] = {clean_node, true},
+};
+
+static void deliver(struct frame frame)
+{
+    if (!orders[frame.type].obey || !tree_pass_down(&frame))
+        return;
+    orders[frame.type].obey(&frame);
+    if (!orders[frame.type].later)
+        tree_obeyed(frame.tag);
+}
+
+static void deliver_suspension(uint32_t node, uint32_t tag)
+{
+    char wanted = (char)(agent.suspended || agent.held);
+    deliver((struct frame){MSG_SUSPEND, node, tag, reader_of(&wanted, 1)});
+}
+
+void agent_receive(const struct frame *frame)
+{
+    struct reader body = frame->body;
+    if (frame->type == MSG_CREDIT) {
+        output_credit(frame->tag);
+    } else if (frame->type == MSG_PMI) {
+        clients_from_parent(body);
+    } else if (frame->type == MSG_SUSPEND) {
+        agent.suspended = get_u8(&body);
+        deliver_suspension(frame->node, frame->tag);
+    } else {
+        deliver(*frame);
+    }
+}
+
+void agent_hold(bool held)
+{
+    if (held == agent.held)
+        return;
+    agent.held = held;
+    deliver_suspension(ALL_NODES, 0);
+}
+
+void agent_abandon(void)
+{
+    struct buffer body = {0};
+    put_string(&body, "TERM");
+    put_u32(&body, 0);
+    output_credit_without_end();
+    deliver((struct frame){MSG_END, ALL_NODES, 0, reader_of(body.data, body.size)});
+    buffer_free(&body);
+}
+
+void agent_relay(const struct frame *frame)
+{
+    struct reader body = frame->body;
+    if (frame->type == MSG_PMI)
+        clients_from_child(body);
+    else
+        agent.self.up(frame);
+    if (frame->type == MSG_EXIT && get_fate(&body).kind != FATE_ABORTED)
+        clients_gone(frame->tag);
+}
+
+static void handle_signal(int number, bool by_kernel)
+{
+    (void)by_kernel;
+    if (number == SIGTERM || number == SIGINT || number == SIGHUP || number == SIGQUIT)
+        agent.self.on_signal(number);
+    int status;
+    for (pid_t pid; number == SIGCHLD && (pid = waitpid(-1, &status, WNOHANG)) > 0;)
+        if (!custody_reaped(pid, status) && !stacks_reaped(pid))
+            tree_reaped(pid, status);
+}
+
+void agent_start(const struct agent *self)
+{
+    agent.self = *self;
+    proc_rename("mpilite-agent");
+    umask(077);
+    struct rlimit files;
+    getrlimit(RLIMIT_NOFILE, &files);
+    files.rlim_cur = files.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &files);
+    sigset_t all = signals_take_all();
+    custody_start();
+    loop_signals(&all, handle_signal);
+    output_credit(self->job->window);
+    clients_start();
+}

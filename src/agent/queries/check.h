@@ -1,0 +1,18 @@
+/* --check on one node. MSG_CHECK begins with the step, and each step is answered with one row. */
+#ifndef AGENT_QUERIES_CHECK_H
+#define AGENT_QUERIES_CHECK_H
+
+#include "transport.h"
+
+enum check_step {
+    /* A pass, for a listener. The row: version, CPU type, cores, wall clock, port, addresses. */
+    CHECK_DESCRIBE,
+    /* For each peer, its node, port and addresses. The row: the nodes not reached. */
+    CHECK_REACH,
+    /* An app. The row: what is wrong with its directory or program, and the program's checksum. */
+    CHECK_PROGRAM,
+};
+
+void check_node(struct frame *frame);
+
+#endif

@@ -1,0 +1,148 @@
+#include "agent/queries/clean.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "agent/agent.h"
+#include "agent/tree/children.h"
+#include "base/proc.h"
+#include "common/scratch.h"
+
+/* A directory without its list may be in the making. */
+enum { UNFINISHED_SECONDS = 120, STEP = 10 };
+
+static struct {
+    uint32_t tag;
+    bool only_tell;
+    struct strings jobs, paths;
+    struct processes told;
+    uint64_t began;
+    struct timer timer;
+} clean;
+
+static char *job_of(const char *path)
+{
+    return mem_copy(text_base_name(path) + strlen(SCRATCH_PREFIX), JOB_ID_SIZE);
+}
+
+static void find_dead_jobs(void)
+{
+    struct strings all = scratch_list(), live = {0};
+    enum scratch_state *states = mem_new(all.count, sizeof *states);
+    for (uint32_t i = 0; i < all.count; i++)
+        if ((states[i] = scratch_examine(all.items[i])) == SCRATCH_LIVE)
+            strings_take(&live, job_of(all.items[i]));
+    for (uint32_t i = 0; i < all.count; i++) {
+        struct stat status;
+        char *job = job_of(all.items[i]);
+        bool dead = states[i] == SCRATCH_DEAD && !strings_have(&live, job);
+        if (dead)
+            strings_add(&clean.jobs, job);
+        if (dead || (states[i] == SCRATCH_UNFINISHED && lstat(all.items[i], &status) == 0 &&
+                     time(NULL) - status.st_mtime > UNFINISHED_SECONDS))
+            strings_add(&clean.paths, all.items[i]);
+        free(job);
+    }
+    free(states);
+    strings_free(&live);
+    strings_free(&all);
+}
+
+static void tell(const char *job, pid_t pid, const char *what, const char *action)
+{
+    struct strings cells = {0};
+    strings_add(&cells, job);
+    strings_add(&cells, pid ? "process" : "file");
+    strings_add_format(&cells, "%.0d", pid);
+    strings_add(&cells, clean.only_tell ? "found" : action);
+    strings_add(&cells, what);
+    agent_row(clean.tag, NO_PROC, &cells);
+}
+
+static bool is_mine(pid_t pid)
+{
+    struct stat status;
+    char *path = text_format("/proc/%d", pid);
+    bool mine = stat(path, &status) == 0 && status.st_uid == geteuid();
+    free(path);
+    return mine;
+}
+
+static bool was_told(const struct process *process)
+{
+    for (size_t i = 0; i < clean.told.count; i++)
+        if (clean.told.items[i].pid == process->pid && clean.told.items[i].started == process->started)
+            return true;
+    return false;
+}
+
+static void kill_marked(void)
+{
+    struct processes all = clean.jobs.count ? proc_all() : (struct processes){0};
+    for (size_t i = 0; i < all.count; i++) {
+        const struct process *process = &all.items[i];
+        char *job = is_mine(process->pid) ? proc_variable(process->pid, "MPILITE_JOB") : NULL;
+        if (job && strings_have(&clean.jobs, job) && !was_told(process)) {
+            char *command = proc_command(process);
+            if (!clean.only_tell)
+                proc_signal(process, SIGKILL);
+            tell(job, process->pid, command, "killed");
+            *APPEND(clean.told.items, clean.told.count) = *process;
+            free(command);
+        }
+        free(job);
+    }
+    free(all.items);
+}
+
+static void remove_files(void)
+{
+    for (uint32_t i = 0; i < clean.paths.count; i++) {
+        char *job = job_of(clean.paths.items[i]);
+        struct strings files = scratch_read_litter(clean.paths.items[i]);
+        strings_add(&files, clean.paths.items[i]);
+        if (!clean.only_tell)
+            scratch_remove_path(clean.paths.items[i]);
+        for (uint32_t f = 0; f < files.count; f++)
+            if (clean.only_tell || access(files.items[f], F_OK) < 0)
+                tell(job, 0, files.items[f], "removed");
+            else
+                agent_note(NOTE_ERROR, "cannot remove %s", files.items[f]);
+        strings_free(&files);
+        free(job);
+    }
+}
+
+/* Again until a pass finds nobody new and all have died, for they may fork meanwhile. */
+static void sweep(void *context)
+{
+    size_t before = clean.told.count;
+    kill_marked();
+    const struct process *survivor = NULL;
+    for (size_t i = 0; i < clean.told.count && !clean.only_tell; i++)
+        if (proc_alive(&clean.told.items[i]))
+            survivor = &clean.told.items[i];
+    if (!clean.only_tell && (survivor || clean.told.count > before) &&
+        loop_now() - clean.began < KILL_PATIENCE) {
+        timer_start(&clean.timer, STEP, sweep, context);
+        return;
+    }
+    /* The directories stay as the evidence for the next try. */
+    if (survivor)
+        agent_note(NOTE_ERROR, "process %d (%s) outlived SIGKILL", survivor->pid, survivor->name);
+    else
+        remove_files();
+    tree_obeyed(clean.tag);
+}
+
+void clean_node(struct frame *frame)
+{
+    clean.tag = frame->tag;
+    clean.only_tell = get_u8(&frame->body);
+    clean.began = loop_now();
+    find_dead_jobs();
+    sweep(NULL);
+}

@@ -1,0 +1,110 @@
+#include "agent/queries/ps.h"
+
+#include <stdlib.h>
+
+#include "agent/agent.h"
+#include "agent/ranks/keeper_link.h"
+#include "agent/ranks/pmi_sockets.h"
+
+/* An orphan has lost the line to its rank, but has most likely kept its environment. */
+static uint32_t proc_by_environment(pid_t pid)
+{
+    char *rank = proc_variable(pid, "MPILITE_RANK"), *world = proc_variable(pid, "MPILITE_WORLD");
+    uint32_t number, index, proc = NO_PROC;
+    size_t count = 0;
+    struct rank *const *ranks = ranks_all(&count);
+    if (text_number(rank, 0, MAX_RANKS, &number) && text_number(world, 0, MAX_RANKS, &index))
+        for (size_t i = 0; i < count; i++)
+            if (ranks[i]->world->index == index && ranks[i]->world->first + number == ranks[i]->proc)
+                proc = ranks[i]->proc;
+    free(rank);
+    free(world);
+    return proc;
+}
+
+static uint32_t proc_of(const struct processes *all, const uint32_t *procs, size_t index)
+{
+    const struct process *process = &all->items[index];
+    if (process->parent != custody_keeper())
+        for (size_t i = index; i-- > 0;)
+            if (all->items[i].pid == process->parent)
+                return procs[i];
+    size_t count;
+    struct rank *const *ranks = ranks_all(&count);
+    for (size_t i = 0; i < count; i++)
+        if (ranks[i]->pid == process->group && ranks[i]->state == RANK_RUNNING)
+            return ranks[i]->proc;
+    return proc_by_environment(process->pid);
+}
+
+static void report_process(uint32_t tag, uint32_t proc, const struct process *process)
+{
+    struct strings cells = {0};
+    strings_add_format(&cells, "%d", process->pid);
+    strings_add_format(&cells, "%d", process->parent);
+    strings_add(&cells, proc_state_name(process->state));
+    strings_add_format(&cells, "%.2f", (double)process->cpu / 1000);
+    strings_add_format(&cells, "%llu", (unsigned long long)process->memory);
+    strings_take(&cells, proc_command(process));
+    agent_row(tag, proc, &cells);
+}
+
+void inspect_processes(struct frame *frame)
+{
+    struct processes all = proc_descendants(custody_keeper());
+    uint32_t *procs = mem_new(all.count, sizeof *procs);
+    for (size_t i = 0; i < all.count; i++) {
+        procs[i] = proc_of(&all, procs, i);
+        report_process(frame->tag, procs[i], &all.items[i]);
+    }
+    size_t count;
+    struct rank *const *ranks = ranks_all(&count);
+    for (size_t i = 0; i < count && !proc_available(); i++)
+        if (ranks[i]->state == RANK_RUNNING)
+            report_process(frame->tag, ranks[i]->proc,
+                           &(struct process){.pid = ranks[i]->pid, .name = "no /proc"});
+    free(procs);
+    free(all.items);
+}
+
+bool inspect_worker(const struct rank *rank, struct process *worker)
+{
+    static const char *const wrappers[] = {"sh",   "dash", "bash", "ash",  "ksh",    "zsh",
+                                           "tcsh", "csh",  "fish", "time", "timeout"};
+    if (rank->state != RANK_RUNNING || !proc_read(rank->pid, worker))
+        return false;
+    struct processes below = proc_descendants(rank->pid);
+    for (size_t i = 0; i < below.count; i++) {
+        /* A script goes by its own name, so what it waits for tells more. */
+        char *channel = proc_wait_channel(worker->pid);
+        bool wrapper = text_equal(channel, "do_wait");
+        for (size_t w = 0; w < COUNT(wrappers); w++)
+            wrapper |= text_equal(worker->name, wrappers[w]);
+        if (wrapper && below.items[i].parent == worker->pid)
+            *worker = below.items[i];
+        free(channel);
+    }
+    free(below.items);
+    return true;
+}
+
+void inspect_laggards(struct frame *frame)
+{
+    size_t count;
+    struct rank *const *ranks = ranks_all(&count);
+    for (size_t i = 0; i < count; i++) {
+        if (!service_lagging(clients_service(), frame->body, ranks[i]->proc))
+            continue;
+        struct strings cells = {0};
+        struct process worker;
+        if (inspect_worker(ranks[i], &worker)) {
+            char *channel = proc_wait_channel(worker.pid);
+            strings_add_format(&cells, "%s is %s%s%s", worker.name, proc_state_name(worker.state),
+                               *channel ? " in " : "", channel);
+            free(channel);
+        } else {
+            strings_add(&cells, ranks[i]->state == RANK_RUNNING ? "running" : "not started");
+        }
+        agent_row(frame->tag, ranks[i]->proc, &cells);
+    }
+}

@@ -1,0 +1,327 @@
+#include "agent/ranks/pmi_sockets.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "agent/agent.h"
+#include "agent/ranks/output.h"
+#include "agent/tree/children.h"
+#include "base/net.h"
+#include "common/scratch.h"
+
+enum {
+    HANDSHAKE_PATIENCE = 60 * 1000,
+    MOST_NAMELESS = 64, /* connections without a handshake, beyond one for each rank */
+    MOST_UNREAD = 1 << 20,
+    STALL = 30 * 1000,
+    TICK = 1000,
+};
+
+struct connection {
+    struct stream stream;
+    struct client *client;
+    enum client_kind kind;
+    struct rank *rank; /* NULL before a PMIx handshake */
+    struct timer deadline;
+};
+
+static struct {
+    struct service *service;
+    uint32_t worlds, procs; /* how many so far */
+    bool (*deserted)(uint32_t);
+    int listener;
+    struct watch watch;
+    size_t nameless;
+    bool stall_told;
+    struct timer tick, rest;
+} clients;
+
+struct service *clients_service(void)
+{
+    return clients.service;
+}
+
+static void tick(void *context)
+{
+    service_tick(clients.service, loop_now());
+    struct reader barrier = service_stalled(clients.service, STALL);
+    if (!barrier.bad && !clients.stall_told) {
+        clients.stall_told = true;
+        agent_self()->up(&(struct frame){MSG_STALLED, agent_self()->node, 0, barrier});
+    }
+    if (service_waiting(clients.service))
+        timer_start(&clients.tick, TICK, tick, context);
+}
+
+static void keep_time(void)
+{
+    if (!timer_running(&clients.tick) && service_waiting(clients.service))
+        tick(NULL);
+}
+
+static void disconnect(void *context)
+{
+    struct connection *connection = context;
+    if (connection->rank && connection->rank->connections[connection->kind] == connection)
+        connection->rank->connections[connection->kind] = NULL;
+    clients.nameless -= !connection->rank;
+    client_close(connection->client);
+    timer_stop(&connection->deadline);
+    stream_flush(&connection->stream);
+    stream_close(&connection->stream);
+    loop_free(connection);
+}
+
+static void hear_end(void *context, int error)
+{
+    (void)error;
+    disconnect(context);
+}
+
+static void hear(void *context)
+{
+    struct connection *connection = context;
+    struct stream *stream = &connection->stream;
+    /* One read may hold thousands of requests, each with a large reply. */
+    while (stream->out.size <= MOST_UNREAD && client_serve(connection->client, &stream->in))
+        continue;
+    const char *why = client_error(connection->client);
+    uint32_t proc;
+    if (!connection->rank && client_proc(connection->client, &proc) &&
+        (connection->rank = ranks_find(proc))) {
+        connection->rank->connections[connection->kind] = connection;
+        clients.nameless--;
+        timer_stop(&connection->deadline);
+    }
+    const char *protocol = connection->kind == CLIENT_PMI ? "PMI" : "PMIx";
+    if (why && connection->rank)
+        agent_note(NOTE_WARNING, "closed the %s connection of rank %u: %s", protocol,
+                   connection->rank->proc - connection->rank->world->first, why);
+    else if (why)
+        agent_note(NOTE_VERBOSE, "refused a PMIx connection: %s", why);
+    if (why)
+        disconnect(connection);
+    else if (stream->out.size > MOST_UNREAD)
+        stream_pause(stream, true);
+    keep_time();
+}
+
+static void hear_again(void *context)
+{
+    struct connection *connection = context;
+    if (!connection->stream.paused)
+        return;
+    stream_pause(&connection->stream, false);
+    hear(connection);
+}
+
+static struct connection *open_connection(int fd, enum client_kind kind, struct rank *rank)
+{
+    struct connection *connection = mem_new(1, sizeof *connection);
+    connection->stream = (struct stream){
+        .on_input = hear, .on_end = hear_end, .on_drained = hear_again, .context = connection};
+    connection->kind = kind;
+    connection->rank = rank;
+    connection->client = client_open(clients.service, kind, rank ? rank->proc : NO_PROC, connection);
+    stream_open(&connection->stream, fd, fd);
+    return connection;
+}
+
+int clients_connect(struct rank *rank)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+        return -1;
+    rank->connections[CLIENT_PMI] = open_connection(ends[0], CLIENT_PMI, rank);
+    return ends[1];
+}
+
+static void listen_again(void *context);
+
+static void accept_pmix(void *context, unsigned events)
+{
+    (void)events;
+    int fd = net_accept(clients.listener);
+    size_t ranks;
+    ranks_all(&ranks);
+    if (fd < 0 && (errno == EMFILE || errno == ENFILE)) {
+        watch_stop(&clients.watch);
+        timer_start(&clients.rest, TICK, listen_again, context);
+    }
+    if (fd < 0)
+        return;
+    /* PMIx can start programs, and any user of this host can reach the port. */
+    bool stranger = net_tcp_user(fd) != geteuid();
+    if (stranger || clients.nameless >= ranks + MOST_NAMELESS) {
+        agent_note(NOTE_VERBOSE, "refused a PMIx connection: %s",
+                   stranger ? "it is another user's" : "too many have yet to name their rank");
+        close(fd);
+    } else {
+        struct connection *connection = open_connection(fd, CLIENT_PMIX, NULL);
+        timer_start(&connection->deadline, HANDSHAKE_PATIENCE, disconnect, connection);
+        clients.nameless++;
+    }
+}
+
+static void listen_again(void *context)
+{
+    watch_set(&clients.watch, clients.listener, WATCH_READ, accept_pmix, context);
+}
+
+/* `*connection` becomes NULL, at the latest here. */
+static void hear_out(struct connection *const *connection)
+{
+    enum { MOST_READS = 16 };
+    /* Replies that nobody will read must not hold back an abort. */
+    stream_hang_up(&(*connection)->stream);
+    hear_again(*connection);
+    for (int i = 0; i < MOST_READS && *connection && stream_read(&(*connection)->stream); i++)
+        continue;
+    if (*connection)
+        disconnect(*connection);
+}
+
+bool clients_hear_out(struct rank *rank)
+{
+    for (int kind = CLIENT_PMI; kind <= CLIENT_PMIX; kind++)
+        if (rank->connections[kind])
+            hear_out(&rank->connections[kind]);
+    return service_unfinished(clients.service, rank->proc);
+}
+
+static void reply(void *handle, struct reader bytes)
+{
+    stream_write(&((struct connection *)handle)->stream, bytes, reader_of(NULL, 0));
+}
+
+static void send_up(struct reader message)
+{
+    agent_self()->up(&(struct frame){MSG_PMI, agent_self()->node, 0, message});
+}
+
+static void send_down(uint32_t node, struct reader message)
+{
+    tree_pass_down(&(struct frame){MSG_PMI, node, 0, message});
+}
+
+static void abort_job(uint32_t proc, int code, const char *text)
+{
+    struct rank *rank = ranks_find(proc);
+    if (rank)
+        output_hurry(rank);
+    struct buffer body = {0};
+    put_fate(&body, &(struct fate){FATE_ABORTED, code, text});
+    agent_report(MSG_EXIT, proc, &body);
+}
+
+static void request_spawn(uint32_t ticket, const struct spawn_request *request)
+{
+    struct buffer body = {0};
+    put_u32(&body, request->proc);
+    put_strings(&body, &request->preput);
+    put_u32(&body, request->app_count);
+    for (uint32_t i = 0; i < request->app_count; i++) {
+        put_app(&body, &request->apps[i]);
+        put_string(&body, request->hosts[i]);
+    }
+    agent_report(MSG_SPAWN, ticket, &body);
+}
+
+static void make_directory(const char *path)
+{
+    mkdir(path, 0700);
+}
+
+static void log_line(uint32_t proc, const char *text)
+{
+    const struct rank *rank = ranks_find(proc);
+    agent_note(NOTE_VERBOSE, "rank %u: %s", rank ? proc - rank->world->first : proc, text);
+}
+
+void clients_start(void)
+{
+    struct service_hooks hooks = {
+        .reply = reply,
+        .send_up = send_up,
+        .send_down = send_down,
+        .below = tree_holds,
+        .abort = abort_job,
+        .spawn = request_spawn,
+        .deserted = clients.deserted,
+        .litter = scratch_litter,
+        .make_directory = make_directory,
+        .log = log_line,
+    };
+    static char name[JOB_ID_SIZE + 16];
+    const struct agent *self = agent_self();
+    const struct job *job = self->job;
+    snprintf(name, sizeof name, "%s-%u", job->id, job->attempt);
+    cpu_set_t cpus;
+    struct service_config config = {
+        .node = self->node,
+        .host = self->host,
+        .job = name,
+        .secret = job->secret,
+        .fabric_key = job->fabric_key,
+        .scratch = scratch_create(job, self->node, SCRATCH_LIBRARY),
+        .universe = job->settings.universe,
+        .cpus = sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? (uint32_t)CPU_COUNT(&cpus) : UINT32_MAX,
+        .tolerant = job->settings.on_failure == FAILURE_CONTINUE,
+    };
+    if (!*config.scratch)
+        agent_note(NOTE_VERBOSE,
+                   "no directory for temporary files is writable; MPI's own may be left behind");
+    clients.listener = net_listen(true, &config.pmix_port);
+    if (clients.listener < 0)
+        agent_note(NOTE_VERBOSE, "cannot listen on loopback (%s), so Open MPI programs will not join",
+                   strerror(errno));
+    else
+        listen_again(NULL);
+    clients.service = service_create(&config, &hooks);
+}
+
+void clients_add_world(const struct world *world)
+{
+    clients.worlds++;
+    clients.procs += world->size;
+    service_add_world(clients.service, world);
+}
+
+void clients_judge_with(bool (*judge)(uint32_t))
+{
+    clients.deserted = judge;
+}
+
+void clients_gone(uint32_t proc)
+{
+    service_gone(clients.service, proc);
+}
+
+void clients_from_parent(struct reader message)
+{
+    service_from_parent(clients.service, message);
+}
+
+void clients_from_child(struct reader message)
+{
+    service_from_child(clients.service, message);
+    keep_time();
+}
+
+void clients_dead(struct frame *frame)
+{
+    uint32_t proc = get_u32(&frame->body);
+    for (uint32_t count = get_u32(&frame->body); count > 0 && proc < clients.procs; count--)
+        service_failed(clients.service, proc++);
+}
+
+void clients_spawned(struct frame *frame)
+{
+    uint32_t ticket = get_u32(&frame->body), world = get_u32(&frame->body);
+    service_spawned(clients.service, ticket, world < clients.worlds ? world : 0);
+}

@@ -1,0 +1,235 @@
+#include "agent/ranks/start.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "agent/agent.h"
+#include "agent/ranks/environment.h"
+#include "agent/ranks/keeper_link.h"
+#include "agent/ranks/output.h"
+#include "agent/ranks/pmi_sockets.h"
+#include "agent/ranks/stdin.h"
+#include "agent/tree/children.h"
+#include "base/file.h"
+
+/* Enough to keep the keeper busy. Descriptors in flight count against the user's limit on open files. */
+enum { MOST_STARTING = 8, FILES_PER_RANK = 4, FILES_PER_CHILD = 3, FILES_BESIDE = 32 };
+
+static struct {
+    struct rank **all;
+    size_t count, next, starting, live;
+    uint32_t procs; /* in all the worlds so far */
+    bool closed;
+    const struct app *chosen;
+    struct timer pump, deadline;
+} ranks;
+
+struct rank *const *ranks_all(size_t *count)
+{
+    *count = ranks.count;
+    return ranks.all;
+}
+
+static int compare_proc(const void *proc, const void *rank)
+{
+    uint32_t wanted = *(const uint32_t *)proc, found = (*(struct rank *const *)rank)->proc;
+    return (wanted > found) - (wanted < found);
+}
+
+struct rank *ranks_find(uint32_t proc)
+{
+    struct rank **found =
+        ranks.count ? bsearch(&proc, ranks.all, ranks.count, sizeof(struct rank *), compare_proc) : NULL;
+    return found ? *found : NULL;
+}
+
+static void pump(void *context);
+
+static void advance(struct rank *rank, int state)
+{
+    if (rank->state == RANK_STARTING) {
+        ranks.starting--;
+        timer_start(&ranks.pump, 0, pump, NULL);
+    }
+    ranks.starting += state == RANK_STARTING;
+    ranks.live -= state == RANK_GONE;
+    rank->state = state;
+}
+
+void ranks_started(uint32_t proc, pid_t pid)
+{
+    struct rank *rank = ranks_find(proc);
+    rank->pid = pid;
+    advance(rank, RANK_RUNNING);
+    struct buffer body = {0};
+    put_u32(&body, (uint32_t)pid);
+    agent_report(MSG_STARTED, proc, &body);
+}
+
+void ranks_ended(uint32_t proc, struct fate fate)
+{
+    struct rank *rank = ranks_find(proc);
+    /* What it said last comes first: MPI_Abort returns in some libraries, and the rank then exits with 0. */
+    bool unfinished = clients_hear_out(rank);
+    if (unfinished && fate.kind == FATE_EXITED && !fate.code)
+        fate.kind = FATE_UNFINISHED;
+    if (fate.kind != FATE_EXITED || fate.code)
+        output_hurry(rank);
+    else if (rank->world->index && !*fate.text && !service_began(clients_service(), proc))
+        agent_note(NOTE_WARNING,
+                   "spawned %s exited without calling MPI_Init, so its parent may wait for ever",
+                   rank->world->apps[rank->app].argv.items[0]);
+    input_close(proc);
+    advance(rank, RANK_GONE);
+    struct buffer body = {0};
+    put_fate(&body, &fate);
+    agent_report(MSG_EXIT, proc, &body);
+    clients_gone(proc);
+}
+
+static void refuse(const struct rank *rank, const char *why)
+{
+    ranks_ended(rank->proc, (struct fate){FATE_UNSTARTED, STATUS_LOST, why});
+}
+
+static bool open_descriptors(struct rank *rank, struct launch *launch)
+{
+    const struct job *job = agent_self()->job;
+    bool reader = job_reads_stdin(job, rank->proc);
+    launch->terminal = reader && job->settings.tty;
+    launch->fd_count = reader ? FD_COUNT : FD_STDIN;
+    int *fds = launch->fds;
+    if ((fds[FD_PMI] = clients_connect(rank)) < 0)
+        return false;
+    if (launch->terminal)
+        return input_open_terminal(rank, fds);
+    if ((fds[FD_STDOUT] = output_open(rank, 0)) < 0)
+        return false;
+    fds[FD_STDERR] = job->one_stream ? dup(fds[FD_STDOUT]) : output_open(rank, 1);
+    return fds[FD_STDERR] >= 0 && (!reader || (fds[FD_STDIN] = input_open(rank->proc)) >= 0);
+}
+
+static void start(struct rank *rank)
+{
+    struct launch launch = {.fds = {-1, -1, -1, -1}};
+    const struct app *app = &rank->world->apps[rank->app];
+    struct app program;
+    provision_rank(rank, &launch, app != ranks.chosen ? &program : NULL);
+    if (app != ranks.chosen) {
+        custody_choose(&program);
+        app_free(&program);
+        ranks.chosen = app;
+    }
+    if (open_descriptors(rank, &launch) && custody_launch(rank->proc, &launch)) {
+        advance(rank, RANK_STARTING);
+    } else {
+        char *why = text_format("cannot connect its input and output: %s", strerror(errno));
+        refuse(rank, why);
+        free(why);
+    }
+    for (int i = 0; i < FD_COUNT; i++)
+        file_close(&launch.fds[i]);
+    strings_free(&launch.env);
+}
+
+static void pump(void *context)
+{
+    (void)context;
+    while (!ranks.closed && ranks.next < ranks.count && ranks.starting < MOST_STARTING)
+        if (ranks.all[ranks.next++]->state == RANK_QUEUED)
+            start(ranks.all[ranks.next - 1]);
+    if (!ranks.starting)
+        timer_stop(&ranks.deadline);
+}
+
+static void too_slow(void *context)
+{
+    (void)context;
+    agent_fault(
+        PHASE_RANKS,
+        "still starting ranks after %g s; is the program or its directory on a file system that hangs? "
+        "Otherwise raise --start-timeout",
+        agent_self()->job->settings.start_timeout / 1000.0);
+}
+
+static void take_share(const struct world *world)
+{
+    uint32_t highest = 0, nodes = 0, node = 0, self = agent_self()->node;
+    for (uint32_t r = 0; r < world->size; r++)
+        highest = GREATER(highest, world->nodes[r]);
+    bool *seen = mem_new((size_t)highest + 1, sizeof *seen);
+    size_t first = ranks.count;
+    for (uint32_t r = 0, app = 0, app_end = 0; r < world->size; r++) {
+        while (r == app_end)
+            app_end += world->apps[app++].count;
+        if (!seen[world->nodes[r]] && world->nodes[r] == self)
+            node = nodes;
+        nodes += !seen[world->nodes[r]];
+        seen[world->nodes[r]] = true;
+        if (world->nodes[r] != self)
+            continue;
+        struct rank *rank = mem_new(1, sizeof *rank);
+        *rank = (struct rank){.proc = world->first + r, .world = world, .app = app - 1, .node = node};
+        rank->local = (uint32_t)(ranks.count - first);
+        rank->on_node = (uint32_t)ranks.live++;
+        *APPEND(ranks.all, ranks.count) = rank;
+    }
+    for (size_t i = first; i < ranks.count; i++) {
+        ranks.all[i]->local_size = (uint32_t)(ranks.count - first);
+        ranks.all[i]->nodes = nodes;
+    }
+    free(seen);
+}
+
+static void refuse_if_too_many(size_t first)
+{
+    size_t needed = FILES_BESIDE + FILES_PER_CHILD * tree_children() + FILES_PER_RANK * ranks.live;
+    for (size_t i = first; i < ranks.count; i++)
+        needed += job_reads_stdin(agent_self()->job, ranks.all[i]->proc);
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) < 0 || needed <= files.rlim_cur)
+        return;
+    char *why = text_format("%zu ranks need %zu open files, but the hard limit is %llu; raise ulimit -Hn",
+                            ranks.live, needed, (unsigned long long)files.rlim_cur);
+    for (size_t i = first; i < ranks.count; i++)
+        refuse(ranks.all[i], why);
+    free(why);
+}
+
+void ranks_add_world(struct frame *frame)
+{
+    struct world *world = mem_new(1, sizeof *world);
+    *world = get_world(&frame->body);
+    if (frame->body.bad || world->first != ranks.procs) {
+        agent_fault(PHASE_RANKS, "the description of the job arrived damaged");
+        world_free(world);
+        free(world);
+        return;
+    }
+    ranks.procs += world->size;
+    size_t first = ranks.count;
+    take_share(world);
+    clients_add_world(world);
+    if (ranks.count == first)
+        return;
+    refuse_if_too_many(first);
+    timer_start(&ranks.deadline, agent_self()->job->settings.start_timeout, too_slow, NULL);
+    pump(NULL);
+}
+
+void ranks_cancel(struct reader range)
+{
+    uint32_t first = get_u32(&range), count = get_u32(&range);
+    for (size_t i = ranks.next; i < ranks.count; i++)
+        if (ranks.all[i]->proc - first < count && ranks.all[i]->state == RANK_QUEUED)
+            refuse(ranks.all[i], "its start was cancelled");
+}
+
+void ranks_cancel_all(void)
+{
+    ranks.closed = true;
+    timer_stop(&ranks.deadline);
+}

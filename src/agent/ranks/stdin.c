@@ -1,0 +1,110 @@
+#include "agent/ranks/stdin.h"
+
+#include <fcntl.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "agent/agent.h"
+#include "agent/ranks/output.h"
+#include "agent/tree/children.h"
+#include "common/launch.h"
+
+struct inlet {
+    uint32_t proc;
+    bool terminal;
+    struct stream stream;
+};
+
+static struct {
+    struct inlet **all;
+    size_t count;
+    bool ended, in_line;
+    uint32_t *owed;
+    size_t owed_count;
+    struct timer settle;
+} input;
+
+static void settle(void *context)
+{
+    (void)context;
+    bool wanted = false;
+    for (size_t i = 0; i < input.count; i++) {
+        if (input.all[i]->stream.out.size)
+            return;
+        wanted |= !input.all[i]->stream.broken;
+    }
+    for (size_t i = 0; i < input.owed_count; i++) {
+        if (wanted)
+            agent_row(input.owed[i], NO_PROC, &(struct strings){0});
+        tree_obeyed(input.owed[i]);
+    }
+    input.owed_count = 0;
+}
+
+static void drained(void *context)
+{
+    struct inlet *inlet = context;
+    if (input.ended && !inlet->terminal)
+        stream_close(&inlet->stream);
+    timer_start(&input.settle, 0, settle, NULL);
+}
+
+static void add_inlet(uint32_t proc, int fd, bool terminal)
+{
+    struct inlet *inlet = *APPEND(input.all, input.count) = mem_new(1, sizeof *inlet);
+    *inlet = (struct inlet){proc, terminal, {.on_drained = drained, .context = inlet}};
+    stream_open(&inlet->stream, -1, fd);
+}
+
+int input_open(uint32_t proc)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return -1;
+    add_inlet(proc, ends[1], false);
+    return ends[0];
+}
+
+bool input_open_terminal(struct rank *rank, int *fds)
+{
+    int master = output_make_terminal(false, &fds[FD_STDIN]);
+    if (master < 0)
+        return false;
+    output_adopt_terminal(rank, master);
+    int keys = fcntl(master, F_DUPFD_CLOEXEC, 3);
+    if (keys < 0)
+        return false;
+    add_inlet(rank->proc, keys, true);
+    return (fds[FD_STDOUT] = dup(fds[FD_STDIN])) >= 0 && (fds[FD_STDERR] = dup(fds[FD_STDIN])) >= 0;
+}
+
+void input_close(uint32_t proc)
+{
+    for (size_t i = 0; i < input.count; i++)
+        if (input.all[i]->proc == proc) {
+            stream_close(&input.all[i]->stream);
+            timer_start(&input.settle, 0, settle, NULL);
+        }
+}
+
+void input_feed(struct frame *frame)
+{
+    /* A terminal cannot be closed for input alone. Its end of file is Ctrl-D, twice in mid-line. */
+    input.ended = !frame->body.size;
+    size_t keys = input.ended ? 1U + input.in_line : 0;
+    input.in_line = !input.ended && frame->body.data[frame->body.size - 1] != '\n';
+    for (size_t i = 0; i < input.count; i++)
+        stream_write(&input.all[i]->stream, reader_of("\4\4", input.all[i]->terminal ? keys : 0),
+                     frame->body);
+    *APPEND(input.owed, input.owed_count) = frame->tag;
+    timer_start(&input.settle, 0, settle, NULL);
+}
+
+void input_resize(struct frame *frame)
+{
+    struct winsize size = {.ws_row = get_u16(&frame->body)};
+    size.ws_col = get_u16(&frame->body);
+    for (size_t i = 0; i < input.count; i++)
+        if (input.all[i]->terminal && input.all[i]->stream.open)
+            ioctl(input.all[i]->stream.out_fd, TIOCSWINSZ, &size);
+}

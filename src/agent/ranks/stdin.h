@@ -1,0 +1,19 @@
+/*
+ * The ranks' stdin. A piece is acknowledged once every reader here has taken it, which paces the front.
+ * An empty row goes with that while any of them still has its stdin open.
+ */
+#ifndef AGENT_RANKS_STDIN_H
+#define AGENT_RANKS_STDIN_H
+
+#include "agent/ranks/start.h"
+
+/* Returns the rank's end, or -1 with errno. */
+int input_open(uint32_t proc);
+/* For --tty: gives the rank one pty as all three of its stdio, in a launch's `fds`. False with errno. */
+bool input_open_terminal(struct rank *rank, int *fds);
+void input_close(uint32_t proc);
+
+void input_feed(struct frame *frame);
+void input_resize(struct frame *frame);
+
+#endif

@@ -1,0 +1,21 @@
+/* The script that finds or receives mpilite on another host, and the binaries that may be sent to it. */
+#ifndef AGENT_TREE_BOOTSTRAP_H
+#define AGENT_TREE_BOOTSTRAP_H
+
+#include "mpilite.h"
+
+/* Lines that the script and the agent print. A login may print anything before them. */
+#define MARK "\1mpilite:"
+#define MARK_SHELL "shell"
+#define MARK_NEED "need "   /* and the CPU type; the answer is a size on a line */
+#define MARK_READY "ready"  /* for the binary */
+#define MARK_AGENT "agent " /* and its identity */
+
+void bootstrap_script(const struct job *job, uint32_t node, struct buffer *script);
+
+/* For an agent that was sent: opens its own binary and removes that, with its directory. */
+void bootstrap_adopt(const char *path);
+/* The binary for a CPU type as `uname -m` names it, kept for the process's life. Else `bad`, and `*error`. */
+struct reader bootstrap_binary(const struct job *job, const char *machine, char **error);
+
+#endif

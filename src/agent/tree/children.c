@@ -1,0 +1,451 @@
+#include "agent/tree/children.h"
+
+#include <stdlib.h>
+
+#include "agent/agent.h"
+#include "agent/ranks/output.h"
+#include "agent/ranks/pmi_sockets.h"
+#include "agent/tree/login.h"
+#include "base/net.h"
+
+/* A login that is about to succeed leaves nothing behind if it may finish and see end of file. */
+enum { LAST_MOMENT = 250, EXIT_PATIENCE = 2000, LONE_LANE_TIMEOUTS = 4 };
+
+struct child {
+    struct login login; /* first, so that a login leads to its child */
+    enum { CHILD_LOGIN, CHILD_UP, CHILD_LEAVING, CHILD_GONE } state;
+    uint32_t node, count;
+    struct link link;
+    struct pass pass;
+    bool may_dial;
+    uint32_t owed; /* credit */
+    struct child *next_owed;
+    struct debts debts;
+    struct timer deadline;
+};
+
+struct wave {
+    uint32_t tag;
+    size_t pending;
+};
+
+static struct {
+    struct child **children;
+    size_t count, present, dialling;
+    struct child **routes; /* by a node's distance from this one */
+    size_t route_count;
+    struct child *owed;
+    struct wave *waves;
+    size_t wave_count;
+    struct door *door;
+    struct strings addresses;
+    const char *name;
+    bool ending;
+    struct timer tick, linger;
+} tree;
+
+static struct child *route(uint32_t node)
+{
+    uint32_t distance = node - agent_self()->node;
+    return distance < tree.route_count ? tree.routes[distance] : NULL;
+}
+
+bool tree_holds(uint32_t node)
+{
+    return agent_self()->node == HEAD || node == agent_self()->node || route(node);
+}
+
+bool tree_is_child(uint32_t node)
+{
+    for (size_t i = 0; i < tree.count; i++)
+        if (tree.children[i]->node == node)
+            return true;
+    return false;
+}
+
+size_t tree_children(void)
+{
+    return tree.count;
+}
+
+bool tree_over(void)
+{
+    return !tree.present;
+}
+
+void tree_obeyed(uint32_t tag)
+{
+    for (struct wave *wave = tree.waves; tag && wave < tree.waves + tree.wave_count; wave++)
+        if (wave->tag == tag) {
+            if (--wave->pending)
+                return;
+            *wave = tree.waves[--tree.wave_count];
+            agent_report(MSG_ACK, tag, NULL);
+            return;
+        }
+}
+
+void debts_add(struct debts *debts, uint32_t tag)
+{
+    if (tag)
+        *APPEND(debts->tags, debts->count) = tag;
+}
+
+void debts_pay(struct debts *debts, uint32_t tag)
+{
+    for (size_t i = 0; i < debts->count; i++)
+        if (debts->tags[i] == tag) {
+            debts->tags[i] = debts->tags[--debts->count];
+            tree_obeyed(tag);
+            return;
+        }
+}
+
+void debts_write_off(struct debts *debts)
+{
+    while (debts->count)
+        tree_obeyed(debts->tags[--debts->count]);
+}
+
+/* Returns how many acknowledgements it adds. */
+static size_t send_to(struct child *child, const struct frame *frame)
+{
+    if (!child || child->state > CHILD_UP)
+        return 0;
+    link_send(&child->link, frame);
+    debts_add(&child->debts, frame->tag);
+    return 1;
+}
+
+bool tree_pass_down(const struct frame *frame)
+{
+    bool all = frame->node == ALL_NODES, here = all || frame->node == agent_self()->node;
+    size_t pending = all ? 0 : send_to(route(frame->node), frame);
+    for (size_t i = 0; all && i < tree.count; i++)
+        pending += send_to(tree.children[i], frame);
+    if (frame->tag)
+        *APPEND(tree.waves, tree.wave_count) = (struct wave){frame->tag, pending + 1};
+    if (!here)
+        tree_obeyed(frame->tag);
+    return here;
+}
+
+void tree_repay(void)
+{
+    for (struct child *child; (child = tree.owed); child->owed = 0) {
+        tree.owed = child->next_owed;
+        link_post(&child->link, MSG_CREDIT, child->node, child->owed, NULL);
+    }
+}
+
+static void owe(struct child *child, size_t bytes)
+{
+    /* Credit goes back in lumps, which a child that has run out has always earned. */
+    uint32_t lump = agent_self()->job->window / 4;
+    bool listed = child->owed > lump;
+    output_spend(bytes);
+    child->owed += (uint32_t)bytes;
+    if (!listed && child->owed > lump) {
+        child->next_owed = tree.owed;
+        tree.owed = child;
+    }
+    if (output_solvent())
+        tree_repay();
+}
+
+static void stop_expecting(struct child *child)
+{
+    if (!child->may_dial)
+        return;
+    child->may_dial = false;
+    if (!--tree.dialling) {
+        door_close(tree.door);
+        tree.door = NULL;
+    }
+}
+
+static const struct pass *find_pass(uint32_t node)
+{
+    const struct child *child = route(node);
+    return child && child->node == node && child->may_dial && child->state == CHILD_UP ? &child->pass : NULL;
+}
+
+static void admit(uint32_t node, int fd)
+{
+    link_attach(&route(node)->link, fd, false);
+    stop_expecting(route(node));
+}
+
+static void drop_routes(const struct child *child, uint32_t first, uint32_t count)
+{
+    for (uint32_t node = first; node - first < count && node - child->node < child->count; node++)
+        if (route(node) == child)
+            tree.routes[node - agent_self()->node] = NULL;
+    service_rerouted(clients_service());
+}
+
+static void forget(void *context)
+{
+    struct child *child = context;
+    timer_stop(&child->deadline);
+    link_close(&child->link);
+    if (child->login.pid || child->state == CHILD_GONE)
+        return;
+    child->state = CHILD_GONE;
+    tree.present--;
+    agent_review();
+}
+
+/* A child has left when its shell has exited and its keeper has let go of the link. */
+static void see_if_gone(struct child *child)
+{
+    const struct stream *orders = &child->link.lanes[LANE_ORDERS];
+    if (child->state == CHILD_LEAVING && !child->login.pid && (!orders->open || orders->ended))
+        forget(child);
+}
+
+static void let_go(struct child *child, uint32_t patience)
+{
+    child->state = CHILD_LEAVING;
+    stop_expecting(child);
+    stream_hang_up(&child->link.lanes[LANE_ORDERS]);
+    stream_close(&child->link.lanes[LANE_TRAFFIC]);
+    login_dismiss(&child->login, patience);
+    timer_start(&child->deadline, patience, forget, child);
+    debts_write_off(&child->debts);
+}
+
+static void lose(struct child *child, struct loss loss, uint32_t patience)
+{
+    struct buffer body = {0};
+    loss.count = child->count;
+    put_loss(&body, &loss);
+    drop_routes(child, child->node, child->count);
+    /* The loss goes first, so that nobody takes the acknowledgements for the child's own. */
+    agent_self()->up(&(struct frame){MSG_LOST, child->node, 0, reader_of(body.data, body.size)});
+    buffer_free(&body);
+    let_go(child, patience);
+}
+
+/* Either lane shows life. One that stays dead by itself would hang the job, so it counts in the end. */
+static void listen_for_life(struct child *child)
+{
+    const struct job *job = agent_self()->job;
+    const struct link *link = &child->link;
+    uint32_t timeout = job->settings.node_timeout;
+    enum lane quieter =
+        link->on_tcp && link->heard[LANE_TRAFFIC] < link->heard[LANE_ORDERS] ? LANE_TRAFFIC : LANE_ORDERS;
+    struct loss loss = {LOSS_SILENT, PHASE_RUNNING, 0, (uint32_t)link_silence(link), ""};
+    if (loss.silence < timeout) {
+        loss.silence = (uint32_t)(loop_now() - link->heard[quieter]);
+        loss.words = quieter == LANE_ORDERS ? " on the remote shell" : " on its TCP link";
+        if (loss.silence / LONE_LANE_TIMEOUTS < timeout)
+            return;
+    } else if (link_reachable(link, timeout / 2)) {
+        loss.words = ", though its kernel still answers";
+    }
+    /* Only a node that can be reached is waited for. */
+    lose(child, loss, *loss.words ? job->settings.grace + 3 * job_beat(job) + EXIT_PATIENCE : 0);
+}
+
+static void give_up(struct child *child, const char *why)
+{
+    if (child->state == CHILD_UP) {
+        char *said = login_words(&child->login), *words = text_format(*said ? "%s (%s)" : "%s%s", why, said);
+        /* Its keeper is ending the ranks, and that is worth the wait. */
+        lose(child, (struct loss){LOSS_CLOSED, PHASE_RUNNING, 0, (uint32_t)link_silence(&child->link), words},
+             agent_self()->job->settings.grace + KILL_PATIENCE);
+        free(words);
+        free(said);
+    }
+    see_if_gone(child);
+}
+
+static void hear_end(void *context, enum lane lane, const char *why)
+{
+    struct child *child = context;
+    /* The agent's own account may be on the other lane. */
+    while (lane == LANE_ORDERS && child->state == CHILD_UP && stream_read(&child->link.lanes[LANE_TRAFFIC]))
+        continue;
+    give_up(child, why);
+}
+
+static void hear(void *context, struct frame *frame)
+{
+    struct child *child = context;
+    struct reader body = frame->body;
+    if (frame->type == MSG_BEAT)
+        return;
+    if (!message_goes_up(frame->type) || frame->node - child->node >= child->count) {
+        give_up(child, "the agent sent a message that it must not");
+    } else if (frame->type == MSG_DONE && body.size) {
+        give_up(child, get_string(&body));
+    } else if (frame->type == MSG_DONE) {
+        if (child->state == CHILD_UP)
+            let_go(child, EXIT_PATIENCE);
+    } else if (frame->type == MSG_ACK) {
+        debts_pay(&child->debts, frame->tag);
+    } else {
+        struct loss loss = frame->type == MSG_LOST ? get_loss(&body) : (struct loss){.cause = LOSS_FAULT};
+        if (loss.cause != LOSS_FAULT)
+            drop_routes(child, frame->node, loss.count);
+        if (frame->type == MSG_JOINED && frame->node == child->node && frame->tag == JOINED_WITHOUT_TCP)
+            stop_expecting(child);
+        agent_relay(frame);
+        if (frame->type == MSG_OUTPUT)
+            owe(child, frame->body.size);
+    }
+}
+
+static void tick(void *context)
+{
+    const struct job *job = agent_self()->job;
+    for (size_t i = 0; i < tree.count; i++) {
+        struct child *child = tree.children[i];
+        if (child->state == CHILD_UP)
+            listen_for_life(child);
+        if (child->state == CHILD_UP)
+            link_beat(&child->link);
+    }
+    timer_start(&tree.tick, job_beat(job), tick, context);
+}
+
+static void greeted(struct login *login, int fd)
+{
+    struct child *child = (struct child *)login;
+    child->state = CHILD_UP;
+    link_open(&child->link, fd, fd, hear, hear_end, child);
+    if (tree.ending)
+        let_go(child, EXIT_PATIENCE);
+}
+
+static void failed(struct login *login, struct loss loss)
+{
+    lose((struct child *)login, loss, 0);
+}
+
+static void shell_exited(struct login *login)
+{
+    struct child *child = (struct child *)login;
+    /* Something else may hold the link open; what the agent said before still counts. */
+    while (child->state == CHILD_UP && stream_read(&child->link.lanes[LANE_ORDERS]))
+        continue;
+    hear_end(child, LANE_ORDERS, "the remote shell ended");
+}
+
+void tree_reaped(pid_t pid, int status)
+{
+    for (size_t i = 0; i < tree.count; i++)
+        if (tree.children[i]->login.pid == pid) {
+            login_reaped(&tree.children[i]->login, status);
+            return;
+        }
+}
+
+static void give_up_logins(void *context)
+{
+    (void)context;
+    for (size_t i = 0; i < tree.count; i++)
+        if (tree.children[i]->state == CHILD_LOGIN)
+            let_go(tree.children[i], LAST_MOMENT);
+}
+
+void tree_end(uint32_t linger)
+{
+    tree.ending = true;
+    timer_start(&tree.linger, linger, give_up_logins, NULL);
+}
+
+static void queue_setup(struct child *child, const struct host *hosts)
+{
+    struct buffer body = {0};
+    put_strings(&body, &tree.addresses);
+    put_string(&body, tree.name);
+    put_u16(&body, door_port(tree.door));
+    put_u8(&body, agent_self()->node == HEAD);
+    put_pass(&body, &child->pass);
+    put_job(&body, agent_self()->job);
+    put_u32(&body, child->count);
+    for (uint32_t i = 0; i < child->count; i++) {
+        put_string(&body, hosts[i].name);
+        put_string(&body, hosts[i].user);
+        put_u16(&body, hosts[i].port);
+    }
+    link_post(&child->link, MSG_SETUP, child->node, 0, &body);
+}
+
+struct setup get_setup(struct reader *reader)
+{
+    struct setup setup = {.addresses = get_strings(reader)};
+    setup.name = text_copy(get_string(reader));
+    setup.port = get_u16(reader);
+    setup.under_head = get_u8(reader);
+    setup.pass = get_pass(reader);
+    setup.job = get_job(reader);
+    setup.count = get_count(reader, 12);
+    setup.hosts = mem_new(setup.count, sizeof *setup.hosts);
+    for (uint32_t i = 0; i < setup.count; i++) {
+        setup.hosts[i].name = text_copy(get_string(reader));
+        setup.hosts[i].user = text_copy(get_string(reader));
+        setup.hosts[i].port = get_u16(reader);
+    }
+    reader->bad |= !setup.count;
+    return setup;
+}
+
+void setup_free(struct setup *setup)
+{
+    strings_free(&setup->addresses);
+    free(setup->name);
+    job_free(&setup->job);
+    for (uint32_t i = 0; i < setup->count; i++) {
+        free(setup->hosts[i].name);
+        free(setup->hosts[i].user);
+    }
+    free(setup->hosts);
+}
+
+static void add_child(uint32_t node, const struct host *hosts, uint32_t count, uint32_t patience)
+{
+    const struct agent *self = agent_self();
+    struct child *child = *APPEND(tree.children, tree.count) = mem_new(1, sizeof *child);
+    child->login = (struct login){
+        .on_greeted = greeted, .on_failed = failed, .on_exit = shell_exited, .host = hosts, .node = node};
+    child->node = node;
+    child->count = count;
+    child->pass = pass_create(node);
+    child->may_dial = tree.door != NULL;
+    tree.dialling += child->may_dial;
+    tree.present++;
+    while (tree.route_count < node - self->node + count)
+        *APPEND(tree.routes, tree.route_count) = NULL;
+    for (uint32_t i = 0; i < count; i++)
+        tree.routes[node - self->node + i] = child;
+    queue_setup(child, hosts);
+    login_start(&child->login, patience);
+}
+
+void tree_add(uint32_t first, const struct host *hosts, uint32_t count, uint32_t fanout, uint32_t patience)
+{
+    const struct job *job = agent_self()->job;
+    if (!count)
+        return;
+    if (!tree.door && job->settings.link != LINK_SSH) {
+        tree.door = door_open(find_pass, admit);
+        strings_free(&tree.addresses);
+        tree.addresses = net_addresses(job->settings.interface);
+    }
+    uint32_t parts = LESSER(count, fanout);
+    for (uint32_t i = 0, at = 0; i < parts; i++) {
+        uint32_t size = count / parts + (i < count % parts);
+        add_child(first + at, hosts + at, size, patience);
+        at += size;
+    }
+    if (!timer_running(&tree.tick))
+        timer_start(&tree.tick, job_beat(job), tick, NULL);
+}
+
+void tree_prefer_name(const char *name)
+{
+    tree.name = name;
+}

@@ -1,0 +1,318 @@
+#include "agent/tree/login.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "agent/agent.h"
+#include "agent/tree/bootstrap.h"
+#include "agent/tree/ssh_master.h"
+#include "base/file.h"
+#include "base/signals.h"
+#include "base/spawn.h"
+
+enum {
+    MOST_WORDS = 2048,
+    MOST_LINES = 3,
+    MOST_SKIPPED = 1 << 20,
+    LONGEST_MARK = 256,
+    PIECE = 64 << 10,
+    MOST_RETRIES = 3,
+    TURN = 1000, /* the longest that one retry holds up the next */
+    WARM_PATIENCE = 1500,
+    TIDY_PATIENCE = 3000, /* for the script to end its probe, or remove half a binary */
+    LATE_PATIENCE = 1000, /* likewise, where it probably hangs */
+};
+
+static void remember(struct login *login, struct buffer *from, size_t size)
+{
+    if (size && agent_self()->job->settings.verbose)
+        agent_note(NOTE_VERBOSE, "the remote shell to %s says: %.*s", login->host->name,
+                   (int)(size - (from->data[size - 1] == '\n')), from->data);
+    put_raw(&login->words, from->data, size);
+    buffer_consume(from, size);
+    buffer_consume(&login->words, login->words.size - LESSER(login->words.size, MOST_WORDS));
+}
+
+static void hear_errors(void *context)
+{
+    struct login *login = context;
+    remember(login, &login->errors.in, login->errors.in.size);
+}
+
+char *login_words(struct login *login)
+{
+    stream_read(&login->errors);
+    remember(login, &login->talk.in, login->talk.in.size);
+    for (size_t i = 0; i < login->words.size; i++)
+        login->words.data[i] = login->words.data[i] ? login->words.data[i] : ' ';
+    struct strings lines = {0};
+    struct buffer last = {0};
+    strings_split(&lines, buffer_text(&login->words), "\r\n");
+    for (uint32_t i = lines.count - LESSER(lines.count, MOST_LINES); i < lines.count; i++)
+        put_format(&last, "%s%s", last.size ? " / " : "", lines.items[i]);
+    strings_free(&lines);
+    return buffer_take(&last);
+}
+
+static void leave_shell(void *context)
+{
+    login_reaped(context, 0);
+}
+
+/* The shell leads a process group, so a wrapper's children go too. A ControlPersist master has left it. */
+static void kill_shell(void *context)
+{
+    struct login *login = context;
+    /* One that runs as another user, through sudo, is left to see end of file. */
+    if (login->pid && kill(-login->pid, SIGKILL) < 0 && errno == EPERM)
+        leave_shell(login);
+    else if (login->pid && login->state == LOGIN_OVER) /* it may be stuck in the kernel */
+        timer_start(&login->deadline, KILL_PATIENCE, leave_shell, login);
+}
+
+static void tell_exit(void *context)
+{
+    struct login *login = context;
+    login->on_exit(login);
+}
+
+void login_dismiss(struct login *login, uint32_t milliseconds)
+{
+    login->state = LOGIN_OVER;
+    stream_hang_up(&login->talk);
+    timer_stop(&login->next);
+    if (login->phase == PHASE_AGENT)
+        milliseconds = GREATER(milliseconds, login->late ? LATE_PATIENCE : TIDY_PATIENCE);
+    timer_start(&login->deadline, login->pid ? milliseconds : 0, login->pid ? kill_shell : tell_exit, login);
+}
+
+/* Takes the words. */
+static void fail(struct login *login, enum loss_cause cause, char *words)
+{
+    login->late = cause == LOSS_LATE;
+    login_dismiss(login, 0);
+    login->on_failed(login, (struct loss){.cause = cause, .phase = login->phase, .words = words});
+    free(words);
+}
+
+static void send_binary(void *context)
+{
+    struct login *login = context;
+    if (login->unsent.size && login->phase == PHASE_AGENT && !login->talk.broken && !login->awaits_room)
+        stream_write(&login->talk, reader_of(NULL, 0),
+                     get_raw(&login->unsent, LESSER(login->unsent.size, PIECE)));
+}
+
+static void offer_binary(struct login *login, const char *machine)
+{
+    char *error;
+    login->unsent = bootstrap_binary(agent_self()->job, machine, &error);
+    if (login->unsent.bad) {
+        fail(login, LOSS_REFUSED, error);
+        return;
+    }
+    agent_note(NOTE_VERBOSE, "sending mpilite for %s to %s", machine, login->host->name);
+    char *size = text_format("%zu\n", login->unsent.size);
+    login->awaits_room = true;
+    stream_write(&login->talk, reader_of(size, strlen(size)), reader_of(NULL, 0));
+    free(size);
+}
+
+static void follow_mark(struct login *login, const char *mark)
+{
+    if (login->state == LOGIN_OVER) {
+        /* The script has begun after all. Killing the shell now would leave it running on the node. */
+        if (login->phase == PHASE_LOGIN && !login->late && text_equal(mark, MARK_SHELL)) {
+            login->phase = PHASE_AGENT;
+            login_dismiss(login, 0);
+        }
+    } else if (text_equal(mark, MARK_SHELL)) {
+        login->phase = PHASE_AGENT;
+        timer_stop(&login->next);
+    } else if (text_starts(mark, MARK_NEED)) {
+        offer_binary(login, mark + strlen(MARK_NEED));
+    } else if (text_equal(mark, MARK_READY)) {
+        login->awaits_room = false;
+        send_binary(login);
+    } else if (text_equal(mark, MARK_AGENT IDENTITY)) {
+        login->state = LOGIN_GREETED;
+        login->phase = PHASE_RUNNING;
+        login->words.size = 0;
+        timer_stop(&login->deadline);
+        timer_stop(&login->next);
+        login->on_greeted(login, stream_release(&login->talk));
+    } else {
+        fail(login, LOSS_REFUSED, text_format("expected " IDENTITY ", but the answer was '%s'", mark));
+    }
+}
+
+static void hear_talk(void *context)
+{
+    struct login *login = context;
+    struct buffer *in = &login->talk.in;
+    while (in->size) {
+        /* This may move the bytes, so it comes before any pointer into them. */
+        char *text = buffer_text(in);
+        char *start = memchr(text, MARK[0], in->size),
+             *end = memchr(text, '\n', LESSER(in->size, LONGEST_MARK));
+        if (start == text && !end && in->size < LONGEST_MARK)
+            return;
+        if (end && text_starts(text, MARK)) {
+            *end = '\0';
+            buffer_consume(in, (size_t)(end + 1 - text));
+            follow_mark(login, text + strlen(MARK));
+            continue;
+        }
+        size_t size = start ? GREATER((size_t)(start - text), 1) : in->size;
+        remember(login, in, size);
+        if ((login->skipped += size) > MOST_SKIPPED && login->state == LOGIN_TRYING)
+            fail(login, LOSS_REFUSED, text_copy("the login printed more than 1 MiB"));
+    }
+}
+
+/* A kept connection to a node that lost power stays silent. The next try makes a new one. */
+static void abandon_warm(void *context)
+{
+    struct login *login = context;
+    agent_note(NOTE_VERBOSE, "the kept connection to %s does not answer; making a new one",
+               login->host->name);
+    master_retire(login->shell.shared);
+    kill_shell(login);
+}
+
+static bool start_shell(struct login *login)
+{
+    int talk[2] = {-1, -1}, errors[2] = {-1, -1};
+    if (login->shell.path && socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, talk) == 0 &&
+        pipe2(errors, O_CLOEXEC) == 0)
+        login->pid = spawn(&(struct spawn){.path = login->shell.path,
+                                           .argv = login->shell.argv.items,
+                                           .env = environ,
+                                           .stdio = {talk[1], talk[1], errors[1]}});
+    login->pid = GREATER(login->pid, 0);
+    file_close(&talk[1]);
+    file_close(&errors[1]);
+    if (!login->pid) {
+        file_close(&talk[0]);
+        file_close(&errors[0]);
+        return false;
+    }
+    login->talk = (struct stream){.on_input = hear_talk, .on_drained = send_binary, .context = login};
+    login->errors = (struct stream){.on_input = hear_errors, .context = login};
+    bootstrap_script(agent_self()->job, login->node, &login->talk.out);
+    stream_open(&login->talk, talk[0], talk[0]);
+    stream_open(&login->errors, errors[0], -1);
+    stream_flush(&login->talk);
+    return true;
+}
+
+/* Retries go one at a time, or they would crowd each other out again. */
+static bool take_turn(const struct login *login)
+{
+    static const struct login *holder;
+    static uint64_t since;
+    if (holder && holder->pid && holder->phase == PHASE_LOGIN && loop_now() - since < TURN)
+        return false;
+    holder = login;
+    since = loop_now();
+    return true;
+}
+
+static void try_login(void *context)
+{
+    struct login *login = context;
+    if (login->drops && !take_turn(login)) {
+        timer_start(&login->next, TURN / 100, try_login, login);
+        return;
+    }
+    bool first = !login->shell.path;
+    login->words.size = 0;
+    shell_free(&login->shell);
+    login->shell = shell_for(agent_self()->job, login->host);
+    login->warm = login->shell.shared && first && access(login->shell.shared, F_OK) == 0;
+    if (!start_shell(login)) {
+        fail(
+            login, LOSS_REFUSED,
+            text_format("cannot run the remote shell '%s': %s", login->shell.argv.items[0], strerror(errno)));
+        return;
+    }
+    if (login->warm)
+        timer_start(&login->next, WARM_PATIENCE, abandon_warm, login);
+    if (agent_self()->job->settings.verbose) {
+        char *command = strings_join(&login->shell.argv, " ");
+        agent_note(NOTE_VERBOSE, "running %s", command);
+        free(command);
+    }
+}
+
+static void too_late(void *context)
+{
+    fail(context, LOSS_LATE, login_words(context));
+}
+
+void login_start(struct login *login, uint32_t milliseconds)
+{
+    timer_start(&login->deadline, milliseconds, too_late, login);
+    timer_start(&login->next, 0, try_login, login);
+}
+
+/* Servers count these against the caller, so they are never tried again. A jump host's come with a drop. */
+static bool was_refused(const char *words)
+{
+    return strstr(words, "denied") || strstr(words, "failed") || strstr(words, "failures") ||
+           strstr(words, "resolve") || strstr(words, "connect to host");
+}
+
+/* sshd drops logins beyond MaxStartups. Of that, newer clients say only that the connection closed. */
+static bool was_dropped(const char *words)
+{
+    bool bare = (text_starts(words, "Connection closed by") || text_starts(words, "Connection reset by")) &&
+                !strstr(words, " / ");
+    return bare || (strstr(words, "_exchange_identification") && !was_refused(words));
+}
+
+static void judge_early_exit(struct login *login, int status)
+{
+    char *words = login_words(login);
+    bool early = login->phase == PHASE_LOGIN;
+    if (early && login->warm && !strstr(words, "denied")) {
+        timer_start(&login->next, 0, try_login, login);
+        free(words);
+    } else if (early && login->drops < MOST_RETRIES && was_dropped(words)) {
+        /* About 0.2, 0.8 and 3 s: the logins that crowded it out may be slow. */
+        char random[3];
+        random_hex(random, 2);
+        timer_start(&login->next, (128 + strtoul(random, NULL, 16) / 2) << 2 * login->drops++, try_login,
+                    login);
+        free(words);
+    } else if (*words) {
+        fail(login, LOSS_REFUSED, words);
+    } else {
+        free(words);
+        const char *name = text_base_name(login->shell.argv.items[0]);
+        fail(login, LOSS_REFUSED,
+             WIFEXITED(status)
+                 ? text_format("%s exited with status %d and no message", name, WEXITSTATUS(status))
+                 : text_format("%s was killed by SIG%s", name, signal_name(WTERMSIG(status))));
+    }
+}
+
+void login_reaped(struct login *login, int status)
+{
+    login->pid = 0;
+    while (login->state == LOGIN_TRYING && stream_read(&login->talk))
+        continue;
+    /* Never wait for the end of stderr: a ControlPersist master may hold it. */
+    stream_read(&login->errors);
+    if (login->state == LOGIN_TRYING)
+        judge_early_exit(login, status);
+    else
+        timer_start(&login->deadline, 0, tell_exit, login);
+    stream_close(&login->talk);
+    stream_close(&login->errors);
+}

@@ -1,0 +1,123 @@
+#include "agent/tree/shell_command.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/file.h"
+#include "common/job_sockets.h"
+
+/* One word means the same to every login shell, and to programs that use none, such as nsenter. */
+#define REMOTE_COMMAND "/bin/sh"
+
+static struct {
+    const char *directory;
+    uint32_t seconds;
+} warm;
+
+void shell_keep_warm(const char *directory, uint32_t seconds)
+{
+    warm.directory = directory;
+    warm.seconds = seconds;
+}
+
+static const struct kind {
+    const char *name; /* the start of the program's base name, links resolved */
+    const char *flags;
+    const char *before_host;
+    bool logs_in, shares;
+} kinds[] = {
+    {"ssh", "-x -T -o BatchMode=yes", "--", true, true},
+    {"dbclient", "-T", "", true, false},
+    {"dropbear", "-T", "", true, false},
+    /* Without --unbuffered, Slurm holds output back until a newline. */
+    {"srun",
+     "--nodes=1 --ntasks=1 --ntasks-per-node=1 --overlap --whole --unbuffered --mpi=none --cpu-bind=none "
+     "--quiet",
+     "--nodelist", false, false},
+    {"", "", "", true, false},
+};
+
+static const struct kind *kind_of(const char *path)
+{
+    char *real = realpath(path, NULL);
+    const char *name = text_base_name(real ? real : path);
+    const struct kind *kind = kinds;
+    /* A wrapper such as ssh-site may take no flags at all. */
+    while (*kind->name && !(kind->shares ? text_equal : text_starts)(name, kind->name))
+        kind++;
+    free(real);
+    return kind;
+}
+
+static void share_connection(struct shell *shell, const struct job *job, const struct host *host)
+{
+    char *flags = strings_join(&job->settings.shell, " "),
+         *who = text_format("%s %s %u", flags, host->user, host->port);
+    shell->shared = text_format("%s/" WARM_PREFIX "%08x%08x", warm.directory,
+                                text_hash(host->name, strlen(host->name)), text_hash(who, strlen(who)));
+    strings_add(&shell->argv, "-oControlMaster=auto");
+    strings_add_format(&shell->argv, "-oControlPath=%s", shell->shared);
+    strings_add_format(&shell->argv, "-oControlPersist=%u", warm.seconds);
+    /* So that a master whose node is gone ends too, but well after the job would. */
+    strings_add_format(&shell->argv, "-oServerAliveInterval=%u",
+                       GREATER(job->settings.node_timeout / 1000, 15));
+    free(who);
+    free(flags);
+}
+
+/* Returns whether the user's words say where the host goes. */
+static bool add_users_words(struct strings *argv, const struct strings *words, const char *host)
+{
+    bool placed = false;
+    for (uint32_t i = 0; i < words->count; i++) {
+        const char *word = words->items[i];
+        /* In an option's value, as in ssh's -o ControlPath=%h, it is the program's own. */
+        bool ours = !strchr(word, '=') || text_starts(word, "--");
+        struct buffer expanded = {0};
+        for (const char *at; ours && (at = strstr(word, "%h")); word = at + 2, placed = true)
+            put_format(&expanded, "%.*s%s", (int)(at - word), word, host);
+        put_text(&expanded, word);
+        strings_take(argv, buffer_take(&expanded));
+    }
+    return placed;
+}
+
+struct shell shell_for(const struct job *job, const struct host *host)
+{
+    struct shell shell = {0};
+    const struct strings *words = &job->settings.shell;
+    const char *search = getenv("PATH");
+    bool remote = job->settings.shell_kind != SHELL_FORK && words->count;
+    bool placed = remote && add_users_words(&shell.argv, words, host->name);
+    shell.path =
+        file_find_program(remote ? words->items[0] : REMOTE_COMMAND, search ? search : "/usr/bin:/bin");
+    if (shell.path && remote && !placed) {
+        const struct kind *kind = kind_of(shell.path);
+        strings_split(&shell.argv, kind->flags, " ");
+        if (kind->shares && warm.directory)
+            share_connection(&shell, job, host);
+        if (kind->logs_in && *host->user) {
+            strings_add(&shell.argv, "-l");
+            strings_add(&shell.argv, host->user);
+        }
+        if (kind->logs_in && host->port) {
+            strings_add(&shell.argv, "-p");
+            strings_add_format(&shell.argv, "%u", host->port);
+        }
+        strings_split(&shell.argv, kind->before_host, " ");
+        strings_add(&shell.argv, host->name);
+    }
+    int error = errno;
+    strings_add(&shell.argv, REMOTE_COMMAND);
+    errno = error;
+    return shell;
+}
+
+void shell_free(struct shell *shell)
+{
+    free(shell->path);
+    strings_free(&shell->argv);
+    free(shell->shared);
+    *shell = (struct shell){0};
+}

@@ -1,0 +1,18 @@
+/* The remote shell's command line. It runs a /bin/sh, which reads the script of agent/tree/bootstrap.h. */
+#ifndef AGENT_TREE_SHELL_COMMAND_H
+#define AGENT_TREE_SHELL_COMMAND_H
+
+#include "mpilite.h"
+
+struct shell {
+    char *path; /* NULL, with errno, if the program is not found */
+    struct strings argv;
+    char *shared; /* the socket of a connection that is kept warm, or NULL */
+};
+
+/* From now on OpenSSH keeps connections open for so long, with their sockets in this private directory. */
+void shell_keep_warm(const char *directory, uint32_t seconds);
+struct shell shell_for(const struct job *job, const struct host *host);
+void shell_free(struct shell *shell);
+
+#endif

@@ -1,0 +1,277 @@
+#include "agent/tree/tcp_connect.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/net.h"
+#include "base/spawn.h"
+#include "base/stream.h"
+
+enum { MOST_CALLERS = 64, CALLER_PATIENCE = 5000, MOST_ADDRESSES = 16, STAGGER = 50, REST = 200 };
+
+struct pass pass_create(uint32_t node)
+{
+    struct pass pass = {.node = node};
+    random_hex(pass.hello, TOKEN_SIZE);
+    random_hex(pass.reply, TOKEN_SIZE);
+    return pass;
+}
+
+void put_pass(struct buffer *buffer, const struct pass *pass)
+{
+    put_u32(buffer, pass->node);
+    put_string(buffer, pass->hello);
+    put_string(buffer, pass->reply);
+}
+
+struct pass get_pass(struct reader *reader)
+{
+    struct pass pass = {.node = get_u32(reader)};
+    snprintf(pass.hello, sizeof pass.hello, "%s", get_string(reader));
+    snprintf(pass.reply, sizeof pass.reply, "%s", get_string(reader));
+    return pass;
+}
+
+/* One end of a connection that has not yet shown its token. */
+struct handshake {
+    void *owner;
+    int fd;
+    struct watch watch;
+    struct timer deadline;
+    char bytes[4 + TOKEN_SIZE];
+    size_t size;
+};
+
+static void drop(void *context)
+{
+    struct handshake *shake = context;
+    watch_stop(&shake->watch);
+    timer_stop(&shake->deadline);
+    if (shake->owner)
+        file_close(&shake->fd);
+    *shake = (struct handshake){0};
+}
+
+static int release(struct handshake *shake)
+{
+    int fd = shake->fd;
+    shake->owner = NULL;
+    drop(shake);
+    return fd;
+}
+
+/* Reads towards `size` bytes and never past them. Returns 0 when they are there, or else an errno. */
+static int gather(struct handshake *shake, size_t size)
+{
+    ssize_t got = read(shake->fd, shake->bytes + shake->size, size - shake->size);
+    if (got <= 0)
+        return got ? errno : ECONNRESET;
+    shake->size += (size_t)got;
+    return shake->size == size ? 0 : EAGAIN;
+}
+
+static bool same_token(const char *a, const char *b)
+{
+    int difference = 0;
+    for (size_t i = 0; i < TOKEN_SIZE; i++)
+        difference |= a[i] ^ b[i];
+    return !difference;
+}
+
+struct door {
+    int fd;
+    uint16_t port;
+    struct watch watch;
+    struct timer rest;
+    struct handshake callers[MOST_CALLERS];
+    const struct pass *(*find)(uint32_t);
+    void (*admit)(uint32_t, int);
+};
+
+static void hear_caller(void *context, unsigned events)
+{
+    (void)events;
+    struct handshake *caller = context;
+    struct door *door = caller->owner;
+    int error = gather(caller, sizeof caller->bytes);
+    if (error == EAGAIN)
+        return;
+    struct reader bytes = reader_of(caller->bytes, caller->size);
+    const struct pass *pass = error ? NULL : door->find(get_u32(&bytes));
+    if (pass && same_token(bytes.data, pass->hello) &&
+        write(caller->fd, pass->reply, TOKEN_SIZE) == TOKEN_SIZE)
+        door->admit(pass->node, release(caller));
+    else
+        drop(caller);
+}
+
+static void listen_again(void *context);
+
+static void accept_caller(void *context, unsigned events)
+{
+    struct door *door = context;
+    int fd = net_accept(door->fd);
+    if (fd < 0) {
+        if (errno == EMFILE || errno == ENFILE) {
+            watch_stop(&door->watch);
+            timer_start(&door->rest, REST, listen_again, door);
+        }
+        return;
+    }
+    /* With no place free the oldest caller gives way, so silent ones cannot keep an agent out. */
+    struct handshake *caller = door->callers;
+    for (size_t i = 1; i < MOST_CALLERS; i++)
+        if (door->callers[i].deadline.due < caller->deadline.due)
+            caller = &door->callers[i];
+    drop(caller);
+    *caller = (struct handshake){.owner = door, .fd = fd};
+    watch_set(&caller->watch, fd, WATCH_READ, hear_caller, caller);
+    timer_start(&caller->deadline, CALLER_PATIENCE, drop, caller);
+    hear_caller(caller, events);
+}
+
+static void listen_again(void *context)
+{
+    struct door *door = context;
+    watch_set(&door->watch, door->fd, WATCH_READ, accept_caller, door);
+}
+
+struct door *door_open(const struct pass *(*find)(uint32_t), void (*admit)(uint32_t, int))
+{
+    uint16_t port;
+    int fd = net_listen(false, &port);
+    if (fd < 0)
+        return NULL;
+    struct door *door = mem_new(1, sizeof *door);
+    door->fd = fd;
+    door->port = port;
+    door->find = find;
+    door->admit = admit;
+    listen_again(door);
+    return door;
+}
+
+uint16_t door_port(const struct door *door)
+{
+    return door ? door->port : 0;
+}
+
+void door_close(struct door *door)
+{
+    if (!door)
+        return;
+    for (size_t i = 0; i < MOST_CALLERS; i++)
+        drop(&door->callers[i]);
+    watch_stop(&door->watch);
+    timer_stop(&door->rest);
+    file_close(&door->fd);
+    loop_free(door);
+}
+
+struct dial {
+    struct strings addresses;
+    uint16_t port;
+    struct pass pass;
+    struct handshake calls[MOST_ADDRESSES];
+    uint32_t tried, failed;
+    int error;
+    struct timer next, deadline;
+    void (*done)(void *, int, int);
+    void *context;
+};
+
+void dial_cancel(struct dial *dial)
+{
+    if (!dial)
+        return;
+    for (size_t i = 0; i < MOST_ADDRESSES; i++)
+        drop(&dial->calls[i]);
+    timer_stop(&dial->next);
+    timer_stop(&dial->deadline);
+    strings_free(&dial->addresses);
+    loop_free(dial);
+}
+
+static void finish(struct dial *dial, int fd, int error)
+{
+    dial_cancel(dial);
+    dial->done(dial->context, fd, error);
+}
+
+static void time_out(void *context)
+{
+    finish(context, -1, ETIMEDOUT);
+}
+
+static void call_next(void *context);
+
+static void call_failed(struct dial *dial, struct handshake *call, int error)
+{
+    drop(call);
+    dial->error = dial->error ? dial->error : error;
+    if (++dial->failed == dial->addresses.count)
+        finish(dial, -1, dial->error);
+    else
+        timer_start(&dial->next, 0, call_next, dial);
+}
+
+static void call_ready(void *context, unsigned events)
+{
+    struct handshake *call = context;
+    struct dial *dial = call->owner;
+    int error = EAGAIN;
+    if (events & WATCH_WRITE) {
+        struct buffer hello = {0};
+        put_u32(&hello, dial->pass.node);
+        put_raw(&hello, dial->pass.hello, TOKEN_SIZE);
+        error = write(call->fd, hello.data, hello.size) < 0 ? errno : EAGAIN;
+        buffer_free(&hello);
+        watch_set(&call->watch, call->fd, WATCH_READ, call_ready, call);
+    } else {
+        error = gather(call, TOKEN_SIZE);
+    }
+    if (!error && same_token(call->bytes, dial->pass.reply))
+        finish(dial, release(call), 0);
+    else if (error != EAGAIN)
+        call_failed(dial, call, error ? error : EPROTO);
+}
+
+static void call_next(void *context)
+{
+    struct dial *dial = context;
+    if (dial->tried == dial->addresses.count)
+        return;
+    struct handshake *call = &dial->calls[dial->tried];
+    call->owner = dial;
+    call->fd = net_dial(dial->addresses.items[dial->tried++], dial->port);
+    if (call->fd < 0) {
+        call_failed(dial, call, errno);
+        return;
+    }
+    watch_set(&call->watch, call->fd, WATCH_WRITE, call_ready, call);
+    timer_start(&dial->next, STAGGER, call_next, dial);
+}
+
+struct dial *dial_start(const struct strings *addresses, uint16_t port, const struct pass *pass,
+                        uint32_t milliseconds, void (*done)(void *, int, int), void *context)
+{
+    struct dial *dial = mem_new(1, sizeof *dial);
+    dial->port = port;
+    dial->pass = *pass;
+    dial->done = done;
+    dial->context = context;
+    /* An address that both have (docker0) leads back here. If all do, the peer is here. */
+    struct strings own = net_addresses("");
+    for (uint32_t i = 0; i < addresses->count && dial->addresses.count < MOST_ADDRESSES; i++)
+        if (!strings_have(&own, addresses->items[i]) && !strings_have(&dial->addresses, addresses->items[i]))
+            strings_add(&dial->addresses, addresses->items[i]);
+    strings_free(&own);
+    if (!dial->addresses.count)
+        strings_add(&dial->addresses, "127.0.0.1");
+    timer_start(&dial->next, 0, call_next, dial);
+    timer_start(&dial->deadline, milliseconds, time_out, dial);
+    return dial;
+}

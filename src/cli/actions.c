@@ -1,0 +1,346 @@
+/* What options do with their values: check them, and write them into the request. */
+#include <errno.h>
+#include <net/if.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/signals.h"
+#include "cli/options.h"
+#include "common/environ.h"
+#include "plan/hostfile.h"
+
+enum { SECOND = 1000, MINUTE = 60 * SECOND, HOUR = 60 * MINUTE, DAY = 24 * HOUR };
+enum { LONGEST_WAIT = 24 * DAY, LONGEST_NAME = 64 };
+
+void *use_field(const struct use *use)
+{
+    return (char *)use->request + use->option->field;
+}
+
+char *use_copy(const struct use *use)
+{
+    return request_keep(use->request, "%s", use->value);
+}
+
+char *use_needs(const struct use *use, const char *wanted)
+{
+    return text_format("%s needs %s, not '%s'", use->name, wanted, use->value);
+}
+
+char *use_refuse(const struct use *use, const char *advice)
+{
+    return text_format("%s%s%s is not supported: %s", use->name, use->value ? " " : "",
+                       use->value ? use->value : "", advice);
+}
+
+int use_choice(const char *choices, const char *word)
+{
+    size_t size = strlen(word);
+    for (int index = 0; *choices; index++) {
+        size_t length = strcspn(choices, "|");
+        if (length == size && strncasecmp(choices, word, size) == 0)
+            return index;
+        choices += length + (choices[length] == '|');
+    }
+    return -1;
+}
+
+/* The field is a uint32_t or an enum. */
+static char *store(const struct use *use, uint32_t number)
+{
+    _Static_assert(sizeof(enum link_mode) == sizeof number, "enums are stored as numbers");
+    memcpy(use_field(use), &number, sizeof number);
+    return NULL;
+}
+
+char *take_flag(const struct use *use)
+{
+    *(bool *)use_field(use) = true;
+    return NULL;
+}
+
+char *take_constant(const struct use *use)
+{
+    return store(use, use->option->least);
+}
+
+char *take_number(const struct use *use)
+{
+    uint32_t number;
+    if (text_number(use->value, use->option->least, use->option->most, &number))
+        return store(use, number);
+    return text_format("%s needs a whole number from %u to %u, not '%s'", use->name, use->option->least,
+                       use->option->most, use->value);
+}
+
+/* Seconds, perhaps with a fraction and a unit. Rounds up, so that no positive time becomes 0. */
+static bool read_time(const char *text, uint64_t *milliseconds)
+{
+    static const uint32_t units[] = {SECOND, MINUTE, HOUR, DAY};
+    uint64_t whole = 0, fraction = 0, scale = 1;
+    const char *at = text;
+    for (; *at >= '0' && *at <= '9' && whole <= UINT32_MAX; at++)
+        whole = whole * 10 + (uint64_t)(*at - '0');
+    if (*at == '.')
+        for (at++; *at >= '0' && *at <= '9'; at++)
+            if (scale < 1000000000) {
+                fraction = fraction * 10 + (uint64_t)(*at - '0');
+                scale *= 10;
+            }
+    int unit = *at ? use_choice("s|m|h|d", at) : 0;
+    if (unit < 0 || !strpbrk(text, "0123456789"))
+        return false;
+    *milliseconds = whole * units[unit] + (fraction * units[unit] + scale - 1) / scale;
+    return true;
+}
+
+char *take_time(const struct use *use)
+{
+    uint64_t time;
+    if (!read_time(use->value, &time))
+        return use_needs(use, "a time such as 30, 0.5s or 2m");
+    if (time < use->option->least || time > LONGEST_WAIT)
+        return use_needs(use, time ? "a time of at most 24d" : "a time above 0");
+    return store(use, (uint32_t)time);
+}
+
+char *take_keep_warm(const struct use *use)
+{
+    char *error = take_time(use);
+    use->request->plan.keep_warm = (use->request->plan.keep_warm + SECOND - 1) / SECOND;
+    return error;
+}
+
+char *take_timeout(const struct use *use)
+{
+    bool negative = *use->value == '-';
+    uint64_t time;
+    if (!read_time(use->value + negative, &time))
+        return use_needs(use, "a time such as 90, 1.5h or 2d");
+    use->request->plan.timeout = negative ? 0 : time;
+    return NULL;
+}
+
+/* The choices stand in the order of the field's enum. */
+char *take_choice(const struct use *use)
+{
+    int index = use_choice(use->option->values, use->value);
+    return index < 0 ? use_needs(use, use->option->values) : store(use, (uint32_t)index);
+}
+
+char *take_text(const struct use *use)
+{
+    if (!use->value[strspn(use->value, " \t\n")])
+        return text_format("%s needs a value, and was given an empty one", use->name);
+    *(const char **)use_field(use) = use->value;
+    return NULL;
+}
+
+char *take_hosts(const struct use *use)
+{
+    return hostfile_parse_list(use_field(use), use->name, use->value);
+}
+
+char *take_machine(const struct use *use)
+{
+    struct stat status;
+    if (stat(use->value, &status) < 0 && !strchr(use->value, '/'))
+        return take_hosts(use);
+    use->request->hostfile = use->value;
+    return NULL;
+}
+
+char *take_variable(const struct use *use)
+{
+    if (!*use->value || *use->value == '=')
+        return use_needs(use, "a variable's name");
+    strings_take(use_field(use),
+                 use->second ? text_format("%s=%s", use->value, use->second) : text_copy(use->value));
+    return NULL;
+}
+
+char *take_export(const struct use *use)
+{
+    struct request *request = use->request;
+    struct strings *env = request->segment_count ? &request->segment.env : &request->job.env, names = {0};
+    if (!*use->value || *use->value == '=')
+        return use_needs(use, "a variable's name");
+    if (strchr(use->value, '='))
+        strings_add(env, use->value);
+    else
+        strings_split(&names, use->value, ",");
+    for (uint32_t i = 0; i < names.count; i++) {
+        const char *name = names.items[i], *value = getenv(name);
+        if (value && environ_classify(name) != ENVIRON_STALE)
+            strings_add_format(env, "%s=%s", name, value);
+        else
+            strings_add_format(&request->warnings, "%s %s: %s", use->name, name,
+                               value ? "it belongs to an enclosing job, and is not passed on"
+                                     : "no such variable is set");
+    }
+    strings_free(&names);
+    return NULL;
+}
+
+char *take_forward(const struct use *use)
+{
+    struct segment *segment = use_field(use);
+    if (segment->forward != use->option->least)
+        strings_free(&segment->names);
+    segment->forward = use->option->least;
+    strings_split(&segment->names, use->value ? use->value : "", ", ");
+    return NULL;
+}
+
+char *take_mca(const struct use *use)
+{
+    struct request *request = use->request;
+    const char *spelling = use->name + strspn(use->name, "-");
+    if (!*use->value || strchr(use->value, '='))
+        return use_needs(use, "a key and then a value");
+    int key = use_choice("plm_rsh_agent|plm_ssh_agent|plm_rsh_args|plm_ssh_args", use->value);
+    if (key >= 0) {
+        *(key < 2 ? &request->shell : &request->shell_flags) = use->second;
+        request->chosen |= key < 2 ? CHOSE_SHELL : CHOSE_SHELL_FLAGS;
+    }
+    if (!text_equal(spelling, "prtemca"))
+        strings_add_format(&request->job.env, "%s_MCA_%s=%s",
+                           text_equal(spelling, "pmixmca") ? "PMIX" : "OMPI", use->value, use->second);
+    else if (key < 0)
+        return take_nothing(use);
+    return NULL;
+}
+
+char *take_segment_file(const struct use *use)
+{
+    if (use->request->reading_segment_file)
+        return text_format("%s cannot stand in a file of programs", use->name);
+    use->request->segment_file_has_colons = use->option->least;
+    return take_text(use);
+}
+
+char *take_stage(const struct use *use)
+{
+    struct stat status;
+    if (stat(use->value, &status) < 0)
+        return text_format("cannot stage '%s': %s", use->value, strerror(errno));
+    strings_add(&use->request->plan.stage, use->value);
+    return NULL;
+}
+
+static int compare_ranges(const void *left, const void *right)
+{
+    return (int)((const struct range *)left)->first - (int)((const struct range *)right)->first;
+}
+
+/* Reads 2-4,6. Sorts the ranges and joins those that touch, so that no rank is fed twice. */
+static bool read_readers(struct settings *settings, char *list)
+{
+    while (list) {
+        char *upper = strsep(&list, ","), *lower = strsep(&upper, "-");
+        uint32_t first, last;
+        if (!text_number(lower, 0, MAX_RANKS, &first) ||
+            !text_number(upper ? upper : lower, first, MAX_RANKS, &last))
+            return false;
+        *APPEND(settings->readers, settings->reader_count) = (struct range){first, last - first + 1};
+    }
+    struct range *ranges = settings->readers, *kept = ranges;
+    qsort(ranges, settings->reader_count, sizeof *ranges, compare_ranges);
+    for (const struct range *next = ranges + 1; next < ranges + settings->reader_count; next++) {
+        if (next->first > kept->first + kept->count)
+            *++kept = *next;
+        else
+            kept->count = GREATER(kept->count, next->first + next->count - kept->first);
+    }
+    settings->reader_count = (uint32_t)(kept - ranges) + 1;
+    return true;
+}
+
+char *take_readers(const struct use *use)
+{
+    struct settings *settings = &use->request->plan.settings;
+    int word = use_choice("all|none", use->value);
+    use->request->all_read = word == 0;
+    settings->reader_count = 0;
+    if (word >= 0 || read_readers(settings, use_copy(use)))
+        return NULL;
+    /* For Open MPI and LAM, -s copies the program. */
+    if (text_equal(use->name + strspn(use->name, "-"), "s"))
+        return use_refuse(use, "to copy the program use --stage PATH; for stdin give ranks, all or none");
+    return use_needs(use, "ranks such as 0 or 2-4,6, or all or none");
+}
+
+char *take_launcher(const struct use *use)
+{
+    if (use_choice("ll|lsf|sge|pbs|pbsdsh|cobalt|pdsh|blaunch|qrsh", use->value) >= 0) {
+        strings_add_format(&use->request->warnings, "%s %s has no effect: using ssh", use->name, use->value);
+        return store(use, LAUNCHER_SSH);
+    }
+    if (use_choice(use->option->values, use->value) < 0)
+        return use_refuse(use, "use ssh, rsh, fork or slurm, or name a remote shell in MPILITE_RSH");
+    return take_choice(use);
+}
+
+char *take_interface(const struct use *use)
+{
+    return strlen(use->value) < IF_NAMESIZE ? take_text(use)
+                                            : use_needs(use, "an interface's name, such as eth0");
+}
+
+char *take_fault_tolerance(const struct use *use)
+{
+    return use_choice(use->option->values, use->value) < 0 ? use_refuse(use, "use --on-failure continue")
+                                                           : store(use, FAILURE_CONTINUE);
+}
+
+char *take_name(const struct use *use)
+{
+    struct buffer shown = {0};
+    size_t size = strlen(use->value);
+    put_printable(&shown, use->value, size);
+    bool printable = shown.size == size;
+    buffer_free(&shown);
+    if (!printable || size > LONGEST_NAME)
+        return use_needs(use, "printable text of at most 64 bytes");
+    if (!use->value[strspn(use->value, "0123456789")] || text_equal(use->value, "all"))
+        return use_needs(use, "a name that cannot be taken for a pid or for all jobs");
+    return take_text(use);
+}
+
+char *take_command(const struct use *use)
+{
+    struct request *request = use->request;
+    if (request->command_option)
+        return text_format("%s cannot be combined with %s", use->name, request->command_option);
+    request->command_option = use->name;
+    request->plan.command = use->option->least;
+    const char *job = use->second ? use->second : use->value;
+    if (job && (!*job || text_starts(job, "--")))
+        return text_format("%s needs a job's id, name or pid, or all, not '%s'", use->name, job);
+    request->plan.job = job;
+    return NULL;
+}
+
+char *take_signal(const struct use *use)
+{
+    use->request->plan.signal = signal_number(use->value);
+    return use->request->plan.signal ? take_command(use) : use_needs(use, "a signal such as USR1 or 15");
+}
+
+char *take_nothing(const struct use *use)
+{
+    strings_add_format(&use->request->notes, "ignoring %s", use->name);
+    return NULL;
+}
+
+char *take_warning(const struct use *use)
+{
+    strings_add_format(&use->request->warnings, "%s has no effect: %s", use->name, use->option->text);
+    return NULL;
+}
+
+char *take_refusal(const struct use *use)
+{
+    return use_refuse(use, use->option->text);
+}

@@ -1,0 +1,71 @@
+/* The options that dress the ranks' output or send it to files. */
+#include <string.h>
+
+#include "cli/options.h"
+
+#define RANK_LABEL "[%r] "
+
+static char *check_pattern(const struct use *use)
+{
+    for (const char *at = use->value; (at = strchr(at, '%')); at += 2)
+        if (!at[1] || !strchr("rhpgtRTs%", at[1]))
+            return text_format("%s: unknown field '%.2s' in '%s' (use %%r, %%h, %%p, %%g, %%t or %%%%)",
+                               use->name, at, use->value);
+    return NULL;
+}
+
+char *take_label(const struct use *use)
+{
+    use->request->label = use->option->least ? TAG_LABEL : use->value ? use->value : RANK_LABEL;
+    return use->value ? check_pattern(use) : NULL;
+}
+
+char *take_file_pattern(const struct use *use)
+{
+    char *error = check_pattern(use);
+    use->request->plan.output.also_show = false;
+    return error ? error : take_text(use);
+}
+
+static char *set_directory(const struct use *use, const char *directory)
+{
+    static const char suffix[] = ":nocopy";
+    struct output_plan *output = &use->request->plan.output;
+    size_t size = strlen(directory), suffix_size = sizeof suffix - 1;
+    output->also_show = size < suffix_size || strcasecmp(directory + size - suffix_size, suffix) != 0;
+    output->make_directories = true;
+    if (!output->also_show)
+        size -= suffix_size;
+    struct buffer escaped = {0};
+    for (size_t i = 0; i < size; i++)
+        put_raw(&escaped, directory[i] == '%' ? "%%" : &directory[i], directory[i] == '%' ? 2 : 1);
+    output->file[0] = request_keep(use->request, "%s/1/rank.%%R/stdout", buffer_text(&escaped));
+    output->file[1] = request_keep(use->request, "%s/1/rank.%%R/stderr", buffer_text(&escaped));
+    buffer_free(&escaped);
+    return size ? NULL : use_needs(use, "a directory");
+}
+
+char *take_output_directory(const struct use *use)
+{
+    return set_directory(use, use->value);
+}
+
+char *take_output(const struct use *use)
+{
+    struct request *request = use->request;
+    char *error = NULL;
+    for (char *rest = use_copy(use); rest && !error;) {
+        char *value = strsep(&rest, ","), *word = strsep(&value, "=");
+        if (value && use_choice("dir|directory|file", word) >= 0)
+            error = set_directory(use, value);
+        else if (!value && use_choice("tag", word) >= 0)
+            request->label = TAG_LABEL;
+        else if (!value && use_choice("timestamp", word) >= 0)
+            request->stamp = STAMP_TAGGED;
+        else if (!value && use_choice("merge|merge-stderr-to-stdout", word) >= 0)
+            request->plan.output.merge = true;
+        else
+            error = use_refuse(use, "use tag, timestamp, merge or dir=DIR");
+    }
+    return error;
+}

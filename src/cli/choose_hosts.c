@@ -1,0 +1,173 @@
+/* Chooses the source of hosts, and joins the hostfile, the job's lists and the programs' into one set. */
+#include <stdlib.h>
+
+#include "cli/request.h"
+#include "plan/allocation.h"
+#include "plan/hostfile.h"
+
+struct builder {
+    struct request *request;
+    struct layout *layout;
+    struct roster file; /* or whatever stands in for one: an allocation, this host */
+    bool joining;       /* the job has no hosts but its programs', so their slots add up */
+    bool skipped_local;
+};
+
+/* For when no option names a host. */
+static char *read_default_source(struct request *request, struct roster *file)
+{
+    static const char *const peers[] = {"HYDRA_HOST_FILE", "I_MPI_HYDRA_HOST_FILE"};
+    const char *path = variables_get("MPILITE_HOSTFILE");
+    if (path || scheduler_variable()) {
+        strings_add_format(&request->notes, "hosts come from %s",
+                           path ? "MPILITE_HOSTFILE" : scheduler_variable());
+        return path ? hostfile_read(file, path) : scheduler_read(file);
+    }
+    for (size_t i = 0; i < COUNT(peers); i++) {
+        if (!(path = variables_get(peers[i])))
+            continue;
+        char *error = hostfile_read(file, path);
+        if (!error) {
+            strings_add_format(&request->notes, "hosts come from %s", peers[i]);
+            return NULL;
+        }
+        strings_add_format(&request->warnings, "skipping %s: %s", peers[i], error);
+        free(error);
+        roster_free(file);
+    }
+    if (request->default_hostfile)
+        return hostfile_read(file, request->default_hostfile);
+    return hostfile_parse_list(file, "mpilite", "localhost");
+}
+
+/* Completes a listed host from the hostfile, of which the list is a selection. */
+static char *select_from_file(const struct builder *builder, struct plan_host *listed, uint32_t *slots)
+{
+    uint32_t index = roster_find(&builder->file, &listed->host);
+    if (index >= builder->file.host_count || roster_excludes(&builder->file, &listed->host))
+        return text_format("host '%s' is not in the hostfile '%s'", listed->host.name,
+                           builder->request->hostfile);
+    const struct plan_host *filed = &builder->file.hosts[index];
+    listed->local &= filed->local;
+    listed->host.user = *listed->host.user ? listed->host.user : filed->host.user;
+    listed->host.port = listed->host.port ? listed->host.port : filed->host.port;
+    listed->max_slots = filed->max_slots ? filed->max_slots : listed->max_slots;
+    *slots = filed->slots;
+    return NULL;
+}
+
+/* Enters one line of `source`. `given` counts the slots that the source gave each of its hosts so far. */
+static char *adopt_line(struct builder *builder, const struct roster *source, struct line line,
+                        uint32_t *given, struct lines *lines)
+{
+    const struct request *request = builder->request;
+    struct plan_host listed = source->hosts[line.host];
+    if (roster_excludes(source, &listed.host))
+        return NULL;
+    given += line.host;
+    char *error = NULL;
+    if (request->hostfile && source != &builder->file) {
+        uint32_t slots = 0;
+        if ((error = select_from_file(builder, &listed, &slots)))
+            return error;
+        if (!line.counted)
+            line.slots = *given ? 0 : slots;
+    }
+    if (request->per_node && line.slots)
+        line.slots = *given ? 0 : request->per_node;
+    builder->skipped_local |= request->no_local && listed.local;
+    if (!line.slots || (request->no_local && listed.local))
+        return NULL;
+    if ((error = roster_enter(&builder->layout->all, &listed.host, &line.host)))
+        return error;
+
+    struct plan_host *host = &builder->layout->all.hosts[line.host];
+    *given = LESSER(*given + line.slots, MAX_RANKS + 1U);
+    host->slots = builder->joining && !request->per_node ? LESSER(host->slots + line.slots, MAX_RANKS + 1U)
+                                                         : GREATER(host->slots, *given);
+    host->max_slots = GREATER(host->max_slots, listed.max_slots);
+    if (host->max_slots)
+        host->slots = LESSER(host->slots, host->max_slots);
+    *APPEND(lines->items, lines->count) = line;
+    return NULL;
+}
+
+static char *adopt(struct builder *builder, const struct roster *source, struct lines *lines)
+{
+    uint32_t *given = mem_new(source->host_count, sizeof *given);
+    char *error = NULL;
+    for (uint32_t i = 0; i < source->lines.count && !error; i++)
+        error = adopt_line(builder, source, source->lines.items[i], given, lines);
+    free(given);
+    if (source != &builder->file)
+        strings_add_all(&builder->request->warnings, &source->warnings);
+    if (error || lines->count || !source->host_count)
+        return error;
+    return text_copy(builder->skipped_local ? "no host is left to run on without this one (-nolocal)"
+                                            : "no host has a slot to run on");
+}
+
+static char *adopt_all(struct builder *builder, uint32_t lists)
+{
+    struct request *request = builder->request;
+    struct layout *layout = builder->layout;
+    struct lines *job = &layout->all.lines;
+    char *error = NULL;
+    if (request->job.hosts.host_count)
+        error = adopt(builder, &request->job.hosts, job);
+    else if (!lists || lists < request->segment_count)
+        error = adopt(builder, &builder->file, job);
+    builder->joining = !job->count && !request->hostfile;
+    bool join = !job->count;
+    for (uint32_t i = 0; i < request->segment_count && !error; i++) {
+        error = adopt(builder, &request->segments[i].hosts, &layout->own[i]);
+        for (uint32_t j = 0; join && j < layout->own[i].count; j++)
+            *APPEND(job->items, job->count) = layout->own[i].items[j];
+    }
+    return error;
+}
+
+/* The slots that the only program has, as far as max_slots lets it use them. */
+static uint32_t count_slots(const struct layout *layout)
+{
+    const struct lines *lines = layout->own->count ? layout->own : &layout->all.lines;
+    uint32_t *used = mem_new(layout->all.host_count, sizeof *used), total = 0;
+    for (uint32_t i = 0; i < lines->count && total <= MAX_RANKS; i++) {
+        struct line line = lines->items[i];
+        uint32_t slots = LESSER(line.slots, layout->all.hosts[line.host].slots - used[line.host]);
+        used[line.host] += slots;
+        total += slots;
+    }
+    free(used);
+    return total;
+}
+
+char *layout_build(struct request *request)
+{
+    struct layout *layout = request->plan.layout = mem_new(1, sizeof *layout);
+    layout->own = mem_new(request->segment_count, sizeof *layout->own);
+    layout->own_count = request->segment_count;
+    layout->by_node = request->by_node;
+    layout->no_oversubscribe = request->no_oversubscribe;
+
+    struct builder builder = {.request = request, .layout = layout};
+    uint32_t lists = 0;
+    for (uint32_t i = 0; i < request->segment_count; i++)
+        lists += request->segments[i].hosts.host_count > 0;
+    char *error = NULL;
+    if (request->hostfile)
+        error = hostfile_read(&builder.file, request->hostfile);
+    else if (!lists && !request->job.hosts.host_count)
+        error = read_default_source(request, &builder.file);
+    strings_add_all(&request->warnings, &builder.file.warnings);
+    if (!error)
+        error = adopt_all(&builder, lists);
+    roster_free(&builder.file);
+
+    request->plan.hosts = layout->all.hosts;
+    request->plan.host_count = layout->all.host_count;
+    for (uint32_t i = 0; i < request->segment_count && !error; i++)
+        if (!request->segments[i].count)
+            request->segments[i].count = request->segment_count > 1 ? 1 : count_slots(layout);
+    return error;
+}

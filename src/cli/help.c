@@ -1,0 +1,47 @@
+/* The options that are answered at once: --help and --version. */
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "cli/options.h"
+
+enum { TEXT_COLUMN = 25 };
+
+char *use_answer(const struct use *use, struct buffer *text)
+{
+    use->request->plan.command = COMMAND_NONE;
+    char *error = NULL;
+    if (!file_write(STDOUT_FILENO, text->data, text->size))
+        error = text_format("cannot write to stdout: %s", strerror(errno));
+    buffer_free(text);
+    return error;
+}
+
+char *take_help(const struct use *use)
+{
+    struct buffer text = {0};
+    put_text(&text, "Usage: mpilite [options] [VAR=value ...] program [args] [: program ...]\n"
+                    "Starts an MPI job here, or on other hosts through ssh.\n\n");
+    for (const struct option *option = options; option < options + option_count; option++) {
+        if (!(option->traits & OPTION_COMMON))
+            continue;
+        size_t start = text.size;
+        put_format(&text, "  %.*s %s", (int)strcspn(option->names, " "), option->names,
+                   strchr(option->values, '|') ? "WORD" : option->values);
+        put_format(&text, "%*s%s\n", TEXT_COLUMN - (int)(text.size - start), "", option->text);
+    }
+    put_text(&text, "\nJOB is an id from --jobs, a name, a launcher's pid, or all.\n"
+                    "Most options of other launchers work too; see 'man mpilite' for all of them.\n");
+    return use_answer(use, &text);
+}
+
+char *take_version(const struct use *use)
+{
+    struct buffer text = {0};
+    put_text(&text, "mpilite " VERSION "\n");
+    if (use->option->least)
+        put_format(&text, "Protocols: PMI-1, PMI-2, PMIx\nLimits: %d ranks, %d hosts\n", MAX_RANKS,
+                   MAX_HOSTS);
+    return use_answer(use, &text);
+}

@@ -1,0 +1,74 @@
+/* The one table of options. Parsing, --help and the completion scripts all read it. */
+#ifndef CLI_OPTIONS_H
+#define CLI_OPTIONS_H
+
+#include "cli/request.h"
+
+/* An option as it was met. Its strings last as long as the plan. */
+struct use {
+    struct request *request;
+    const struct option *option;
+    const char *name; /* as typed, or the variable that stands in for it */
+    const char *value, *second;
+};
+
+/* Returns NULL, or a message to free. */
+typedef char *option_action(const struct use *use);
+
+enum option_trait {
+    OPTION_COMMON = 1 << 0,  /* --help lists it */
+    OPTION_CONTROL = 1 << 1, /* it may go with --jobs, --kill and the like */
+    OPTION_PAIR = 1 << 2,    /* a second value follows unless the first holds '=' */
+};
+
+struct option {
+    const char *names;  /* the spellings, joined by blanks; the usual one first */
+    const char *values; /* a word for each value: a name in capitals, or choices joined by '|' */
+    const char *text;   /* what it does; if it is refused or has no effect, what to use instead */
+    option_action *action;
+    uint16_t field;   /* where in `struct request` the action writes */
+    uint16_t chooses; /* enum choice */
+    uint32_t least;   /* of a number or a time; the value of a constant */
+    uint32_t most;
+    uint8_t traits;
+};
+
+extern const struct option options[];
+extern const size_t option_count;
+
+/* By the first `size` bytes of a name with one dash or two. NULL if there is none. */
+const struct option *option_find(const char *name, size_t size);
+/* Hands over a message that names the nearest known option. */
+char *option_unknown(const char *name);
+/* Whether it has an effect, unlike those that are ignored, warned of or refused. */
+bool option_is_taken(const struct option *option);
+/* Runs the action, and records what the option chooses. */
+char *option_apply(const struct use *use);
+
+/* actions.c: those that serve many rows, and write to the row's field, */
+option_action take_flag, take_constant, take_number, take_time, take_choice, take_text, take_hosts,
+    take_variable, take_forward, take_command, take_nothing, take_warning, take_refusal;
+/* and those of one concept each. */
+option_action take_machine, take_export, take_mca, take_segment_file, take_stage, take_timeout,
+    take_keep_warm, take_name, take_signal, take_fault_tolerance, take_launcher, take_interface, take_readers;
+/* actions_output.c */
+option_action take_label, take_file_pattern, take_output_directory, take_output;
+/* actions_place.c */
+option_action take_mapping, take_binding, take_cpus;
+/* help.c */
+option_action take_help, take_version;
+/* completion.c */
+option_action take_completion;
+
+/* For actions: the row's field, and the index of `word` in any case among choices joined by '|', or -1. */
+void *use_field(const struct use *use);
+int use_choice(const char *choices, const char *word);
+/* A copy of the value to cut up, which lasts as long as the plan. */
+char *use_copy(const struct use *use);
+/* Messages to free: that the value is not what is `wanted`, and that the option is not supported. */
+char *use_needs(const struct use *use, const char *wanted);
+char *use_refuse(const struct use *use, const char *advice);
+/* Prints and frees the text, which is then the whole answer to the command line. */
+char *use_answer(const struct use *use, struct buffer *text);
+
+#endif

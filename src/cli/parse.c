@@ -1,0 +1,254 @@
+/* Turns a request into a plan: checks that its parts agree, and fills in the defaults. */
+#include "cli/parse.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "cli/request.h"
+#include "plan/allocation.h"
+
+enum { GRACE = 3000, NODE_TIMEOUT = 15000, START_TIMEOUT = 30000, RESTARTS = 3, FANOUT = 32 };
+/* The programs travel in one frame, with a number for each rank. */
+enum { MAX_APP_BYTES = MAX_FRAME - (2 << 20), APP_OVERHEAD = 32, STRING_OVERHEAD = 5 };
+
+char *request_keep(struct request *request, const char *format, ...)
+{
+    char *text;
+    FORMAT_INTO(text, format);
+    strings_take(&request->plan.kept, text);
+    return text;
+}
+
+static char *read_command_line(struct request *request, int argc, char **argv)
+{
+    if (argc < 1)
+        return NULL;
+    if (text_equal(text_base_name(argv[0]), "mpirun_rsh"))
+        request->chosen |= CHOSE_RSH_STYLE;
+    char *error = segments_read(request, argv + 1, (size_t)argc - 1);
+    if (error || request->plan.command == COMMAND_NONE)
+        return error;
+    /* What stands before no program is for --check and --clean, or for every line of the file. */
+    error = segments_make_job_wide(request);
+    return error || !request->segment_file ? error : segment_file_read(request);
+}
+
+static bool is_control(enum command command)
+{
+    return command != COMMAND_RUN && command != COMMAND_CHECK && command != COMMAND_CLEAN;
+}
+
+static char *check_command(const struct request *request)
+{
+    const struct plan *plan = &request->plan;
+    const char *command = request->command_option;
+    if (is_control(plan->command) && request->launch_option)
+        return text_format("%s cannot be combined with %s", request->launch_option, command);
+    if ((is_control(plan->command) || plan->command == COMMAND_CLEAN) && request->segment_count)
+        return text_format("%s takes no program (found '%s')", command, request->segments->argv.items[0]);
+    if (plan->command == COMMAND_CHECK && plan->dry_run)
+        return text_copy("--dry-run cannot be combined with --check, which starts no program anyway");
+    if (plan->command != COMMAND_RUN)
+        return NULL;
+    if (!request->segment_count)
+        return text_copy("no program given");
+    if (plan->json && !plan->dry_run && !plan->show_map)
+        return text_copy("--json is for --dry-run and the control commands; a launch has --events FILE");
+    if (request->chosen & CHOSE_RESTARTS && plan->settings.on_failure != FAILURE_RESTART)
+        return text_copy("--restarts needs --on-failure restart");
+    if (plan->output.merge && plan->output.file[1] && !plan->output.make_directories)
+        return text_copy("-errfile-pattern cannot be combined with merging stderr into stdout");
+    return NULL;
+}
+
+/* Of "ssh -x : rsh", the words of the first program that exists, or else of the first. */
+static void choose_shell(struct strings *shell, const char *text)
+{
+    struct strings words = {0};
+    strings_split(&words, text, " \t\n");
+    bool found = false;
+    for (uint32_t first = 0, end; first < words.count && !found; first = end + 1) {
+        for (end = first; end < words.count && !text_equal(words.items[end], ":");)
+            end++;
+        found = end - first < words.count && variables_find_program(words.items[first], "");
+        if (found || !shell->count) {
+            strings_free(shell);
+            for (uint32_t i = first; i < end; i++)
+                strings_add(shell, words.items[i]);
+        }
+    }
+    strings_free(&words);
+}
+
+static void settle_shell(struct request *request)
+{
+    static const struct {
+        enum shell_kind kind;
+        const char *program;
+    } launchers[] = {[LAUNCHER_SSH] = {SHELL_COMMAND, "ssh"},
+                     [LAUNCHER_RSH] = {SHELL_COMMAND, "rsh"},
+                     [LAUNCHER_FORK] = {SHELL_FORK, "ssh"},
+                     [LAUNCHER_SLURM] = {SHELL_SLURM, "srun"}};
+    struct settings *settings = &request->plan.settings;
+    if (request->shell)
+        choose_shell(&settings->shell, request->shell);
+    const char *program = settings->shell.count ? text_base_name(settings->shell.items[0]) : NULL;
+    if (program ? text_equal(program, "srun") : !(request->chosen & CHOSE_SHELL_KIND) && scheduler_is_slurm())
+        request->launcher = LAUNCHER_SLURM;
+    settings->shell_kind = launchers[request->launcher].kind;
+    if (!program)
+        strings_add(&settings->shell, launchers[request->launcher].program);
+    /* Slurm itself sets this in every allocation, for a Hydra that will use srun. */
+    if (request->shell_flags &&
+        (settings->shell_kind == SHELL_SLURM || !text_equal(request->shell_flags, "--external-launcher")))
+        strings_split(&settings->shell, request->shell_flags, " \t\n");
+}
+
+static void settle_output(struct request *request)
+{
+    struct output_plan *output = &request->plan.output;
+    const char *label = request->label ? request->label : "", *stamp = request->stamp ? "%T " : "";
+    if (request->stamp == STAMP_TAGGED && (!*label || text_equal(label, TAG_LABEL)))
+        stamp = *label ? "%T" : "%T<%s>:";
+    if (*stamp || *label)
+        output->label[0] = output->label[1] = request_keep(request, "%s%s", stamp, label);
+    if (output->merge)
+        output->file[1] = NULL;
+}
+
+/* `current` is "" until a program needs it. */
+static char *settle_directory(const struct plan *plan, const char *given, char current[PATH_MAX],
+                              struct app *app)
+{
+    app->directory_given = given;
+    if (plan->stage.count || (given && *given == '/')) {
+        app->directory = text_copy(given ? given : "");
+        return NULL;
+    }
+    if (!*current && !getcwd(current, PATH_MAX))
+        return text_format(
+            "cannot use the current directory: %s; change to another, or give an absolute -wdir",
+            errno == ENOENT ? "it has been removed" : strerror(errno));
+    app->directory = given ? text_format("%s/%s", current[1] ? current : "", given) : text_copy(current);
+    return NULL;
+}
+
+static size_t bytes_of(const struct strings *list)
+{
+    size_t bytes = 0;
+    for (uint32_t i = 0; i < list->count; i++)
+        bytes += strlen(list->items[i]) + STRING_OVERHEAD;
+    return bytes;
+}
+
+static char *settle_apps(struct request *request, uint32_t *size)
+{
+    struct plan *plan = &request->plan;
+    const struct segment *job = &request->job;
+    char current[PATH_MAX];
+    size_t bytes = 0;
+    *current = '\0';
+    for (uint32_t i = 0; i < request->segment_count; i++) {
+        struct segment *segment = &request->segments[i];
+        struct app *app = APPEND(plan->apps, plan->app_count);
+        if ((*size += app->count = segment->count) > MAX_RANKS)
+            return text_format("more than %d ranks", MAX_RANKS);
+        app->argv = segment->argv;
+        segment->argv = (struct strings){0};
+        app->path = text_copy(segment->path ? segment->path : job->path ? job->path : "");
+        variables_forward(request, segment, app);
+        char *error =
+            settle_directory(plan, segment->directory ? segment->directory : job->directory, current, app);
+        if (error)
+            return error;
+        bytes += bytes_of(&app->argv) + bytes_of(&app->env) + strlen(app->path) + strlen(app->directory) +
+                 APP_OVERHEAD;
+        if (bytes > MAX_APP_BYTES)
+            return text_format("the programs' arguments and variables come to more than %d MiB; "
+                               "pass on fewer variables with -genvlist",
+                               MAX_APP_BYTES >> 20);
+    }
+    return NULL;
+}
+
+static char *settle_readers(struct request *request, uint32_t size)
+{
+    struct settings *settings = &request->plan.settings;
+    if (request->all_read || !(request->chosen & CHOSE_READERS))
+        *APPEND(settings->readers, settings->reader_count) = (struct range){0, request->all_read ? size : 1};
+    struct range last =
+        settings->reader_count ? settings->readers[settings->reader_count - 1] : (struct range){0};
+    if (last.first + last.count > size)
+        return text_format("--stdin names rank %u, but the job's last rank is %u",
+                           last.first + last.count - 1, size - 1);
+    if (settings->tty && last.first + last.count != 1)
+        return text_copy("--tty needs rank 0 to be the only reader of stdin; leave out --stdin");
+    return NULL;
+}
+
+static char *settle(struct request *request)
+{
+    struct plan *plan = &request->plan;
+    struct settings *settings = &plan->settings;
+    variables_take_defaults(request);
+    settle_shell(request);
+    settle_output(request);
+    settings->name_hosts = !request->hide_host_names && !*settings->interface;
+    /* Losing an inner node loses its subtree, which is what these modes are meant to survive. */
+    if (!settings->fanout)
+        settings->fanout = settings->on_failure == FAILURE_ABORT ? FANOUT : MAX_HOSTS;
+
+    uint32_t size = 0, slots = 0;
+    char *error = layout_build(request);
+    if (error || (error = settle_apps(request, &size)))
+        return error;
+    for (uint32_t i = 0; i < plan->host_count; i++)
+        slots = LESSER(slots + plan->hosts[i].slots, MAX_RANKS);
+    if (!settings->universe)
+        settings->universe = GREATER(slots, size);
+    return size ? settle_readers(request, size) : NULL;
+}
+
+/* All but its plan. */
+static void request_free(struct request *request)
+{
+    segment_free(&request->job);
+    segment_free(&request->segment);
+    for (uint32_t i = 0; i < request->segment_count; i++)
+        segment_free(&request->segments[i]);
+    free(request->segments);
+    strings_free(&request->warnings);
+    strings_free(&request->notes);
+}
+
+bool plan_read(struct plan *plan, int argc, char **argv)
+{
+    static char none[] = "";
+    struct request request = {.plan = {.restarts = RESTARTS,
+                                       .settings = {.grace = GRACE,
+                                                    .node_timeout = NODE_TIMEOUT,
+                                                    .start_timeout = START_TIMEOUT,
+                                                    .interface = none,
+                                                    .bind_width = 1}}};
+    char *error = read_command_line(&request, argc, argv);
+    bool answered = request.plan.command == COMMAND_NONE;
+    if (!error && !answered)
+        error = check_command(&request);
+    if (!error && !is_control(request.plan.command))
+        error = settle(&request);
+    *plan = request.plan;
+
+    bool good = !error;
+    if (error)
+        complain("%s", error);
+    for (uint32_t i = 0; good && !plan->settings.quiet && i < request.warnings.count; i++)
+        complain("warning: %s", request.warnings.items[i]);
+    for (uint32_t i = 0; good && plan->settings.verbose && i < request.notes.count; i++)
+        complain("%s", request.notes.items[i]);
+    free(error);
+    request_free(&request);
+    return good;
+}

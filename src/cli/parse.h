@@ -1,0 +1,13 @@
+/* Turns the command line and the environment into a plan. */
+#ifndef CLI_PARSE_H
+#define CLI_PARSE_H
+
+#include "plan/plan.h"
+
+/*
+ * Reads the words and the environment. Prints warnings, and answers --help and --version itself.
+ * On a usage error it prints one message and returns false. Call plan_free either way.
+ */
+bool plan_read(struct plan *plan, int argc, char **argv);
+
+#endif

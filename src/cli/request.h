@@ -1,0 +1,85 @@
+/*
+ * A plan in the making: what the options have said so far, and the steps that settle it.
+ * Private to plan_read. A step returns NULL, or a message to free.
+ */
+#ifndef CLI_REQUEST_H
+#define CLI_REQUEST_H
+
+#include "plan/hostset.h"
+
+#define TAG_LABEL "[1,%r]<%s>:"
+
+enum forward { FORWARD_UNSAID, FORWARD_ALL, FORWARD_NONE, FORWARD_ONLY, FORWARD_EXCEPT };
+
+/* What may be said of one program. The job-wide forms of these options fill one more such record. */
+struct segment {
+    uint32_t count; /* 0 if not given */
+    struct strings argv, env;
+    struct roster hosts;
+    const char *directory, *path, *soft;
+    enum forward forward;
+    struct strings names; /* of FORWARD_ONLY and FORWARD_EXCEPT */
+};
+
+/* Choices whose default depends on whether anything has made them. */
+enum choice {
+    CHOSE_SHELL_KIND = 1 << 0,
+    CHOSE_SHELL = 1 << 1,
+    CHOSE_SHELL_FLAGS = 1 << 2,
+    CHOSE_INTERFACE = 1 << 3,
+    CHOSE_PER_NODE = 1 << 4,
+    CHOSE_TIMEOUT = 1 << 5,
+    CHOSE_BINDING = 1 << 6,
+    CHOSE_RESTARTS = 1 << 7,
+    CHOSE_READERS = 1 << 8,
+    CHOSE_RSH_STYLE = 1 << 9, /* -ssh or -rsh: hosts may stand before the program */
+};
+
+enum launcher { LAUNCHER_SSH, LAUNCHER_RSH, LAUNCHER_FORK, LAUNCHER_SLURM };
+enum stamp { STAMP_NONE, STAMP_PLAIN, STAMP_TAGGED };
+
+struct request {
+    struct plan plan;
+    struct segment job, segment; /* the second is the one being read */
+    struct segment *segments;
+    uint32_t segment_count;
+    uint32_t chosen; /* enum choice */
+
+    const char *hostfile, *default_hostfile, *segment_file;
+    bool segment_file_has_colons, reading_segment_file;
+    uint32_t per_node;
+    uint32_t by_node; /* 0 or 1 */
+    bool no_oversubscribe, no_local;
+
+    enum launcher launcher;
+    const char *shell, *shell_flags;
+    bool hide_host_names;
+
+    const char *label;
+    enum stamp stamp;
+    bool all_read;
+
+    const char *command_option;     /* as the user spelt the one that set `plan.command` */
+    const char *launch_option;      /* the first that means nothing to a control command */
+    struct strings warnings, notes; /* shown only if all goes well; notes only under -v */
+};
+
+/* plan.c: formats a string that lasts as long as the plan. */
+char *request_keep(struct request *request, const char *format, ...) PRINTF(2, 3);
+/* segments.c: a line of words. Options with no program after them stay in `request->segment`. */
+char *segments_read(struct request *request, char **first_word, size_t count);
+/* segments.c: makes those options hold for every program. The last wins, but lists add up. */
+char *segments_make_job_wide(struct request *request);
+void segment_free(struct segment *segment);
+/* segment_file.c: the lines of `request->segment_file`. */
+char *segment_file_read(struct request *request);
+/* variables.c: fills in from the environment what no option chose. */
+void variables_take_defaults(struct request *request);
+/* variables.c: whether there is such a program in PATH with `suffix` after it. */
+bool variables_find_program(const char *name, const char *suffix);
+/* variables.c: a program's `env` and `bare`. */
+void variables_forward(const struct request *request, const struct segment *segment, struct app *app);
+/* layout.c: the plan's hosts and layout, and the count of each segment that gave none. */
+char *layout_build(struct request *request);
+
+#endif

@@ -1,0 +1,35 @@
+/*
+ * A job's control socket. Every frame is MSG_CONTROL with a list of strings. A request is a verb and its
+ * argument; the replies are rows and then an end, with signs of life between them.
+ */
+#ifndef COMMON_CONTROL_WIRE_H
+#define COMMON_CONTROL_WIRE_H
+
+#include "base/text.h"
+
+/* A reply's tag. An end holds what went wrong, if anything did. These numbers are for good. */
+enum control_reply { CONTROL_ROW, CONTROL_END, CONTROL_ALIVE };
+
+/* The row of "describe". The rows of "ps" and "stacks" are the node's, after job, world, rank and host. */
+enum { ABOUT_ID, ABOUT_NAME, ABOUT_STATE, ABOUT_AGE, ABOUT_RANKS, ABOUT_NODES, ABOUT_PID, ABOUT_COMMAND };
+
+struct request {
+    enum verb {
+        VERB_DESCRIBE,
+        VERB_PS,
+        VERB_STACKS,
+        VERB_SIGNAL,
+        VERB_SUSPEND,
+        VERB_RESUME,
+        VERB_KILL,
+        VERB_COUNT
+    } verb;
+    int signal;
+};
+
+void put_request(struct buffer *body, struct request request);
+/* False if it is not one. */
+bool get_request(struct reader body, struct request *request);
+const char *verb_name(enum verb verb);
+
+#endif

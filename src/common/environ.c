@@ -1,0 +1,90 @@
+#include "common/environ.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/table.h"
+
+/* Names joined by blanks; a last * stands for any ending. The first match decides. */
+static const struct {
+    enum environ_class class;
+    const char *names;
+} classes[] = {
+    {ENVIRON_ORDINARY, "PMIX_MCA_*"},
+    {ENVIRON_LOGIN,
+     "HOSTNAME HOST HOSTTYPE MACHTYPE OSTYPE HOME USER LOGNAME SHELL MAIL TMPDIR TMP OLDPWD SHLVL _ "
+     "DISPLAY WAYLAND_DISPLAY XAUTHORITY SSH_* XDG_RUNTIME_DIR XDG_SESSION_* "
+     "DBUS_SESSION_BUS_ADDRESS KRB5CCNAME TMUX* STY GPG_TTY"},
+    {ENVIRON_DEVICE, "CUDA_VISIBLE_DEVICES ROCR_VISIBLE_DEVICES GPU_DEVICE_ORDINAL ZE_AFFINITY_MASK"},
+    /* With these, a rank would join the enclosing MPI job. */
+    {ENVIRON_STALE,
+     "PMI_* PMIX_* HYDI_* HYDRA_BSTRAP_* MPI_LOCAL* MPIR_CVAR_CH3_INTERFACE_HOSTNAME I_MPI_INFO_* "
+     "I_MPI_PIN_INFO I_MPI_PIN_MAPPING I_MPI_HYDRA_UUID OMPI_COMM_WORLD_* OMPI_UNIVERSE_SIZE "
+     "OMPI_MCA_orte_* OMPI_MCA_ess* MV2_COMM_WORLD_* MPIRUN_* FLUX_PMI_*"},
+    /* With these, it would take itself for a task of the scheduler's step. */
+    {ENVIRON_STALE,
+     "SLURM_PROCID SLURM_LOCALID SLURM_NODEID SLURM_GTIDS SLURM_STEPID SLURM_STEP_* SLURM_TASK_PID "
+     "SLURM_SRUN_* SLURM_CPU_BIND* SLURM_PMI* SLURM_MPI_TYPE SLURMD_NODENAME PBS_TASKNUM "
+     "PBS_NODENUM PBS_VNODENUM LSB_TASKID LSB_TASKINDEX I_MPI_PMI_LIBRARY"},
+};
+
+static bool matches(const char *pattern, const char *entry)
+{
+    while (*entry && *entry != ' ' && *pattern == *entry) {
+        pattern++;
+        entry++;
+    }
+    return *pattern == '*' || ((!*pattern || *pattern == ' ') && (!*entry || *entry == '='));
+}
+
+enum environ_class environ_classify(const char *entry)
+{
+    for (size_t i = 0; *entry && i < COUNT(classes); i++) {
+        const char *names = classes[i].names;
+        for (const char *at = names; (at = strchr(at, *entry)); at++)
+            if ((at == names || at[-1] == ' ') && matches(at, entry))
+                return classes[i].class;
+    }
+    return ENVIRON_ORDINARY;
+}
+
+/* `places` gives the index of each name in `list`. */
+static void set(struct strings *list, struct table *places, const char *entry)
+{
+    struct reader name = reader_of(entry, strcspn(entry, "=")), known = table_get(places, name);
+    if (known.bad) {
+        table_set(places, name, reader_of(&list->count, sizeof list->count));
+        strings_add(list, entry);
+        return;
+    }
+    uint32_t index;
+    memcpy(&index, known.data, sizeof index);
+    if (index < list->count && !text_equal(list->items[index], entry)) {
+        free(list->items[index]);
+        list->items[index] = text_copy(entry);
+    }
+}
+
+struct strings environ_merge(char *const *login, bool bare, const struct strings *entries)
+{
+    struct strings list = {0};
+    struct table places = {0};
+    for (; login && *login; login++) {
+        enum environ_class class = environ_classify(*login);
+        if (bare ? class == ENVIRON_LOGIN || text_starts(*login, "PATH=") : class != ENVIRON_STALE)
+            set(&list, &places, *login);
+    }
+    for (uint32_t i = 0; i < entries->count; i++)
+        set(&list, &places, entries->items[i]);
+    table_free(&places);
+    return list;
+}
+
+const char *environ_find(const struct strings *list, const char *name)
+{
+    size_t size = strlen(name);
+    for (uint32_t i = list->count; i-- > 0;)
+        if (strncmp(list->items[i], name, size) == 0 && list->items[i][size] == '=')
+            return list->items[i] + size + 1;
+    return NULL;
+}

@@ -1,0 +1,25 @@
+/*
+ * Where a user's jobs on this host are found: a private directory with one socket for each, named by the
+ * job's id. Nothing else is stored, and a socket that nobody listens on is removed by whoever finds it.
+ */
+#ifndef COMMON_JOB_SOCKETS_H
+#define COMMON_JOB_SOCKETS_H
+
+#include "base/text.h"
+
+/* The sockets of --keep-warm lie in the same directory, and have names that begin so. */
+#define WARM_PREFIX "ssh-"
+
+/* This user's directory, made if need be and checked; to free. NULL if no place is usable. */
+char *registry_directory(void);
+/* Returns the job's listening socket, or -1. */
+int registry_enter(const char *job);
+/* Closes that socket, and removes the record. */
+void registry_withdraw(int *listener);
+
+/* The paths of the sockets: this user's, or every other user's. */
+struct strings registry_list(bool others);
+/* Returns a connection, or -1 with errno; ENOENT if the socket was stale. */
+int registry_connect(const char *path);
+
+#endif

@@ -1,0 +1,40 @@
+#include "common/launch.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/file.h"
+#include "common/environ.h"
+
+void put_launch(struct buffer *buffer, const struct launch *launch)
+{
+    put_strings(buffer, &launch->env);
+    put_u8(buffer, launch->fd_count == FD_COUNT);
+    put_u8(buffer, launch->terminal);
+    put_bytes(buffer, &launch->cpus, launch->bound ? sizeof launch->cpus : 0);
+}
+
+struct launch get_launch(struct reader *reader)
+{
+    struct launch launch = {.env = get_strings(reader), .fds = {-1, -1, -1, -1}};
+    launch.fd_count = get_u8(reader) ? FD_COUNT : FD_STDIN;
+    launch.terminal = get_u8(reader);
+    struct reader cpus = get_bytes(reader);
+    launch.bound = cpus.size == sizeof launch.cpus;
+    if (launch.bound)
+        memcpy(&launch.cpus, cpus.data, cpus.size);
+    return launch;
+}
+
+char *program_find(const struct app *app, const struct strings *env)
+{
+    const char *path = environ_find(env, "PATH");
+    char *directories = text_format("%s%s%s:.", app->path, *app->path ? ":" : "",
+                                    path ? path : "/usr/local/bin:/usr/bin:/bin");
+    char *found = file_find_program(app->argv.items[0], directories);
+    int error = errno;
+    free(directories);
+    errno = error;
+    return found;
+}

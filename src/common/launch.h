@@ -1,0 +1,28 @@
+/* What the agent tells the keeper about one rank, and how both find a program. */
+#ifndef COMMON_LAUNCH_H
+#define COMMON_LAUNCH_H
+
+#include <sched.h>
+
+#include "mpilite.h"
+
+enum { FD_PMI, FD_STDOUT, FD_STDERR, FD_STDIN, FD_COUNT };
+
+/* What is particular to one rank. */
+struct launch {
+    struct strings env;
+    int fds[FD_COUNT]; /* no stdin is -1 */
+    size_t fd_count;
+    bool terminal; /* its stdin becomes its controlling terminal */
+    bool bound;
+    cpu_set_t cpus;
+};
+
+/* The descriptors travel apart; only their count goes along. */
+void put_launch(struct buffer *buffer, const struct launch *launch);
+struct launch get_launch(struct reader *reader);
+
+/* Seeks an app's program in its -path, the PATH of `env`, then the current directory. NULL with errno. */
+char *program_find(const struct app *app, const struct strings *env);
+
+#endif

@@ -1,0 +1,13 @@
+/* What a dead keeper leaves: processes outside the ranks' groups, which only their marks give away. */
+#ifndef COMMON_ORPHANS_H
+#define COMMON_ORPHANS_H
+
+#include "base/proc.h"
+
+/*
+ * For a subreaper that has inherited them: kills its descendants that carry the job's id or are in the
+ * keeper's session, or all of them with no `job`. Returns how many it found; call it until that is 0.
+ */
+size_t strays_kill(const char *job, pid_t session);
+
+#endif

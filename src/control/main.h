@@ -1,0 +1,10 @@
+/* --jobs, --ps, --stacks, --signal, --suspend, --resume and --kill: the callers of jobs' control sockets. */
+#ifndef CONTROL_MAIN_H
+#define CONTROL_MAIN_H
+
+#include "plan/plan.h"
+
+/* Returns the exit status: 1 if JOB names none, or if a job did not do it. */
+int commands_main(const struct plan *plan);
+
+#endif

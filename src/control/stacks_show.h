@@ -1,0 +1,9 @@
+/* Showing the rows of --stacks, with ranks that are doing the same thing as one. */
+#ifndef CONTROL_STACKS_SHOW_H
+#define CONTROL_STACKS_SHOW_H
+
+#include "common/rows.h"
+
+void put_stacks(struct buffer *out, const struct rows *rows, bool several_jobs, bool json);
+
+#endif

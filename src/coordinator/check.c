@@ -1,0 +1,208 @@
+#include "coordinator/check.h"
+
+#include <stdlib.h>
+
+#include "agent/queries/check.h"
+#include "agent/tree/tcp_connect.h"
+#include "common/hostlist.h"
+#include "coordinator/main.h"
+#include "coordinator/messages.h"
+
+/* Each node tries so many of the next ones: all of a small cluster, and a ring through a large one. */
+enum { MOST_PEERS = 64 };
+
+enum { HOST, OK, LOGIN, AGENT, CPU, CORES, CLOCK, TCP, PEERS, PROGRAM, PROBLEM, FIELD_COUNT };
+enum { SAYS_VERSION, SAYS_CPU, SAYS_CORES, SAYS_CLOCK, SAYS_PORT, SAYS_ADDRESSES };
+
+static const struct column check_columns[] = {
+    [HOST] = {"host", "HOST", CELL_TEXT},
+    [OK] = {"ok", "OK", CELL_YES_NO},
+    [LOGIN] = {"login_seconds", "LOGIN", CELL_NUMBER},
+    [AGENT] = {"version", "AGENT", CELL_TEXT},
+    [CPU] = {"cpu", "CPU", CELL_TEXT},
+    [CORES] = {"cores", "CORES", CELL_NUMBER},
+    [CLOCK] = {"clock_offset_seconds", "CLOCK", CELL_NUMBER},
+    [TCP] = {"tcp", "TCP", CELL_YES_NO},
+    [PEERS] = {"reaches_peers", "PEERS", CELL_YES_NO},
+    [PROGRAM] = {"program", "PROGRAM", CELL_TEXT},
+    [PROBLEM] = {"problem", "PROBLEM", CELL_TEXT},
+    [FIELD_COUNT] = {0},
+};
+
+struct finding {
+    char *fields[FIELD_COUNT];
+    struct strings says;
+};
+
+static struct {
+    const struct census *census;
+    struct finding *findings; /* by node */
+    uint32_t pending, app;
+    uint64_t asked_at;
+} survey;
+
+static struct finding *finding_of(uint32_t node)
+{
+    if (!survey.findings)
+        survey.findings = mem_new(survey.census->node_count, sizeof *survey.findings);
+    return &survey.findings[node];
+}
+
+static void set(uint32_t node, int field, char *text)
+{
+    free(finding_of(node)->fields[field]);
+    survey.findings[node].fields[field] = text;
+}
+
+void survey_note_failure(const struct census *census, uint32_t node, const char *problem)
+{
+    survey.census = census;
+    const char *before = finding_of(node)->fields[PROBLEM];
+    set(node, PROBLEM, text_format("%s%s%s", before ? before : "", before ? "; " : "", problem));
+}
+
+static bool takes_part(uint32_t node)
+{
+    return survey.census->nodes[node].host != NO_HOST && finding_of(node)->says.count;
+}
+
+static void show_findings(void)
+{
+    const struct census *census = survey.census;
+    struct rows rows = {0};
+    for (uint32_t host = 0; host < census->plan->host_count; host++) {
+        uint32_t node = census->node_of_host[host];
+        char **fields = finding_of(node)->fields;
+        set(node, HOST, text_copy(census->hosts[node].name));
+        set(node, OK, text_copy(fields[PROBLEM] ? "no" : "yes"));
+        if (fields[PROBLEM])
+            coordinator_fail(1, FAIL_AND_GO_ON);
+        struct strings *row = APPEND(rows.items, rows.count);
+        for (int i = 0; i < FIELD_COUNT; i++)
+            strings_add(row, fields[i] ? fields[i] : "");
+    }
+    voice_answer(check_columns, &rows);
+    coordinator_finish();
+}
+
+static void ask_for_program(void);
+
+/* The copy that counts is the first: this host's, if it has one. */
+static void compare_programs(void *context, struct answers *answers)
+{
+    (void)context;
+    const struct answer *model = NULL;
+    for (size_t i = 0; i < answers->count; i++) {
+        const struct answer *answer = &answers->items[i];
+        const char *problem = cell(&answer->cells, 0);
+        model = model || *problem ? model : answer;
+        bool same = !*problem && text_equal(cell(&answer->cells, 1), cell(&model->cells, 1));
+        char *text = *problem ? text_copy(problem)
+                              : text_format("%s is not the same file as on %s",
+                                            survey.census->plan->apps[survey.app].argv.items[0],
+                                            survey.census->hosts[model->node].name);
+        if (!same)
+            survey_note_failure(survey.census, answer->node, text);
+        if (!same || !survey.app)
+            set(answer->node, PROGRAM, text_copy(same ? "same" : *problem ? "missing" : "differs"));
+        free(text);
+    }
+    survey.app++;
+    ask_for_program();
+}
+
+static void ask_for_program(void)
+{
+    const struct plan *plan = survey.census->plan;
+    if (survey.app == plan->app_count || plan->stage.count) {
+        show_findings();
+        return;
+    }
+    struct buffer body = {0};
+    put_u8(&body, CHECK_PROGRAM);
+    put_app(&body, &plan->apps[survey.app]);
+    order_and_wait(MSG_CHECK, ALL_NODES, &body, compare_programs, NULL);
+}
+
+static void note_reach(void *context, struct answers *answers)
+{
+    (void)context;
+    for (size_t i = 0; i < answers->count; i++) {
+        const struct answer *answer = &answers->items[i];
+        struct strings names = {0};
+        for (uint32_t c = 0, peer; c < answer->cells.count; c++)
+            if (text_number(answer->cells.items[c], 0, survey.census->node_count - 1, &peer))
+                strings_add(&names, survey.census->hosts[peer].name);
+        struct buffer problem = {0};
+        put_text(&problem, "cannot reach ");
+        hostlist_fold(&names, &problem);
+        put_text(&problem, " by TCP, as MPI must; look for a firewall");
+        set(answer->node, PEERS, text_copy(names.count ? "no" : "yes"));
+        if (names.count)
+            survey_note_failure(survey.census, answer->node, buffer_text(&problem));
+        buffer_free(&problem);
+        strings_free(&names);
+    }
+    if (!--survey.pending)
+        ask_for_program();
+}
+
+static void ask_to_reach(uint32_t node)
+{
+    struct buffer body = {0};
+    uint32_t count = survey.census->node_count;
+    put_u8(&body, CHECK_REACH);
+    for (uint32_t peer = (node + 1) % count, peers = 0; peer != node && peers < MOST_PEERS;
+         peer = (peer + 1) % count) {
+        if (!takes_part(peer))
+            continue;
+        const struct strings *says = &survey.findings[peer].says;
+        put_u32(&body, peer);
+        put_u16(&body, (uint16_t)strtoul(cell(says, SAYS_PORT), NULL, 10));
+        put_string(&body, cell(says, SAYS_ADDRESSES));
+        peers++;
+    }
+    survey.pending++;
+    order_and_wait(MSG_CHECK, node, &body, note_reach, NULL);
+}
+
+static void note_description(const struct answer *answer)
+{
+    const struct node *node = &survey.census->nodes[answer->node];
+    const struct strings *says = &answer->cells;
+    /* Its clock was read about halfway between the question and the answer. */
+    double ours = ((double)survey.asked_at + (double)answer->heard_at) / 2;
+    strings_add_all(&finding_of(answer->node)->says, says);
+    set(answer->node, AGENT, text_copy(cell(says, SAYS_VERSION)));
+    set(answer->node, CPU, text_copy(cell(says, SAYS_CPU)));
+    set(answer->node, CORES, text_copy(cell(says, SAYS_CORES)));
+    set(answer->node, CLOCK,
+        text_format("%.3f", answer->node == HEAD ? 0 : (strtod(cell(says, SAYS_CLOCK), NULL) - ours) / 1000));
+    if (answer->node == HEAD)
+        return;
+    set(answer->node, LOGIN, text_format("%.2f", (double)node->greeted_at / 1000));
+    if (survey.census->plan->settings.link != LINK_SSH)
+        set(answer->node, TCP, text_copy(node->tcp ? "yes" : "no"));
+}
+
+static void described(void *context, struct answers *answers)
+{
+    for (size_t i = 0; i < answers->count; i++)
+        note_description(&answers->items[i]);
+    survey.pending = 1;
+    for (uint32_t node = 0; node < survey.census->node_count; node++)
+        if (takes_part(node))
+            ask_to_reach(node);
+    note_reach(context, &(struct answers){0});
+}
+
+void survey_begin(const struct census *census)
+{
+    survey.census = census;
+    survey.asked_at = wall_clock();
+    struct buffer body = {0};
+    struct pass pass = pass_create(HEAD);
+    put_u8(&body, CHECK_DESCRIBE);
+    put_pass(&body, &pass);
+    order_and_wait(MSG_CHECK, ALL_NODES, &body, described, NULL);
+}

@@ -1,0 +1,12 @@
+/* --check: an errand that starts an agent on every host, but no rank, and asks what a job would find. */
+#ifndef COORDINATOR_CHECK_H
+#define COORDINATOR_CHECK_H
+
+#include "coordinator/records.h"
+
+/* Once every node has joined or failed to. It ends the job when it is done. */
+void survey_begin(const struct census *census);
+/* For the table; it may come before survey_begin. */
+void survey_note_failure(const struct census *census, uint32_t node, const char *problem);
+
+#endif

@@ -1,0 +1,223 @@
+#include "coordinator/control_server.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/net.h"
+#include "base/signals.h"
+#include "common/control_wire.h"
+#include "coordinator/main.h"
+#include "coordinator/messages.h"
+#include "coordinator/nodes.h"
+#include "coordinator/suspend.h"
+
+enum { MOST_CALLERS = 64, PULSE = 1000, IDLE_PATIENCE = 30 * 1000 };
+
+struct caller {
+    struct link link;
+    bool busy;    /* with a request, which outlasts the connection */
+    bool killing; /* so it waits for the job's end */
+    uint32_t losses;
+    struct timer timer;
+};
+
+static struct {
+    const struct census *census;
+    struct caller *callers[MOST_CALLERS];
+    struct watch watch;
+    struct timer rest;
+    bool survivors;
+} control;
+
+static void reply(struct caller *caller, enum control_reply kind, struct strings *cells)
+{
+    struct buffer body = {0};
+    put_strings(&body, cells);
+    strings_free(cells);
+    link_post(&caller->link, MSG_CONTROL, 0, kind, &body);
+}
+
+static void hang_up(void *context)
+{
+    struct caller *caller = context;
+    link_close(&caller->link);
+    timer_stop(&caller->timer);
+    for (size_t i = 0; i < MOST_CALLERS && !caller->busy; i++)
+        if (control.callers[i] == caller) {
+            control.callers[i] = NULL;
+            loop_free(caller);
+        }
+}
+
+static void finish(struct caller *caller, const char *error)
+{
+    struct strings words = {0};
+    if (error)
+        strings_add(&words, error);
+    reply(caller, CONTROL_END, &words);
+    caller->busy = false;
+    timer_start(&caller->timer, caller->link.lanes[LANE_ORDERS].open ? IDLE_PATIENCE : 0, hang_up, caller);
+}
+
+static const char *lost_meanwhile(const struct caller *caller)
+{
+    return caller->losses == nodes_losses() ? NULL : "a node was lost before it had answered";
+}
+
+static void answered(void *context, struct answers *answers)
+{
+    const struct census *census = control.census;
+    for (size_t i = 0; i < answers->count; i++) {
+        const struct answer *answer = &answers->items[i];
+        const struct member *member =
+            answer->proc < census->member_count ? &census->members[answer->proc] : NULL;
+        struct strings cells = {0};
+        strings_add(&cells, census->attempt->job.id);
+        strings_take(&cells, member ? text_format("%u", member->world) : text_copy(""));
+        strings_take(&cells, member ? text_format("%u", member->rank) : text_copy(""));
+        strings_add(&cells, census->hosts[answer->node].name);
+        strings_add_all(&cells, &answer->cells);
+        reply(context, CONTROL_ROW, &cells);
+    }
+    finish(context, lost_meanwhile(context));
+}
+
+static void describe(struct caller *caller)
+{
+    const struct census *census = control.census;
+    const struct attempt *attempt = census->attempt;
+    struct strings cells = {0};
+    strings_add(&cells, attempt->job.id);
+    strings_add(&cells, census->plan->name ? census->plan->name : "");
+    strings_add(&cells, coordinator_state());
+    strings_add_format(&cells, "%.1f",
+                       (double)(GREATER(wall_clock(), attempt->began) - attempt->began) / 1000);
+    strings_add_format(&cells, "%u", GREATER(census_size(census), census->member_count));
+    strings_add_format(&cells, "%u", census_busy_nodes(census));
+    strings_add_format(&cells, "%d", attempt->front);
+    strings_take(&cells, census_command(census));
+    reply(caller, CONTROL_ROW, &cells);
+    finish(caller, NULL);
+}
+
+/* A signal does what it would do if it were sent to the launcher. */
+static void obey_signal(struct caller *caller, int number)
+{
+    struct buffer name = {0};
+    if (number == SIGSTOP || number == SIGTSTP || number == SIGCONT) {
+        if (number == SIGCONT)
+            pause_wake_front();
+        pause_set(number != SIGCONT, answered, caller);
+    } else if (number == SIGINT || number == SIGTERM || number == SIGHUP || number == SIGQUIT ||
+               number == SIGKILL) {
+        if (!coordinator_ending())
+            say("the job was ended by mpilite --%s", caller->killing ? "kill" : "signal");
+        coordinator_kill(number, 128 + number, caller->killing ? NULL : answered, caller);
+    } else {
+        put_string(&name, signal_name(number));
+        order_and_wait(MSG_SIGNAL, ALL_NODES, &name, answered, caller);
+    }
+}
+
+static void pulse(void *context)
+{
+    struct caller *caller = context;
+    reply(caller, CONTROL_ALIVE, &(struct strings){0});
+    timer_start(&caller->timer, PULSE, pulse, caller);
+}
+
+static void hear(void *context, struct frame *frame)
+{
+    static const int signals[VERB_COUNT] = {
+        [VERB_SUSPEND] = SIGSTOP, [VERB_RESUME] = SIGCONT, [VERB_KILL] = SIGTERM};
+    struct caller *caller = context;
+    struct request request;
+    if (caller->busy) {
+        hang_up(caller);
+        return;
+    }
+    if (frame->type != MSG_CONTROL || !get_request(frame->body, &request)) {
+        finish(caller, "it runs under " IDENTITY ", which does not know this request");
+        return;
+    }
+    caller->busy = true;
+    caller->killing = request.verb == VERB_KILL;
+    caller->losses = nodes_losses();
+    timer_start(&caller->timer, PULSE, pulse, caller);
+    if (request.verb == VERB_DESCRIBE)
+        describe(caller);
+    else if (request.verb == VERB_PS || request.verb == VERB_STACKS)
+        order_and_wait(request.verb == VERB_PS ? MSG_PS : MSG_STACKS, ALL_NODES, NULL, answered, caller);
+    else
+        obey_signal(caller, request.verb == VERB_SIGNAL ? request.signal : signals[request.verb]);
+}
+
+static void hear_end(void *context, enum lane lane, const char *why)
+{
+    (void)lane, (void)why;
+    hang_up(context);
+}
+
+static void listen_again(void *context);
+
+static void accept_caller(void *context, unsigned events)
+{
+    (void)events;
+    size_t place = 0;
+    while (place < MOST_CALLERS && control.callers[place])
+        place++;
+    int fd = place < MOST_CALLERS ? net_accept(control.watch.fd) : -1;
+    if (fd < 0) {
+        /* Out of places or descriptors: the caller waits in the backlog. */
+        watch_stop(&control.watch);
+        timer_start(&control.rest, PULSE / 10, listen_again, context);
+        return;
+    }
+    uid_t user = net_unix_user(fd);
+    if (user != geteuid() && user != 0) {
+        close(fd);
+        return;
+    }
+    struct caller *caller = control.callers[place] = mem_new(1, sizeof *caller);
+    link_open(&caller->link, fd, fd, hear, hear_end, caller);
+    timer_start(&caller->timer, IDLE_PATIENCE, hang_up, caller);
+}
+
+static void listen_again(void *context)
+{
+    int listener = control.census->attempt->control;
+    watch_set(&control.watch, listener, listener >= 0 ? WATCH_READ : 0, accept_caller, context);
+}
+
+void control_open(const struct census *census)
+{
+    control.census = census;
+    listen_again(NULL);
+}
+
+void control_note_survivor(void)
+{
+    control.survivors = true;
+}
+
+void control_close(void)
+{
+    watch_stop(&control.watch);
+    timer_stop(&control.rest);
+    for (size_t i = 0; i < MOST_CALLERS; i++) {
+        struct caller *caller = control.callers[i];
+        if (caller && caller->busy && caller->killing)
+            finish(caller, control.survivors ? "a process outlived SIGKILL" : lost_meanwhile(caller));
+    }
+}
+
+bool control_written(void)
+{
+    bool written = true;
+    for (size_t i = 0; i < MOST_CALLERS; i++)
+        if (control.callers[i]) {
+            stream_flush(&control.callers[i]->link.lanes[LANE_ORDERS]);
+            written &= !control.callers[i]->link.lanes[LANE_ORDERS].out.size;
+        }
+    return written;
+}

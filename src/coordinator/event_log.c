@@ -1,0 +1,172 @@
+#include "coordinator/event_log.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/stream.h"
+#include "common/rows.h"
+#include "coordinator/main.h"
+
+enum { FORMAT_VERSION = 1 };
+
+static struct {
+    const struct attempt *attempt;
+    struct stream file;
+    struct buffer line;
+} events;
+
+int events_create(const char *path)
+{
+    /* A file that stdout or stderr already goes to keeps what it holds, and its one position. */
+    struct stat named, standard;
+    for (int fd = 1; fd <= 2; fd++)
+        if (stat(path, &named) == 0 && S_ISREG(named.st_mode) && fstat(fd, &standard) == 0 &&
+            named.st_dev == standard.st_dev && named.st_ino == standard.st_ino)
+            return fcntl(fd, F_DUPFD_CLOEXEC, 3);
+    int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_NOCTTY | O_CLOEXEC, 0666);
+    if (fd < 0)
+        complain("--events: cannot write %s: %s", path, strerror(errno));
+    return fd;
+}
+
+void events_open(const struct attempt *attempt)
+{
+    events.attempt = attempt;
+    struct stat status;
+    if (attempt->events < 0 || fstat(attempt->events, &status) < 0)
+        return;
+    int flags = fcntl(attempt->events, F_GETFL);
+    stream_open(&events.file, -1, attempt->events);
+    /* A file never blocks, and its flags may be those of the user's stdout. */
+    if (S_ISREG(status.st_mode))
+        fcntl(attempt->events, F_SETFL, flags);
+}
+
+static bool begin(const char *name)
+{
+    if (!events.file.open)
+        return false;
+    uint64_t now = wall_clock();
+    put_format(&events.line, "{\"version\":%d,\"time\":%llu.%03u,\"job\":\"%s\",\"event\":\"%s\"",
+               FORMAT_VERSION, (unsigned long long)now / 1000, (unsigned)(now % 1000), events.attempt->job.id,
+               name);
+    return true;
+}
+
+static void add_number(const char *key, long long value)
+{
+    put_format(&events.line, ",\"%s\":%lld", key, value);
+}
+
+static void add_text(const char *key, const char *text)
+{
+    put_format(&events.line, ",\"%s\":", key);
+    if (text)
+        put_json_string(&events.line, text);
+    else
+        put_text(&events.line, "null");
+}
+
+static void finish(void)
+{
+    stream_write(&events.file, reader_of(events.line.data, events.line.size), reader_of("}\n", 2));
+    buffer_consume(&events.line, events.line.size);
+    if (!events.file.blocked)
+        stream_flush(&events.file);
+}
+
+void events_start(const struct census *census)
+{
+    if (!begin("start"))
+        return;
+    char *command = census_command(census);
+    add_text("name", census->plan->name);
+    add_number("pid", events.attempt->front);
+    add_number("attempt", events.attempt->job.attempt);
+    add_number("ranks", census_size(census));
+    add_number("nodes", census_busy_nodes(census));
+    add_text("command", command);
+    free(command);
+    finish();
+}
+
+static void add_member(const struct census *census, uint32_t proc)
+{
+    const struct member *member = &census->members[proc];
+    add_number("world", member->world);
+    add_number("rank", member->rank);
+    add_text("host", census->hosts[member->node].name);
+    if (member->pid)
+        add_number("pid", member->pid);
+    else
+        add_text("pid", NULL);
+}
+
+void events_rank(const struct census *census, uint32_t proc)
+{
+    if (!begin("rank"))
+        return;
+    add_member(census, proc);
+    finish();
+}
+
+void events_exit(const struct census *census, uint32_t proc, const struct fate *fate)
+{
+    if (!begin(fate->kind == FATE_ABORTED ? "abort" : "exit"))
+        return;
+    add_member(census, proc);
+    if (fate->kind == FATE_ABORTED) {
+        add_number("code", fate->code);
+    } else {
+        add_number("status", census->members[proc].status);
+        add_text("signal", fate->kind == FATE_SIGNALLED ? fate->text : NULL);
+        put_format(&events.line, ",\"failed\":%s", census->members[proc].failed ? "true" : "false");
+    }
+    finish();
+}
+
+void events_lost(const struct census *census, uint32_t node, const char *reason)
+{
+    if (!begin("lost"))
+        return;
+    add_text("host", census->hosts[node].name);
+    put_text(&events.line, ",\"ranks\":[");
+    for (uint32_t proc = 0, listed = 0; proc < census->member_count && !census->members[proc].world; proc++)
+        if (census->members[proc].node == node)
+            put_format(&events.line, "%s%u", listed++ ? "," : "", proc);
+    put_u8(&events.line, ']');
+    add_text("reason", reason);
+    finish();
+}
+
+void events_plain(const char *name)
+{
+    if (begin(name))
+        finish();
+}
+
+void events_restart(uint32_t attempt, int status)
+{
+    if (!begin("restart"))
+        return;
+    add_number("attempt", attempt);
+    add_number("status", status);
+    finish();
+}
+
+void events_end(int status)
+{
+    if (!begin("end"))
+        return;
+    add_number("status", status);
+    finish();
+}
+
+bool events_written(void)
+{
+    return !events.file.out.size;
+}

@@ -1,0 +1,214 @@
+#include "coordinator/explain.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/signals.h"
+#include "common/hostlist.h"
+#include "common/rows.h"
+
+int fate_status(const struct fate *fate)
+{
+    switch (fate->kind) {
+    case FATE_SIGNALLED:
+        return 128 + (signal_number(fate->text) ? signal_number(fate->text) : fate->code & 127);
+    case FATE_UNFINISHED:
+        return 1;
+    case FATE_ABORTED:
+        return fate->code & 255 ? fate->code & 255 : 1;
+    default:
+        return fate->code & 255;
+    }
+}
+
+char *explain_fate(const struct census *census, uint32_t proc, const struct fate *fate)
+{
+    struct buffer text = {0};
+    census_put_member(census, proc, &text);
+    const char *hint = fate->code == STATUS_NOT_FOUND ? census->plan->not_found_hint : NULL;
+    switch (fate->kind) {
+    case FATE_EXITED:
+        put_format(&text, " exited with status %d", fate->code);
+        break;
+    case FATE_SIGNALLED:
+        put_format(&text, " was killed by SIG%s", fate->text);
+        break;
+    case FATE_UNFINISHED:
+        put_text(&text, " exited without calling MPI_Finalize");
+        break;
+    case FATE_UNSTARTED:
+        put_format(&text, ": %s%s%s", fate->text, hint ? "; " : "", hint ? hint : "");
+        break;
+    case FATE_ABORTED:
+        put_format(&text, " called MPI_Abort with code %d", fate->code);
+        break;
+    }
+    return buffer_take(&text);
+}
+
+/* By what OpenSSH, dropbear, rsh or mpilite itself says. The first match counts. */
+static const struct {
+    const char *words, *cure;
+} cures[] = {
+    {"cannot run the remote shell", "install it, or choose another with MPILITE_RSH"},
+    {"has changed", "if the host was reinstalled, remove its old key with 'ssh-keygen -R HOST'"},
+    {"Host key verification failed", "run 'ssh HOST' once by hand and accept its key"},
+    {"not in the trusted hosts", "log in once by hand and accept the host's key"},
+    {"none to send", "put a build for that CPU there, or install mpilite on the host"},
+    {"srun: ", "name only hosts of the allocation, or give -launcher ssh"},
+    {"copy of mpilite", "install mpilite on the host"},
+    {"Permission denied", "set up a login that needs no password, as with 'ssh-copy-id HOST'"},
+    {"No auth methods", "set up a login that needs no password"},
+    {"resolv", "check the name's spelling, or add it to /etc/hosts"},
+    {"not known", "check the name's spelling, or add it to /etc/hosts"},
+    {"Connection refused", "start the ssh or rsh server there, or give its port with port="},
+    {"No route to host", "check that the host is on and connected"},
+    {"Network is unreachable", "check this host's network"},
+    {"timed out", "check that the host is on, and that no firewall drops the login"},
+    {"_exchange_identification", "the server drops logins: see its log, and MaxStartups in its sshd_config"},
+    {"Connection closed by", "see the server's log: it may not admit this user, or so many logins at once"},
+    {"no temporary directory", "install mpilite there, or set TMPDIR for its logins"},
+};
+
+static const char *cure_for(const struct loss *loss)
+{
+    for (size_t i = 0; i < COUNT(cures); i++)
+        if (strstr(loss->words, cures[i].words))
+            return cures[i].cure;
+    return NULL;
+}
+
+static const char *usual_cure(const struct loss *loss)
+{
+    if (loss->cause != LOSS_LATE)
+        return "see that a command such as 'ssh HOST true' runs without a question";
+    if (loss->phase != PHASE_LOGIN)
+        return "look for a file system that hangs there, or raise --start-timeout";
+    return *loss->words ? "look for a prompt or a start-up file that waits, or raise --start-timeout"
+                        : "the host may be off or behind a firewall, or its start-up files may hang; try "
+                          "'ssh HOST true'";
+}
+
+static void put_replacing(struct buffer *out, const char *text, const char *old, const char *new)
+{
+    for (const char *at; (at = strstr(text, old)); text = at + strlen(old))
+        put_format(out, "%.*s%s", (int)(at - text), text, new);
+    put_text(out, text);
+}
+
+char *explain_launch(const struct census *census, uint32_t node, const struct loss *loss, char **cause)
+{
+    struct buffer text = {0}, key = {0};
+    bool login = loss->phase == PHASE_LOGIN;
+    if (loss->cause == LOSS_LATE)
+        put_format(&text, "still %s after %g s", login ? "logging in" : "starting the agent",
+                   census->plan->settings.start_timeout / 1000.0);
+    else
+        put_text(&text, login ? "cannot log in" : "cannot start the agent");
+    /* Words that we do not know are the same cause if they differ only in the host's name. */
+    const char *cure = cure_for(loss), *name = census->hosts[node].name;
+    put_format(&key, "%s %s", buffer_text(&text), cure ? cure : "");
+    put_replacing(&key, cure ? "" : loss->words, name, "*");
+    *cause = buffer_take(&key);
+    size_t size = strlen(loss->words);
+    put_format(&text, "%s%.*s; ", size ? ": " : "", (int)(size - (size && loss->words[size - 1] == '.')),
+               loss->words);
+    put_replacing(&text, cure ? cure : usual_cure(loss), "HOST", name);
+    return buffer_take(&text);
+}
+
+/* "n[2-3] (ranks 2-5)". Spawned ranks that had finished are left out. */
+static void put_nodes(const struct census *census, const uint32_t *nodes, size_t count, struct buffer *out)
+{
+    struct strings names = {0};
+    bool *chosen = mem_new(census->node_count, sizeof *chosen);
+    for (size_t i = 0; i < count; i++)
+        chosen[nodes[i]] = true;
+    for (uint32_t node = 0; node < census->node_count; node++)
+        if (chosen[node])
+            strings_add(&names, census->hosts[node].name);
+    hostlist_fold(&names, out);
+    uint32_t *procs = NULL;
+    size_t proc_count = 0;
+    for (uint32_t proc = 0; proc < census->member_count; proc++) {
+        const struct member *member = &census->members[proc];
+        if (chosen[member->node] && (!member->gone || member->failed || !member->world))
+            *APPEND(procs, proc_count) = proc;
+    }
+    put_text(out, proc_count ? " (" : "");
+    census_put_ranks(census, procs, proc_count, out);
+    put_text(out, proc_count ? ")" : "");
+    free(procs);
+    free(chosen);
+    strings_free(&names);
+}
+
+static const char *cure_for_loss(const struct loss *loss)
+{
+    if (loss->cause != LOSS_SILENT)
+        return "see its system log for a reboot, a kill or a lack of memory";
+    if (strstr(loss->words, "kernel"))
+        return "see whether it is frozen or swapping, or raise --node-timeout";
+    return *loss->words ? "look for a firewall that drops open connections"
+                        : "check its power and network, or raise --node-timeout";
+}
+
+char *explain_loss(const struct census *census, const struct casualties *lost)
+{
+    const struct loss *loss = &lost->loss;
+    struct buffer text = {0};
+    double silence = loss->silence / 1000.0;
+    put_text(&text, "lost ");
+    put_nodes(census, lost->nodes, lost->count, &text);
+    if (loss->cause == LOSS_SILENT)
+        put_format(&text, ": silent for %.1f s%s", silence, loss->words);
+    else if (loss->cause == LOSS_CLOSED)
+        put_format(&text, ": its link closed after %.1f s of silence: %s", silence, loss->words);
+    else
+        put_format(&text, ": %s", loss->words);
+    if (lost->behind_count) {
+        put_text(&text, "; it was the way to ");
+        put_nodes(census, lost->behind, lost->behind_count, &text);
+    }
+    put_format(&text, "; %s", cure_for_loss(loss));
+    return buffer_take(&text);
+}
+
+char *explain_laggards(const struct census *census, const struct answers *answers)
+{
+    enum { MOST_GROUPS = 4 };
+    struct buffer text = {0};
+    bool *told = mem_new(answers->count, sizeof *told);
+    uint32_t *procs = mem_new(answers->count, sizeof *procs);
+    size_t left = answers->count;
+    put_text(&text, "ranks have waited 30 s in MPI's start-up or another barrier for ");
+    for (size_t first = 0, groups = 0; first < answers->count && groups < MOST_GROUPS; first++) {
+        const char *doing = cell(&answers->items[first].cells, 0);
+        struct strings hosts = {0};
+        size_t count = 0;
+        for (size_t i = first; i < answers->count && (count || !told[first]); i++) {
+            const struct answer *answer = &answers->items[i];
+            if (answer->proc >= census->member_count || !text_equal(cell(&answer->cells, 0), doing))
+                continue;
+            told[i] = true;
+            procs[count++] = answer->proc;
+            if (!strings_have(&hosts, census->hosts[answer->node].name))
+                strings_add(&hosts, census->hosts[answer->node].name);
+        }
+        if (!count)
+            continue;
+        put_text(&text, groups++ ? ", " : "");
+        census_put_ranks(census, procs, count, &text);
+        put_text(&text, " on ");
+        hostlist_fold(&hosts, &text);
+        put_format(&text, " (%s)", doing);
+        strings_free(&hosts);
+        left -= count;
+    }
+    if (left)
+        put_format(&text, " and %zu more", left);
+    put_format(&text, "; see mpilite --stacks %s", census->attempt->job.id);
+    free(procs);
+    free(told);
+    return buffer_take(&text);
+}

@@ -1,0 +1,13 @@
+/* What the front does when the head's agent has died: it sees the rest of the job out. */
+#ifndef FRONT_AGENT_LOST_H
+#define FRONT_AGENT_LOST_H
+
+#include <sys/types.h>
+
+#include "base/stream.h"
+#include "mpilite.h"
+
+/* `link` ends when the keeper has finished. The remote shells are in the dead agent's session. */
+void rescue_start(const struct job *job, pid_t agent, const struct stream *link, void (*done)(void));
+
+#endif

@@ -1,0 +1,131 @@
+#include "front/prepare.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/ioctl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/loop.h"
+#include "base/net.h"
+#include "base/spawn.h"
+#include "plan/place.h"
+#include "plan/stage_list.h"
+
+enum { ALL_WINDOWS = 4 << 20, LEAST_WINDOW = 16 << 10, MOST_WINDOW = 1 << 20 };
+
+static char *own_path(void)
+{
+    char path[PATH_MAX] = "";
+    if (readlink("/proc/self/exe", path, sizeof path - 1) > 0)
+        return text_copy(path);
+    char *found = realpath((const char *)getauxval(AT_EXECFN), NULL); // NOLINT(performance-no-int-to-ptr)
+    return found ? found : text_copy("mpilite");
+}
+
+static void inherit(struct job *job)
+{
+    job->binary = own_path();
+    job->umask = umask(0);
+    umask(job->umask);
+    for (int i = 0; i < LIMIT_COUNT; i++) {
+        struct rlimit limit;
+        getrlimit(job_limits[i], &limit);
+        job->limits[i] = limit.rlim_cur == RLIM_INFINITY ? UINT64_MAX : limit.rlim_cur;
+    }
+}
+
+/*
+ * Streams that end in one place keep their order if they start as one. But among several ranks, that is safe
+ * only on a terminal: elsewhere stdio writes stdout in blocks, and stderr would land in the middle of a line.
+ */
+static bool wants_one_stream(const struct output_plan *output, bool single)
+{
+    struct stat out, errors;
+    bool alike = !output->label[0] || !strstr(output->label[0], "%s");
+    bool joined = output->merge ||
+                  (alike && !output->file[0] && !output->file[1] && fstat(1, &out) == 0 &&
+                   fstat(2, &errors) == 0 && out.st_dev == errors.st_dev && out.st_ino == errors.st_ino);
+    return joined && (single || (!output->file[0] && isatty(1)));
+}
+
+static void study_output(struct job *job, const struct plan *plan)
+{
+    const struct output_plan *output = &plan->output;
+    bool single = plan->app_count == 1 && plan->apps[0].count == 1;
+    job->one_stream = wants_one_stream(output, single);
+    /* The front must be able to hold all that is under way, and labels multiply the size of short lines. */
+    size_t growth = 1 + (output->label[0] ? strlen(output->label[0]) / 2 : 0);
+    size_t window = LESSER(ALL_WINDOWS / (plan->host_count + 1), MOST_WINDOW) / growth;
+    job->window = (uint32_t)GREATER(window, LEAST_WINDOW);
+    for (int stream = 0; stream < 2; stream++) {
+        int fd = output->merge ? 1 : stream + 1;
+        bool shown = !output->file[fd - 1] || output->also_show, terminal = shown && isatty(fd);
+        struct stat status;
+        /* In a file or a pipe whole lines matter most, but someone who types at `| tee` needs the prompts. */
+        job->eagerness[stream] = single && !output->label[stream] ? EAGER_ALWAYS
+                                 : single || terminal             ? EAGER_PAUSE
+                                 : shown && isatty(0) && fstat(fd, &status) == 0 && S_ISFIFO(status.st_mode)
+                                     ? EAGER_READER
+                                     : EAGER_NEVER;
+        struct winsize size = {0};
+        if (stream == 0 && terminal) {
+            ioctl(1, TIOCGWINSZ, &size);
+            job->rows = size.ws_row ? size.ws_row : 24;
+            job->columns = size.ws_col ? size.ws_col : 80;
+        }
+    }
+}
+
+static bool interface_is_usable(const struct plan *plan)
+{
+    bool remote = false;
+    for (uint32_t i = 0; i < plan->host_count; i++)
+        remote |= !plan->hosts[i].local;
+    if (!remote || !*plan->settings.interface)
+        return true;
+    struct strings addresses = net_addresses(plan->settings.interface);
+    bool usable = addresses.count > 0;
+    if (!usable)
+        complain("-iface: this host has no interface '%s' that is up and has an address",
+                 plan->settings.interface);
+    strings_free(&addresses);
+    return usable;
+}
+
+bool attempt_prepare(struct attempt *attempt, struct plan *plan)
+{
+    *attempt = (struct attempt){.plan = plan, .front = getpid(), .control = -1, .events = -1};
+    attempt->began = wall_clock();
+    attempt->time_left = plan->timeout;
+    struct job *job = &attempt->job;
+    job->settings = plan->settings;
+    random_hex(job->id, JOB_ID_SIZE);
+    /* A letter first, so that no id reads as a pid. */
+    job->id[0] = (char)('a' + job->id[0] % 6);
+    job->staged = plan->command == COMMAND_RUN && plan->stage.count;
+    inherit(job);
+    study_output(job, plan);
+    return interface_is_usable(plan) && (!job->staged || staging_survey(plan));
+}
+
+bool attempt_place(struct attempt *attempt)
+{
+    const struct plan *plan = attempt->plan;
+    random_hex(attempt->job.secret, SECRET_SIZE);
+    random_hex(attempt->job.fabric_key, SECRET_SIZE);
+    if (plan->command != COMMAND_RUN)
+        return true;
+    char *error = NULL;
+    free(attempt->hosts);
+    attempt->hosts = place_job(plan, &error);
+    if (error)
+        complain("%s", error);
+    free(error);
+    return attempt->hosts != NULL;
+}

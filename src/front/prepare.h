@@ -1,0 +1,12 @@
+/* Fills in the attempt that the front hands to each coordinator. */
+#ifndef FRONT_PREPARE_H
+#define FRONT_PREPARE_H
+
+#include "plan/attempt.h"
+
+/* Fills in the job from the plan and from this process. False after a message. */
+bool attempt_prepare(struct attempt *attempt, struct plan *plan);
+/* Places the ranks, leaving out lost hosts, and draws new secrets. False after a message. */
+bool attempt_place(struct attempt *attempt);
+
+#endif

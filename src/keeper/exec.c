@@ -1,0 +1,161 @@
+#include "keeper/exec.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/spawn.h"
+
+static struct {
+    struct rlimit limits[LIMIT_COUNT];
+    pid_t agent;
+    int pmi_fd; /* a low number that is sure to be free in every rank */
+    struct app app;
+    char *path;
+    char *error; /* why ranks of this app cannot start */
+    int status;
+} program;
+
+void program_prepare(const struct job *job)
+{
+    umask(job->umask);
+    for (int i = 0; i < LIMIT_COUNT; i++) {
+        getrlimit(job_limits[i], &program.limits[i]);
+        program.limits[i].rlim_cur = LESSER(job->limits[i], program.limits[i].rlim_max);
+    }
+    program.agent = getppid();
+    program.pmi_fd = fcntl(0, F_DUPFD_CLOEXEC, 3);
+}
+
+static void refuse(int status, char *error)
+{
+    free(program.error);
+    program.status = status;
+    program.error = error;
+}
+
+static void refuse_to_run(int error)
+{
+    bool lack = error == EAGAIN || error == ENOMEM || error == EMFILE || error == ENFILE;
+    const char *hint = program.path && error == ENOENT ? " (its interpreter or loader is missing)"
+                       : error == EAGAIN               ? " (too many processes: see ulimit -u)"
+                                                       : "";
+    refuse(lack              ? STATUS_LOST
+           : error == ENOENT ? STATUS_NOT_FOUND
+                             : STATUS_CANNOT_RUN,
+           text_format("cannot run %s: %s%s", program.app.argv.items[0], strerror(error), hint));
+}
+
+static char *enter_directory(const struct app *app)
+{
+    if (chdir(app->directory) == 0)
+        return NULL;
+    char *problem = text_format("cannot enter %s: %s", app->directory, strerror(errno));
+    if (app->directory_given) {
+        refuse(STATUS_LOST, problem);
+        return NULL;
+    }
+    const char *home = getenv("HOME");
+    if (!home || chdir(home) < 0)
+        home = chdir("/") == 0 ? "/" : ".";
+    char *warning = text_format("%s; running in %s instead", problem, home);
+    free(problem);
+    return warning;
+}
+
+char *program_choose(struct app app)
+{
+    app_free(&program.app);
+    free(program.path);
+    refuse(0, NULL);
+    program.app = app;
+    char *warning = enter_directory(&app), *here = getcwd(NULL, 0);
+    strings_add_format(&program.app.env, "PWD=%s", here ? here : app.directory);
+    strings_add_format(&program.app.env, "PMI_FD=%d", program.pmi_fd);
+    program.path = program_find(&app, &program.app.env);
+    if (!program.path && !program.error)
+        refuse_to_run(errno);
+    free(here);
+    return warning;
+}
+
+struct birth {
+    const struct launch *launch;
+    const int *lifeline;
+};
+
+static void prepare_rank(const void *context)
+{
+    const struct birth *birth = context;
+    /*
+     * The keeper holds both ends of this pipe. When it dies, the kernel closes one, and the other sends
+     * SIGKILL to this group, stopped processes and grandchildren included. Armed here, it leaves no gap.
+     */
+    for (int i = 0; i < 2; i++) {
+        fcntl(birth->lifeline[i], F_SETOWN, -getpid());
+        fcntl(birth->lifeline[i], F_SETSIG, SIGKILL);
+        fcntl(birth->lifeline[i], F_SETFL, O_ASYNC);
+    }
+    dup2(birth->launch->fds[FD_PMI], program.pmi_fd);
+    if (birth->launch->terminal)
+        ioctl(0, TIOCSCTTY, 0);
+    if (birth->launch->bound)
+        sched_setaffinity(0, sizeof birth->launch->cpus, &birth->launch->cpus);
+    for (int i = 0; i < LIMIT_COUNT; i++)
+        setrlimit(job_limits[i], &program.limits[i]);
+    /* Yama would otherwise keep out the agent's gdb, for --stacks. */
+    prctl(PR_SET_PTRACER, program.agent, 0, 0, 0);
+}
+
+static pid_t start(const struct launch *launch, int lifeline[2])
+{
+    if (pipe2(lifeline, O_CLOEXEC) < 0)
+        return -1;
+    const struct strings *shared = &program.app.env;
+    char **env = mem_new(shared->count + launch->env.count + 1, sizeof *env);
+    memcpy(env, shared->items, shared->count * sizeof *env);
+    memcpy(env + shared->count, launch->env.items, launch->env.count * sizeof *env);
+    pid_t pid = spawn(&(struct spawn){
+        .path = program.path,
+        .argv = program.app.argv.items,
+        .env = env,
+        .stdio = {launch->fds[FD_STDIN], launch->fds[FD_STDOUT], launch->fds[FD_STDERR]},
+        .session = launch->terminal,
+        .prepare = prepare_rank,
+        .context = &(struct birth){launch, lifeline},
+    });
+    int error = errno;
+    free(env);
+    errno = error;
+    return pid;
+}
+
+pid_t program_start(const struct launch *launch, int lifeline[2], struct fate *failure)
+{
+    lifeline[0] = lifeline[1] = -1;
+    pid_t pid = program.error ? -1 : start(launch, lifeline);
+    if (pid < 0) {
+        if (!program.error)
+            refuse_to_run(errno);
+        lifeline_release(lifeline);
+        *failure = (struct fate){FATE_UNSTARTED, program.status, program.error};
+    }
+    return pid;
+}
+
+void lifeline_release(int lifeline[2])
+{
+    if (lifeline[0] < 0)
+        return;
+    fcntl(lifeline[0], F_SETFL, 0);
+    fcntl(lifeline[1], F_SETFL, 0);
+    file_close(&lifeline[0]);
+    file_close(&lifeline[1]);
+}

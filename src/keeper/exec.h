@@ -1,0 +1,20 @@
+/* In the keeper: finding a program and its directory, and starting one rank of it. */
+#ifndef KEEPER_EXEC_H
+#define KEEPER_EXEC_H
+
+#include <sys/types.h>
+
+#include "common/launch.h"
+
+void program_prepare(const struct job *job);
+/* Takes the app, and moves to its directory. Returns a warning to free, or NULL. */
+char *program_choose(struct app app);
+/*
+ * Returns the pid, with `lifeline` armed to kill the rank's process group when this process dies.
+ * Or -1 with `failure`, whose text is borrowed until the next call.
+ */
+pid_t program_start(const struct launch *launch, int lifeline[2], struct fate *failure);
+/* Closes a lifeline without its firing. */
+void lifeline_release(int lifeline[2]);
+
+#endif

@@ -1,0 +1,28 @@
+/*
+ * The keeper: the parent of one node's ranks and the subreaper of all that they start. It has no other
+ * children, so its descendants are exactly the job. It ends them when told to, or when the agent is gone.
+ *
+ * It obeys MSG_SIGNAL, MSG_SUSPEND, MSG_CANCEL and MSG_END, and:
+ *   MSG_PROGRAM  an app whose `env` is complete, for the ranks that follow
+ *   MSG_RANK     tag: a proc; a struct launch, its descriptors sent ahead on the parcel socket
+ * It reports MSG_STARTED, MSG_EXIT, MSG_ACK, MSG_NOTE and, once nothing is left, MSG_DONE.
+ */
+#ifndef KEEPER_MAIN_H
+#define KEEPER_MAIN_H
+
+#include <sys/types.h>
+
+#include "mpilite.h"
+
+struct keeper {
+    pid_t pid;
+    int link, parcels;
+};
+
+/*
+ * Forks it; false with errno. It keeps `witness` open until it has finished, so that the agent's parent
+ * sees end of file only then, even if the agent is killed.
+ */
+bool keeper_start(struct keeper *keeper, const struct job *job, uint32_t node, int witness);
+
+#endif

@@ -1,0 +1,167 @@
+#include "plan/hostset.h"
+
+#include <arpa/inet.h>
+#include <ctype.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <sys/utsname.h>
+
+#include "common/hostlist.h"
+
+/* PBS writes a line for each slot, so there are many more lines than hosts. */
+enum { MAX_LINES = 4 * MAX_RANKS };
+
+enum { KEY_SIZE = 2 * MAX_HOST_NAME + 16 };
+enum match { BY_NAME, BY_NAME_USER_AND_PORT };
+
+void roster_free(struct roster *roster)
+{
+    for (uint32_t i = 0; i < roster->host_count; i++) {
+        free(roster->hosts[i].host.name);
+        free(roster->hosts[i].host.user);
+    }
+    free(roster->hosts);
+    free(roster->lines.items);
+    table_free(&roster->index);
+    table_free(&roster->excluded);
+    strings_free(&roster->warnings);
+    *roster = (struct roster){0};
+}
+
+bool roster_is_name(const char *word)
+{
+    size_t size = 0;
+    while (isalnum((unsigned char)word[size]) || word[size] == '_' ||
+           (size && (word[size] == '.' || word[size] == '-')))
+        size++;
+    return size && size <= MAX_HOST_NAME && !word[size];
+}
+
+bool roster_is_address(const char *word)
+{
+    char text[INET6_ADDRSTRLEN];
+    struct in6_addr address;
+    size_t size = strcspn(word, "%");
+    if (size >= sizeof text || strlen(word) > MAX_HOST_NAME)
+        return false;
+    memcpy(text, word, size);
+    text[size] = '\0';
+    if (word[size])
+        return roster_is_name(word + size + 1) && inet_pton(AF_INET6, text, &address) == 1;
+    return inet_pton(strchr(text, ':') ? AF_INET6 : AF_INET, text, &address) == 1;
+}
+
+static bool is_this_machine(const char *name)
+{
+    static struct utsname system;
+    if (strcasecmp(name, "localhost") == 0 || text_equal(name, "127.0.0.1") || text_equal(name, "::1"))
+        return true;
+    if (!*system.sysname)
+        uname(&system);
+    /* Schedulers list a machine without its domain. */
+    size_t size = strlen(name);
+    return strncasecmp(name, system.nodename, size) == 0 &&
+           (!system.nodename[size] || size == strcspn(system.nodename, "."));
+}
+
+static bool is_local(const struct host *host)
+{
+    const char *me = getenv("USER");
+    if (!me || !*me)
+        me = getenv("LOGNAME");
+    return !host->port && is_this_machine(host->name) && (!*host->user || (me && text_equal(host->user, me)));
+}
+
+/* Names count without case, and all those of this machine are alike. */
+static struct reader make_key(char key[KEY_SIZE], const struct host *host, enum match match)
+{
+    bool local = match == BY_NAME ? is_this_machine(host->name) : is_local(host);
+    size_t size = 0;
+    for (const char *name = local ? "localhost" : host->name; name[size] && size < MAX_HOST_NAME; size++)
+        key[size] = (char)tolower((unsigned char)name[size]);
+    if (match != BY_NAME)
+        size += (size_t)snprintf(key + size, KEY_SIZE - size, " %.*s %u", MAX_HOST_NAME,
+                                 local ? "" : host->user, host->port);
+    return reader_of(key, size);
+}
+
+static uint32_t look_up(const struct table *table, const struct host *host, enum match match)
+{
+    char key[KEY_SIZE];
+    uint32_t index = NO_HOST;
+    struct reader found = table_get(table, make_key(key, host, match));
+    if (!found.bad)
+        memcpy(&index, found.data, sizeof index);
+    return index;
+}
+
+static void record(struct table *table, const struct host *host, enum match match, uint32_t index)
+{
+    char key[KEY_SIZE];
+    table_set(table, make_key(key, host, match), reader_of(&index, sizeof index));
+}
+
+char *roster_enter(struct roster *roster, const struct host *host, uint32_t *index)
+{
+    if (!roster_is_name(host->name) && !roster_is_address(host->name))
+        return text_format("bad host name '%s'", host->name);
+    if ((*index = look_up(&roster->index, host, BY_NAME_USER_AND_PORT)) != NO_HOST)
+        return NULL;
+    if ((*index = roster->host_count) == MAX_HOSTS)
+        return text_format("more than %d hosts", MAX_HOSTS);
+    *APPEND(roster->hosts, roster->host_count) = (struct plan_host){
+        .host = {text_copy(host->name), text_copy(host->user), host->port}, .local = is_local(host)};
+    record(&roster->index, host, BY_NAME_USER_AND_PORT, *index);
+    if (look_up(&roster->index, host, BY_NAME) == NO_HOST)
+        record(&roster->index, host, BY_NAME, *index);
+    return NULL;
+}
+
+char *roster_add(struct roster *roster, const struct host *host, struct line line, uint32_t max_slots)
+{
+    if (roster->lines.count == MAX_LINES)
+        return text_format("more than %d host entries", MAX_LINES);
+    char *error = roster_enter(roster, host, &line.host);
+    if (error)
+        return error;
+    /* Past MAX_RANKS all sums are alike, so they stop there and cannot overflow. */
+    struct plan_host *known = &roster->hosts[line.host];
+    known->slots = LESSER(known->slots + line.slots, MAX_RANKS + 1U);
+    known->max_slots = LESSER(known->max_slots + max_slots, MAX_RANKS + 1U);
+    *APPEND(roster->lines.items, roster->lines.count) = line;
+    return NULL;
+}
+
+char *roster_join(struct roster *roster, const struct roster *more)
+{
+    char *error = NULL;
+    /* Hosts stand in the order of their first lines, so `met` tells which line brings a host's limit. */
+    for (uint32_t i = 0, met = 0; i < more->lines.count && !error; i++) {
+        struct line line = more->lines.items[i];
+        const struct plan_host *host = &more->hosts[line.host];
+        error = roster_add(roster, &host->host, line, line.host == met ? host->max_slots : 0);
+        met += line.host == met;
+        if (roster_excludes(more, &host->host))
+            roster_exclude(roster, &host->host);
+    }
+    strings_add_all(&roster->warnings, &more->warnings);
+    return error;
+}
+
+uint32_t roster_find(const struct roster *roster, const struct host *host)
+{
+    uint32_t index = look_up(&roster->index, host, BY_NAME_USER_AND_PORT);
+    return index != NO_HOST ? index : look_up(&roster->index, host, BY_NAME);
+}
+
+void roster_exclude(struct roster *roster, const struct host *host)
+{
+    record(&roster->excluded, host, BY_NAME, 0);
+}
+
+bool roster_excludes(const struct roster *roster, const struct host *host)
+{
+    return roster->excluded.count && look_up(&roster->excluded, host, BY_NAME) != NO_HOST;
+}

@@ -1,0 +1,59 @@
+/* Hosts as one source lists them: each host once, and the lines that give them slots, in order. */
+#ifndef PLAN_HOSTSET_H
+#define PLAN_HOSTSET_H
+
+#include "base/table.h"
+#include "plan/plan.h"
+
+#define NO_HOST UINT32_MAX
+
+struct line {
+    uint32_t host, slots;
+    bool counted; /* the slots were written, not assumed */
+};
+
+struct lines {
+    struct line *items;
+    uint32_t count;
+};
+
+/* A zeroed roster is empty. */
+struct roster {
+    struct plan_host *hosts;
+    uint32_t host_count;
+    struct lines lines;
+    struct table index;      /* by name, user and port; and by name alone */
+    struct table excluded;   /* the names after ^ */
+    struct strings warnings; /* for whoever uses the roster to show */
+    uint32_t warned;         /* the kinds of warning among them, as bits */
+};
+
+void roster_free(struct roster *roster);
+
+/* The rule for host and user names, which keeps them from reading as options or shell syntax. */
+bool roster_is_name(const char *word);
+/* IPv4, or IPv6 with perhaps a %zone. */
+bool roster_is_address(const char *word);
+
+/* Finds or adds a host, without slots. It copies the strings. Returns NULL, or a message to free. */
+char *roster_enter(struct roster *roster, const struct host *host, uint32_t *index);
+/* The same, and adds `line` for it. `max_slots` is 0 for no limit. */
+char *roster_add(struct roster *roster, const struct host *host, struct line line, uint32_t max_slots);
+/* The same for each line of `more`, whose exclusions and warnings come along. */
+char *roster_join(struct roster *roster, const struct roster *more);
+/* That very host, or else the first of its name, or else NO_HOST. */
+uint32_t roster_find(const struct roster *roster, const struct host *host);
+
+/* These go by the name alone. */
+void roster_exclude(struct roster *roster, const struct host *host);
+bool roster_excludes(const struct roster *roster, const struct host *host);
+
+/* What placement walks. Lines name hosts by their index in `plan->hosts`, and each has a slot or more. */
+struct layout {
+    struct roster all; /* owns `plan->hosts`; its lines are the job's */
+    struct lines *own; /* for each program: its -host lists, or no lines */
+    uint32_t own_count;
+    bool by_node, no_oversubscribe;
+};
+
+#endif

@@ -1,0 +1,34 @@
+#include "plan/plan.h"
+
+#include <stdlib.h>
+
+#include "plan/hostset.h"
+
+static void layout_free(struct layout *layout)
+{
+    if (!layout)
+        return;
+    roster_free(&layout->all);
+    for (uint32_t i = 0; i < layout->own_count; i++)
+        free(layout->own[i].items);
+    free(layout->own);
+    free(layout);
+}
+
+void plan_free(struct plan *plan)
+{
+    for (uint32_t i = 0; i < plan->app_count; i++)
+        app_free(&plan->apps[i]);
+    layout_free(plan->layout);
+    strings_free(&plan->settings.shell);
+    strings_free(&plan->stage);
+    strings_free(&plan->kept);
+    free(plan->apps);
+    free(plan->settings.readers);
+    *plan = (struct plan){0};
+}
+
+bool output_needs_ranks(const struct output_plan *output)
+{
+    return output->label[0] || output->label[1] || output->file[0] || output->file[1];
+}

@@ -1,0 +1,66 @@
+/* What the user asked for: the command line, the hosts and the environment, read and checked. */
+#ifndef PLAN_PLAN_H
+#define PLAN_PLAN_H
+
+#include "mpilite.h"
+
+enum command {
+    COMMAND_RUN,
+    COMMAND_NONE, /* --help, --version and the like: already answered */
+    COMMAND_JOBS,
+    COMMAND_PS,
+    COMMAND_STACKS,
+    COMMAND_SIGNAL,
+    COMMAND_SUSPEND,
+    COMMAND_RESUME,
+    COMMAND_KILL,
+    COMMAND_CLEAN,
+    COMMAND_CHECK,
+};
+
+/* One for each name, user and port. All the names of this machine make one, under the first spelling. */
+struct plan_host {
+    struct host host;
+    bool local;         /* runs without a remote shell */
+    bool lost;          /* set by the launcher: placement passes over it */
+    uint32_t slots;     /* over all its lines */
+    uint32_t max_slots; /* 0 for no limit */
+};
+
+/* How ranks' output is dressed, and where it goes. Index 0 is stdout, 1 is stderr. */
+struct output_plan {
+    char *label[2];        /* a pattern before each line, or NULL */
+    char *file[2];         /* a pattern for the file that takes the stream, or NULL */
+    bool also_show;        /* with `file`: keep the terminal's copy */
+    bool make_directories; /* with `file`: create the directories on its path */
+    bool merge;            /* stderr goes where stdout does */
+};
+
+struct plan {
+    enum command command;
+    const char *job; /* the JOB of a control command */
+    int signal;      /* of --signal */
+    bool json, dry_run, show_map, show_exit_codes;
+
+    struct settings settings;
+    struct output_plan output;
+    struct app *apps; /* counts are final; none for a control command, perhaps none for --check */
+    uint32_t app_count;
+    struct plan_host *hosts;
+    uint32_t host_count;
+    struct layout *layout; /* the lines and rules that placement walks */
+
+    uint64_t timeout; /* milliseconds; 0 for none */
+    uint32_t restarts;
+    uint32_t keep_warm; /* seconds; 0 for off */
+    struct strings stage;
+    const char *name, *events, *report_pid, *head_name; /* NULL when not given; the last is -localhost */
+    char *not_found_hint; /* NULL, or advice to append if the program is not found */
+    struct strings kept;  /* owns the single strings here and in the request */
+};
+
+void plan_free(struct plan *plan);
+/* Whether output gets labels or goes to files, so that the front must be told who each proc is. */
+bool output_needs_ranks(const struct output_plan *output);
+
+#endif

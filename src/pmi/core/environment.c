@@ -1,0 +1,74 @@
+/* The variables through which a rank finds the service, and that make its library use it. */
+#include <string.h>
+
+#include "pmi/pmix/pmix.h"
+
+static const char *const fixed[] = {
+    "PMIX_VERSION=3.2.0",   /* below that, libpmix 4.2 cannot spawn */
+    "PMIX_GDS_MODULE=hash", /* the other stores are shared memory, laid out anew in each version */
+    "PMIX_SECURITY_MODE=native",
+    "PMIX_BFROP_BUFFER_TYPE=PMIX_BFROP_BUFFER_NON_DESC",
+};
+
+static const char *const preferred[] = {
+    "OMPI_MCA_schizo=ompi", /* or Open MPI 4 runs each rank as a job of its own */
+    "OMPI_MCA_orte_bound_at_launch=1",
+    "OMPI_MCA_reachable=weighted", /* or Open MPI 5, built with IPv6, finds no TCP route to its own host */
+};
+
+static const char *const backed[] = {"btl_vader", "btl_sm", "osc_sm", "osc_rdma"};
+
+static void add_pmix_variables(const struct service *service, const struct rank *rank, struct strings *set,
+                               struct strings *defaults)
+{
+    const struct service_config *config = &service->config;
+    strings_add_format(set, "PMIX_SERVER_URI3=mpilite.0;tcp4://127.0.0.1:%u", config->pmix_port);
+    strings_add_format(set, "PMIX_NAMESPACE=" PMIX_NAMESPACE, config->secret, rank->view->world->index + 1);
+    strings_add_format(set, "PMIX_RANK=%u", rank->number);
+    strings_add_format(set, "PMIX_HOSTNAME=%s", config->host);
+    for (size_t i = 0; i < COUNT(fixed); i++)
+        strings_add(set, fixed[i]);
+    for (size_t i = 0; i < COUNT(preferred); i++)
+        strings_add(defaults, preferred[i]);
+    for (size_t i = 0; i < COUNT(backed) && *config->scratch; i++)
+        strings_add_format(defaults, "OMPI_MCA_%s_backing_directory=%s", backed[i], config->scratch);
+    strings_add_format(defaults, "OMPI_MCA_mpi_yield_when_idle=%d", service->live_count > config->cpus);
+    strings_add_format(defaults, "OMPI_MCA_orte_precondition_transports=%.16s-%.16s", config->fabric_key,
+                       config->fabric_key + 16);
+    if (config->tolerant)
+        strings_add(defaults, "OMPI_MCA_mpi_ft_enable=1");
+}
+
+void service_environment(struct service *service, uint32_t proc, struct strings *set,
+                         struct strings *defaults)
+{
+    const struct rank *rank = service_rank(service, proc);
+    if (!rank)
+        return;
+    strings_add_format(set, "PMI_RANK=%u", rank->number);
+    strings_add_format(set, "PMI_SIZE=%u", rank->view->world->size);
+    if (rank->view->world->index)
+        strings_add(set, "PMI_SPAWNED=1");
+    strings_add(defaults, "MPIR_CVAR_PMI_VERSION=1"); /* MPICH 5 will not choose between PMI and PMIx */
+    if (service->config.pmix_port)
+        add_pmix_variables(service, rank, set, defaults);
+}
+
+bool environment_owns(const char *entry)
+{
+    static const char *const prefixes[] = {
+        "PMI_",
+        "PMIX_",
+        "OMPI_MCA_orte_",
+        "OMPI_MCA_ess",
+        "OMPI_MCA_schizo=",
+        "OMPI_MCA_reachable=",
+        "OMPI_MCA_mpi_yield_when_idle=",
+        "OMPI_MCA_mpi_ft_enable=",
+    };
+    bool own = false;
+    for (size_t i = 0; i < COUNT(prefixes); i++)
+        own = own || text_starts(entry, prefixes[i]);
+    own = own || (text_starts(entry, "OMPI_MCA_") && strstr(entry, "_backing_directory="));
+    return own && !text_starts(entry, "PMIX_MCA_");
+}

@@ -1,0 +1,293 @@
+/*
+ * What the files of the MPI service share.
+ *
+ * An engine (pmi_wire.c, pmix.c) turns a client's bytes into a call. If it cannot reply at once, it
+ * holds the call as a request, which either enters a barrier or puts a question to some node. Questions
+ * and answers are messages even when that node is this one, so one node and many run the same code.
+ */
+#ifndef PMI_CORE_INTERNAL_H
+#define PMI_CORE_INTERNAL_H
+
+#include "base/table.h"
+#include "pmi/service.h"
+
+enum {
+    MAX_LINE = 64 << 10,        /* a PMI request, a PMIx event, the names of one PMIx request */
+    MAX_SPAWN = 1 << 20,        /* all the lines of a PMI-1 spawn */
+    MAX_HANDSHAKE = 1 << 10,    /* PMIx */
+    MAX_PMIX_REQUEST = 4 << 20, /* enough to list 65,536 members one by one */
+    MAX_STORED = 16 << 20,      /* for each rank, in the store */
+    MAX_HELD = 16 << 20,        /* for each rank, in requests; each costs REQUEST_COST and its size */
+    REQUEST_COST = 64 << 10,
+    MAX_NAMED = 16 << 20, /* all published names */
+};
+
+#define NOBODY UINT32_MAX
+#define NOTHING reader_of(NULL, 0)
+#define ABSENT ((struct reader){"", 0, true})
+
+static inline struct reader contents(const struct buffer *buffer)
+{
+    return reader_of(buffer->data, buffer->size);
+}
+
+/* service.c: worlds, ranks and clients */
+
+/* A world as this node sees it. */
+struct view {
+    const struct world *world;
+    struct rank *ranks; /* those here, ascending */
+    uint32_t rank_count;
+    uint32_t node_count, node_number; /* the second is this node's, by first appearance */
+    char *name;                       /* the kvsname */
+    char *mapping;                    /* PMI_process_mapping */
+    bool broken;                      /* its PMI barrier can never pass again */
+};
+
+struct rank {
+    struct view *view;
+    uint32_t proc, number, appnum;
+    uint32_t node_rank; /* among the ranks of all worlds here */
+    char *cpus, *locality;
+    bool began;
+    bool unfinished[2]; /* by client_kind */
+    /* A script may run several MPI programs in turn, and one must not read what the last one left. */
+    uint32_t pmi_runs, pmix_runs;
+    struct client *pmix;
+    int64_t held, stored;
+};
+
+struct client {
+    struct service *service;
+    struct rank *rank; /* NULL before a PMIx handshake */
+    void *handle;
+    /* Serves the first request of `input`, and returns its size; 0 if it is not whole. */
+    size_t (*engine)(struct client *client, struct reader input);
+    const char *error;
+
+    struct strings spawn; /* PMI-1: the fields of a spawn so far */
+    size_t spawn_size;
+    uint32_t spawn_blocks, spawn_ends;
+    bool aborted; /* PMI-1: the message of an abort may run on for lines */
+    bool doubles; /* PMI-2: it writes a ';' in a value twice */
+
+    uint32_t version; /* PMIx: of its libpmix, as 0xMMmmpp */
+    size_t padding;   /* of its headers */
+    bool committed, fenced;
+    struct interest *interests;
+    uint32_t interest_count;
+};
+
+enum standing { ALIVE, GONE, FAILED };
+
+struct service {
+    struct service_config config;
+    struct service_hooks hooks;
+    struct view **views;
+    uint8_t *standings; /* of all procs */
+    uint32_t view_count, proc_count;
+    uint32_t rank_count, live_count; /* of all worlds here */
+
+    struct request *requests; /* these two: the newest first */
+    struct parked *parked;
+    uint32_t tickets;
+    uint64_t now;
+
+    struct table store, fresh_set;
+    struct buffer fresh; /* the keys that have yet to spread from here */
+
+    struct barrier *barriers;
+    uint32_t contexts;
+
+    struct name *names; /* the oldest first */
+    size_t named;
+
+    struct buffer events;
+    uint32_t event_serial;
+};
+
+/* These two return NULL for a proc that is unknown; the second also for one on another node. */
+struct view *service_view(const struct service *service, uint32_t proc);
+struct rank *service_rank(const struct service *service, uint32_t proc);
+uint32_t service_node(const struct service *service, uint32_t proc);
+/* An unknown proc is ALIVE: it is of a world that a question has overtaken. */
+enum standing service_standing(const struct service *service, uint32_t proc);
+/* Sends the bytes and frees them. */
+void client_send(const struct client *client, struct buffer *bytes);
+void client_log(const struct client *client, const char *format, ...) PRINTF(2, 3);
+/* Records why the connection must end. Returns 0, for an engine to return. */
+size_t client_fail(struct client *client, const char *reason);
+
+/* request.c: calls that wait */
+
+enum topic {
+    /* Along one edge. */
+    TOPIC_KEYS,
+    TOPIC_ARRIVE,
+    TOPIC_RELEASE,
+    TOPIC_EVENT,
+    TOPIC_REROUTED,
+    /* From any node to any other. */
+    TOPIC_ANSWER,
+    TOPIC_CANCEL,
+    TOPIC_AWAIT,
+    TOPIC_FETCH,
+    TOPIC_PUBLISH,
+    TOPIC_LOOKUP,
+    TOPIC_UNPUBLISH,
+    TOPIC_COUNT
+};
+
+enum outcome { DONE, REFUSED, MISSING, TAKEN, TIMED_OUT, TRY_AGAIN, OUTCOME_COUNT };
+
+/* What an engine needs to reply. */
+struct call {
+    struct client *client;
+    uint32_t tag; /* PMIx: the request's. PMI: the version */
+    struct reader echo;
+};
+
+typedef void finisher(const struct call *call, enum outcome outcome, struct reader data);
+
+struct request {
+    struct request *next;
+    struct call call; /* its client is NULL once that has closed */
+    struct rank *rank;
+    finisher *finish;
+    uint32_t ticket;
+    uint32_t node;           /* that has its question, or NOBODY */
+    uint32_t target;         /* the proc whose data it fetches, or NOBODY */
+    struct barrier *barrier; /* that it waits in */
+    uint64_t timeout, since; /* 0 for none, and before the first tick */
+    char echo[];
+};
+
+struct question {
+    uint32_t node, proc, ticket; /* who asks */
+    struct reader message, body;
+};
+
+struct request *request_hold(const struct call *call, finisher *finish);
+/* Frees the body. The request may be answered, and gone, when this returns. */
+void request_ask(struct request *request, enum topic topic, uint32_t node, struct buffer *body);
+/* Finishes a request, if it is still held. */
+void request_finish(struct service *service, uint32_t ticket, enum outcome outcome, struct reader data);
+void requests_abandon(struct client *client);
+void requests_free(struct service *service);
+/* Starts over the fetches from one proc, or with NOBODY from all. */
+void requests_retry(struct service *service, uint32_t target);
+
+/* store.c */
+
+enum space {
+    /* These two spread to all nodes with the next barrier. */
+    SPACE_KEY,  /* PMI, by world */
+    SPACE_BLOB, /* PMIx, by proc: a copy of SPACE_FAR */
+    SPACE_NEAR, /* what a proc here committed for this node */
+    SPACE_FAR,  /* and for the others */
+    SPACE_ATTRIBUTE,
+    SPACE_GROUP,
+    SPACE_LITTER,
+    SPACE_WORLD,
+    SPACE_NAME, /* only to park under */
+};
+
+struct reader store_get(const struct service *service, enum space space, uint32_t owner, const char *name);
+/* Charged to the client, which fails once its rank has stored too much. A `bad` value removes the key. */
+void store_put(struct client *client, enum space space, uint32_t owner, const char *name,
+               struct reader value);
+/* Keeps a value that is not to spread from here. */
+void store_keep(struct service *service, enum space space, uint32_t owner, const char *name,
+                struct reader value);
+/* Answers the request with the key's value, once this node has one. */
+void store_await(struct request *request, enum space space, uint32_t owner, const char *name);
+void store_on_await(struct service *service, struct question *question);
+/* Sends the fresh keys and then `message`, which is freed: up, or from the head down. */
+void store_spread(struct service *service, struct buffer *message);
+void store_absorb(struct service *service, struct reader pairs, bool from_child);
+
+/* question.c: the messages between services */
+
+void question_post(struct service *service, enum topic topic, uint32_t node, const struct question *question,
+                   struct reader body);
+void question_answer(struct service *service, const struct question *question, enum outcome outcome,
+                     struct reader data);
+/* Keeps a question until questions_wake names the key, and then asks it again. */
+void question_park(struct service *service, const struct question *question, enum space space, uint32_t owner,
+                   const char *name);
+void questions_wake(struct service *service, enum space space, uint32_t owner, const char *name);
+void questions_free(struct service *service);
+
+/* barrier.c */
+
+enum collective { BARRIER_PMI, FENCE, CONNECT, DISCONNECT, CONSTRUCT, DESTRUCT };
+
+/* Sorts and merges the ranges, and writes them as barrier_enter wants its members. */
+void barrier_put_members(struct buffer *members, struct range *ranges, uint32_t count);
+/*
+ * The outcome is DONE, MISSING if members deserted, or REFUSED if the caller cannot enter.
+ * With the first two, the data is a u32 that no other barrier of the job gets, and never 0.
+ */
+void barrier_enter(const struct call *call, finisher *finish, enum collective kind, const char *name,
+                   struct reader members);
+void barrier_enter_world(const struct call *call, finisher *finish);
+void barrier_on_arrive(struct service *service, struct reader body);
+void barrier_on_release(struct service *service, struct reader body);
+void barriers_excuse(struct service *service, uint32_t proc);
+void barriers_break(struct service *service, struct view *view);
+void barriers_recount(struct service *service);
+void barriers_free(struct service *service);
+
+/* names.c: it tells the bodies of these questions */
+
+void names_on_publish(struct service *service, struct question *question);
+void names_on_lookup(struct service *service, struct question *question);
+void names_on_unpublish(struct service *service, struct question *question);
+void names_free(struct service *service);
+
+/* mapping.c */
+
+/* Numbers the nodes from 0 by first appearance, and returns that number for each rank. Handed over. */
+uint32_t *mapping_number(const uint32_t *nodes, uint32_t size);
+/* PMI_process_mapping for those numbers, or "" if it is too long for the clients. Handed over. */
+char *mapping_describe(const uint32_t *numbers, uint32_t size);
+
+/* environment.c */
+
+/* Whether the service decides this NAME=VALUE for each rank, so that a parent's must not be passed on. */
+bool environment_owns(const char *entry);
+
+/* spawn.c */
+
+struct app *spawn_add_app(struct spawn_request *spawn);
+/* Applies one of the MPI standard's info keys to the last app. */
+void spawn_hint(struct spawn_request *spawn, const char *key, const char *value);
+/* Frees the request. The outcome is DONE, with the world's index as a u32, or REFUSED. */
+void spawn_submit(const struct call *call, finisher *finish, struct spawn_request *spawn);
+void spawn_free(struct spawn_request *spawn);
+/* Takes the fields of either version of PMI. */
+void spawn_from_fields(const struct call *call, finisher *finish, const struct strings *fields);
+
+/* pmi.c: the commands of PMI-1 and PMI-2. Fields are name, value, name, value. */
+
+void pmi_serve(struct client *client, uint32_t version, const struct strings *fields);
+char *pmi_world_name(const struct service *service, uint32_t index);
+
+/* litter.c: files that a library would leave behind if it were killed */
+
+void litter_add(struct client *client, const char *path);
+/* Those that MPICH 5 names after the client's world. */
+void litter_foresee(struct client *client);
+/* The one that a PMI value may name. */
+void litter_notice(struct client *client, const char *value);
+
+/* The engines */
+
+size_t pmi1_engine(struct client *client, struct reader input);
+size_t pmi2_engine(struct client *client, struct reader input);
+size_t pmix_handshake(struct client *client, struct reader input);
+void pmix_on_fetch(struct service *service, struct question *question);
+void pmix_on_event(struct service *service, struct reader body);
+void pmix_announce_failure(struct service *service, uint32_t proc);
+
+#endif

@@ -1,0 +1,112 @@
+/*
+ * Calls that wait. An answer finds its request by the ticket, never by pointer, so it does no harm when
+ * it comes late or twice.
+ */
+#include <stdlib.h>
+#include <string.h>
+
+#include "pmi/core/internal.h"
+
+struct request *request_hold(const struct call *call, finisher *finish)
+{
+    struct service *service = call->client->service;
+    struct rank *rank = call->client->rank;
+    struct request *request = mem_new(1, sizeof *request + call->echo.size);
+    memcpy(request->echo, call->echo.data, call->echo.size);
+    request->call = (struct call){call->client, call->tag, reader_of(request->echo, call->echo.size)};
+    request->rank = rank;
+    request->finish = finish;
+    request->ticket = ++service->tickets;
+    request->node = request->target = NOBODY;
+    request->next = service->requests;
+    service->requests = request;
+    rank->held += REQUEST_COST + (int64_t)call->echo.size;
+    return request;
+}
+
+static void ask(struct service *service, const struct request *request, enum topic topic, struct reader body)
+{
+    struct question question = {
+        .node = service->config.node, .proc = request->rank->proc, .ticket = request->ticket};
+    question_post(service, topic, request->node, &question, body);
+}
+
+void request_ask(struct request *request, enum topic topic, uint32_t node, struct buffer *body)
+{
+    request->node = node;
+    ask(request->call.client->service, request, topic, contents(body));
+    buffer_free(body);
+}
+
+void request_finish(struct service *service, uint32_t ticket, enum outcome outcome, struct reader data)
+{
+    struct request **at = &service->requests;
+    while (*at && (*at)->ticket != ticket)
+        at = &(*at)->next;
+    struct request *request = *at;
+    if (!request)
+        return;
+    *at = request->next;
+    request->rank->held -= REQUEST_COST + (int64_t)request->call.echo.size;
+    if (request->call.client)
+        request->finish(&request->call, outcome, data);
+    free(request);
+}
+
+void requests_free(struct service *service)
+{
+    for (struct request *request = service->requests, *next; request; request = next) {
+        next = request->next;
+        free(request);
+    }
+}
+
+/* The node that has the question decides, so that a name that can be read once is never lost on the way. */
+static void cancel(struct service *service, const struct request *request)
+{
+    if (request->node != NOBODY)
+        ask(service, request, TOPIC_CANCEL, NOTHING);
+}
+
+/* They stay charged to the rank until they finish, or it could pin memory by connecting again and again. */
+void requests_abandon(struct client *client)
+{
+    for (struct request *request = client->service->requests, *next; request; request = next) {
+        next = request->next;
+        if (request->call.client == client) {
+            request->call.client = NULL;
+            cancel(client->service, request);
+        }
+    }
+}
+
+void requests_retry(struct service *service, uint32_t target)
+{
+    for (struct request *request = service->requests, *next; request; request = next) {
+        next = request->next;
+        if (request->target != NOBODY && (target == NOBODY || target == request->target))
+            request_finish(service, request->ticket, TRY_AGAIN, NOTHING);
+    }
+}
+
+bool service_waiting(const struct service *service)
+{
+    const struct request *request = service->requests;
+    while (request && !request->call.client)
+        request = request->next;
+    return request != NULL;
+}
+
+void service_tick(struct service *service, uint64_t now)
+{
+    service->now = now + 1; /* never 0 */
+    for (struct request *request = service->requests, *next; request; request = next) {
+        next = request->next;
+        if (!request->since)
+            request->since = service->now;
+        if (request->timeout && service->now - request->since >= request->timeout) {
+            request->timeout = 0;
+            cancel(service, request);
+        }
+    }
+}

@@ -1,0 +1,144 @@
+/*
+ * The PMIx collectives. Their options are not read: none changes what we do, and libpmix 6.1 cuts one
+ * short in a connect. Deserters count as having come, so that the survivors' MPI_Finalize returns.
+ */
+#include <stdlib.h>
+#include <string.h>
+
+#include "pmi/pmix/pmix.h"
+
+enum { MAX_GROUP_NAME = 512 };
+
+/* Reads a list of PROCs. Returns false if that is malformed, or if the reply is taken care of. */
+static bool unpack_members(const struct call *call, struct reader *body, struct buffer *members)
+{
+    const struct world *own = call->client->rank->view->world;
+    struct range *ranges = NULL;
+    uint32_t count = 0, listed = unpack_list(body);
+    while (count < listed) {
+        const char *namespace = unpack_string(body);
+        uint32_t number = get_u32(body);
+        const struct view *view = body->bad ? NULL : pmix_world(call, namespace);
+        if (!view)
+            break;
+        const struct world *world = view->world;
+        if (number >= world->size && number != PMIX_ALL_RANKS) {
+            pmix_reply(call, PMIX_BAD_PARAMETER, NULL);
+            break;
+        }
+        *APPEND(ranges, count) = number == PMIX_ALL_RANKS ? (struct range){world->first, world->size}
+                                                          : (struct range){world->first + number, 1};
+    }
+    bool whole = count == listed && !body->bad;
+    if (whole && !listed)
+        *APPEND(ranges, count) = (struct range){own->first, own->size};
+    if (whole)
+        barrier_put_members(members, ranges, count);
+    free(ranges);
+    return whole;
+}
+
+static void reply(const struct call *call, enum outcome outcome, struct buffer *rest)
+{
+    pmix_reply(call, outcome == DONE || outcome == MISSING ? PMIX_SUCCESS : PMIX_BAD_PARAMETER, rest);
+}
+
+static void finish_fence(const struct call *call, enum outcome outcome, struct reader data)
+{
+    (void)data;
+    call->client->fenced = call->client->committed;
+    reply(call, outcome, NULL);
+}
+
+static void enter(const struct call *call, struct reader *body, finisher *finish, enum collective kind)
+{
+    struct buffer members = {0};
+    if (unpack_members(call, body, &members))
+        barrier_enter(call, finish, kind, "", contents(&members));
+    buffer_free(&members);
+}
+
+void pmix_fence(const struct call *call, struct reader *body)
+{
+    enter(call, body, finish_fence, FENCE);
+}
+
+void pmix_disconnect(const struct call *call, struct reader *body)
+{
+    enter(call, body, finish_fence, DISCONNECT);
+}
+
+/* Describes each of the other worlds that were named. */
+static void finish_connect(const struct call *call, enum outcome outcome, struct reader data)
+{
+    const struct service *service = call->client->service;
+    bool *described = mem_new(service->view_count, sizeof *described);
+    struct buffer jobs = {0};
+    struct reader body = call->echo;
+    (void)data;
+    described[call->client->rank->view->world->index] = true;
+    get_u8(unpack_one(&body));
+    for (uint32_t count = unpack_list(&body); count; count--) {
+        uint32_t index = pmix_world_index(service, unpack_string(&body));
+        get_u32(&body);
+        if (described[index])
+            continue;
+        described[index] = true;
+        struct buffer job = {0};
+        pmix_put_job(&job, service, service->views[index]);
+        pack_bytes(pack_one(&jobs), &job);
+    }
+    free(described);
+    reply(call, outcome, &jobs);
+}
+
+void pmix_connect(const struct call *call, struct reader *body)
+{
+    enter(call, body, finish_connect, CONNECT);
+}
+
+/* The echo is the list of members. This is the one layout that depends on the client's version. */
+static void finish_construct(const struct call *call, enum outcome outcome, struct reader context)
+{
+    struct buffer rest = {0};
+    if (call->client->version >= 0x040204)
+        put_raw(&rest, call->echo.data, call->echo.size);
+    if (call->client->version >= 0x060000)
+        put_u8(pack_one(&rest), true);
+    pack_size(pack_one(&rest), get_u32(&context));
+    reply(call, outcome, &rest);
+}
+
+void pmix_construct(const struct call *call, struct reader *body)
+{
+    const char *name = unpack_string(unpack_one(body));
+    struct reader list = *body;
+    struct buffer members = {0};
+    if (!unpack_members(call, body, &members))
+        return;
+    list.size -= body->size;
+    if (strlen(name) > MAX_GROUP_NAME) {
+        pmix_reply(call, PMIX_BAD_PARAMETER, NULL);
+    } else {
+        store_put(call->client, SPACE_GROUP, call->client->rank->proc, name, contents(&members));
+        barrier_enter(&(struct call){call->client, call->tag, list}, finish_construct, CONSTRUCT, name,
+                      contents(&members));
+    }
+    buffer_free(&members);
+}
+
+/* What follows the name varies with the version, so the members are those that we remember. */
+void pmix_destruct(const struct call *call, struct reader *body)
+{
+    struct client *client = call->client;
+    const char *name = unpack_string(unpack_one(body));
+    if (body->bad)
+        return;
+    struct reader members = store_get(client->service, SPACE_GROUP, client->rank->proc, name);
+    if (members.bad) {
+        pmix_reply(call, PMIX_NOT_FOUND, NULL);
+        return;
+    }
+    barrier_enter(call, finish_fence, DESTRUCT, name, members);
+    store_put(client, SPACE_GROUP, client->rank->proc, name, ABSENT);
+}

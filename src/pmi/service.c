@@ -1,0 +1,240 @@
+/* The service's life, and what it knows of worlds, ranks and connections. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "pmi/core/internal.h"
+
+struct service *service_create(const struct service_config *config, const struct service_hooks *hooks)
+{
+    struct service *service = mem_new(1, sizeof *service);
+    service->config = *config;
+    service->hooks = *hooks;
+    return service;
+}
+
+static void view_free(struct view *view)
+{
+    for (uint32_t i = 0; i < view->rank_count; i++) {
+        free(view->ranks[i].cpus);
+        free(view->ranks[i].locality);
+    }
+    free(view->ranks);
+    free(view->name);
+    free(view->mapping);
+    free(view);
+}
+
+void service_destroy(struct service *service)
+{
+    if (!service)
+        return;
+    barriers_free(service);
+    for (uint32_t i = 0; i < service->view_count; i++)
+        view_free(service->views[i]);
+    free(service->views);
+    free(service->standings);
+    requests_free(service);
+    questions_free(service);
+    names_free(service);
+    table_free(&service->store);
+    table_free(&service->fresh_set);
+    buffer_free(&service->fresh);
+    buffer_free(&service->events);
+    free(service);
+}
+
+static void add_ranks(struct service *service, struct view *view)
+{
+    const struct world *world = view->world;
+    uint32_t *numbers = mapping_number(world->nodes, world->size);
+    for (uint32_t i = 0, appnum = 0, app_first = 0; i < world->size; i++) {
+        while (appnum + 1 < world->app_count && i - app_first >= world->apps[appnum].count)
+            app_first += world->apps[appnum++].count;
+        view->node_count = GREATER(view->node_count, numbers[i] + 1);
+        if (world->nodes[i] != service->config.node)
+            continue;
+        view->node_number = numbers[i];
+        *APPEND(view->ranks, view->rank_count) = (struct rank){.view = view,
+                                                               .proc = world->first + i,
+                                                               .number = i,
+                                                               .appnum = appnum,
+                                                               .node_rank = service->rank_count++};
+    }
+    view->mapping = mapping_describe(numbers, world->size);
+    free(numbers);
+    service->live_count += view->rank_count;
+}
+
+void service_add_world(struct service *service, const struct world *world)
+{
+    struct view *view = mem_new(1, sizeof *view);
+    view->world = world;
+    view->name = pmi_world_name(service, world->index);
+    *APPEND(service->views, service->view_count) = view;
+    service->standings = mem_resize(service->standings, service->proc_count + world->size, 1);
+    memset(service->standings + service->proc_count, ALIVE, world->size);
+    service->proc_count += world->size;
+    add_ranks(service, view);
+    for (uint32_t i = 0; i + 1 < world->preput.count; i += 2) {
+        const char *value = world->preput.items[i + 1];
+        store_keep(service, SPACE_KEY, world->index, world->preput.items[i], reader_of(value, strlen(value)));
+    }
+    store_keep(service, SPACE_WORLD, world->index, "", NOTHING);
+    questions_wake(service, SPACE_WORLD, world->index, "");
+}
+
+static int compare_view(const void *proc, const void *element)
+{
+    const struct world *world = (*(struct view *const *)element)->world;
+    uint32_t wanted = *(const uint32_t *)proc;
+    return wanted < world->first ? -1 : wanted - world->first >= world->size;
+}
+
+struct view *service_view(const struct service *service, uint32_t proc)
+{
+    if (proc >= service->proc_count)
+        return NULL;
+    return *(struct view **)bsearch(&proc, service->views, service->view_count, sizeof(void *), compare_view);
+}
+
+uint32_t service_node(const struct service *service, uint32_t proc)
+{
+    const struct view *view = service_view(service, proc);
+    return view ? view->world->nodes[proc - view->world->first] : NOBODY;
+}
+
+enum standing service_standing(const struct service *service, uint32_t proc)
+{
+    return proc < service->proc_count ? service->standings[proc] : ALIVE;
+}
+
+static int compare_rank(const void *proc, const void *element)
+{
+    uint32_t wanted = *(const uint32_t *)proc, found = ((const struct rank *)element)->proc;
+    return wanted < found ? -1 : wanted > found;
+}
+
+struct rank *service_rank(const struct service *service, uint32_t proc)
+{
+    const struct view *view = service_view(service, proc);
+    if (!view || !view->rank_count)
+        return NULL;
+    return bsearch(&proc, view->ranks, view->rank_count, sizeof *view->ranks, compare_rank);
+}
+
+void service_bind(struct service *service, uint32_t proc, const char *cpus, const char *locality)
+{
+    struct rank *rank = service_rank(service, proc);
+    if (!rank)
+        return;
+    free(rank->cpus);
+    free(rank->locality);
+    rank->cpus = text_copy(cpus);
+    rank->locality = text_copy(locality);
+}
+
+bool service_began(const struct service *service, uint32_t proc)
+{
+    const struct rank *rank = service_rank(service, proc);
+    return rank && rank->began;
+}
+
+bool service_unfinished(const struct service *service, uint32_t proc)
+{
+    const struct rank *rank = service_rank(service, proc);
+    return rank && (rank->unfinished[CLIENT_PMI] || rank->unfinished[CLIENT_PMIX]);
+}
+
+void service_gone(struct service *service, uint32_t proc)
+{
+    if (proc >= service->proc_count || service->standings[proc] != ALIVE)
+        return;
+    service->standings[proc] = GONE;
+    if (service_rank(service, proc)) {
+        service->live_count--;
+        questions_wake(service, SPACE_NEAR, proc, "");
+        questions_wake(service, SPACE_FAR, proc, "");
+    }
+    barriers_excuse(service, proc);
+}
+
+void service_failed(struct service *service, uint32_t proc)
+{
+    if (proc >= service->proc_count || service->standings[proc] == FAILED)
+        return;
+    barriers_break(service, service_view(service, proc));
+    service_gone(service, proc);
+    service->standings[proc] = FAILED;
+    requests_retry(service, proc);
+    pmix_announce_failure(service, proc);
+}
+
+struct client *client_open(struct service *service, enum client_kind kind, uint32_t proc, void *handle)
+{
+    struct client *client = mem_new(1, sizeof *client);
+    client->service = service;
+    client->handle = handle;
+    client->engine = kind == CLIENT_PMI ? pmi1_engine : pmix_handshake;
+    if (kind == CLIENT_PMI) {
+        client->rank = service_rank(service, proc);
+        if (!client->rank || service->standings[proc] != ALIVE)
+            client_fail(client, "no such rank runs on this node");
+    }
+    return client;
+}
+
+bool client_serve(struct client *client, struct buffer *input)
+{
+    if (client->error || !input->size)
+        return false;
+    size_t size = client->rank && client->rank->held > MAX_HELD
+                      ? client_fail(client, "too many requests are waiting")
+                      : client->engine(client, contents(input));
+    buffer_consume(input, size);
+    return size > 0;
+}
+
+const char *client_error(const struct client *client)
+{
+    return client->error;
+}
+
+bool client_proc(const struct client *client, uint32_t *proc)
+{
+    if (client->rank)
+        *proc = client->rank->proc;
+    return client->rank != NULL;
+}
+
+void client_close(struct client *client)
+{
+    if (!client)
+        return;
+    if (client->rank && client->rank->pmix == client)
+        client->rank->pmix = NULL;
+    requests_abandon(client);
+    strings_free(&client->spawn);
+    free(client->interests);
+    free(client);
+}
+
+void client_send(const struct client *client, struct buffer *bytes)
+{
+    client->service->hooks.reply(client->handle, contents(bytes));
+    buffer_free(bytes);
+}
+
+void client_log(const struct client *client, const char *format, ...)
+{
+    char *text;
+    FORMAT_INTO(text, format);
+    client->service->hooks.log(client->rank->proc, text);
+    free(text);
+}
+
+size_t client_fail(struct client *client, const char *reason)
+{
+    if (!client->error)
+        client->error = reason;
+    return 0;
+}
