@@ -14,13 +14,13 @@ int main(int argc, char **argv)
         if (fcntl(fd, F_GETFD) < 0)
             silence_descriptor(fd);
     if (argc > 1 && text_equal(argv[1], "--agent"))
-        return remote_main(argc, argv);
+        return agent_main(argc, argv);
     static struct plan plan;
-    if (!plan_read(&plan, argc, argv))
+    if (!parse_command_line(&plan, argc, argv))
         return STATUS_USAGE;
     if (plan.command == COMMAND_NONE)
         return 0;
     bool launches =
         plan.command == COMMAND_RUN || plan.command == COMMAND_CHECK || plan.command == COMMAND_CLEAN;
-    return launches ? front_main(&plan) : commands_main(&plan);
+    return launches ? front_main(&plan) : control_main(&plan);
 }

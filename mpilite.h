@@ -58,9 +58,9 @@ enum message {
     MSG_SPAWNED, /* a ticket, and the new world's index or 0 */
     MSG_PS,
     MSG_STACKS,
-    MSG_LAGGARDS, /* a barrier */
-    MSG_CHECK,    /* see agent/queries/check.h */
-    MSG_CLEAN,    /* u8: only tell */
+    MSG_MISSING_RANKS, /* a barrier */
+    MSG_CHECK,         /* see agent/queries/check.h */
+    MSG_CLEAN,         /* u8: only tell */
     /* Up. */
     MSG_ACK,
     MSG_ROW,     /* part of the answer to the order with this tag: a proc or NO_PROC, and strings */
@@ -70,7 +70,7 @@ enum message {
     MSG_SPAWN,   /* tag: a ticket; the request */
     MSG_STARTED, /* tag: a proc; its pid */
     MSG_OUTPUT,  /* tag: twice a proc, plus 1 for stderr; bytes */
-    MSG_EXIT,    /* tag: a proc; struct fate */
+    MSG_EXIT,    /* tag: a proc; struct rank_exit */
     MSG_STALLED, /* a barrier */
     /* Only inside one host. */
     MSG_PROGRAM,
@@ -83,13 +83,13 @@ enum note { NOTE_VERBOSE, NOTE_REPORT, NOTE_WARNING, NOTE_ERROR };
 enum joining { JOINED_AGENT, JOINED_WITH_TCP, JOINED_WITHOUT_TCP };
 
 /* How a rank ended. */
-struct fate {
-    enum fate_kind {
-        FATE_EXITED,     /* the keeper sets the text if the rank was told to end first */
-        FATE_SIGNALLED,  /* the text is the signal */
-        FATE_UNFINISHED, /* it exited with 0 between MPI_Init and MPI_Finalize */
-        FATE_UNSTARTED,  /* the text says why, and the code is the status for that */
-        FATE_ABORTED,    /* it called MPI_Abort, and still runs */
+struct rank_exit {
+    enum exit_kind {
+        EXIT_CODE,       /* the keeper sets the text if the rank was told to end first */
+        EXIT_SIGNAL,     /* the text is the signal */
+        EXIT_UNFINISHED, /* it exited with 0 between MPI_Init and MPI_Finalize */
+        EXIT_UNSTARTED,  /* the text says why, and the code is the status for that */
+        EXIT_ABORT,      /* it called MPI_Abort, and still runs */
     } kind;
     int32_t code;
     const char *text;
@@ -197,7 +197,7 @@ uint32_t job_beat(const struct job *job);
 /* Whether a rank of the first world gets stdin. */
 bool job_reads_stdin(const struct job *job, uint32_t proc);
 
-/* The gets mark the reader bad when they fail. A fate and a loss borrow from it; the others own copies. */
+/* The gets mark the reader bad when they fail. A exit and a loss borrow from it; the others own copies. */
 void put_job(struct buffer *buffer, const struct job *job);
 struct job get_job(struct reader *reader);
 void job_free(struct job *job);
@@ -207,8 +207,8 @@ void app_free(struct app *app);
 void put_world(struct buffer *buffer, const struct world *world);
 struct world get_world(struct reader *reader);
 void world_free(struct world *world);
-void put_fate(struct buffer *buffer, const struct fate *fate);
-struct fate get_fate(struct reader *reader);
+void put_rank_exit(struct buffer *buffer, const struct rank_exit *exit);
+struct rank_exit get_rank_exit(struct reader *reader);
 void put_loss(struct buffer *buffer, const struct loss *loss);
 struct loss get_loss(struct reader *reader);
 

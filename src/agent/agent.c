@@ -73,7 +73,8 @@ void agent_fault(enum phase phase, const char *format, ...)
 static void review(void *context)
 {
     (void)context;
-    if (agent.done || !agent.ending || !custody_over() || !output_over() || !tree_over() || !stacks_over())
+    if (agent.done || !agent.ending || !keeper_link_over() || !output_over() || !tree_over() ||
+        !stacks_over())
         return;
     agent.done = true;
     /* What was made after the keeper had died, or had failed to start. */
@@ -95,33 +96,33 @@ static void end(struct frame *frame)
     tree_end(get_u32(&body));
     ranks_cancel_all();
     stacks_cancel();
-    custody_order(frame);
+    keeper_link_order(frame);
     agent_review();
 }
 
 static void cancel(struct frame *frame)
 {
     ranks_cancel(frame->body);
-    custody_order(frame);
+    keeper_link_order(frame);
 }
 
-/* Each is `later` if it calls tree_obeyed itself. */
+/* Each is `later` if it calls ack_done itself. */
 static const struct {
     void (*obey)(struct frame *frame);
     bool later;
 } orders[MSG_COUNT] = {
     [MSG_WORLD] = {ranks_add_world, false},
     [MSG_CANCEL] = {cancel, true},
-    [MSG_SIGNAL] = {custody_order, true},
-    [MSG_SUSPEND] = {custody_order, true},
+    [MSG_SIGNAL] = {keeper_link_order, true},
+    [MSG_SUSPEND] = {keeper_link_order, true},
     [MSG_END] = {end, true},
-    [MSG_STDIN] = {input_feed, true},
-    [MSG_WINDOW] = {input_resize, false},
+    [MSG_STDIN] = {rank_stdin_write, true},
+    [MSG_WINDOW] = {rank_stdin_resize, false},
     [MSG_STAGE] = {stage_receive, false},
-    [MSG_DEAD] = {clients_dead, false},
-    [MSG_SPAWNED] = {clients_spawned, false},
-    [MSG_PS] = {inspect_processes, false},
-    [MSG_LAGGARDS] = {inspect_laggards, false},
+    [MSG_DEAD] = {pmi_sockets_dead, false},
+    [MSG_SPAWNED] = {pmi_sockets_spawned, false},
+    [MSG_PS] = {ps_processes, false},
+    [MSG_MISSING_RANKS] = {ps_missing_ranks, false},
     [MSG_STACKS] = {stacks_take, true},
     [MSG_CHECK] = {check_node, true},
     [MSG_CLEAN] = {clean_node, true},
@@ -133,7 +134,7 @@ static void deliver(struct frame frame)
         return;
     orders[frame.type].obey(&frame);
     if (!orders[frame.type].later)
-        tree_obeyed(frame.tag);
+        ack_done(frame.tag);
 }
 
 static void deliver_suspension(uint32_t node, uint32_t tag)
@@ -148,7 +149,7 @@ void agent_receive(const struct frame *frame)
     if (frame->type == MSG_CREDIT) {
         output_credit(frame->tag);
     } else if (frame->type == MSG_PMI) {
-        clients_from_parent(body);
+        pmi_sockets_from_parent(body);
     } else if (frame->type == MSG_SUSPEND) {
         agent.suspended = get_u8(&body);
         deliver_suspension(frame->node, frame->tag);
@@ -179,11 +180,11 @@ void agent_relay(const struct frame *frame)
 {
     struct reader body = frame->body;
     if (frame->type == MSG_PMI)
-        clients_from_child(body);
+        pmi_sockets_from_child(body);
     else
         agent.self.up(frame);
-    if (frame->type == MSG_EXIT && get_fate(&body).kind != FATE_ABORTED)
-        clients_gone(frame->tag);
+    if (frame->type == MSG_EXIT && get_rank_exit(&body).kind != EXIT_ABORT)
+        pmi_sockets_gone(frame->tag);
 }
 
 static void handle_signal(int number, bool by_kernel)
@@ -193,7 +194,7 @@ static void handle_signal(int number, bool by_kernel)
         agent.self.on_signal(number);
     int status;
     for (pid_t pid; number == SIGCHLD && (pid = waitpid(-1, &status, WNOHANG)) > 0;)
-        if (!custody_reaped(pid, status) && !stacks_reaped(pid))
+        if (!keeper_link_reaped(pid, status) && !stacks_reaped(pid))
             tree_reaped(pid, status);
 }
 
@@ -207,8 +208,8 @@ void agent_start(const struct agent *self)
     files.rlim_cur = files.rlim_max;
     setrlimit(RLIMIT_NOFILE, &files);
     sigset_t all = signals_take_all();
-    custody_start();
+    keeper_link_start();
     loop_signals(&all, handle_signal);
     output_credit(self->job->window);
-    clients_start();
+    pmi_sockets_start();
 }

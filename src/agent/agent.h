@@ -14,7 +14,7 @@ struct agent {
     const char *host;
     void (*up)(const struct frame *frame);
     void (*on_signal)(int number); /* one that asks for the job's end */
-    int witness;                   /* see keeper_start */
+    int parent_fd;                 /* see keeper_start */
     bool idle;                     /* a head that is not among the hosts */
 };
 

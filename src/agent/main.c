@@ -21,7 +21,7 @@ static struct {
     struct link link;
     struct setup setup;
     bool started, done, alone, frozen;
-    struct dial *dial;
+    struct tcp_dial *dial;
     uint64_t alone_since;
     struct timer tick;
 } remote;
@@ -47,7 +47,7 @@ static void part(const char *why)
         leave(NULL);
         return;
     }
-    dial_cancel(remote.dial);
+    tcp_dial_cancel(remote.dial);
     remote.dial = NULL;
     struct buffer body = {0};
     put_string(&body, why);
@@ -70,7 +70,7 @@ static void send_up(const struct frame *frame)
         return;
     /* We wait for the parent to hang up: closing a socket with unread input throws its output away. */
     remote.done = true;
-    dial_cancel(remote.dial);
+    tcp_dial_cancel(remote.dial);
     remote.dial = NULL;
     if (remote.alone)
         _exit(STATUS_LOST);
@@ -81,7 +81,7 @@ static void tick(void *context)
     const struct job *job = &remote.setup.job;
     uint32_t timeout = job->settings.node_timeout;
     timer_start(&remote.tick, job_beat(job), tick, context);
-    custody_beat();
+    keeper_link_beat();
     link_beat(&remote.link);
     if (remote.alone || link_silence(&remote.link) < timeout)
         return;
@@ -118,8 +118,8 @@ static void dial_parent(const struct setup *setup)
     if (connection.count && strings_have(&setup->addresses, connection.items[0]))
         strings_add(&addresses, connection.items[0]);
     strings_add_all(&addresses, &setup->addresses);
-    remote.dial = dial_start(&addresses, setup->port, &setup->pass,
-                             LESSER(setup->job.settings.start_timeout / 3, LONGEST_DIAL), dialled, NULL);
+    remote.dial = tcp_dial_start(&addresses, setup->port, &setup->token,
+                                 LESSER(setup->job.settings.start_timeout / 3, LONGEST_DIAL), dialled, NULL);
     strings_free(&connection);
     strings_free(&addresses);
 }
@@ -171,7 +171,7 @@ static void never_set_up(void *context)
     part("");
 }
 
-int remote_main(int argc, char **argv)
+int agent_main(int argc, char **argv)
 {
     static const char identity[] = IDENTITY "\n", greeting[] = MARK MARK_AGENT IDENTITY "\n";
     if (argc > 2 && text_equal(argv[2], "identity"))

@@ -3,6 +3,6 @@
 #define AGENT_MAIN_H
 
 /* For `mpilite --agent [identity | sent]`. Returns the exit status. */
-int remote_main(int argc, char **argv);
+int agent_main(int argc, char **argv);
 
 #endif

@@ -208,7 +208,7 @@ struct strings get_strings(struct reader *reader)
     return list;
 }
 
-const char *variables_get(const char *name)
+const char *text_variable(const char *name)
 {
     const char *value = getenv(name);
     return value && *value ? value : NULL;

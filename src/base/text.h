@@ -25,7 +25,7 @@ const char *text_base_name(const char *path);
 /* Decimal digits and nothing else, from `min` to `max`. */
 bool text_number(const char *text, uint32_t min, uint32_t max, uint32_t *value);
 /* The value of an environment variable, or NULL if it is unset or empty. */
-const char *variables_get(const char *name);
+const char *text_variable(const char *name);
 /* 32-bit FNV-1a. */
 uint32_t text_hash(const void *bytes, size_t size);
 

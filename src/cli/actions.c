@@ -212,11 +212,11 @@ char *take_mca(const struct use *use)
     return NULL;
 }
 
-char *take_segment_file(const struct use *use)
+char *take_config_file(const struct use *use)
 {
-    if (use->request->reading_segment_file)
+    if (use->request->reading_config_file)
         return text_format("%s cannot stand in a file of programs", use->name);
-    use->request->segment_file_has_colons = use->option->least;
+    use->request->config_file_has_colons = use->option->least;
     return take_text(use);
 }
 

@@ -8,23 +8,23 @@
 struct builder {
     struct request *request;
     struct layout *layout;
-    struct roster file; /* or whatever stands in for one: an allocation, this host */
-    bool joining;       /* the job has no hosts but its programs', so their slots add up */
+    struct hostset file; /* or whatever stands in for one: an allocation, this host */
+    bool joining;        /* the job has no hosts but its programs', so their slots add up */
     bool skipped_local;
 };
 
 /* For when no option names a host. */
-static char *read_default_source(struct request *request, struct roster *file)
+static char *read_default_source(struct request *request, struct hostset *file)
 {
     static const char *const peers[] = {"HYDRA_HOST_FILE", "I_MPI_HYDRA_HOST_FILE"};
-    const char *path = variables_get("MPILITE_HOSTFILE");
-    if (path || scheduler_variable()) {
+    const char *path = text_variable("MPILITE_HOSTFILE");
+    if (path || allocation_variable()) {
         strings_add_format(&request->notes, "hosts come from %s",
-                           path ? "MPILITE_HOSTFILE" : scheduler_variable());
-        return path ? hostfile_read(file, path) : scheduler_read(file);
+                           path ? "MPILITE_HOSTFILE" : allocation_variable());
+        return path ? hostfile_read(file, path) : allocation_read(file);
     }
     for (size_t i = 0; i < COUNT(peers); i++) {
-        if (!(path = variables_get(peers[i])))
+        if (!(path = text_variable(peers[i])))
             continue;
         char *error = hostfile_read(file, path);
         if (!error) {
@@ -33,7 +33,7 @@ static char *read_default_source(struct request *request, struct roster *file)
         }
         strings_add_format(&request->warnings, "skipping %s: %s", peers[i], error);
         free(error);
-        roster_free(file);
+        hostset_free(file);
     }
     if (request->default_hostfile)
         return hostfile_read(file, request->default_hostfile);
@@ -43,8 +43,8 @@ static char *read_default_source(struct request *request, struct roster *file)
 /* Completes a listed host from the hostfile, of which the list is a selection. */
 static char *select_from_file(const struct builder *builder, struct plan_host *listed, uint32_t *slots)
 {
-    uint32_t index = roster_find(&builder->file, &listed->host);
-    if (index >= builder->file.host_count || roster_excludes(&builder->file, &listed->host))
+    uint32_t index = hostset_find(&builder->file, &listed->host);
+    if (index >= builder->file.host_count || hostset_excludes(&builder->file, &listed->host))
         return text_format("host '%s' is not in the hostfile '%s'", listed->host.name,
                            builder->request->hostfile);
     const struct plan_host *filed = &builder->file.hosts[index];
@@ -57,12 +57,12 @@ static char *select_from_file(const struct builder *builder, struct plan_host *l
 }
 
 /* Enters one line of `source`. `given` counts the slots that the source gave each of its hosts so far. */
-static char *adopt_line(struct builder *builder, const struct roster *source, struct line line,
+static char *adopt_line(struct builder *builder, const struct hostset *source, struct line line,
                         uint32_t *given, struct lines *lines)
 {
     const struct request *request = builder->request;
     struct plan_host listed = source->hosts[line.host];
-    if (roster_excludes(source, &listed.host))
+    if (hostset_excludes(source, &listed.host))
         return NULL;
     given += line.host;
     char *error = NULL;
@@ -78,7 +78,7 @@ static char *adopt_line(struct builder *builder, const struct roster *source, st
     builder->skipped_local |= request->no_local && listed.local;
     if (!line.slots || (request->no_local && listed.local))
         return NULL;
-    if ((error = roster_enter(&builder->layout->all, &listed.host, &line.host)))
+    if ((error = hostset_enter(&builder->layout->all, &listed.host, &line.host)))
         return error;
 
     struct plan_host *host = &builder->layout->all.hosts[line.host];
@@ -92,7 +92,7 @@ static char *adopt_line(struct builder *builder, const struct roster *source, st
     return NULL;
 }
 
-static char *adopt(struct builder *builder, const struct roster *source, struct lines *lines)
+static char *adopt(struct builder *builder, const struct hostset *source, struct lines *lines)
 {
     uint32_t *given = mem_new(source->host_count, sizeof *given);
     char *error = NULL;
@@ -142,7 +142,7 @@ static uint32_t count_slots(const struct layout *layout)
     return total;
 }
 
-char *layout_build(struct request *request)
+char *choose_hosts(struct request *request)
 {
     struct layout *layout = request->plan.layout = mem_new(1, sizeof *layout);
     layout->own = mem_new(request->segment_count, sizeof *layout->own);
@@ -162,7 +162,7 @@ char *layout_build(struct request *request)
     strings_add_all(&request->warnings, &builder.file.warnings);
     if (!error)
         error = adopt_all(&builder, lists);
-    roster_free(&builder.file);
+    hostset_free(&builder.file);
 
     request->plan.hosts = layout->all.hosts;
     request->plan.host_count = layout->all.host_count;

@@ -54,29 +54,29 @@ static char *read_line(struct request *request, const char **text)
 {
     struct strings words = {0};
     char *error = split_line(text, &words);
-    if (request->segment_file_has_colons)
+    if (request->config_file_has_colons)
         drop_first_colon(&words);
     if (!error && words.count)
-        error = segments_read(request, words.items, words.count);
+        error = words_read(request, words.items, words.count);
     /* A line of options alone is for the whole job, so a count there has lost its program. */
     if (!error && request->segment.count)
         error = text_copy("no program given");
     strings_free(&words);
-    return error ? error : segments_make_job_wide(request);
+    return error ? error : words_make_job_wide(request);
 }
 
-char *segment_file_read(struct request *request)
+char *config_file_read(struct request *request)
 {
-    const char *path = request->segment_file;
+    const char *path = request->config_file;
     if (request->segment_count || request->segment.count)
         return text_format("the programs and their counts come from '%s', so none can be given beside it",
                            path);
-    request->reading_segment_file = true;
-    char *error = NULL, *text = decode_file("file", path, &error);
+    request->reading_config_file = true;
+    char *error = NULL, *text = textfile_read("file", path, &error);
     uint32_t number = 1;
     for (const char *at = text; !error && *at && request->plan.command != COMMAND_NONE;) {
         const char *start = at;
-        error = decode_locate(path, number, read_line(request, &at));
+        error = textfile_locate(path, number, read_line(request, &at));
         for (; start < at; start++)
             number += *start == '\n';
     }

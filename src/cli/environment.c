@@ -32,7 +32,7 @@ static const struct {
     {"I_MPI_JOB_TIMEOUT", "--timeout", CHOSE_TIMEOUT, 0},
 };
 
-bool variables_find_program(const char *name, const char *suffix)
+bool environment_find_program(const char *name, const char *suffix)
 {
     const char *path = getenv("PATH");
     char *directories = text_format("%s%s", path ? path : "", suffix);
@@ -43,11 +43,11 @@ bool variables_find_program(const char *name, const char *suffix)
     return found;
 }
 
-void variables_take_defaults(struct request *request)
+void environment_take_defaults(struct request *request)
 {
     for (size_t i = 0; i < COUNT(defaults); i++) {
         const char *name = defaults[i].variable, *option = defaults[i].option;
-        const char *value = request->chosen & defaults[i].yields_to ? NULL : variables_get(name);
+        const char *value = request->chosen & defaults[i].yields_to ? NULL : text_variable(name);
         if (!value)
             continue;
         value = request_keep(request, "%s", value);
@@ -81,11 +81,11 @@ static bool is_forwarded(const struct segment *rule, const char *entry, bool in_
     return !named && (class == ENVIRON_ORDINARY || (class == ENVIRON_DEVICE && !in_allocation));
 }
 
-void variables_forward(const struct request *request, const struct segment *segment, struct app *app)
+void environment_forward(const struct request *request, const struct segment *segment, struct app *app)
 {
     const struct segment *rule = segment->forward ? segment : &request->job;
     const char *interface = request->plan.settings.interface;
-    bool in_allocation = scheduler_variable();
+    bool in_allocation = allocation_variable();
     app->bare = rule->forward != FORWARD_UNSAID && rule->forward != FORWARD_ALL;
     for (char **entry = environ; rule->forward != FORWARD_NONE && entry && *entry; entry++)
         if (is_forwarded(rule, *entry, in_allocation))

@@ -65,9 +65,9 @@ const struct option options[] = {
     {"-envexcl", "NAMES", "-genvexcl for this program", take_forward, AT(segment), .least = FORWARD_EXCEPT},
     {"--mca -gmca -omca -gomca --prtemca --pmixmca", "KEY VALUE", "set a parameter of Open MPI",
      .action = take_mca},
-    {"-configfile --app", "FILE", "read the programs from FILE, one on each line", take_segment_file,
-     AT(segment_file)},
-    {"-config", "FILE", "read lines such as -n 2 : prog from FILE", take_segment_file, AT(segment_file),
+    {"-configfile --app", "FILE", "read the programs from FILE, one on each line", take_config_file,
+     AT(config_file)},
+    {"-config", "FILE", "read lines such as -n 2 : prog from FILE", take_config_file, AT(config_file),
      .least = true},
     {"--stage", "PATH", "copy a file or directory to every node, and run there", take_stage, COMMON},
 

@@ -28,12 +28,12 @@ static char *read_command_line(struct request *request, int argc, char **argv)
         return NULL;
     if (text_equal(text_base_name(argv[0]), "mpirun_rsh"))
         request->chosen |= CHOSE_RSH_STYLE;
-    char *error = segments_read(request, argv + 1, (size_t)argc - 1);
+    char *error = words_read(request, argv + 1, (size_t)argc - 1);
     if (error || request->plan.command == COMMAND_NONE)
         return error;
     /* What stands before no program is for --check and --clean, or for every line of the file. */
-    error = segments_make_job_wide(request);
-    return error || !request->segment_file ? error : segment_file_read(request);
+    error = words_make_job_wide(request);
+    return error || !request->config_file ? error : config_file_read(request);
 }
 
 static bool is_control(enum command command)
@@ -73,7 +73,7 @@ static void choose_shell(struct strings *shell, const char *text)
     for (uint32_t first = 0, end; first < words.count && !found; first = end + 1) {
         for (end = first; end < words.count && !text_equal(words.items[end], ":");)
             end++;
-        found = end - first < words.count && variables_find_program(words.items[first], "");
+        found = end - first < words.count && environment_find_program(words.items[first], "");
         if (found || !shell->count) {
             strings_free(shell);
             for (uint32_t i = first; i < end; i++)
@@ -96,7 +96,8 @@ static void settle_shell(struct request *request)
     if (request->shell)
         choose_shell(&settings->shell, request->shell);
     const char *program = settings->shell.count ? text_base_name(settings->shell.items[0]) : NULL;
-    if (program ? text_equal(program, "srun") : !(request->chosen & CHOSE_SHELL_KIND) && scheduler_is_slurm())
+    if (program ? text_equal(program, "srun")
+                : !(request->chosen & CHOSE_SHELL_KIND) && allocation_is_slurm())
         request->launcher = LAUNCHER_SLURM;
     settings->shell_kind = launchers[request->launcher].kind;
     if (!program)
@@ -159,7 +160,7 @@ static char *settle_apps(struct request *request, uint32_t *size)
         app->argv = segment->argv;
         segment->argv = (struct strings){0};
         app->path = text_copy(segment->path ? segment->path : job->path ? job->path : "");
-        variables_forward(request, segment, app);
+        environment_forward(request, segment, app);
         char *error =
             settle_directory(plan, segment->directory ? segment->directory : job->directory, current, app);
         if (error)
@@ -193,7 +194,7 @@ static char *settle(struct request *request)
 {
     struct plan *plan = &request->plan;
     struct settings *settings = &plan->settings;
-    variables_take_defaults(request);
+    environment_take_defaults(request);
     settle_shell(request);
     settle_output(request);
     settings->name_hosts = !request->hide_host_names && !*settings->interface;
@@ -202,7 +203,7 @@ static char *settle(struct request *request)
         settings->fanout = settings->on_failure == FAILURE_ABORT ? FANOUT : MAX_HOSTS;
 
     uint32_t size = 0, slots = 0;
-    char *error = layout_build(request);
+    char *error = choose_hosts(request);
     if (error || (error = settle_apps(request, &size)))
         return error;
     for (uint32_t i = 0; i < plan->host_count; i++)
@@ -224,7 +225,7 @@ static void request_free(struct request *request)
     strings_free(&request->notes);
 }
 
-bool plan_read(struct plan *plan, int argc, char **argv)
+bool parse_command_line(struct plan *plan, int argc, char **argv)
 {
     static char none[] = "";
     struct request request = {.plan = {.restarts = RESTARTS,

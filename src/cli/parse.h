@@ -8,6 +8,6 @@
  * Reads the words and the environment. Prints warnings, and answers --help and --version itself.
  * On a usage error it prints one message and returns false. Call plan_free either way.
  */
-bool plan_read(struct plan *plan, int argc, char **argv);
+bool parse_command_line(struct plan *plan, int argc, char **argv);
 
 #endif

@@ -1,6 +1,6 @@
 /*
  * A plan in the making: what the options have said so far, and the steps that settle it.
- * Private to plan_read. A step returns NULL, or a message to free.
+ * Private to parse_command_line. A step returns NULL, or a message to free.
  */
 #ifndef CLI_REQUEST_H
 #define CLI_REQUEST_H
@@ -15,7 +15,7 @@ enum forward { FORWARD_UNSAID, FORWARD_ALL, FORWARD_NONE, FORWARD_ONLY, FORWARD_
 struct segment {
     uint32_t count; /* 0 if not given */
     struct strings argv, env;
-    struct roster hosts;
+    struct hostset hosts;
     const char *directory, *path, *soft;
     enum forward forward;
     struct strings names; /* of FORWARD_ONLY and FORWARD_EXCEPT */
@@ -45,8 +45,8 @@ struct request {
     uint32_t segment_count;
     uint32_t chosen; /* enum choice */
 
-    const char *hostfile, *default_hostfile, *segment_file;
-    bool segment_file_has_colons, reading_segment_file;
+    const char *hostfile, *default_hostfile, *config_file;
+    bool config_file_has_colons, reading_config_file;
     uint32_t per_node;
     uint32_t by_node; /* 0 or 1 */
     bool no_oversubscribe, no_local;
@@ -67,19 +67,19 @@ struct request {
 /* plan.c: formats a string that lasts as long as the plan. */
 char *request_keep(struct request *request, const char *format, ...) PRINTF(2, 3);
 /* segments.c: a line of words. Options with no program after them stay in `request->segment`. */
-char *segments_read(struct request *request, char **first_word, size_t count);
+char *words_read(struct request *request, char **first_word, size_t count);
 /* segments.c: makes those options hold for every program. The last wins, but lists add up. */
-char *segments_make_job_wide(struct request *request);
+char *words_make_job_wide(struct request *request);
 void segment_free(struct segment *segment);
-/* segment_file.c: the lines of `request->segment_file`. */
-char *segment_file_read(struct request *request);
+/* config_file.c: the lines of `request->config_file`. */
+char *config_file_read(struct request *request);
 /* variables.c: fills in from the environment what no option chose. */
-void variables_take_defaults(struct request *request);
+void environment_take_defaults(struct request *request);
 /* variables.c: whether there is such a program in PATH with `suffix` after it. */
-bool variables_find_program(const char *name, const char *suffix);
+bool environment_find_program(const char *name, const char *suffix);
 /* variables.c: a program's `env` and `bare`. */
-void variables_forward(const struct request *request, const struct segment *segment, struct app *app);
+void environment_forward(const struct request *request, const struct segment *segment, struct app *app);
 /* layout.c: the plan's hosts and layout, and the count of each segment that gave none. */
-char *layout_build(struct request *request);
+char *choose_hosts(struct request *request);
 
 #endif

@@ -67,7 +67,7 @@ static bool looks_like_hosts(const struct request *request, struct words words)
         request->hostfile || request->job.hosts.host_count || segment->hosts.host_count)
         return false;
     for (uint32_t i = 0; i < segment->count; i++)
-        if (!roster_is_name(words.at[i]) && !roster_is_address(words.at[i]))
+        if (!hostset_is_name(words.at[i]) && !hostset_is_address(words.at[i]))
             return false;
     return *words.at[segment->count] != '-' && !is_colon(words.at[segment->count]);
 }
@@ -102,7 +102,7 @@ static bool is_location(struct words words)
     bool numbered = (*word == 'n' || *word == 'c') && isdigit((unsigned char)word[1]) &&
                     !word[1 + strspn(word + 1, "0123456789,-")];
     return (numbered || is_lettered(word)) && words.end - words.at > 1 && !is_colon(words.at[1]) &&
-           !variables_find_program(word, ":.");
+           !environment_find_program(word, ":.");
 }
 
 static char *read_location(struct request *request, const char *word)
@@ -155,7 +155,7 @@ static char *end_segment(struct request *request)
     return NULL;
 }
 
-char *segments_read(struct request *request, char **first_word, size_t count)
+char *words_read(struct request *request, char **first_word, size_t count)
 {
     struct words words = {first_word, first_word + count};
     for (bool first = true, literal = false;; first = false, words.at++) {
@@ -173,7 +173,7 @@ char *segments_read(struct request *request, char **first_word, size_t count)
     }
 }
 
-char *segments_make_job_wide(struct request *request)
+char *words_make_job_wide(struct request *request)
 {
     struct segment *job = &request->job, *segment = &request->segment;
     strings_add_all(&job->env, &segment->env);
@@ -187,7 +187,7 @@ char *segments_make_job_wide(struct request *request)
         job->forward = segment->forward;
         strings_add_all(&job->names, &segment->names);
     }
-    char *error = roster_join(&job->hosts, &segment->hosts);
+    char *error = hostset_join(&job->hosts, &segment->hosts);
     segment_free(segment);
     *segment = (struct segment){.count = segment->count, .soft = segment->soft};
     return error;
@@ -197,6 +197,6 @@ void segment_free(struct segment *segment)
 {
     strings_free(&segment->argv);
     strings_free(&segment->env);
-    roster_free(&segment->hosts);
+    hostset_free(&segment->hosts);
     strings_free(&segment->names);
 }

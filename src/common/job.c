@@ -215,19 +215,19 @@ void world_free(struct world *world)
     *world = (struct world){0};
 }
 
-void put_fate(struct buffer *buffer, const struct fate *fate)
+void put_rank_exit(struct buffer *buffer, const struct rank_exit *exit)
 {
-    put_u8(buffer, fate->kind);
-    put_u32(buffer, (uint32_t)fate->code);
-    put_string(buffer, fate->text);
+    put_u8(buffer, exit->kind);
+    put_u32(buffer, (uint32_t)exit->code);
+    put_string(buffer, exit->text);
 }
 
-struct fate get_fate(struct reader *reader)
+struct rank_exit get_rank_exit(struct reader *reader)
 {
-    struct fate fate = {.kind = get_choice(reader, FATE_ABORTED)};
-    fate.code = (int32_t)get_u32(reader);
-    fate.text = get_string(reader);
-    return fate;
+    struct rank_exit exit = {.kind = get_choice(reader, EXIT_ABORT)};
+    exit.code = (int32_t)get_u32(reader);
+    exit.text = get_string(reader);
+    return exit;
 }
 
 void put_loss(struct buffer *buffer, const struct loss *loss)

@@ -37,7 +37,7 @@ static char *directory_in(size_t place)
     return NULL;
 }
 
-char *registry_directory(void)
+char *job_sockets_directory(void)
 {
     char *path = NULL;
     for (size_t i = 0; i < COUNT(places) && !path; i++)
@@ -52,7 +52,7 @@ static int open_socket(const char *path, struct sockaddr_un *address)
     return socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 }
 
-int registry_enter(const char *job)
+int job_sockets_enter(const char *job)
 {
     int fd = -1;
     for (size_t i = 0; i < COUNT(places) && fd < 0; i++) {
@@ -72,7 +72,7 @@ int registry_enter(const char *job)
     return fd;
 }
 
-void registry_withdraw(int *listener)
+void job_sockets_withdraw(int *listener)
 {
     if (*listener >= 0)
         unlink(record);
@@ -89,7 +89,7 @@ static void list_directory(const char *directory, const char *prefix, struct str
     strings_free(&names);
 }
 
-struct strings registry_list(bool others)
+struct strings job_sockets_list(bool others)
 {
     struct strings paths = {0}, directories = {0};
     for (size_t i = 0; i < COUNT(places); i++)
@@ -105,7 +105,7 @@ struct strings registry_list(bool others)
     return paths;
 }
 
-int registry_connect(const char *path)
+int job_sockets_connect(const char *path)
 {
     /* A new socket refuses too, between bind and listen, so a young one gets a second look. */
     enum { YOUNG_SECONDS = 2, SECOND_LOOK = 100 * 1000 * 1000 };

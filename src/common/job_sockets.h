@@ -11,15 +11,15 @@
 #define WARM_PREFIX "ssh-"
 
 /* This user's directory, made if need be and checked; to free. NULL if no place is usable. */
-char *registry_directory(void);
+char *job_sockets_directory(void);
 /* Returns the job's listening socket, or -1. */
-int registry_enter(const char *job);
+int job_sockets_enter(const char *job);
 /* Closes that socket, and removes the record. */
-void registry_withdraw(int *listener);
+void job_sockets_withdraw(int *listener);
 
 /* The paths of the sockets: this user's, or every other user's. */
-struct strings registry_list(bool others);
+struct strings job_sockets_list(bool others);
 /* Returns a connection, or -1 with errno; ENOENT if the socket was stale. */
-int registry_connect(const char *path);
+int job_sockets_connect(const char *path);
 
 #endif

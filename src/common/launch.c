@@ -27,7 +27,7 @@ struct launch get_launch(struct reader *reader)
     return launch;
 }
 
-char *program_find(const struct app *app, const struct strings *env)
+char *launch_find_program(const struct app *app, const struct strings *env)
 {
     const char *path = environ_find(env, "PATH");
     char *directories = text_format("%s%s%s:.", app->path, *app->path ? ":" : "",

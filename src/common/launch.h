@@ -23,6 +23,6 @@ void put_launch(struct buffer *buffer, const struct launch *launch);
 struct launch get_launch(struct reader *reader);
 
 /* Seeks an app's program in its -path, the PATH of `env`, then the current directory. NULL with errno. */
-char *program_find(const struct app *app, const struct strings *env);
+char *launch_find_program(const struct app *app, const struct strings *env);
 
 #endif

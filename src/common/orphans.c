@@ -22,7 +22,7 @@ static enum mark mark_of(const struct process *process, const char *job)
     return mark;
 }
 
-size_t strays_kill(const char *job, pid_t session)
+size_t orphans_kill(const char *job, pid_t session)
 {
     struct processes all = proc_descendants(getpid());
     bool *doomed = mem_new(all.count, sizeof *doomed), *spared = mem_new(all.count, sizeof *spared);

@@ -8,6 +8,6 @@
  * For a subreaper that has inherited them: kills its descendants that carry the job's id or are in the
  * keeper's session, or all of them with no `job`. Returns how many it found; call it until that is 0.
  */
-size_t strays_kill(const char *job, pid_t session);
+size_t orphans_kill(const char *job, pid_t session);
 
 #endif

@@ -83,7 +83,7 @@ static void put_table(struct buffer *out, const struct column *columns, const st
     strings_free(&cells);
 }
 
-void put_report(struct buffer *out, const struct column *columns, const struct rows *rows, bool json)
+void put_rows(struct buffer *out, const struct column *columns, const struct rows *rows, bool json)
 {
     for (size_t i = 0; json && i < rows->count; i++)
         put_object(out, columns, &rows->items[i]);

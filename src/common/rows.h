@@ -21,7 +21,7 @@ void rows_free(struct rows *rows);
 /* "" beyond the row's end. */
 const char *cell(const struct strings *row, size_t index);
 /* `columns` ends with a NULL key. */
-void put_report(struct buffer *out, const struct column *columns, const struct rows *rows, bool json);
+void put_rows(struct buffer *out, const struct column *columns, const struct rows *rows, bool json);
 /* "rank 3" or "ranks 0-3,7", with "of spawned world 2" if need be. The ranks ascend. */
 void put_ranks(struct buffer *out, const uint32_t *ranks, size_t count, uint32_t world);
 

@@ -12,11 +12,11 @@
 #include "base/file.h"
 #include "base/proc.h"
 
-#define LITTER "litter"
+#define LEFTOVER_LIST "litter"
 /* A link to the maker's host name. A shared file system may not show one host the locks of another. */
 #define MAKER "host"
 
-static int litter_fd = -1;
+static int leftover_fd = -1;
 static struct strings segments;
 
 /* Shared memory for the library; a disk for staged files. */
@@ -56,15 +56,15 @@ static bool claim(const char *path)
     flock(lock, LOCK_EX);
     struct utsname system;
     bool named = uname(&system) == 0 && symlinkat(system.nodename, lock, MAKER) == 0;
-    int list = named ? openat(lock, LITTER, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600) : -1;
+    int list = named ? openat(lock, LEFTOVER_LIST, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600) : -1;
     if (list < 0) {
         unlinkat(lock, MAKER, 0);
         file_close(&lock);
         rmdir(path);
         return false;
     }
-    file_close(&litter_fd);
-    litter_fd = list;
+    file_close(&leftover_fd);
+    leftover_fd = list;
     return true;
 }
 
@@ -86,9 +86,9 @@ const char *scratch_create(const struct job *job, uint32_t node, enum scratch_us
     return made[use] ? made[use] : "";
 }
 
-void scratch_litter(const char *path)
+void scratch_add_leftover(const char *path)
 {
-    file_write(litter_fd, path, strlen(path) + 1);
+    file_write(leftover_fd, path, strlen(path) + 1);
 }
 
 static bool is_mine(const char *path, mode_t type)
@@ -119,11 +119,11 @@ void scratch_note_segments(void)
     strings_free(&names);
 }
 
-struct strings scratch_read_litter(const char *path)
+struct strings scratch_leftover_files(const char *path)
 {
     struct strings files = {0};
     struct buffer list = {0};
-    char *name = text_format("%s/" LITTER, path);
+    char *name = text_format("%s/" LEFTOVER_LIST, path);
     file_read(name, &list, 16 << 20);
     const char *start = buffer_text(&list);
     for (const char *at = start; at < start + list.size; at += strlen(at) + 1)
@@ -138,7 +138,7 @@ void scratch_remove_path(const char *path)
 {
     if (!is_mine(path, S_IFDIR))
         return;
-    struct strings files = scratch_read_litter(path);
+    struct strings files = scratch_leftover_files(path);
     for (uint32_t i = 0; i < files.count; i++)
         unlink(files.items[i]);
     strings_free(&files);
@@ -197,10 +197,10 @@ static bool made_elsewhere(int directory)
 enum scratch_state scratch_examine(const char *path)
 {
     int fd = is_mine(path, S_IFDIR) ? open_directory(path) : -1;
-    enum scratch_state state = fd < 0 || made_elsewhere(fd)          ? SCRATCH_FOREIGN
-                               : flock(fd, LOCK_SH | LOCK_NB) < 0    ? SCRATCH_LIVE
-                               : faccessat(fd, LITTER, F_OK, 0) == 0 ? SCRATCH_DEAD
-                                                                     : SCRATCH_UNFINISHED;
+    enum scratch_state state = fd < 0 || made_elsewhere(fd)                 ? SCRATCH_FOREIGN
+                               : flock(fd, LOCK_SH | LOCK_NB) < 0           ? SCRATCH_LIVE
+                               : faccessat(fd, LEFTOVER_LIST, F_OK, 0) == 0 ? SCRATCH_DEAD
+                                                                            : SCRATCH_UNFINISHED;
     file_close(&fd);
     return state;
 }

@@ -15,7 +15,7 @@ enum scratch_use { SCRATCH_LIBRARY, SCRATCH_STAGE };
 /* Returns the path, which lasts as long as the process, or "" if no place is writable. */
 const char *scratch_create(const struct job *job, uint32_t node, enum scratch_use use);
 /* Notes a file to be removed with the directories. */
-void scratch_litter(const char *path);
+void scratch_add_leftover(const char *path);
 /*
  * Likewise, before descendants are killed, for the shared memory that they have mapped but not yet unlinked.
  * A library that makes some in mid-run does not tell us its name.
@@ -29,7 +29,7 @@ enum scratch_state { SCRATCH_FOREIGN, SCRATCH_LIVE, SCRATCH_DEAD, SCRATCH_UNFINI
 struct strings scratch_list(void);
 enum scratch_state scratch_examine(const char *path);
 /* The listed files that still exist. */
-struct strings scratch_read_litter(const char *path);
+struct strings scratch_leftover_files(const char *path);
 void scratch_remove_path(const char *path);
 
 #endif

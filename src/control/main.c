@@ -73,7 +73,7 @@ static void hear_end(void *context, enum lane lane, const char *why)
 
 static void call(struct target *target, struct request request)
 {
-    int fd = registry_connect(target->path);
+    int fd = job_sockets_connect(target->path);
     rows_free(&target->rows);
     free(target->error);
     target->cut = false;
@@ -147,7 +147,7 @@ static void find(struct targets *targets, const char *job, bool others)
 {
     static struct strings paths;
     strings_free(&paths);
-    paths = registry_list(others);
+    paths = job_sockets_list(others);
     /* With an id, no other job is asked, so a frozen one costs no time. */
     bool by_id = false;
     for (uint32_t i = 0; job && i < paths.count; i++)
@@ -212,7 +212,7 @@ static void put_processes(struct buffer *out, const struct rows *rows, size_t jo
         {"command", "COMMAND", CELL_TEXT},
         {0},
     };
-    put_report(out, columns, rows, json);
+    put_rows(out, columns, rows, json);
 }
 
 static void add_deed(struct rows *rows, const struct target *target, enum verb verb)
@@ -239,7 +239,7 @@ static void put_results(struct buffer *out, const struct targets *targets, enum 
     else if (verb == VERB_STACKS)
         put_stacks(out, &rows, targets->count > 1, json);
     else
-        put_report(out, verb == VERB_DESCRIBE ? job_columns : deed_columns, &rows, json);
+        put_rows(out, verb == VERB_DESCRIBE ? job_columns : deed_columns, &rows, json);
     rows_free(&rows);
 }
 
@@ -258,7 +258,7 @@ static bool is_one_job(const struct targets *targets, const char *job)
     return targets->count == 1;
 }
 
-int commands_main(const struct plan *plan)
+int control_main(const struct plan *plan)
 {
     static const enum verb verbs[] = {
         [COMMAND_JOBS] = VERB_DESCRIBE, [COMMAND_PS] = VERB_PS,           [COMMAND_STACKS] = VERB_STACKS,

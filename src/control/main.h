@@ -5,6 +5,6 @@
 #include "plan/plan.h"
 
 /* Returns the exit status: 1 if JOB names none, or if a job did not do it. */
-int commands_main(const struct plan *plan);
+int control_main(const struct plan *plan);
 
 #endif

@@ -35,45 +35,45 @@ struct finding {
 };
 
 static struct {
-    const struct census *census;
+    const struct records *records;
     struct finding *findings; /* by node */
     uint32_t pending, app;
     uint64_t asked_at;
-} survey;
+} check;
 
 static struct finding *finding_of(uint32_t node)
 {
-    if (!survey.findings)
-        survey.findings = mem_new(survey.census->node_count, sizeof *survey.findings);
-    return &survey.findings[node];
+    if (!check.findings)
+        check.findings = mem_new(check.records->node_count, sizeof *check.findings);
+    return &check.findings[node];
 }
 
 static void set(uint32_t node, int field, char *text)
 {
     free(finding_of(node)->fields[field]);
-    survey.findings[node].fields[field] = text;
+    check.findings[node].fields[field] = text;
 }
 
-void survey_note_failure(const struct census *census, uint32_t node, const char *problem)
+void check_note_failure(const struct records *records, uint32_t node, const char *problem)
 {
-    survey.census = census;
+    check.records = records;
     const char *before = finding_of(node)->fields[PROBLEM];
     set(node, PROBLEM, text_format("%s%s%s", before ? before : "", before ? "; " : "", problem));
 }
 
 static bool takes_part(uint32_t node)
 {
-    return survey.census->nodes[node].host != NO_HOST && finding_of(node)->says.count;
+    return check.records->nodes[node].host != NO_HOST && finding_of(node)->says.count;
 }
 
 static void show_findings(void)
 {
-    const struct census *census = survey.census;
+    const struct records *records = check.records;
     struct rows rows = {0};
-    for (uint32_t host = 0; host < census->plan->host_count; host++) {
-        uint32_t node = census->node_of_host[host];
+    for (uint32_t host = 0; host < records->plan->host_count; host++) {
+        uint32_t node = records->node_of_host[host];
         char **fields = finding_of(node)->fields;
-        set(node, HOST, text_copy(census->hosts[node].name));
+        set(node, HOST, text_copy(records->hosts[node].name));
         set(node, OK, text_copy(fields[PROBLEM] ? "no" : "yes"));
         if (fields[PROBLEM])
             coordinator_fail(1, FAIL_AND_GO_ON);
@@ -99,28 +99,28 @@ static void compare_programs(void *context, struct answers *answers)
         bool same = !*problem && text_equal(cell(&answer->cells, 1), cell(&model->cells, 1));
         char *text = *problem ? text_copy(problem)
                               : text_format("%s is not the same file as on %s",
-                                            survey.census->plan->apps[survey.app].argv.items[0],
-                                            survey.census->hosts[model->node].name);
+                                            check.records->plan->apps[check.app].argv.items[0],
+                                            check.records->hosts[model->node].name);
         if (!same)
-            survey_note_failure(survey.census, answer->node, text);
-        if (!same || !survey.app)
+            check_note_failure(check.records, answer->node, text);
+        if (!same || !check.app)
             set(answer->node, PROGRAM, text_copy(same ? "same" : *problem ? "missing" : "differs"));
         free(text);
     }
-    survey.app++;
+    check.app++;
     ask_for_program();
 }
 
 static void ask_for_program(void)
 {
-    const struct plan *plan = survey.census->plan;
-    if (survey.app == plan->app_count || plan->stage.count) {
+    const struct plan *plan = check.records->plan;
+    if (check.app == plan->app_count || plan->stage.count) {
         show_findings();
         return;
     }
     struct buffer body = {0};
     put_u8(&body, CHECK_PROGRAM);
-    put_app(&body, &plan->apps[survey.app]);
+    put_app(&body, &plan->apps[check.app]);
     order_and_wait(MSG_CHECK, ALL_NODES, &body, compare_programs, NULL);
 }
 
@@ -131,47 +131,47 @@ static void note_reach(void *context, struct answers *answers)
         const struct answer *answer = &answers->items[i];
         struct strings names = {0};
         for (uint32_t c = 0, peer; c < answer->cells.count; c++)
-            if (text_number(answer->cells.items[c], 0, survey.census->node_count - 1, &peer))
-                strings_add(&names, survey.census->hosts[peer].name);
+            if (text_number(answer->cells.items[c], 0, check.records->node_count - 1, &peer))
+                strings_add(&names, check.records->hosts[peer].name);
         struct buffer problem = {0};
         put_text(&problem, "cannot reach ");
         hostlist_fold(&names, &problem);
         put_text(&problem, " by TCP, as MPI must; look for a firewall");
         set(answer->node, PEERS, text_copy(names.count ? "no" : "yes"));
         if (names.count)
-            survey_note_failure(survey.census, answer->node, buffer_text(&problem));
+            check_note_failure(check.records, answer->node, buffer_text(&problem));
         buffer_free(&problem);
         strings_free(&names);
     }
-    if (!--survey.pending)
+    if (!--check.pending)
         ask_for_program();
 }
 
 static void ask_to_reach(uint32_t node)
 {
     struct buffer body = {0};
-    uint32_t count = survey.census->node_count;
+    uint32_t count = check.records->node_count;
     put_u8(&body, CHECK_REACH);
     for (uint32_t peer = (node + 1) % count, peers = 0; peer != node && peers < MOST_PEERS;
          peer = (peer + 1) % count) {
         if (!takes_part(peer))
             continue;
-        const struct strings *says = &survey.findings[peer].says;
+        const struct strings *says = &check.findings[peer].says;
         put_u32(&body, peer);
         put_u16(&body, (uint16_t)strtoul(cell(says, SAYS_PORT), NULL, 10));
         put_string(&body, cell(says, SAYS_ADDRESSES));
         peers++;
     }
-    survey.pending++;
+    check.pending++;
     order_and_wait(MSG_CHECK, node, &body, note_reach, NULL);
 }
 
 static void note_description(const struct answer *answer)
 {
-    const struct node *node = &survey.census->nodes[answer->node];
+    const struct node *node = &check.records->nodes[answer->node];
     const struct strings *says = &answer->cells;
     /* Its clock was read about halfway between the question and the answer. */
-    double ours = ((double)survey.asked_at + (double)answer->heard_at) / 2;
+    double ours = ((double)check.asked_at + (double)answer->heard_at) / 2;
     strings_add_all(&finding_of(answer->node)->says, says);
     set(answer->node, AGENT, text_copy(cell(says, SAYS_VERSION)));
     set(answer->node, CPU, text_copy(cell(says, SAYS_CPU)));
@@ -181,7 +181,7 @@ static void note_description(const struct answer *answer)
     if (answer->node == HEAD)
         return;
     set(answer->node, LOGIN, text_format("%.2f", (double)node->greeted_at / 1000));
-    if (survey.census->plan->settings.link != LINK_SSH)
+    if (check.records->plan->settings.link != LINK_SSH)
         set(answer->node, TCP, text_copy(node->tcp ? "yes" : "no"));
 }
 
@@ -189,20 +189,20 @@ static void described(void *context, struct answers *answers)
 {
     for (size_t i = 0; i < answers->count; i++)
         note_description(&answers->items[i]);
-    survey.pending = 1;
-    for (uint32_t node = 0; node < survey.census->node_count; node++)
+    check.pending = 1;
+    for (uint32_t node = 0; node < check.records->node_count; node++)
         if (takes_part(node))
             ask_to_reach(node);
     note_reach(context, &(struct answers){0});
 }
 
-void survey_begin(const struct census *census)
+void check_begin(const struct records *records)
 {
-    survey.census = census;
-    survey.asked_at = wall_clock();
+    check.records = records;
+    check.asked_at = wall_clock();
     struct buffer body = {0};
-    struct pass pass = pass_create(HEAD);
+    struct link_token token = link_token_create(HEAD);
     put_u8(&body, CHECK_DESCRIBE);
-    put_pass(&body, &pass);
+    put_link_token(&body, &token);
     order_and_wait(MSG_CHECK, ALL_NODES, &body, described, NULL);
 }

@@ -5,8 +5,8 @@
 #include "coordinator/records.h"
 
 /* Once every node has joined or failed to. It ends the job when it is done. */
-void survey_begin(const struct census *census);
-/* For the table; it may come before survey_begin. */
-void survey_note_failure(const struct census *census, uint32_t node, const char *problem);
+void check_begin(const struct records *records);
+/* For the table; it may come before check_begin. */
+void check_note_failure(const struct records *records, uint32_t node, const char *problem);
 
 #endif

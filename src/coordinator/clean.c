@@ -19,15 +19,15 @@ static const struct column columns[] = {
 /* Asks each master of --keep-warm to close once its sessions have ended, so live jobs go on. */
 static void clean_registry(const char *host, bool only_tell, struct rows *rows)
 {
-    struct strings paths = registry_list(false);
+    struct strings paths = job_sockets_list(false);
     for (uint32_t i = 0; i < paths.count; i++) {
         const char *path = paths.items[i];
         bool master = text_starts(text_base_name(path), WARM_PREFIX);
-        if (master && (only_tell || master_retire(path)))
+        if (master && (only_tell || ssh_master_retire(path)))
             rows_add(rows, (const char *[]){host, "", "connection", "", only_tell ? "found" : "closed", path,
                                             NULL});
         /* Trying a job's socket clears it if it is stale. */
-        int fd = master || only_tell ? -1 : registry_connect(path);
+        int fd = master || only_tell ? -1 : job_sockets_connect(path);
         file_close(&fd);
     }
     strings_free(&paths);
@@ -35,21 +35,21 @@ static void clean_registry(const char *host, bool only_tell, struct rows *rows)
 
 static void cleaned(void *context, struct answers *answers)
 {
-    const struct census *census = context;
+    const struct records *records = context;
     struct rows rows = {0};
     for (size_t i = 0; i < answers->count; i++) {
         struct strings *row = APPEND(rows.items, rows.count);
-        strings_add(row, census->hosts[answers->items[i].node].name);
+        strings_add(row, records->hosts[answers->items[i].node].name);
         strings_add_all(row, &answers->items[i].cells);
     }
-    clean_registry(census->hosts[HEAD].name, census->plan->dry_run, &rows);
+    clean_registry(records->hosts[HEAD].name, records->plan->dry_run, &rows);
     voice_answer(columns, &rows);
     coordinator_finish();
 }
 
-void cleanup_begin(struct census *census)
+void clean_begin(struct records *records)
 {
     struct buffer body = {0};
-    put_u8(&body, census->plan->dry_run);
-    order_and_wait(MSG_CLEAN, ALL_NODES, &body, cleaned, census);
+    put_u8(&body, records->plan->dry_run);
+    order_and_wait(MSG_CLEAN, ALL_NODES, &body, cleaned, records);
 }

@@ -5,6 +5,6 @@
 #include "coordinator/records.h"
 
 /* Once every node has joined or failed to. It ends the job when it is done. */
-void cleanup_begin(struct census *census);
+void clean_begin(struct records *records);
 
 #endif

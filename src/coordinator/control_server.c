@@ -22,7 +22,7 @@ struct caller {
 };
 
 static struct {
-    const struct census *census;
+    const struct records *records;
     struct caller *callers[MOST_CALLERS];
     struct watch watch;
     struct timer rest;
@@ -66,16 +66,16 @@ static const char *lost_meanwhile(const struct caller *caller)
 
 static void answered(void *context, struct answers *answers)
 {
-    const struct census *census = control.census;
+    const struct records *records = control.records;
     for (size_t i = 0; i < answers->count; i++) {
         const struct answer *answer = &answers->items[i];
-        const struct member *member =
-            answer->proc < census->member_count ? &census->members[answer->proc] : NULL;
+        const struct rank_record *member =
+            answer->proc < records->member_count ? &records->members[answer->proc] : NULL;
         struct strings cells = {0};
-        strings_add(&cells, census->attempt->job.id);
+        strings_add(&cells, records->attempt->job.id);
         strings_take(&cells, member ? text_format("%u", member->world) : text_copy(""));
         strings_take(&cells, member ? text_format("%u", member->rank) : text_copy(""));
-        strings_add(&cells, census->hosts[answer->node].name);
+        strings_add(&cells, records->hosts[answer->node].name);
         strings_add_all(&cells, &answer->cells);
         reply(context, CONTROL_ROW, &cells);
     }
@@ -84,18 +84,18 @@ static void answered(void *context, struct answers *answers)
 
 static void describe(struct caller *caller)
 {
-    const struct census *census = control.census;
-    const struct attempt *attempt = census->attempt;
+    const struct records *records = control.records;
+    const struct attempt *attempt = records->attempt;
     struct strings cells = {0};
     strings_add(&cells, attempt->job.id);
-    strings_add(&cells, census->plan->name ? census->plan->name : "");
+    strings_add(&cells, records->plan->name ? records->plan->name : "");
     strings_add(&cells, coordinator_state());
     strings_add_format(&cells, "%.1f",
                        (double)(GREATER(wall_clock(), attempt->began) - attempt->began) / 1000);
-    strings_add_format(&cells, "%u", GREATER(census_size(census), census->member_count));
-    strings_add_format(&cells, "%u", census_busy_nodes(census));
+    strings_add_format(&cells, "%u", GREATER(records_size(records), records->member_count));
+    strings_add_format(&cells, "%u", records_busy_nodes(records));
     strings_add_format(&cells, "%d", attempt->front);
-    strings_take(&cells, census_command(census));
+    strings_take(&cells, records_command(records));
     reply(caller, CONTROL_ROW, &cells);
     finish(caller, NULL);
 }
@@ -185,22 +185,22 @@ static void accept_caller(void *context, unsigned events)
 
 static void listen_again(void *context)
 {
-    int listener = control.census->attempt->control;
+    int listener = control.records->attempt->control;
     watch_set(&control.watch, listener, listener >= 0 ? WATCH_READ : 0, accept_caller, context);
 }
 
-void control_open(const struct census *census)
+void control_server_open(const struct records *records)
 {
-    control.census = census;
+    control.records = records;
     listen_again(NULL);
 }
 
-void control_note_survivor(void)
+void control_server_note_survivor(void)
 {
     control.survivors = true;
 }
 
-void control_close(void)
+void control_server_close(void)
 {
     watch_stop(&control.watch);
     timer_stop(&control.rest);
@@ -211,7 +211,7 @@ void control_close(void)
     }
 }
 
-bool control_written(void)
+bool control_server_written(void)
 {
     bool written = true;
     for (size_t i = 0; i < MOST_CALLERS; i++)

@@ -4,11 +4,11 @@
 
 #include "coordinator/records.h"
 
-void control_open(const struct census *census);
+void control_server_open(const struct records *records);
 /* A process of the job could not be ended, so --kill must not succeed. */
-void control_note_survivor(void);
+void control_server_note_survivor(void);
 /* Answers those who wait for the job's end. */
-void control_close(void);
-bool control_written(void);
+void control_server_close(void);
+bool control_server_written(void);
 
 #endif

@@ -19,7 +19,7 @@ static struct {
     struct buffer line;
 } events;
 
-int events_create(const char *path)
+int event_log_create(const char *path)
 {
     /* A file that stdout or stderr already goes to keeps what it holds, and its one position. */
     struct stat named, standard;
@@ -33,7 +33,7 @@ int events_create(const char *path)
     return fd;
 }
 
-void events_open(const struct attempt *attempt)
+void event_log_open(const struct attempt *attempt)
 {
     events.attempt = attempt;
     struct stat status;
@@ -79,77 +79,77 @@ static void finish(void)
         stream_flush(&events.file);
 }
 
-void events_start(const struct census *census)
+void event_log_start(const struct records *records)
 {
     if (!begin("start"))
         return;
-    char *command = census_command(census);
-    add_text("name", census->plan->name);
+    char *command = records_command(records);
+    add_text("name", records->plan->name);
     add_number("pid", events.attempt->front);
     add_number("attempt", events.attempt->job.attempt);
-    add_number("ranks", census_size(census));
-    add_number("nodes", census_busy_nodes(census));
+    add_number("ranks", records_size(records));
+    add_number("nodes", records_busy_nodes(records));
     add_text("command", command);
     free(command);
     finish();
 }
 
-static void add_member(const struct census *census, uint32_t proc)
+static void add_member(const struct records *records, uint32_t proc)
 {
-    const struct member *member = &census->members[proc];
+    const struct rank_record *member = &records->members[proc];
     add_number("world", member->world);
     add_number("rank", member->rank);
-    add_text("host", census->hosts[member->node].name);
+    add_text("host", records->hosts[member->node].name);
     if (member->pid)
         add_number("pid", member->pid);
     else
         add_text("pid", NULL);
 }
 
-void events_rank(const struct census *census, uint32_t proc)
+void event_log_rank(const struct records *records, uint32_t proc)
 {
     if (!begin("rank"))
         return;
-    add_member(census, proc);
+    add_member(records, proc);
     finish();
 }
 
-void events_exit(const struct census *census, uint32_t proc, const struct fate *fate)
+void event_log_exit(const struct records *records, uint32_t proc, const struct rank_exit *exit)
 {
-    if (!begin(fate->kind == FATE_ABORTED ? "abort" : "exit"))
+    if (!begin(exit->kind == EXIT_ABORT ? "abort" : "exit"))
         return;
-    add_member(census, proc);
-    if (fate->kind == FATE_ABORTED) {
-        add_number("code", fate->code);
+    add_member(records, proc);
+    if (exit->kind == EXIT_ABORT) {
+        add_number("code", exit->code);
     } else {
-        add_number("status", census->members[proc].status);
-        add_text("signal", fate->kind == FATE_SIGNALLED ? fate->text : NULL);
-        put_format(&events.line, ",\"failed\":%s", census->members[proc].failed ? "true" : "false");
+        add_number("status", records->members[proc].status);
+        add_text("signal", exit->kind == EXIT_SIGNAL ? exit->text : NULL);
+        put_format(&events.line, ",\"failed\":%s", records->members[proc].failed ? "true" : "false");
     }
     finish();
 }
 
-void events_lost(const struct census *census, uint32_t node, const char *reason)
+void event_log_lost(const struct records *records, uint32_t node, const char *reason)
 {
     if (!begin("lost"))
         return;
-    add_text("host", census->hosts[node].name);
+    add_text("host", records->hosts[node].name);
     put_text(&events.line, ",\"ranks\":[");
-    for (uint32_t proc = 0, listed = 0; proc < census->member_count && !census->members[proc].world; proc++)
-        if (census->members[proc].node == node)
+    for (uint32_t proc = 0, listed = 0; proc < records->member_count && !records->members[proc].world; proc++)
+        if (records->members[proc].node == node)
             put_format(&events.line, "%s%u", listed++ ? "," : "", proc);
     put_u8(&events.line, ']');
     add_text("reason", reason);
     finish();
 }
 
-void events_plain(const char *name)
+void event_log_plain(const char *name)
 {
     if (begin(name))
         finish();
 }
 
-void events_restart(uint32_t attempt, int status)
+void event_log_restart(uint32_t attempt, int status)
 {
     if (!begin("restart"))
         return;
@@ -158,7 +158,7 @@ void events_restart(uint32_t attempt, int status)
     finish();
 }
 
-void events_end(int status)
+void event_log_end(int status)
 {
     if (!begin("end"))
         return;
@@ -166,7 +166,7 @@ void events_end(int status)
     finish();
 }
 
-bool events_written(void)
+bool event_log_written(void)
 {
     return !events.file.out.size;
 }

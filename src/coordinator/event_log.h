@@ -4,13 +4,13 @@
 
 #include "coordinator/records.h"
 
-void events_start(const struct census *census);
-void events_rank(const struct census *census, uint32_t proc);
-void events_exit(const struct census *census, uint32_t proc, const struct fate *fate);
-void events_lost(const struct census *census, uint32_t node, const char *reason);
+void event_log_start(const struct records *records);
+void event_log_rank(const struct records *records, uint32_t proc);
+void event_log_exit(const struct records *records, uint32_t proc, const struct rank_exit *exit);
+void event_log_lost(const struct records *records, uint32_t node, const char *reason);
 /* One with nothing more to say: "suspend", "resume". */
-void events_plain(const char *name);
-void events_restart(uint32_t attempt, int status);
-bool events_written(void);
+void event_log_plain(const char *name);
+void event_log_restart(uint32_t attempt, int status);
+bool event_log_written(void);
 
 #endif

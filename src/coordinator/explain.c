@@ -7,40 +7,40 @@
 #include "common/hostlist.h"
 #include "common/rows.h"
 
-int fate_status(const struct fate *fate)
+int exit_status(const struct rank_exit *exit)
 {
-    switch (fate->kind) {
-    case FATE_SIGNALLED:
-        return 128 + (signal_number(fate->text) ? signal_number(fate->text) : fate->code & 127);
-    case FATE_UNFINISHED:
+    switch (exit->kind) {
+    case EXIT_SIGNAL:
+        return 128 + (signal_number(exit->text) ? signal_number(exit->text) : exit->code & 127);
+    case EXIT_UNFINISHED:
         return 1;
-    case FATE_ABORTED:
-        return fate->code & 255 ? fate->code & 255 : 1;
+    case EXIT_ABORT:
+        return exit->code & 255 ? exit->code & 255 : 1;
     default:
-        return fate->code & 255;
+        return exit->code & 255;
     }
 }
 
-char *explain_fate(const struct census *census, uint32_t proc, const struct fate *fate)
+char *explain_exit(const struct records *records, uint32_t proc, const struct rank_exit *exit)
 {
     struct buffer text = {0};
-    census_put_member(census, proc, &text);
-    const char *hint = fate->code == STATUS_NOT_FOUND ? census->plan->not_found_hint : NULL;
-    switch (fate->kind) {
-    case FATE_EXITED:
-        put_format(&text, " exited with status %d", fate->code);
+    records_put_member(records, proc, &text);
+    const char *hint = exit->code == STATUS_NOT_FOUND ? records->plan->not_found_hint : NULL;
+    switch (exit->kind) {
+    case EXIT_CODE:
+        put_format(&text, " exited with status %d", exit->code);
         break;
-    case FATE_SIGNALLED:
-        put_format(&text, " was killed by SIG%s", fate->text);
+    case EXIT_SIGNAL:
+        put_format(&text, " was killed by SIG%s", exit->text);
         break;
-    case FATE_UNFINISHED:
+    case EXIT_UNFINISHED:
         put_text(&text, " exited without calling MPI_Finalize");
         break;
-    case FATE_UNSTARTED:
-        put_format(&text, ": %s%s%s", fate->text, hint ? "; " : "", hint ? hint : "");
+    case EXIT_UNSTARTED:
+        put_format(&text, ": %s%s%s", exit->text, hint ? "; " : "", hint ? hint : "");
         break;
-    case FATE_ABORTED:
-        put_format(&text, " called MPI_Abort with code %d", fate->code);
+    case EXIT_ABORT:
+        put_format(&text, " called MPI_Abort with code %d", exit->code);
         break;
     }
     return buffer_take(&text);
@@ -96,17 +96,17 @@ static void put_replacing(struct buffer *out, const char *text, const char *old,
     put_text(out, text);
 }
 
-char *explain_launch(const struct census *census, uint32_t node, const struct loss *loss, char **cause)
+char *explain_launch(const struct records *records, uint32_t node, const struct loss *loss, char **cause)
 {
     struct buffer text = {0}, key = {0};
     bool login = loss->phase == PHASE_LOGIN;
     if (loss->cause == LOSS_LATE)
         put_format(&text, "still %s after %g s", login ? "logging in" : "starting the agent",
-                   census->plan->settings.start_timeout / 1000.0);
+                   records->plan->settings.start_timeout / 1000.0);
     else
         put_text(&text, login ? "cannot log in" : "cannot start the agent");
     /* Words that we do not know are the same cause if they differ only in the host's name. */
-    const char *cure = cure_for(loss), *name = census->hosts[node].name;
+    const char *cure = cure_for(loss), *name = records->hosts[node].name;
     put_format(&key, "%s %s", buffer_text(&text), cure ? cure : "");
     put_replacing(&key, cure ? "" : loss->words, name, "*");
     *cause = buffer_take(&key);
@@ -118,25 +118,25 @@ char *explain_launch(const struct census *census, uint32_t node, const struct lo
 }
 
 /* "n[2-3] (ranks 2-5)". Spawned ranks that had finished are left out. */
-static void put_nodes(const struct census *census, const uint32_t *nodes, size_t count, struct buffer *out)
+static void put_nodes(const struct records *records, const uint32_t *nodes, size_t count, struct buffer *out)
 {
     struct strings names = {0};
-    bool *chosen = mem_new(census->node_count, sizeof *chosen);
+    bool *chosen = mem_new(records->node_count, sizeof *chosen);
     for (size_t i = 0; i < count; i++)
         chosen[nodes[i]] = true;
-    for (uint32_t node = 0; node < census->node_count; node++)
+    for (uint32_t node = 0; node < records->node_count; node++)
         if (chosen[node])
-            strings_add(&names, census->hosts[node].name);
+            strings_add(&names, records->hosts[node].name);
     hostlist_fold(&names, out);
     uint32_t *procs = NULL;
     size_t proc_count = 0;
-    for (uint32_t proc = 0; proc < census->member_count; proc++) {
-        const struct member *member = &census->members[proc];
+    for (uint32_t proc = 0; proc < records->member_count; proc++) {
+        const struct rank_record *member = &records->members[proc];
         if (chosen[member->node] && (!member->gone || member->failed || !member->world))
             *APPEND(procs, proc_count) = proc;
     }
     put_text(out, proc_count ? " (" : "");
-    census_put_ranks(census, procs, proc_count, out);
+    records_put_ranks(records, procs, proc_count, out);
     put_text(out, proc_count ? ")" : "");
     free(procs);
     free(chosen);
@@ -153,13 +153,13 @@ static const char *cure_for_loss(const struct loss *loss)
                         : "check its power and network, or raise --node-timeout";
 }
 
-char *explain_loss(const struct census *census, const struct casualties *lost)
+char *explain_loss(const struct records *records, const struct casualties *lost)
 {
     const struct loss *loss = &lost->loss;
     struct buffer text = {0};
     double silence = loss->silence / 1000.0;
     put_text(&text, "lost ");
-    put_nodes(census, lost->nodes, lost->count, &text);
+    put_nodes(records, lost->nodes, lost->count, &text);
     if (loss->cause == LOSS_SILENT)
         put_format(&text, ": silent for %.1f s%s", silence, loss->words);
     else if (loss->cause == LOSS_CLOSED)
@@ -168,13 +168,13 @@ char *explain_loss(const struct census *census, const struct casualties *lost)
         put_format(&text, ": %s", loss->words);
     if (lost->behind_count) {
         put_text(&text, "; it was the way to ");
-        put_nodes(census, lost->behind, lost->behind_count, &text);
+        put_nodes(records, lost->behind, lost->behind_count, &text);
     }
     put_format(&text, "; %s", cure_for_loss(loss));
     return buffer_take(&text);
 }
 
-char *explain_laggards(const struct census *census, const struct answers *answers)
+char *explain_laggards(const struct records *records, const struct answers *answers)
 {
     enum { MOST_GROUPS = 4 };
     struct buffer text = {0};
@@ -188,17 +188,17 @@ char *explain_laggards(const struct census *census, const struct answers *answer
         size_t count = 0;
         for (size_t i = first; i < answers->count && (count || !told[first]); i++) {
             const struct answer *answer = &answers->items[i];
-            if (answer->proc >= census->member_count || !text_equal(cell(&answer->cells, 0), doing))
+            if (answer->proc >= records->member_count || !text_equal(cell(&answer->cells, 0), doing))
                 continue;
             told[i] = true;
             procs[count++] = answer->proc;
-            if (!strings_have(&hosts, census->hosts[answer->node].name))
-                strings_add(&hosts, census->hosts[answer->node].name);
+            if (!strings_have(&hosts, records->hosts[answer->node].name))
+                strings_add(&hosts, records->hosts[answer->node].name);
         }
         if (!count)
             continue;
         put_text(&text, groups++ ? ", " : "");
-        census_put_ranks(census, procs, count, &text);
+        records_put_ranks(records, procs, count, &text);
         put_text(&text, " on ");
         hostlist_fold(&hosts, &text);
         put_format(&text, " (%s)", doing);
@@ -207,7 +207,7 @@ char *explain_laggards(const struct census *census, const struct answers *answer
     }
     if (left)
         put_format(&text, " and %zu more", left);
-    put_format(&text, "; see mpilite --stacks %s", census->attempt->job.id);
+    put_format(&text, "; see mpilite --stacks %s", records->attempt->job.id);
     free(procs);
     free(told);
     return buffer_take(&text);

@@ -6,11 +6,11 @@
 #include "coordinator/records.h"
 
 /* The job's status if this is its first failure; 0 if it is none. */
-int fate_status(const struct fate *fate);
-char *explain_fate(const struct census *census, uint32_t proc, const struct fate *fate);
+int exit_status(const struct rank_exit *exit);
+char *explain_exit(const struct records *records, uint32_t proc, const struct rank_exit *exit);
 
 /* A node that never came up, without its name. `*cause` is the same for all that failed alike. */
-char *explain_launch(const struct census *census, uint32_t node, const struct loss *loss, char **cause);
+char *explain_launch(const struct records *records, uint32_t node, const struct loss *loss, char **cause);
 
 /* Nodes that were up and were lost in the same way, and those that were reached through them. */
 struct casualties {
@@ -19,7 +19,7 @@ struct casualties {
     size_t count, behind_count;
 };
 
-char *explain_loss(const struct census *census, const struct casualties *lost);
-char *explain_laggards(const struct census *census, const struct answers *answers);
+char *explain_loss(const struct records *records, const struct casualties *lost);
+char *explain_laggards(const struct records *records, const struct answers *answers);
 
 #endif

@@ -25,7 +25,7 @@ enum { GATHER_WARNINGS = 200, LEAVE_STEP = 5, LEAVE_SLOW_STEP = 200, LEAVE_PATIE
 static struct {
     enum { STARTING, RUNNING, ENDING, FENCING, LEAVING } state;
     struct attempt *attempt;
-    struct census census;
+    struct records records;
     struct link front;
     struct outcome outcome;
     bool for_good, stall_told;
@@ -69,7 +69,7 @@ void coordinator_finish(void)
 
 void coordinator_review(void)
 {
-    if (job.census.world_count && !job.census.live && !worlds_busy())
+    if (job.records.world_count && !job.records.live && !worlds_busy())
         coordinator_finish();
 }
 
@@ -115,23 +115,23 @@ static void time_is_up(void *context)
 static void signalled(int number)
 {
     if (!job.for_good)
-        say("the agent on %s got SIG%s", job.census.hosts[HEAD].name, signal_name(number));
+        say("the agent on %s got SIG%s", job.records.hosts[HEAD].name, signal_name(number));
     coordinator_kill(number, 128 + number, NULL, NULL);
 }
 
 void coordinator_launched(void)
 {
     job.state = GREATER(job.state, RUNNING);
-    feed_start(&job.census, &job.front);
+    feed_start(&job.records, &job.front);
 }
 
 void coordinator_bury(uint32_t proc, int status, bool failed)
 {
-    struct member *member = &job.census.members[proc];
+    struct rank_record *member = &job.records.members[proc];
     member->gone = true;
     member->failed = failed;
     member->status = status;
-    job.census.live--;
+    job.records.live--;
     if (!member->pid)
         worlds_settle();
     if (failed && !coordinator_ending()) {
@@ -145,21 +145,21 @@ void coordinator_bury(uint32_t proc, int status, bool failed)
 }
 
 /* Returns whether it counts as a failure of the job. */
-static bool judge(uint32_t proc, const struct fate *fate)
+static bool judge(uint32_t proc, const struct rank_exit *exit)
 {
-    int status = fate_status(fate);
+    int status = exit_status(exit);
     /* An MPI library aborts when it finds a peer gone, and that news may overtake the peer's own exit. */
-    bool cause = job.by_library && !job.for_good && fate->kind == FATE_EXITED && !*fate->text &&
+    bool cause = job.by_library && !job.for_good && exit->kind == EXIT_CODE && !*exit->text &&
                  status != job.outcome.status;
-    if (!status || (coordinator_ending() && !cause) || job.census.members[proc].cancelled)
+    if (!status || (coordinator_ending() && !cause) || job.records.members[proc].cancelled)
         return false;
-    job.by_abort = !job.outcome.status && fate->kind == FATE_ABORTED;
-    job.by_library = job.by_abort && fate->code > UINT8_MAX;
+    job.by_abort = !job.outcome.status && exit->kind == EXIT_ABORT;
+    job.by_library = job.by_abort && exit->code > UINT8_MAX;
     job.outcome.status = cause ? 0 : job.outcome.status;
     nodes_tell();
-    uint32_t node = job.census.members[proc].node;
-    bool unstarted = fate->kind == FATE_UNSTARTED;
-    char *text = explain_fate(&job.census, proc, fate);
+    uint32_t node = job.records.members[proc].node;
+    bool unstarted = exit->kind == EXIT_UNSTARTED;
+    char *text = explain_exit(&job.records, proc, exit);
     bool counts = !unstarted || !worlds_refuse(proc, text);
     if (counts && (!unstarted || job.last_unstarted != node + 1))
         say("%s", text);
@@ -168,9 +168,9 @@ static bool judge(uint32_t proc, const struct fate *fate)
     /* Starting again would not bring a missing program. */
     bool hopeless = unstarted && job.attempt->job.settings.on_failure == FAILURE_RESTART;
     if (counts)
-        coordinator_fail(status, hopeless                     ? FAIL_FOR_GOOD
-                                 : fate->kind == FATE_ABORTED ? FAIL_AND_END
-                                                              : FAIL_BY_POLICY);
+        coordinator_fail(status, hopeless                   ? FAIL_FOR_GOOD
+                                 : exit->kind == EXIT_ABORT ? FAIL_AND_END
+                                                            : FAIL_BY_POLICY);
     return counts;
 }
 
@@ -178,30 +178,30 @@ static void hear_of_rank(const struct frame *frame)
 {
     struct reader body = frame->body;
     uint32_t proc = frame->tag;
-    struct member *member = proc < job.census.member_count ? &job.census.members[proc] : NULL;
+    struct rank_record *member = proc < job.records.member_count ? &job.records.members[proc] : NULL;
     if (!member || member->gone || member->node != frame->node)
         return;
     if (frame->type == MSG_STARTED) {
         member->pid = (pid_t)get_u32(&body);
-        events_rank(&job.census, proc);
+        event_log_rank(&job.records, proc);
         worlds_settle();
         return;
     }
-    struct fate fate = get_fate(&body);
-    bool failed = judge(proc, &fate);
-    if (fate.kind != FATE_ABORTED)
-        coordinator_bury(proc, fate_status(&fate), failed);
-    events_exit(&job.census, proc, &fate);
+    struct rank_exit exit = get_rank_exit(&body);
+    bool failed = judge(proc, &exit);
+    if (exit.kind != EXIT_ABORT)
+        coordinator_bury(proc, exit_status(&exit), failed);
+    event_log_exit(&job.records, proc, &exit);
 }
 
-static bool deserted(uint32_t proc)
+static bool left_barrier(uint32_t proc)
 {
-    struct member *member = &job.census.members[proc];
+    struct rank_record *member = &job.records.members[proc];
     if (coordinator_ending() || member->cancelled)
         return false;
     if (!member->failed) {
         struct buffer name = {0};
-        census_put_member(&job.census, proc, &name);
+        records_put_member(&job.records, proc, &name);
         say("%s exited while other ranks wait for it in MPI_Init or another barrier", buffer_text(&name));
         buffer_free(&name);
         member->failed = true;
@@ -216,7 +216,7 @@ static void name_laggards(void *context, struct answers *answers)
     /* Nobody may be missing any more. */
     if (!answers->count || coordinator_ending())
         return;
-    char *text = explain_laggards(&job.census, answers);
+    char *text = explain_laggards(&job.records, answers);
     say("%s", text);
     free(text);
 }
@@ -228,7 +228,7 @@ static void hear_of_stall(const struct frame *frame)
     job.stall_told = true;
     struct buffer barrier = {0};
     put_raw(&barrier, frame->body.data, frame->body.size);
-    order_and_wait(MSG_LAGGARDS, ALL_NODES, &barrier, name_laggards, NULL);
+    order_and_wait(MSG_MISSING_RANKS, ALL_NODES, &barrier, name_laggards, NULL);
 }
 
 static void hear_note(const struct frame *frame)
@@ -236,12 +236,12 @@ static void hear_note(const struct frame *frame)
     struct reader body = frame->body;
     const char *text = get_string(&body);
     if (frame->tag != NOTE_WARNING)
-        say("%s: %s", job.census.hosts[frame->node].name, text);
+        say("%s: %s", job.records.hosts[frame->node].name, text);
     else if (!job.attempt->job.settings.quiet)
         say_together(frame->node, text, text, GATHER_WARNINGS);
     if (frame->tag == NOTE_ERROR) {
         job.outcome = (struct outcome){.status = STATUS_LOST};
-        control_note_survivor();
+        control_server_note_survivor();
         job.for_good = true;
     }
 }
@@ -250,7 +250,8 @@ static void leave(void *context)
 {
     /* The front may be stopped, and is waited for. Readers of events and answers are not, for long. */
     stream_flush(&job.front.lanes[LANE_ORDERS]);
-    bool others = (events_written() && control_written()) || loop_now() - job.left_at > LEAVE_PATIENCE;
+    bool others =
+        (event_log_written() && control_server_written()) || loop_now() - job.left_at > LEAVE_PATIENCE;
     if (others && !job.front.lanes[LANE_ORDERS].out.size)
         _exit(0);
     timer_start(&job.timer, others ? LEAVE_SLOW_STEP : LEAVE_STEP, leave, context);
@@ -259,8 +260,8 @@ static void leave(void *context)
 static void say_statuses(void)
 {
     struct buffer list = {0};
-    for (uint32_t proc = 0; proc < job.census.member_count; proc++)
-        put_format(&list, job.census.members[proc].gone ? " %d" : " -", job.census.members[proc].status);
+    for (uint32_t proc = 0; proc < job.records.member_count; proc++)
+        put_format(&list, job.records.members[proc].gone ? " %d" : " -", job.records.members[proc].status);
     say("exit statuses by rank:%s", buffer_text(&list));
     buffer_free(&list);
 }
@@ -276,12 +277,12 @@ static void conclude(void *context)
         return;
     }
     job.state = LEAVING;
-    control_close();
+    control_server_close();
     if (outcome->next == NEXT_NONE) {
-        events_end(outcome->status);
-        registry_withdraw(&job.attempt->control);
+        event_log_end(outcome->status);
+        job_sockets_withdraw(&job.attempt->control);
     } else {
-        events_restart(job.attempt->job.attempt + (outcome->next == NEXT_RESTART), outcome->status);
+        event_log_restart(job.attempt->job.attempt + (outcome->next == NEXT_RESTART), outcome->status);
     }
     struct buffer body = {0};
     put_u32(&body, (uint32_t)outcome->status);
@@ -301,7 +302,7 @@ static void decide_on_restart(void)
 {
     const struct plan *plan = job.attempt->plan;
     uint32_t attempt = job.attempt->job.attempt;
-    bool began = job.census.world_count > 0, head_failed = job.census.nodes[HEAD].state == NODE_LOST;
+    bool began = job.records.world_count > 0, head_failed = job.records.nodes[HEAD].state == NODE_LOST;
     if (plan->command != COMMAND_RUN || plan->settings.on_failure != FAILURE_RESTART || !job.outcome.status ||
         job.for_good || (began ? attempt >= plan->restarts : head_failed))
         return;
@@ -390,18 +391,18 @@ _Noreturn void coordinator_main(struct attempt *attempt, int front)
     for (int fd = 0; fd < 3; fd++)
         silence_descriptor(fd);
     job.attempt = attempt;
-    struct census *census = &job.census;
-    census_create(census, attempt);
-    voice_start(&job.front, census);
-    events_open(attempt);
-    events_start(census);
-    nodes_prepare(census);
-    shell_keep_warm(attempt->warm_directory, attempt->plan->keep_warm);
-    clients_judge_with(deserted);
-    agent_start(&(struct agent){&attempt->job, HEAD, census->hosts[HEAD].name, hear_agent, signalled, front,
-                                census->nodes[HEAD].host == NO_HOST});
+    struct records *records = &job.records;
+    records_create(records, attempt);
+    voice_start(&job.front, records);
+    event_log_open(attempt);
+    event_log_start(records);
+    nodes_prepare(records);
+    shell_command_keep_warm(attempt->warm_directory, attempt->plan->keep_warm);
+    pmi_sockets_judge_with(left_barrier);
+    agent_start(&(struct agent){&attempt->job, HEAD, records->hosts[HEAD].name, hear_agent, signalled, front,
+                                records->nodes[HEAD].host == NO_HOST});
     link_open(&job.front, front, front, hear_front, lose_front, NULL);
-    control_open(census);
+    control_server_open(records);
     pause_start(attempt, time_is_up);
     if (attempt->status)
         coordinator_kill(SIGTERM, attempt->status, NULL, NULL);
@@ -410,7 +411,7 @@ _Noreturn void coordinator_main(struct attempt *attempt, int front)
         voice_show_progress();
     }
     if (attempt->hosts && !coordinator_ending())
-        worlds_start(census);
+        worlds_start(records);
     loop_run();
     _exit(STATUS_LOST);
 }

@@ -40,8 +40,8 @@ const char *coordinator_state(void);
 
 /* For the front, which opens the event log, and ends it if the head's agent cannot. */
 /* In the front: opens the file, emptied. -1 after a message. */
-int events_create(const char *path);
-void events_open(const struct attempt *attempt);
-void events_end(int status);
+int event_log_create(const char *path);
+void event_log_open(const struct attempt *attempt);
+void event_log_end(int status);
 
 #endif

@@ -15,16 +15,16 @@ struct bulletin {
 
 static struct {
     struct link *front;
-    const struct census *census;
+    const struct records *records;
     struct bulletin *bulletins;
     size_t count;
     struct timer gather, progress;
 } voice;
 
-void voice_start(struct link *front, const struct census *census)
+void voice_start(struct link *front, const struct records *records)
 {
     voice.front = front;
-    voice.census = census;
+    voice.records = records;
 }
 
 static void send_text(enum message type, const char *text)
@@ -71,7 +71,7 @@ void say_together(uint32_t node, const char *cause, const char *text, uint32_t m
         *APPEND(voice.bulletins, voice.count) =
             (struct bulletin){text_copy(cause), text_copy(text), {0}, ALL_NODES};
     if (voice.bulletins[i].last_node != node)
-        strings_add(&voice.bulletins[i].hosts, voice.census->hosts[node].name);
+        strings_add(&voice.bulletins[i].hosts, voice.records->hosts[node].name);
     voice.bulletins[i].last_node = node;
     if (!timer_running(&voice.gather))
         timer_start(&voice.gather, milliseconds, gathered, NULL);
@@ -80,7 +80,7 @@ void say_together(uint32_t node, const char *cause, const char *text, uint32_t m
 void voice_answer(const struct column *columns, struct rows *rows)
 {
     struct buffer text = {0};
-    put_report(&text, columns, rows, voice.census->plan->json);
+    put_rows(&text, columns, rows, voice.records->plan->json);
     rows_free(rows);
     for (struct reader rest = reader_of(text.data, text.size); rest.size;)
         link_send(voice.front, &(struct frame){MSG_NOTE, 0, 1, get_raw(&rest, LESSER(rest.size, PIECE))});
@@ -89,20 +89,20 @@ void voice_answer(const struct column *columns, struct rows *rows)
 
 static void update_progress(void *context)
 {
-    const struct census *census = voice.census;
+    const struct records *records = voice.records;
     struct buffer line = {0};
     struct strings late = {0};
-    for (uint32_t node = 0; node < census->node_count; node++)
-        if (census->nodes[node].state == NODE_JOINING)
-            strings_add(&late, census->hosts[node].name);
+    for (uint32_t node = 0; node < records->node_count; node++)
+        if (records->nodes[node].state == NODE_JOINING)
+            strings_add(&late, records->hosts[node].name);
     if (late.count) {
-        uint32_t all = census_busy_nodes(census), up = all - census->node_count;
-        for (uint32_t node = 0; node < census->node_count; node++)
-            up += census->nodes[node].state == NODE_UP;
+        uint32_t all = records_busy_nodes(records), up = all - records->node_count;
+        for (uint32_t node = 0; node < records->node_count; node++)
+            up += records->nodes[node].state == NODE_UP;
         put_format(&line, "starting: %u/%u nodes, waiting for ", up, all);
         hostlist_fold(&late, &line);
     } else {
-        shipment_put_progress(&line);
+        stage_send_put_progress(&line);
     }
     send_text(MSG_PROGRESS, buffer_text(&line));
     if (line.size)
@@ -118,10 +118,10 @@ void voice_show_progress(void)
 
 void voice_introduce(const struct world *world)
 {
-    if (!output_needs_ranks(&voice.census->plan->output))
+    if (!output_needs_ranks(&voice.records->plan->output))
         return;
     /* As MPILITE_NODE: by lowest rank. 0 is for none yet. */
-    uint32_t *numbers = mem_new(voice.census->node_count, sizeof *numbers), count = 0;
+    uint32_t *numbers = mem_new(voice.records->node_count, sizeof *numbers), count = 0;
     for (uint32_t rank = 0; rank < world->size; rank++) {
         uint32_t node = world->nodes[rank];
         numbers[node] = numbers[node] ? numbers[node] : ++count;
@@ -130,7 +130,7 @@ void voice_introduce(const struct world *world)
         put_u32(&body, rank);
         put_u32(&body, world->size);
         put_u32(&body, numbers[node] - 1);
-        put_string(&body, voice.census->hosts[node].name);
+        put_string(&body, voice.records->hosts[node].name);
         link_post(voice.front, MSG_RANK, 0, world->first + rank, &body);
     }
     free(numbers);

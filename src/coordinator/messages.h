@@ -6,7 +6,7 @@
 #include "coordinator/records.h"
 #include "transport.h"
 
-void voice_start(struct link *front, const struct census *census);
+void voice_start(struct link *front, const struct records *records);
 void say(const char *format, ...) PRINTF(1, 2);
 /*
  * Says "HOSTS: text" within `milliseconds`, in one line for all the nodes that give the same cause by

@@ -17,7 +17,7 @@
 enum { CLOSING_TOGETHER = 100 };
 
 static struct {
-    struct census *census;
+    struct records *records;
     struct casualties untold; /* it owns its words */
     struct timer telling;
     uint32_t losses;
@@ -27,7 +27,7 @@ static struct {
 
 static bool is_errand(void)
 {
-    return nodes.census->plan->command != COMMAND_RUN;
+    return nodes.records->plan->command != COMMAND_RUN;
 }
 
 static void begin_errand(void)
@@ -35,73 +35,73 @@ static void begin_errand(void)
     if (nodes.errand_begun || coordinator_ending())
         return;
     nodes.errand_begun = true;
-    if (nodes.census->plan->command == COMMAND_CHECK)
-        survey_begin(nodes.census);
+    if (nodes.records->plan->command == COMMAND_CHECK)
+        check_begin(nodes.records);
     else
-        cleanup_begin(nodes.census);
+        clean_begin(nodes.records);
 }
 
 static void review(void)
 {
-    const struct census *census = nodes.census;
-    if (census->joining)
+    const struct records *records = nodes.records;
+    if (records->joining)
         return;
     voice_flush();
     if (is_errand())
         begin_errand();
-    else if (nodes.losses && !census->world_count && census->plan->settings.on_failure != FAILURE_CONTINUE)
+    else if (nodes.losses && !records->world_count && records->plan->settings.on_failure != FAILURE_CONTINUE)
         coordinator_fail(STATUS_LOST, FAIL_AND_END);
     worlds_review();
 }
 
-void nodes_prepare(struct census *census)
+void nodes_prepare(struct records *records)
 {
-    nodes.census = census;
+    nodes.records = records;
 }
 
 void nodes_start(void)
 {
-    const struct census *census = nodes.census;
-    tree_prefer_name(census->plan->head_name);
+    const struct records *records = nodes.records;
+    tree_prefer_name(records->plan->head_name);
     /* An errand speaks of each host by itself, so none may depend on another. */
-    tree_add(1, census->hosts + 1, census->node_count - 1,
-             is_errand() ? MAX_HOSTS : census->plan->settings.fanout, census->plan->settings.start_timeout);
+    tree_add(1, records->hosts + 1, records->node_count - 1,
+             is_errand() ? MAX_HOSTS : records->plan->settings.fanout, records->plan->settings.start_timeout);
     review();
 }
 
 static void start_from_head(uint32_t first, uint32_t count, uint32_t patience)
 {
-    tree_add(first, nodes.census->hosts + first, count, 1, patience);
+    tree_add(first, nodes.records->hosts + first, count, 1, patience);
     for (uint32_t node = first; node < first + count; node++) {
-        nodes.census->nodes[node].root = first;
+        nodes.records->nodes[node].root = first;
         orders_repeat(node);
         pause_repeat(node);
     }
-    service_rerouted(clients_service());
+    service_rerouted(pmi_sockets_service());
 }
 
 uint32_t nodes_for_spawn(uint32_t host)
 {
-    uint32_t before = nodes.census->node_count, node = census_node(nodes.census, host);
+    uint32_t before = nodes.records->node_count, node = records_node(nodes.records, host);
     if (node == before) {
-        nodes.census->nodes[node].late = true;
-        start_from_head(node, 1, nodes.census->plan->settings.start_timeout);
+        nodes.records->nodes[node].late = true;
+        start_from_head(node, 1, nodes.records->plan->settings.start_timeout);
     }
     return node;
 }
 
 static void leave_state(struct node *node, int state)
 {
-    nodes.census->joining -= node->state == NODE_JOINING;
+    nodes.records->joining -= node->state == NODE_JOINING;
     node->state = state;
 }
 
 void nodes_bury_ranks(void)
 {
-    const struct census *census = nodes.census;
-    for (uint32_t proc = 0; nodes.losses && proc < census->member_count; proc++) {
-        const struct member *member = &census->members[proc];
-        if (member->gone || census->nodes[member->node].state != NODE_LOST)
+    const struct records *records = nodes.records;
+    for (uint32_t proc = 0; nodes.losses && proc < records->member_count; proc++) {
+        const struct rank_record *member = &records->members[proc];
+        if (member->gone || records->nodes[member->node].state != NODE_LOST)
             continue;
         /* An agent that has failed in part is still there, and must not run what counts as dead. */
         if (!coordinator_ending())
@@ -113,7 +113,7 @@ void nodes_bury_ranks(void)
 /* A node that was cut off notices within a timeout, or one for each level below a node that died. */
 static void extend_fence(uint32_t count)
 {
-    const struct job *job = &nodes.census->attempt->job;
+    const struct job *job = &nodes.records->attempt->job;
     uint64_t wait = job->settings.grace;
     for (; count > 0; count = (count - 1 + job->settings.fanout - 1) / job->settings.fanout)
         wait += job->settings.node_timeout + 2 * (uint64_t)job_beat(job);
@@ -126,7 +126,7 @@ void nodes_tell(void)
     timer_stop(&nodes.telling);
     if (!untold->count)
         return;
-    char *text = explain_loss(nodes.census, untold);
+    char *text = explain_loss(nodes.records, untold);
     say("%s", text);
     free(text);
     free((char *)untold->loss.words);
@@ -149,7 +149,7 @@ static void tell_soon(const struct casualties *lost)
         (untold->loss.cause != lost->loss.cause || !text_equal(untold->loss.words, lost->loss.words)))
         nodes_tell();
     if (!untold->count) {
-        const struct job *job = &nodes.census->attempt->job;
+        const struct job *job = &nodes.records->attempt->job;
         uint32_t wait = CLOSING_TOGETHER + (lost->loss.cause == LOSS_SILENT ? 2 * job_beat(job) : 0);
         untold->loss = lost->loss;
         untold->loss.words = text_copy(lost->loss.words);
@@ -168,11 +168,11 @@ static char *tell_of(const struct casualties *lost)
     uint32_t node = lost->nodes[0];
     bool running = loss->phase == PHASE_RUNNING;
     char *cause = NULL;
-    char *text = running                     ? explain_loss(nodes.census, lost)
+    char *text = running                     ? explain_loss(nodes.records, lost)
                  : loss->cause == LOSS_FAULT ? text_copy(loss->words)
-                                             : explain_launch(nodes.census, node, loss, &cause);
-    if (nodes.census->plan->command == COMMAND_CHECK)
-        survey_note_failure(nodes.census, node, text);
+                                             : explain_launch(nodes.records, node, loss, &cause);
+    if (nodes.records->plan->command == COMMAND_CHECK)
+        check_note_failure(nodes.records, node, text);
     else if (running)
         tell_soon(lost);
     else
@@ -184,39 +184,39 @@ static char *tell_of(const struct casualties *lost)
 static enum failure weight_of(uint32_t node, const struct loss *loss)
 {
     /* In these modes no rank starts until every node has joined, so all that fail can be found first. */
-    bool patient = nodes.census->plan->settings.on_failure == FAILURE_RESTART ||
-                   nodes.census->plan->settings.link == LINK_TCP;
-    if (is_errand() || (patient && !nodes.census->world_count && node != HEAD))
+    bool patient = nodes.records->plan->settings.on_failure == FAILURE_RESTART ||
+                   nodes.records->plan->settings.link == LINK_TCP;
+    if (is_errand() || (patient && !nodes.records->world_count && node != HEAD))
         return FAIL_AND_GO_ON;
     return loss->phase == PHASE_RUNNING ? FAIL_BY_POLICY : FAIL_AT_LAUNCH;
 }
 
 static void lose(uint32_t node, const struct loss *loss)
 {
-    struct census *census = nodes.census;
-    struct node *lost = &census->nodes[node];
+    struct records *records = nodes.records;
+    struct node *lost = &records->nodes[node];
     bool had_ranks = false, needed = !lost->late || loss->phase == PHASE_RUNNING;
     struct casualties all = {.loss = *loss, .nodes = &node, .count = 1};
     for (uint32_t other = node + 1; other < node + loss->count; other++)
-        if (census->nodes[other].root == lost->root && census->nodes[other].state != NODE_LOST)
+        if (records->nodes[other].root == lost->root && records->nodes[other].state != NODE_LOST)
             *APPEND(all.behind, all.behind_count) = other;
-    for (uint32_t proc = 0; proc < census->member_count; proc++)
-        had_ranks |= census->members[proc].node - node < loss->count;
+    for (uint32_t proc = 0; proc < records->member_count; proc++)
+        had_ranks |= records->members[proc].node - node < loss->count;
     char *reason = tell_of(&all);
     for (size_t i = 0; i <= all.behind_count; i++) {
         uint32_t gone = i ? all.behind[i - 1] : node;
-        leave_state(&census->nodes[gone], NODE_LOST);
-        events_lost(census, gone, reason);
+        leave_state(&records->nodes[gone], NODE_LOST);
+        event_log_lost(records, gone, reason);
         /* A restart can use the hosts that were only cut off, but a spawn in this attempt cannot. */
-        if (gone != HEAD && (gone == node || census->plan->settings.on_failure == FAILURE_CONTINUE))
-            census->plan->hosts[census->nodes[gone].host].lost = true;
+        if (gone != HEAD && (gone == node || records->plan->settings.on_failure == FAILURE_CONTINUE))
+            records->plan->hosts[records->nodes[gone].host].lost = true;
     }
     free(reason);
     free(all.behind);
     nodes.losses++;
     if (had_ranks && loss->phase == PHASE_RUNNING && loss->cause != LOSS_FAULT)
         extend_fence(loss->count);
-    if (census->plan->command != COMMAND_CHECK && (needed || had_ranks))
+    if (records->plan->command != COMMAND_CHECK && (needed || had_ranks))
         coordinator_fail(STATUS_LOST, weight_of(node, loss));
     nodes_bury_ranks();
     review();
@@ -224,14 +224,14 @@ static void lose(uint32_t node, const struct loss *loss)
 
 void nodes_lost(const struct frame *frame)
 {
-    struct census *census = nodes.census;
+    struct records *records = nodes.records;
     struct reader body = frame->body;
     struct loss loss = get_loss(&body);
     uint32_t node = frame->node;
-    loss.count = GREATER(LESSER(loss.count, census->node_count - node), 1);
-    if (census->nodes[node].state == NODE_LOST)
+    loss.count = GREATER(LESSER(loss.count, records->node_count - node), 1);
+    if (records->nodes[node].state == NODE_LOST)
         return;
-    uint32_t patience = census->plan->settings.start_timeout, count = loss.count;
+    uint32_t patience = records->plan->settings.start_timeout, count = loss.count;
     if (loss.cause != LOSS_REFUSED && loss.cause != LOSS_LATE) {
         lose(node, &loss);
     } else if (tree_is_child(node)) {
@@ -242,8 +242,8 @@ void nodes_lost(const struct frame *frame)
             start_from_head(node + 1, count - 1, patience);
     } else if (!coordinator_ending()) {
         /* Many small clusters have keys only from the head. */
-        if (census->plan->settings.verbose)
-            say("%s: another node could not log in (%s); trying from here", census->hosts[node].name,
+        if (records->plan->settings.verbose)
+            say("%s: another node could not log in (%s); trying from here", records->hosts[node].name,
                 loss.words);
         start_from_head(node, count, loss.cause == LOSS_LATE ? patience / 2 : patience);
     }
@@ -251,10 +251,10 @@ void nodes_lost(const struct frame *frame)
 
 void nodes_joined(const struct frame *frame)
 {
-    const struct plan *plan = nodes.census->plan;
-    struct node *node = &nodes.census->nodes[frame->node];
+    const struct plan *plan = nodes.records->plan;
+    struct node *node = &nodes.records->nodes[frame->node];
     struct reader body = frame->body;
-    const char *name = nodes.census->hosts[frame->node].name, *why = get_string(&body);
+    const char *name = nodes.records->hosts[frame->node].name, *why = get_string(&body);
     bool settled = frame->tag != JOINED_AGENT;
     node->tcp |= frame->tag == JOINED_WITH_TCP;
     node->greeted_at = settled ? node->greeted_at : loop_now();

@@ -5,7 +5,7 @@
 #include "coordinator/records.h"
 #include "transport.h"
 
-void nodes_prepare(struct census *census);
+void nodes_prepare(struct records *records);
 void nodes_start(void);
 /* The host's node; it is started if it has none. */
 uint32_t nodes_for_spawn(uint32_t host);

@@ -16,7 +16,7 @@ struct node {
     uint64_t greeted_at;
 };
 
-struct member {
+struct rank_record {
     uint32_t world, rank, node;
     pid_t pid;
     bool gone, failed;
@@ -24,34 +24,35 @@ struct member {
     int status;
 };
 
-struct census {
+struct records {
     const struct attempt *attempt;
     struct plan *plan;
     struct node *nodes;
     struct host *hosts; /* by node */
     uint32_t node_count, joining;
     uint32_t *node_of_host;
-    struct member *members; /* by proc */
+    struct rank_record *members; /* by proc */
     uint32_t member_count, live;
     struct world **worlds;
     uint32_t world_count;
 };
 
 /* With a node for each host that has a rank, or without ranks for every host. */
-void census_create(struct census *census, const struct attempt *attempt);
+void records_create(struct records *records, const struct attempt *attempt);
 /* The host's node, which is added as joining if it has none. */
-uint32_t census_node(struct census *census, uint32_t host);
+uint32_t records_node(struct records *records, uint32_t host);
 /* Takes the world, and gives it its index and procs. */
-void census_add_world(struct census *census, struct world *world);
+void records_add_world(struct records *records, struct world *world);
 
 /* "rank 3 on n2". */
-void census_put_member(const struct census *census, uint32_t proc, struct buffer *out);
+void records_put_member(const struct records *records, uint32_t proc, struct buffer *out);
 /* "ranks 0-3, 7" for ascending procs. */
-void census_put_ranks(const struct census *census, const uint32_t *procs, size_t count, struct buffer *out);
+void records_put_ranks(const struct records *records, const uint32_t *procs, size_t count,
+                       struct buffer *out);
 /* How many nodes have ranks. */
-uint32_t census_busy_nodes(const struct census *census);
+uint32_t records_busy_nodes(const struct records *records);
 /* The command line's programs, as the user would type them; handed over. */
-char *census_command(const struct census *census);
-uint32_t census_size(const struct census *census);
+char *records_command(const struct records *records);
+uint32_t records_size(const struct records *records);
 
 #endif

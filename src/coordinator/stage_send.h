@@ -5,9 +5,9 @@
 #include "base/buffer.h"
 
 /* Sends all to one node or to ALL_NODES. `done` gets NULL, or what went wrong here. */
-void shipment_send(uint32_t node, void (*done)(const char *error));
-void shipment_cancel(void);
+void stage_send_start(uint32_t node, void (*done)(const char *error));
+void stage_send_cancel(void);
 /* Adds nothing unless files are being sent. */
-void shipment_put_progress(struct buffer *line);
+void stage_send_put_progress(struct buffer *line);
 
 #endif

@@ -10,12 +10,12 @@ static struct {
     uint32_t node, readers;
 } feed;
 
-void feed_start(const struct census *census, struct link *front)
+void feed_start(const struct records *records, struct link *front)
 {
-    feed.job = &census->attempt->job;
+    feed.job = &records->attempt->job;
     feed.front = front;
-    for (uint32_t proc = 0; proc < census->worlds[0]->size; proc++) {
-        const struct member *member = &census->members[proc];
+    for (uint32_t proc = 0; proc < records->worlds[0]->size; proc++) {
+        const struct rank_record *member = &records->members[proc];
         if (!member->gone && job_reads_stdin(feed.job, proc))
             feed.node = !feed.readers++ || feed.node == member->node ? member->node : ALL_NODES;
     }

@@ -6,7 +6,7 @@
 #include "transport.h"
 
 /* Once the readers have started. */
-void feed_start(const struct census *census, struct link *front);
+void feed_start(const struct records *records, struct link *front);
 /* Takes MSG_STDIN and MSG_WINDOW. */
 void feed_pass(const struct frame *frame);
 /* A proc is gone. With the last reader, the rest of stdin stays unread. */

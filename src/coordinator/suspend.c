@@ -28,7 +28,7 @@ static void send_state(uint32_t node, void (*done)(void *, struct answers *), vo
 static void log_event(void *name, struct answers *answers)
 {
     (void)answers;
-    events_plain(name);
+    event_log_plain(name);
 }
 
 uint64_t pause_time_left(void)

@@ -26,7 +26,7 @@ struct birth {
 };
 
 static struct {
-    struct census *census;
+    struct records *records;
     struct birth *first, **last;
     bool stopped;
     struct timer timer;
@@ -50,17 +50,17 @@ static struct birth *enqueue(void)
     return birth;
 }
 
-void worlds_start(struct census *census)
+void worlds_start(struct records *records)
 {
-    worlds.census = census;
+    worlds.records = records;
     struct birth *birth = enqueue();
     struct world *world = birth->world;
-    *world = (struct world){.size = census_size(census), .parent = NO_PROC};
-    world->apps = census->plan->apps;
-    world->app_count = census->plan->app_count;
+    *world = (struct world){.size = records_size(records), .parent = NO_PROC};
+    world->apps = records->plan->apps;
+    world->app_count = records->plan->app_count;
     world->nodes = mem_new(world->size, sizeof *world->nodes);
     for (uint32_t rank = 0; rank < world->size; rank++)
-        world->nodes[rank] = census_node(census, census->attempt->hosts[rank]);
+        world->nodes[rank] = records_node(records, records->attempt->hosts[rank]);
     birth->stage = BIRTH_JOINING;
 }
 
@@ -72,9 +72,9 @@ static void refuse(struct birth *birth, const char *why, const char *more)
     worlds_review();
 }
 
-static const struct app *app_of(const struct member *member)
+static const struct app *app_of(const struct rank_record *member)
 {
-    const struct app *app = worlds.census->worlds[member->world]->apps;
+    const struct app *app = worlds.records->worlds[member->world]->apps;
     for (uint32_t end = app->count; member->rank >= end; end += app->count)
         app++;
     return app;
@@ -90,7 +90,7 @@ static void inherit(struct app *app, const struct app *parent)
     app->env = env;
     app->bare = parent->bare;
     /* The staged directory has another path on each node. */
-    const char *staged = worlds.census->attempt->job.staged ? strstr(app->directory, STAGED_PATH_END) : NULL;
+    const char *staged = worlds.records->attempt->job.staged ? strstr(app->directory, STAGED_PATH_END) : NULL;
     char *directory = staged                   ? text_format(".%s", staged + strlen(STAGED_PATH_END))
                       : *app->directory == '/' ? text_copy(app->directory)
                       : *parent->directory && *app->directory
@@ -114,12 +114,12 @@ void worlds_request(const struct frame *frame)
     birth->ticket = frame->tag;
     world->parent = get_u32(&body);
     world->preput = get_strings(&body);
-    body.bad |= world->parent >= worlds.census->member_count;
+    body.bad |= world->parent >= worlds.records->member_count;
     struct buffer measure = {0};
     put_world(&measure, world);
     for (uint32_t count = get_count(&body, 1); count > 0 && !body.bad && !birth->refused; count--) {
         struct app app = get_app(&body);
-        inherit(&app, app_of(&worlds.census->members[world->parent]));
+        inherit(&app, app_of(&worlds.records->members[world->parent]));
         *APPEND(world->apps, world->app_count) = app;
         strings_add(&birth->hosts, get_string(&body));
         world->size = LESSER(world->size + app.count, MAX_RANKS + 1);
@@ -133,18 +133,18 @@ void worlds_request(const struct frame *frame)
 
 static char *place(struct birth *birth)
 {
-    struct census *census = worlds.census;
+    struct records *records = worlds.records;
     struct world *world = birth->world;
-    if (world->size > MAX_RANKS - census->member_count)
+    if (world->size > MAX_RANKS - records->member_count)
         return text_format("a job can have at most %d ranks in all", MAX_RANKS);
-    uint32_t *load = mem_new(census->plan->host_count, sizeof *load);
-    for (uint32_t proc = 0; proc < census->member_count; proc++)
-        load[census->nodes[census->members[proc].node].host] += !census->members[proc].gone;
+    uint32_t *load = mem_new(records->plan->host_count, sizeof *load);
+    for (uint32_t proc = 0; proc < records->member_count; proc++)
+        load[records->nodes[records->members[proc].node].host] += !records->members[proc].gone;
     world->nodes = mem_new(world->size, sizeof *world->nodes);
     char *error = NULL;
     for (uint32_t i = 0, at = 0; i < world->app_count && !error; at += world->apps[i++].count)
         error =
-            place_spawn(census->plan, birth->hosts.items[i], world->apps[i].count, load, world->nodes + at);
+            place_spawn(records->plan, birth->hosts.items[i], world->apps[i].count, load, world->nodes + at);
     for (uint32_t rank = 0; rank < world->size && !error; rank++)
         world->nodes[rank] = nodes_for_spawn(world->nodes[rank]);
     free(load);
@@ -154,8 +154,8 @@ static char *place(struct birth *birth)
 static void staged(const char *error)
 {
     worlds.first->stage = BIRTH_JOINING;
-    if (error && worlds.census->world_count) {
-        worlds.census->nodes[worlds.first->receiver].files = FILES_PARTIAL;
+    if (error && worlds.records->world_count) {
+        worlds.records->nodes[worlds.first->receiver].files = FILES_PARTIAL;
         refuse(worlds.first, error, "");
     } else if (error) {
         say("%s", error);
@@ -167,17 +167,17 @@ static void staged(const char *error)
 /* Returns whether a node lacked the files. */
 static bool stage_next(struct birth *birth)
 {
-    struct census *census = worlds.census;
+    struct records *records = worlds.records;
     uint32_t target = 0;
-    while (target < census->node_count && census->nodes[target].files != FILES_NONE)
+    while (target < records->node_count && records->nodes[target].files != FILES_NONE)
         target++;
-    if (!census->attempt->job.staged || target == census->node_count)
+    if (!records->attempt->job.staged || target == records->node_count)
         return false;
-    for (uint32_t node = target; node < (target == HEAD ? census->node_count : target + 1); node++)
-        census->nodes[node].files = FILES_SENT;
+    for (uint32_t node = target; node < (target == HEAD ? records->node_count : target + 1); node++)
+        records->nodes[node].files = FILES_SENT;
     birth->receiver = target;
     birth->stage = BIRTH_STAGING;
-    shipment_send(target == HEAD ? ALL_NODES : target, staged);
+    stage_send_start(target == HEAD ? ALL_NODES : target, staged);
     return true;
 }
 
@@ -192,7 +192,7 @@ static void announce(struct birth *birth)
 {
     struct world *world = birth->world;
     struct buffer body = {0};
-    census_add_world(worlds.census, world);
+    records_add_world(worlds.records, world);
     voice_introduce(world);
     put_world(&body, world);
     birth->stage = BIRTH_STARTING;
@@ -205,19 +205,19 @@ static void announce(struct birth *birth)
 
 static void prepare(struct birth *birth)
 {
-    const struct census *census = worlds.census;
-    const struct settings *settings = &census->plan->settings;
-    bool spawned = census->world_count > 0;
-    bool careful = spawned || census->attempt->job.staged || settings->link == LINK_TCP ||
+    const struct records *records = worlds.records;
+    const struct settings *settings = &records->plan->settings;
+    bool spawned = records->world_count > 0;
+    bool careful = spawned || records->attempt->job.staged || settings->link == LINK_TCP ||
                    settings->on_failure == FAILURE_RESTART;
-    if (careful && census->joining)
+    if (careful && records->joining)
         return;
     for (uint32_t rank = 0; spawned && rank < birth->world->size && !birth->refused; rank++) {
         uint32_t node = birth->world->nodes[rank];
-        if (census->nodes[node].state == NODE_LOST)
-            refuse(birth, census->hosts[node].name, " cannot be reached");
-        else if (census->nodes[node].files == FILES_PARTIAL)
-            refuse(birth, census->hosts[node].name, " lacks some of the files of --stage");
+        if (records->nodes[node].state == NODE_LOST)
+            refuse(birth, records->hosts[node].name, " cannot be reached");
+        else if (records->nodes[node].files == FILES_PARTIAL)
+            refuse(birth, records->hosts[node].name, " lacks some of the files of --stage");
     }
     if (!birth->refused && !stage_next(birth))
         announce(birth);
@@ -274,12 +274,12 @@ void worlds_settle(void)
 bool worlds_refuse(uint32_t proc, const char *why)
 {
     struct birth *birth = worlds.first;
-    uint32_t index = worlds.census->members[proc].world;
+    uint32_t index = worlds.records->members[proc].world;
     if (!index || !birth || birth->stage != BIRTH_STARTING || birth->world->index != index)
         return false;
     refuse(birth, why, "");
     for (uint32_t rank = 0; rank < birth->world->size; rank++)
-        worlds.census->members[birth->world->first + rank].cancelled = true;
+        worlds.records->members[birth->world->first + rank].cancelled = true;
     order_cancel(ALL_NODES, birth->world->first, birth->world->size);
     return true;
 }
@@ -293,5 +293,5 @@ void worlds_stop(void)
 {
     worlds.stopped = true;
     timer_stop(&worlds.timer);
-    shipment_cancel();
+    stage_send_cancel();
 }

@@ -8,7 +8,7 @@
 #include "coordinator/records.h"
 #include "transport.h"
 
-void worlds_start(struct census *census);
+void worlds_start(struct records *records);
 /* Takes MSG_SPAWN. */
 void worlds_request(const struct frame *frame);
 /* A node has joined or is lost. */

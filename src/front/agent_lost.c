@@ -15,7 +15,7 @@ static struct {
     void (*done)(void);
     uint64_t deadline;
     struct timer timer;
-} rescue;
+} lost;
 
 /*
  * A remote shell exits when its node is clean. Each leads a process group; what it leaves in that group,
@@ -27,7 +27,7 @@ static bool shells_remain(bool overdue)
     bool remain = false;
     for (size_t i = 0; i < all.count; i++) {
         const struct process *process = &all.items[i];
-        if (process->session != rescue.session || process->group != process->pid)
+        if (process->session != lost.session || process->group != process->pid)
             continue;
         remain = true;
         if (overdue)
@@ -39,23 +39,22 @@ static bool shells_remain(bool overdue)
 
 static void step(void *context)
 {
-    bool overdue = loop_now() > rescue.deadline;
-    bool busy =
-        shells_remain(overdue) || (!rescue.link->ended && !overdue) || strays_kill(rescue.job->id, -1);
-    if (busy && loop_now() < rescue.deadline + LAST_TRY) {
-        timer_start(&rescue.timer, STEP, step, context);
+    bool overdue = loop_now() > lost.deadline;
+    bool busy = shells_remain(overdue) || (!lost.link->ended && !overdue) || orphans_kill(lost.job->id, -1);
+    if (busy && loop_now() < lost.deadline + LAST_TRY) {
+        timer_start(&lost.timer, STEP, step, context);
         return;
     }
-    scratch_remove(rescue.job, HEAD);
-    rescue.done();
+    scratch_remove(lost.job, HEAD);
+    lost.done();
 }
 
-void rescue_start(const struct job *job, pid_t agent, const struct stream *link, void (*done)(void))
+void agent_lost_start(const struct job *job, pid_t agent, const struct stream *link, void (*done)(void))
 {
-    rescue.job = job;
-    rescue.session = agent;
-    rescue.link = link;
-    rescue.done = done;
-    rescue.deadline = loop_now() + job->settings.grace + KILL_PATIENCE;
+    lost.job = job;
+    lost.session = agent;
+    lost.link = link;
+    lost.done = done;
+    lost.deadline = loop_now() + job->settings.grace + KILL_PATIENCE;
     step(NULL);
 }

@@ -8,6 +8,6 @@
 #include "mpilite.h"
 
 /* `link` ends when the keeper has finished. The remote shells are in the dead agent's session. */
-void rescue_start(const struct job *job, pid_t agent, const struct stream *link, void (*done)(void));
+void agent_lost_start(const struct job *job, pid_t agent, const struct stream *link, void (*done)(void));
 
 #endif

@@ -13,7 +13,7 @@
 struct speaker {
     uint32_t world, rank, size, node;
     char *host;
-    struct sink *files[2];
+    struct output_queue *files[2];
 };
 
 static struct {
@@ -22,12 +22,12 @@ static struct {
     struct speaker *speakers; /* by proc */
     size_t count;
     bool progress_shown;
-} display;
+} labels;
 
-void display_start(const struct plan *plan, uint64_t began)
+void labels_start(const struct plan *plan, uint64_t began)
 {
-    display.plan = plan;
-    display.began = began;
+    labels.plan = plan;
+    labels.began = began;
 }
 
 static void put_date(struct buffer *out)
@@ -59,7 +59,7 @@ static void expand(struct buffer *out, const char *pattern, const struct speaker
             break;
         case 't':
             put_format(out, "%llu",
-                       (unsigned long long)(GREATER(wall_clock(), display.began) - display.began) / 1000);
+                       (unsigned long long)(GREATER(wall_clock(), labels.began) - labels.began) / 1000);
             break;
         case 'T':
             put_date(out);
@@ -73,12 +73,12 @@ static void expand(struct buffer *out, const char *pattern, const struct speaker
     }
 }
 
-bool display_introduce(struct frame *frame)
+bool labels_introduce(struct frame *frame)
 {
-    const struct output_plan *output = &display.plan->output;
-    while (display.count <= frame->tag)
-        (void)APPEND(display.speakers, display.count);
-    struct speaker *speaker = &display.speakers[frame->tag];
+    const struct output_plan *output = &labels.plan->output;
+    while (labels.count <= frame->tag)
+        (void)APPEND(labels.speakers, labels.count);
+    struct speaker *speaker = &labels.speakers[frame->tag];
     speaker->world = get_u32(&frame->body);
     speaker->rank = get_u32(&frame->body);
     speaker->size = get_u32(&frame->body);
@@ -91,9 +91,9 @@ bool display_introduce(struct frame *frame)
             continue;
         struct buffer path = {0};
         expand(&path, output->file[stream], speaker, stream);
-        opened = (speaker->files[stream] = sink_file(buffer_text(&path), output->make_directories));
+        opened = (speaker->files[stream] = output_queue_file(buffer_text(&path), output->make_directories));
         if (!opened)
-            display_message("cannot write %s: %s", path.data, strerror(errno));
+            labels_show_message("cannot write %s: %s", path.data, strerror(errno));
         buffer_free(&path);
     }
     return opened;
@@ -101,97 +101,97 @@ bool display_introduce(struct frame *frame)
 
 static void erase_progress(void)
 {
-    if (display.progress_shown)
-        sink_write(sink_standard(1), "\r\033[K", 4);
-    display.progress_shown = false;
+    if (labels.progress_shown)
+        output_queue_write(output_queue_standard(1), "\r\033[K", 4);
+    labels.progress_shown = false;
 }
 
 /* With --tty the terminal is raw, and only rank 0 has a terminal of its own to add these. */
-static bool needs_returns(const struct sink *sink)
+static bool needs_returns(const struct output_queue *queue)
 {
-    return sink->terminal && display.plan->settings.tty;
+    return queue->terminal && labels.plan->settings.tty;
 }
 
-static void write_lines(struct sink *sink, struct reader text, struct reader label)
+static void write_lines(struct output_queue *queue, struct reader text, struct reader label)
 {
     static struct buffer lines;
-    for (bool at_start = sink->open_line == NO_LINE; text.size; at_start = true) {
+    for (bool at_start = queue->open_line == NO_LINE; text.size; at_start = true) {
         const char *end = memchr(text.data, '\n', text.size);
         struct reader line = get_raw(&text, end ? (size_t)(end + 1 - text.data) : text.size);
         put_raw(&lines, label.data, at_start ? label.size : 0);
         put_raw(&lines, line.data, line.size);
-        if (end && needs_returns(sink))
+        if (end && needs_returns(queue))
             put_u8(&lines, '\r');
         if (lines.size > (64 << 10) || !text.size) {
-            sink_write(sink, lines.data, lines.size);
+            output_queue_write(queue, lines.data, lines.size);
             buffer_consume(&lines, lines.size);
         }
     }
 }
 
-static void end_line(struct sink *sink)
+static void end_line(struct output_queue *queue)
 {
-    if (sink->open_line != NO_LINE)
-        write_lines(sink, reader_of("\n", 1), reader_of(NULL, 0));
-    sink->open_line = NO_LINE;
+    if (queue->open_line != NO_LINE)
+        write_lines(queue, reader_of("\n", 1), reader_of(NULL, 0));
+    queue->open_line = NO_LINE;
 }
 
-static void show(struct sink *sink, const struct frame *frame, struct reader label)
+static void show(struct output_queue *queue, const struct frame *frame, struct reader label)
 {
-    if (sink->terminal)
+    if (queue->terminal)
         erase_progress();
     /* Another's unfinished line is ended first. Unlabelled, a rank's two streams mix as they would alone. */
-    if (label.size ? sink->open_line != frame->tag : sink->open_line / 2 != frame->tag / 2)
-        end_line(sink);
-    if (label.size || (frame->tag && needs_returns(sink)))
-        write_lines(sink, frame->body, label);
+    if (label.size ? queue->open_line != frame->tag : queue->open_line / 2 != frame->tag / 2)
+        end_line(queue);
+    if (label.size || (frame->tag && needs_returns(queue)))
+        write_lines(queue, frame->body, label);
     else
-        sink_write(sink, frame->body.data, frame->body.size);
-    sink->open_line = frame->body.data[frame->body.size - 1] == '\n' ? NO_LINE : (int64_t)frame->tag;
+        output_queue_write(queue, frame->body.data, frame->body.size);
+    queue->open_line = frame->body.data[frame->body.size - 1] == '\n' ? NO_LINE : (int64_t)frame->tag;
 }
 
-void display_output(const struct frame *frame)
+void labels_show_output(const struct frame *frame)
 {
     static struct buffer label;
-    const struct output_plan *output = &display.plan->output;
+    const struct output_plan *output = &labels.plan->output;
     uint32_t proc = frame->tag / 2;
     int stream = output->merge ? 0 : (int)(frame->tag % 2);
-    const struct speaker *speaker = proc < display.count ? &display.speakers[proc] : NULL;
+    const struct speaker *speaker = proc < labels.count ? &labels.speakers[proc] : NULL;
     if (!frame->body.size)
         return;
     buffer_consume(&label, label.size);
-    if (speaker && output->label[stream] && !(display.plan->settings.tty && proc == 0))
+    if (speaker && output->label[stream] && !(labels.plan->settings.tty && proc == 0))
         expand(&label, output->label[stream], speaker, stream);
     if (speaker && speaker->files[stream])
         show(speaker->files[stream], frame, reader_of(label.data, label.size));
     if (!output->file[stream] || output->also_show)
-        show(sink_standard(stream), frame, reader_of(label.data, label.size));
+        show(output_queue_standard(stream), frame, reader_of(label.data, label.size));
 }
 
-void display_message(const char *format, ...)
+void labels_show_message(const char *format, ...)
 {
     struct buffer line = {0};
     char *text;
     FORMAT_INTO(text, format);
     put_message(&line, text);
     erase_progress();
-    end_line(sink_standard(1));
-    write_lines(sink_standard(1), reader_of(line.data, line.size), reader_of(NULL, 0));
+    end_line(output_queue_standard(1));
+    write_lines(output_queue_standard(1), reader_of(line.data, line.size), reader_of(NULL, 0));
     buffer_free(&line);
     free(text);
 }
 
-void display_progress(const char *text)
+void labels_show_progress(const char *text)
 {
-    struct sink *sink = sink_standard(1);
+    struct output_queue *queue = output_queue_standard(1);
     erase_progress();
-    pid_t foreground = *text && sink->terminal ? tcgetpgrp(sink->fd) : 0;
-    if (!foreground || (foreground > 0 && foreground != getpgrp()) || sink->open_line != NO_LINE ||
-        sink->queue.size > 4)
+    pid_t foreground = *text && queue->terminal ? tcgetpgrp(queue->fd) : 0;
+    if (!foreground || (foreground > 0 && foreground != getpgrp()) || queue->open_line != NO_LINE ||
+        queue->bytes.size > 4)
         return;
     /* A line that wrapped could not be erased. */
     struct winsize size = {0};
-    ioctl(sink->fd, TIOCGWINSZ, &size);
-    sink_write(sink, text, LESSER(strlen(text), (size.ws_col ? size.ws_col : 80U) - 1));
-    display.progress_shown = true;
+    ioctl(queue->fd, TIOCGWINSZ, &size);
+    output_queue_write(queue, text, LESSER(strlen(text), (size.ws_col ? size.ws_col : 80U) - 1));
+    labels.progress_shown = true;
 }

@@ -5,11 +5,11 @@
 #include "plan/plan.h"
 #include "transport.h"
 
-void display_start(const struct plan *plan, uint64_t began);
+void labels_start(const struct plan *plan, uint64_t began);
 /* Takes MSG_RANK, and opens the rank's files. False after a message. */
-bool display_introduce(struct frame *frame);
-void display_output(const struct frame *frame);
-void display_message(const char *format, ...) PRINTF(1, 2);
-void display_progress(const char *text);
+bool labels_introduce(struct frame *frame);
+void labels_show_output(const struct frame *frame);
+void labels_show_message(const char *format, ...) PRINTF(1, 2);
+void labels_show_progress(const char *text);
 
 #endif

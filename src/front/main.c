@@ -39,13 +39,13 @@ static struct {
 static void review(void *context)
 {
     (void)context;
-    if (front.over && (front.outcome.next != NEXT_NONE || !sinks_queued()))
+    if (front.over && (front.outcome.next != NEXT_NONE || !output_queues_size()))
         loop_stop();
 }
 
 static void repay(void)
 {
-    if (front.owed > front.attempt.job.window / 4 && sinks_queued() < MOST_QUEUED) {
+    if (front.owed > front.attempt.job.window / 4 && output_queues_size() < MOST_QUEUED) {
         link_post(&front.link, MSG_CREDIT, 0, front.owed, NULL);
         front.owed = 0;
     }
@@ -56,7 +56,7 @@ static void repay(void)
 static void stop_waiting(void *context)
 {
     (void)context;
-    sinks_stop_waiting();
+    output_queues_stop_waiting();
 }
 
 /* A little within the grace, so that the job as a whole keeps to it. */
@@ -93,13 +93,13 @@ static void end_job(int number, int own)
     limit_patience();
 }
 
-static void output_failed(const struct sink *sink, int error)
+static void output_failed(const struct output_queue *queue, int error)
 {
     /* A terminal that has hung up sends SIGHUP, which the user may have chosen to ignore. */
-    if (sink->terminal && error == EIO)
+    if (queue->terminal && error == EIO)
         return;
-    if (error != EPIPE && sink != sink_standard(1))
-        display_message("cannot write %s: %s", sink->name, strerror(error));
+    if (error != EPIPE && queue != output_queue_standard(1))
+        labels_show_message("cannot write %s: %s", queue->name, strerror(error));
     end_job(SIGTERM, error == EPIPE ? SIGPIPE : 0);
 }
 
@@ -120,27 +120,27 @@ static void hear(void *context, struct frame *frame)
     (void)context;
     switch (frame->type) {
     case MSG_OUTPUT:
-        display_output(frame);
+        labels_show_output(frame);
         front.owed += (uint32_t)frame->body.size;
         repay();
         break;
     case MSG_RANK:
-        if (!front.status && !display_introduce(frame))
+        if (!front.status && !labels_introduce(frame))
             end_job(SIGTERM, 0);
         break;
     case MSG_NOTE:
         if (frame->tag) {
-            display_progress("");
-            sink_write(sink_standard(0), frame->body.data, frame->body.size);
+            labels_show_progress("");
+            output_queue_write(output_queue_standard(0), frame->body.data, frame->body.size);
         } else {
-            display_message("%s", get_string(&frame->body));
+            labels_show_message("%s", get_string(&frame->body));
         }
         break;
     case MSG_PROGRESS:
-        display_progress(get_string(&frame->body));
+        labels_show_progress(get_string(&frame->body));
         break;
     case MSG_ACK:
-        keyboard_credit(frame->tag);
+        stdin_credit(frame->tag);
         break;
     case MSG_END:
         limit_patience();
@@ -163,17 +163,17 @@ static void conclude(void)
 {
     front.over = true;
     link_close(&front.link);
-    keyboard_stop();
-    display_progress("");
+    stdin_stop();
+    labels_show_progress("");
     if (front.outcome.next == NEXT_NONE)
-        registry_withdraw(&front.attempt.control);
+        job_sockets_withdraw(&front.attempt.control);
     timer_start(&front.review, 0, review, NULL);
 }
 
 static void rescued(void)
 {
-    events_open(&front.attempt);
-    events_end(front.outcome.status);
+    event_log_open(&front.attempt);
+    event_log_end(front.outcome.status);
     conclude();
 }
 
@@ -190,12 +190,12 @@ static void bury_agent(int status)
     char host[256] = "";
     gethostname(host, sizeof host - 1);
     if (WIFSIGNALED(status))
-        display_message("lost this host, %s: its agent was killed by SIG%s", host,
-                        signal_name(WTERMSIG(status)));
+        labels_show_message("lost this host, %s: its agent was killed by SIG%s", host,
+                            signal_name(WTERMSIG(status)));
     else
-        display_message("lost this host, %s: its agent failed with status %d", host, WEXITSTATUS(status));
+        labels_show_message("lost this host, %s: its agent failed with status %d", host, WEXITSTATUS(status));
     front.outcome = (struct outcome){.status = front.status ? front.status : STATUS_LOST};
-    rescue_start(&front.attempt.job, agent, &front.link.lanes[LANE_ORDERS], rescued);
+    agent_lost_start(&front.attempt.job, agent, &front.link.lanes[LANE_ORDERS], rescued);
 }
 
 static void suspend(bool wanted)
@@ -205,10 +205,10 @@ static void suspend(bool wanted)
     link_post(&front.link, MSG_SUSPEND, 0, 0, &body);
     if (!wanted) {
         wake_agent();
-        keyboard_refresh();
+        stdin_refresh();
         return;
     }
-    keyboard_release();
+    stdin_release();
     stream_flush(&front.link.lanes[LANE_ORDERS]);
     /* SIGTSTP would do nothing in an orphaned group. A SIGCONT that has come meanwhile must not be undone. */
     sigset_t pending;
@@ -229,7 +229,7 @@ static void handle_signal(int number, bool by_kernel)
         /* A second Ctrl-C skips the grace. `timeout` sends one signal twice, to the pid and to its group. */
         if (front.status && (by_kernel || loop_now() - front.signalled_at >= DOUBLE_SIGNAL)) {
             end_job(SIGKILL, number);
-            sinks_stop_waiting();
+            output_queues_stop_waiting();
             break;
         }
         /* fall through */
@@ -247,7 +247,7 @@ static void handle_signal(int number, bool by_kernel)
         suspend(false);
         break;
     case SIGWINCH:
-        keyboard_refresh();
+        stdin_refresh();
         break;
     default:
         send_signal(MSG_SIGNAL, 0, number);
@@ -294,13 +294,13 @@ static void start_attempt(void)
     }
     file_close(&ends[1]);
     if (front.agent < 0) {
-        display_message("cannot start a process: %s", strerror(errno));
+        labels_show_message("cannot start a process: %s", strerror(errno));
         front.outcome = (struct outcome){.status = STATUS_LOST};
         rescued();
         return;
     }
     link_open(&front.link, ends[0], ends[0], hear, hear_end, NULL);
-    keyboard_start(&front.link, front.attempt.job.settings.tty);
+    stdin_start(&front.link, front.attempt.job.settings.tty);
 }
 
 static bool prepare_next_attempt(void)
@@ -310,7 +310,7 @@ static bool prepare_next_attempt(void)
     attempt->time_left = front.outcome.time_left;
     attempt->suspended = front.outcome.suspended;
     attempt->status = front.status;
-    return front.outcome.next != NEXT_NONE && attempt_place(attempt);
+    return front.outcome.next != NEXT_NONE && prepare_attempt(attempt);
 }
 
 static bool report_pid(const char *target)
@@ -328,7 +328,7 @@ static bool report_pid(const char *target)
 /* OpenSSH's own connection sharing, with its sockets beside the job records. */
 static void keep_warm(const struct plan *plan)
 {
-    front.attempt.warm_directory = registry_directory();
+    front.attempt.warm_directory = job_sockets_directory();
     if (!front.attempt.warm_directory && plan->settings.verbose)
         complain("--keep-warm: no private directory is usable, so connections are not kept");
 }
@@ -336,7 +336,7 @@ static void keep_warm(const struct plan *plan)
 static bool show_placement(int fd)
 {
     struct buffer text = {0};
-    place_describe(front.attempt.plan, front.attempt.hosts, &text);
+    place_show(front.attempt.plan, front.attempt.hosts, &text);
     bool written = file_write(fd, text.data, text.size);
     buffer_free(&text);
     return written;
@@ -367,30 +367,30 @@ static int final_status(void)
 int front_main(struct plan *plan)
 {
     bool run = plan->command == COMMAND_RUN;
-    if (!attempt_prepare(&front.attempt, plan) || !attempt_place(&front.attempt))
+    if (!prepare_job(&front.attempt, plan) || !prepare_attempt(&front.attempt))
         return STATUS_USAGE;
     if (run && plan->dry_run)
         return show_placement(1) ? 0 : STATUS_LOST;
     if (run && plan->show_map)
         show_placement(2);
-    if (plan->events && (front.attempt.events = events_create(plan->events)) < 0)
+    if (plan->events && (front.attempt.events = event_log_create(plan->events)) < 0)
         return STATUS_USAGE;
     /* The loop takes its descriptors first: without them we exit, and must have nothing to take back. */
     sigset_t signals = take_signals();
     loop_signals(&signals, handle_signal);
     if (run)
-        front.attempt.control = registry_enter(front.attempt.job.id);
+        front.attempt.control = job_sockets_enter(front.attempt.job.id);
     if (run && front.attempt.control < 0 && plan->settings.verbose)
         complain("no directory for job records is usable, so --jobs will not show this job");
     if (plan->report_pid && !report_pid(plan->report_pid)) {
-        registry_withdraw(&front.attempt.control);
+        job_sockets_withdraw(&front.attempt.control);
         return STATUS_USAGE;
     }
     if (plan->keep_warm)
         keep_warm(plan);
     proc_adopt_orphans();
-    sinks_start(repay, output_failed);
-    display_start(plan, front.attempt.began);
+    output_queues_start(repay, output_failed);
+    labels_start(plan, front.attempt.began);
     start_attempt();
     for (loop_run(); prepare_next_attempt(); loop_run())
         start_attempt();

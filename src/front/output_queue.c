@@ -15,52 +15,52 @@
 enum { WORTH_A_CALL = 16 << 10 };
 
 static struct {
-    struct sink **all, *standard[2];
+    struct output_queue **all, *standard[2];
     size_t count, queued;
     struct table by_inode;
     bool impatient;
     void (*progress)(void);
-    void (*failed)(const struct sink *, int);
-} sinks;
+    void (*failed)(const struct output_queue *, int);
+} queues;
 
 /* Two descriptors for one file would overwrite, or split, each other's lines. */
-static struct sink *find_sink(const struct stat *status)
+static struct output_queue *find_queue(const struct stat *status)
 {
     uint64_t key[] = {status->st_dev, status->st_ino};
-    struct reader found = table_get(&sinks.by_inode, reader_of(key, sizeof key));
+    struct reader found = table_get(&queues.by_inode, reader_of(key, sizeof key));
     size_t index;
     if (found.bad)
         return NULL;
     memcpy(&index, found.data, sizeof index);
-    return sinks.all[index];
+    return queues.all[index];
 }
 
-static struct sink *add_sink(int fd, const char *name)
+static struct output_queue *add_queue(int fd, const char *name)
 {
     struct stat status = {0};
     fstat(fd, &status);
     uint64_t key[] = {status.st_dev, status.st_ino};
-    table_set(&sinks.by_inode, reader_of(key, sizeof key), reader_of(&sinks.count, sizeof sinks.count));
-    struct sink *sink = *APPEND(sinks.all, sinks.count) = mem_new(1, sizeof *sink);
-    *sink = (struct sink){.fd = fd, .name = text_copy(name), .open_line = NO_LINE};
-    sink->terminal = S_ISCHR(status.st_mode) && isatty(fd);
-    sink->may_block = sink->terminal || S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode);
-    return sink;
+    table_set(&queues.by_inode, reader_of(key, sizeof key), reader_of(&queues.count, sizeof queues.count));
+    struct output_queue *queue = *APPEND(queues.all, queues.count) = mem_new(1, sizeof *queue);
+    *queue = (struct output_queue){.fd = fd, .name = text_copy(name), .open_line = NO_LINE};
+    queue->terminal = S_ISCHR(status.st_mode) && isatty(fd);
+    queue->may_block = queue->terminal || S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode);
+    return queue;
 }
 
-void sinks_start(void (*progress)(void), void (*failed)(const struct sink *, int))
+void output_queues_start(void (*progress)(void), void (*failed)(const struct output_queue *, int))
 {
-    sinks.progress = progress;
-    sinks.failed = failed;
+    queues.progress = progress;
+    queues.failed = failed;
     struct stat errors;
-    sinks.standard[0] = add_sink(1, "stdout");
-    struct sink *same = fstat(2, &errors) == 0 ? find_sink(&errors) : NULL;
-    sinks.standard[1] = same ? same : add_sink(2, "stderr");
+    queues.standard[0] = add_queue(1, "stdout");
+    struct output_queue *same = fstat(2, &errors) == 0 ? find_queue(&errors) : NULL;
+    queues.standard[1] = same ? same : add_queue(2, "stderr");
 }
 
-struct sink *sink_standard(int stream)
+struct output_queue *output_queue_standard(int stream)
 {
-    return sinks.standard[stream];
+    return queues.standard[stream];
 }
 
 static void make_parents(const char *path)
@@ -73,10 +73,10 @@ static void make_parents(const char *path)
     free(copy);
 }
 
-struct sink *sink_file(const char *path, bool make_directories)
+struct output_queue *output_queue_file(const char *path, bool make_directories)
 {
     struct stat status;
-    struct sink *known = stat(path, &status) == 0 ? find_sink(&status) : NULL;
+    struct output_queue *known = stat(path, &status) == 0 ? find_queue(&status) : NULL;
     if (known)
         return known;
     struct rlimit files;
@@ -85,31 +85,31 @@ struct sink *sink_file(const char *path, bool make_directories)
     if (make_directories)
         make_parents(path);
     int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOCTTY | O_NONBLOCK | O_CLOEXEC, 0666);
-    return fd < 0 ? NULL : add_sink(fd, path);
+    return fd < 0 ? NULL : add_queue(fd, path);
 }
 
 static void writable(void *context, unsigned events);
 
 /* Returns how many bytes are dealt with. */
-static size_t write_some(struct sink *sink, const char *bytes, size_t size)
+static size_t write_some(struct output_queue *queue, const char *bytes, size_t size)
 {
-    ssize_t wrote = (sink->may_block ? guarded_write : write)(sink->fd, bytes, size);
+    ssize_t wrote = (queue->may_block ? timed_write : write)(queue->fd, bytes, size);
     int error = wrote < 0 && errno != EAGAIN ? errno : 0;
     size_t done = (size_t)GREATER(wrote, 0);
-    sink->dead = error || (done < size && sinks.impatient);
-    watch_set(&sink->watch, sink->fd, done < size && !sink->dead ? WATCH_WRITE : 0, writable, sink);
+    queue->dead = error || (done < size && queues.impatient);
+    watch_set(&queue->watch, queue->fd, done < size && !queue->dead ? WATCH_WRITE : 0, writable, queue);
     if (error)
-        sinks.failed(sink, error);
-    return sink->dead ? size : done;
+        queues.failed(queue, error);
+    return queue->dead ? size : done;
 }
 
 static void flush(void *context)
 {
-    struct sink *sink = context;
-    size_t done = sink->queue.size ? write_some(sink, sink->queue.data, sink->queue.size) : 0;
-    buffer_consume(&sink->queue, done);
-    sinks.queued -= done;
-    sinks.progress();
+    struct output_queue *queue = context;
+    size_t done = queue->bytes.size ? write_some(queue, queue->bytes.data, queue->bytes.size) : 0;
+    buffer_consume(&queue->bytes, done);
+    queues.queued -= done;
+    queues.progress();
 }
 
 static void writable(void *context, unsigned events)
@@ -118,26 +118,26 @@ static void writable(void *context, unsigned events)
     flush(context);
 }
 
-void sink_write(struct sink *sink, const char *bytes, size_t size)
+void output_queue_write(struct output_queue *queue, const char *bytes, size_t size)
 {
-    bool direct = size >= WORTH_A_CALL && !sink->watch.events;
-    if (direct && sink->queue.size)
-        flush(sink);
-    size_t done = sink->dead ? size : direct && !sink->queue.size ? write_some(sink, bytes, size) : 0;
-    put_raw(&sink->queue, bytes + done, size - done);
-    sinks.queued += size - done;
-    if (sink->queue.size && !sink->watch.events && !timer_running(&sink->flush))
-        timer_start(&sink->flush, 0, flush, sink);
+    bool direct = size >= WORTH_A_CALL && !queue->watch.events;
+    if (direct && queue->bytes.size)
+        flush(queue);
+    size_t done = queue->dead ? size : direct && !queue->bytes.size ? write_some(queue, bytes, size) : 0;
+    put_raw(&queue->bytes, bytes + done, size - done);
+    queues.queued += size - done;
+    if (queue->bytes.size && !queue->watch.events && !timer_running(&queue->flush))
+        timer_start(&queue->flush, 0, flush, queue);
 }
 
-size_t sinks_queued(void)
+size_t output_queues_size(void)
 {
-    return sinks.queued;
+    return queues.queued;
 }
 
-void sinks_stop_waiting(void)
+void output_queues_stop_waiting(void)
 {
-    sinks.impatient = true;
-    for (size_t i = 0; i < sinks.count; i++)
-        timer_start(&sinks.all[i]->flush, 0, flush, sinks.all[i]);
+    queues.impatient = true;
+    for (size_t i = 0; i < queues.count; i++)
+        timer_start(&queues.all[i]->flush, 0, flush, queues.all[i]);
 }

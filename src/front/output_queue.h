@@ -7,26 +7,26 @@
 
 enum { NO_LINE = -1 };
 
-struct sink {
+struct output_queue {
     int fd;
     char *name;
     bool terminal, may_block, dead;
     int64_t open_line; /* for the owner: whose line is unfinished, or NO_LINE */
-    struct buffer queue;
+    struct buffer bytes;
     struct watch watch;
     struct timer flush;
 };
 
-/* `progress` is told when a queue has shrunk, `failed` when a sink can take no more. */
-void sinks_start(void (*progress)(void), void (*failed)(const struct sink *sink, int error));
-/* 0 is stdout and 1 is stderr; they are one sink if they are one file. */
-struct sink *sink_standard(int stream);
+/* `progress` is told when a queue has shrunk, `failed` when a queue can take no more. */
+void output_queues_start(void (*progress)(void), void (*failed)(const struct output_queue *queue, int error));
+/* 0 is stdout and 1 is stderr; they are one queue if they are one file. */
+struct output_queue *output_queue_standard(int stream);
 /* One for each file, whatever its names. NULL with errno. */
-struct sink *sink_file(const char *path, bool make_directories);
-void sink_write(struct sink *sink, const char *bytes, size_t size);
+struct output_queue *output_queue_file(const char *path, bool make_directories);
+void output_queue_write(struct output_queue *queue, const char *bytes, size_t size);
 
-size_t sinks_queued(void);
-/* From now on, a sink that would block loses its output. */
-void sinks_stop_waiting(void);
+size_t output_queues_size(void);
+/* From now on, a queue that would block loses its output. */
+void output_queues_stop_waiting(void);
 
 #endif

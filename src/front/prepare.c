@@ -98,7 +98,7 @@ static bool interface_is_usable(const struct plan *plan)
     return usable;
 }
 
-bool attempt_prepare(struct attempt *attempt, struct plan *plan)
+bool prepare_job(struct attempt *attempt, struct plan *plan)
 {
     *attempt = (struct attempt){.plan = plan, .front = getpid(), .control = -1, .events = -1};
     attempt->began = wall_clock();
@@ -111,10 +111,10 @@ bool attempt_prepare(struct attempt *attempt, struct plan *plan)
     job->staged = plan->command == COMMAND_RUN && plan->stage.count;
     inherit(job);
     study_output(job, plan);
-    return interface_is_usable(plan) && (!job->staged || staging_survey(plan));
+    return interface_is_usable(plan) && (!job->staged || stage_list_build(plan));
 }
 
-bool attempt_place(struct attempt *attempt)
+bool prepare_attempt(struct attempt *attempt)
 {
     const struct plan *plan = attempt->plan;
     random_hex(attempt->job.secret, SECRET_SIZE);

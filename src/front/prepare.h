@@ -5,8 +5,8 @@
 #include "plan/attempt.h"
 
 /* Fills in the job from the plan and from this process. False after a message. */
-bool attempt_prepare(struct attempt *attempt, struct plan *plan);
+bool prepare_job(struct attempt *attempt, struct plan *plan);
 /* Places the ranks, leaving out lost hosts, and draws new secrets. False after a message. */
-bool attempt_place(struct attempt *attempt);
+bool prepare_attempt(struct attempt *attempt);
 
 #endif

@@ -20,111 +20,111 @@ static struct {
     struct termios modes;
     struct watch watch;
     struct timer look;
-} keyboard;
+} input;
 
 static bool in_background(void)
 {
-    pid_t foreground = keyboard.terminal ? tcgetpgrp(0) : -1;
+    pid_t foreground = input.terminal ? tcgetpgrp(0) : -1;
     return foreground > 0 && foreground != getpgrp();
 }
 
 static void make_raw(void)
 {
-    if (!keyboard.wants_raw || (!keyboard.is_raw && tcgetattr(0, &keyboard.modes) < 0))
+    if (!input.wants_raw || (!input.is_raw && tcgetattr(0, &input.modes) < 0))
         return;
-    struct termios raw = keyboard.modes;
+    struct termios raw = input.modes;
     cfmakeraw(&raw);
     /* What reaches the terminal through `| tee` has nobody to add its carriage returns. */
     if (!isatty(1))
-        raw.c_oflag = keyboard.modes.c_oflag;
-    keyboard.is_raw = tcsetattr(0, TCSANOW, &raw) == 0;
+        raw.c_oflag = input.modes.c_oflag;
+    input.is_raw = tcsetattr(0, TCSANOW, &raw) == 0;
 }
 
 static void readable(void *context, unsigned events);
 
 static void update(void *context)
 {
-    bool wanted = keyboard.link && !keyboard.ended && keyboard.credit, away = wanted && in_background();
+    bool wanted = input.link && !input.ended && input.credit, away = wanted && in_background();
     if (away)
-        timer_start(&keyboard.look, LOOK_AGAIN, update, context);
-    else if (wanted && !keyboard.is_raw)
+        timer_start(&input.look, LOOK_AGAIN, update, context);
+    else if (wanted && !input.is_raw)
         make_raw();
-    watch_set(&keyboard.watch, 0, wanted && !away ? WATCH_READ : 0, readable, NULL);
+    watch_set(&input.watch, 0, wanted && !away ? WATCH_READ : 0, readable, NULL);
 }
 
 static void readable(void *context, unsigned events)
 {
     (void)events;
     static char piece[PIECE];
-    ssize_t got = guarded_read(0, piece, sizeof piece);
+    ssize_t got = timed_read(0, piece, sizeof piece);
     /* A terminal that has hung up, and what nohup leaves, are an ordinary end. */
     int error = got < 0 ? errno : 0;
-    if (error && error != EAGAIN && error != EBADF && !keyboard.terminal)
-        display_message("cannot read stdin: %s", strerror(error));
+    if (error && error != EAGAIN && error != EBADF && !input.terminal)
+        labels_show_message("cannot read stdin: %s", strerror(error));
     if (!error || (error != EAGAIN && !in_background())) {
-        keyboard.ended = got <= 0;
-        keyboard.credit--;
-        link_send(keyboard.link, &(struct frame){MSG_STDIN, 0, 0, reader_of(piece, (size_t)GREATER(got, 0))});
+        input.ended = got <= 0;
+        input.credit--;
+        link_send(input.link, &(struct frame){MSG_STDIN, 0, 0, reader_of(piece, (size_t)GREATER(got, 0))});
     }
     update(context);
 }
 
-void keyboard_start(struct link *link, bool raw)
+void stdin_start(struct link *link, bool raw)
 {
-    if (keyboard.begun && keyboard.origin >= 0)
-        lseek(0, keyboard.origin, SEEK_SET);
-    keyboard.terminal = isatty(0);
-    keyboard.origin = keyboard.terminal ? -1 : lseek(0, 0, SEEK_CUR);
-    keyboard.begun = true;
-    keyboard.link = link;
-    keyboard.wants_raw = raw && keyboard.terminal;
-    keyboard.ended = false;
-    keyboard.credit = 0;
+    if (input.begun && input.origin >= 0)
+        lseek(0, input.origin, SEEK_SET);
+    input.terminal = isatty(0);
+    input.origin = input.terminal ? -1 : lseek(0, 0, SEEK_CUR);
+    input.begun = true;
+    input.link = link;
+    input.wants_raw = raw && input.terminal;
+    input.ended = false;
+    input.credit = 0;
 }
 
 static void send_size(void)
 {
     struct winsize size;
     struct buffer body = {0};
-    if (!keyboard.link || !keyboard.wants_raw || ioctl(0, TIOCGWINSZ, &size) < 0)
+    if (!input.link || !input.wants_raw || ioctl(0, TIOCGWINSZ, &size) < 0)
         return;
     put_u16(&body, size.ws_row);
     put_u16(&body, size.ws_col);
-    link_post(keyboard.link, MSG_WINDOW, 0, 0, &body);
+    link_post(input.link, MSG_WINDOW, 0, 0, &body);
 }
 
-void keyboard_credit(uint32_t pieces)
+void stdin_credit(uint32_t pieces)
 {
     if (!pieces)
-        keyboard_stop();
-    if (!keyboard.credit && !keyboard.is_raw)
+        stdin_stop();
+    if (!input.credit && !input.is_raw)
         send_size();
-    keyboard.credit += pieces;
+    input.credit += pieces;
     update(NULL);
 }
 
-void keyboard_refresh(void)
+void stdin_refresh(void)
 {
     /* After SIGSTOP the shell has put its own modes back. Ours are set in one step, or a key could slip by.
      */
-    keyboard.is_raw = keyboard.is_raw && !in_background();
-    if (keyboard.is_raw)
+    input.is_raw = input.is_raw && !in_background();
+    if (input.is_raw)
         make_raw();
     send_size();
     update(NULL);
 }
 
-void keyboard_release(void)
+void stdin_release(void)
 {
-    watch_stop(&keyboard.watch);
-    timer_stop(&keyboard.look);
-    if (keyboard.is_raw && !in_background())
-        tcsetattr(0, TCSANOW, &keyboard.modes);
-    keyboard.is_raw = false;
+    watch_stop(&input.watch);
+    timer_stop(&input.look);
+    if (input.is_raw && !in_background())
+        tcsetattr(0, TCSANOW, &input.modes);
+    input.is_raw = false;
 }
 
-void keyboard_stop(void)
+void stdin_stop(void)
 {
-    keyboard_release();
-    keyboard.link = NULL;
+    stdin_release();
+    input.link = NULL;
 }

@@ -5,14 +5,14 @@
 #include "transport.h"
 
 /* For each attempt. A file is read from the same place again. */
-void keyboard_start(struct link *link, bool raw);
-/* With no pieces, the same as keyboard_stop. */
-void keyboard_credit(uint32_t pieces);
+void stdin_start(struct link *link, bool raw);
+/* With no pieces, the same as stdin_stop. */
+void stdin_credit(uint32_t pieces);
 /* After SIGCONT or SIGWINCH: takes the terminal again if it is ours, and sends its size. */
-void keyboard_refresh(void);
+void stdin_refresh(void);
 /* Stops reading until the next refresh, and gives the terminal its modes back. */
-void keyboard_release(void);
+void stdin_release(void);
 /* The same, for the rest of the attempt. */
-void keyboard_stop(void);
+void stdin_stop(void);
 
 #endif

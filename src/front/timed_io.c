@@ -39,13 +39,13 @@ static ssize_t disarm(ssize_t result)
     return result;
 }
 
-ssize_t guarded_read(int fd, void *bytes, size_t size)
+ssize_t timed_read(int fd, void *bytes, size_t size)
 {
     arm(true);
     return disarm(read(fd, bytes, size));
 }
 
-ssize_t guarded_write(int fd, const void *bytes, size_t size)
+ssize_t timed_write(int fd, const void *bytes, size_t size)
 {
     arm(true);
     return disarm(write(fd, bytes, size));

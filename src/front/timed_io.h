@@ -8,7 +8,7 @@
 #include <sys/types.h>
 
 /* As read and write; one that was interrupted before it moved a byte fails with EAGAIN. */
-ssize_t guarded_read(int fd, void *bytes, size_t size);
-ssize_t guarded_write(int fd, const void *bytes, size_t size);
+ssize_t timed_read(int fd, void *bytes, size_t size);
+ssize_t timed_write(int fd, const void *bytes, size_t size);
 
 #endif

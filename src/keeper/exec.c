@@ -23,7 +23,7 @@ static struct {
     int status;
 } program;
 
-void program_prepare(const struct job *job)
+void exec_prepare(const struct job *job)
 {
     umask(job->umask);
     for (int i = 0; i < LIMIT_COUNT; i++) {
@@ -70,7 +70,7 @@ static char *enter_directory(const struct app *app)
     return warning;
 }
 
-char *program_choose(struct app app)
+char *exec_choose(struct app app)
 {
     app_free(&program.app);
     free(program.path);
@@ -79,7 +79,7 @@ char *program_choose(struct app app)
     char *warning = enter_directory(&app), *here = getcwd(NULL, 0);
     strings_add_format(&program.app.env, "PWD=%s", here ? here : app.directory);
     strings_add_format(&program.app.env, "PMI_FD=%d", program.pmi_fd);
-    program.path = program_find(&app, &program.app.env);
+    program.path = launch_find_program(&app, &program.app.env);
     if (!program.path && !program.error)
         refuse_to_run(errno);
     free(here);
@@ -137,7 +137,7 @@ static pid_t start(const struct launch *launch, int lifeline[2])
     return pid;
 }
 
-pid_t program_start(const struct launch *launch, int lifeline[2], struct fate *failure)
+pid_t exec_rank(const struct launch *launch, int lifeline[2], struct rank_exit *failure)
 {
     lifeline[0] = lifeline[1] = -1;
     pid_t pid = program.error ? -1 : start(launch, lifeline);
@@ -145,7 +145,7 @@ pid_t program_start(const struct launch *launch, int lifeline[2], struct fate *f
         if (!program.error)
             refuse_to_run(errno);
         lifeline_release(lifeline);
-        *failure = (struct fate){FATE_UNSTARTED, program.status, program.error};
+        *failure = (struct rank_exit){EXIT_UNSTARTED, program.status, program.error};
     }
     return pid;
 }

@@ -6,14 +6,14 @@
 
 #include "common/launch.h"
 
-void program_prepare(const struct job *job);
+void exec_prepare(const struct job *job);
 /* Takes the app, and moves to its directory. Returns a warning to free, or NULL. */
-char *program_choose(struct app app);
+char *exec_choose(struct app app);
 /*
  * Returns the pid, with `lifeline` armed to kill the rank's process group when this process dies.
  * Or -1 with `failure`, whose text is borrowed until the next call.
  */
-pid_t program_start(const struct launch *launch, int lifeline[2], struct fate *failure);
+pid_t exec_rank(const struct launch *launch, int lifeline[2], struct rank_exit *failure);
 /* Closes a lifeline without its firing. */
 void lifeline_release(int lifeline[2]);
 

@@ -38,7 +38,7 @@ static struct {
     uint32_t node;
     pid_t agent;
     struct link link;
-    int parcels;
+    int fd_socket;
     bool alone; /* the agent is dead or frozen */
     uint64_t silence;
 
@@ -62,10 +62,10 @@ static void note(enum note level, char *text)
     free(text);
 }
 
-static void tell_fate(uint32_t proc, const struct fate *fate)
+static void report_exit(uint32_t proc, const struct rank_exit *exit)
 {
     struct buffer body = {0};
-    put_fate(&body, fate);
+    put_rank_exit(&body, exit);
     link_post(&keeper.link, MSG_EXIT, 0, proc, &body);
 }
 
@@ -166,7 +166,7 @@ static void finish(void)
     timer_stop(&keeper.review);
     pay_acks();
     link_post(&keeper.link, MSG_DONE, 0, 0, NULL);
-    /* The agent may still add to the litter, so the scratch directory waits until it hangs up. */
+    /* The agent may still add to the leftover_file, so the scratch directory waits until it hangs up. */
     if (keeper.alone)
         leave();
 }
@@ -210,12 +210,12 @@ static bool reap(void)
         rank->alive = false;
         keeper.alive--;
         release_if_empty(rank);
-        struct fate fate = {FATE_EXITED, WEXITSTATUS(status), ""};
+        struct rank_exit exit = {EXIT_CODE, WEXITSTATUS(status), ""};
         if (WIFSIGNALED(status))
-            fate = (struct fate){FATE_SIGNALLED, WTERMSIG(status), signal_name(WTERMSIG(status))};
+            exit = (struct rank_exit){EXIT_SIGNAL, WTERMSIG(status), signal_name(WTERMSIG(status))};
         else if (keeper.stage >= GRACE && !rank->was_exiting)
-            fate.text = "when told to";
-        tell_fate(rank->proc, &fate);
+            exit.text = "when told to";
+        report_exit(rank->proc, &exit);
     }
     return pid == 0;
 }
@@ -322,16 +322,16 @@ static void start_rank(uint32_t proc, struct reader *body)
 {
     struct launch launch = get_launch(body);
     struct held rank = {.proc = proc, .pid = -1, .alive = true};
-    struct fate failure = {FATE_UNSTARTED, STATUS_LOST, "the job is ending"};
-    if (!net_receive_fds(keeper.parcels, launch.fds, launch.fd_count))
+    struct rank_exit failure = {EXIT_UNSTARTED, STATUS_LOST, "the job is ending"};
+    if (!net_receive_fds(keeper.fd_socket, launch.fds, launch.fd_count))
         failure.text = "too many open files: see ulimit -Hn";
     else if (keeper.stage == RUNNING)
-        rank.pid = program_start(&launch, rank.lifeline, &failure);
+        rank.pid = exec_rank(&launch, rank.lifeline, &failure);
     for (size_t i = 0; i < launch.fd_count; i++)
         file_close(&launch.fds[i]);
     strings_free(&launch.env);
     if (rank.pid < 0) {
-        tell_fate(proc, &failure);
+        report_exit(proc, &failure);
         return;
     }
     table_set(&keeper.by_pid, reader_of(&rank.pid, sizeof rank.pid),
@@ -381,7 +381,7 @@ static void obey(void *context, struct frame *frame)
         timer_start(&keeper.watchdog, 2 * (uint64_t)job_beat(keeper.job), miss_beat, context);
         break;
     case MSG_PROGRAM: {
-        char *warning = program_choose(get_app(body));
+        char *warning = exec_choose(get_app(body));
         if (warning)
             note(NOTE_WARNING, warning);
         break;
@@ -422,21 +422,21 @@ static void handle_signal(int number, bool by_kernel)
 }
 
 /* What the agent had open is close-on-exec, and numbered below what it opened last. The user's stay. */
-static void close_inherited(int link, int witness)
+static void close_inherited(int link, int parent_fd)
 {
-    for (int fd = 3; fd < GREATER(link, keeper.parcels) + 16; fd++)
-        if (fd != link && fd != keeper.parcels && fd != witness && fcntl(fd, F_GETFD) == FD_CLOEXEC)
+    for (int fd = 3; fd < GREATER(link, keeper.fd_socket) + 16; fd++)
+        if (fd != link && fd != keeper.fd_socket && fd != parent_fd && fcntl(fd, F_GETFD) == FD_CLOEXEC)
             close(fd);
 }
 
-static void keep(int link, int witness)
+static void keep(int link, int parent_fd)
 {
     /* In a session of its own, no process of the job can join a group outside it. */
     setsid();
     proc_rename("mpilite-keeper");
     loop_reset();
-    close_inherited(link, witness);
-    program_prepare(keeper.job);
+    close_inherited(link, parent_fd);
+    exec_prepare(keeper.job);
     sigset_t all = signals_take_all();
     loop_signals(&all, handle_signal);
     link_open(&keeper.link, link, link, obey, lose_agent, NULL);
@@ -446,21 +446,21 @@ static void keep(int link, int witness)
     loop_run();
 }
 
-bool keeper_start(struct keeper *started, const struct job *job, uint32_t node, int witness)
+bool keeper_start(struct keeper *started, const struct job *job, uint32_t node, int parent_fd)
 {
-    int links[2], parcels[2];
+    int links[2], fd_socket[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, links) < 0 ||
-        socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, parcels) < 0)
+        socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, fd_socket) < 0)
         return false;
     keeper.agent = getpid();
-    *started = (struct keeper){fork(), links[0], parcels[0]};
+    *started = (struct keeper){fork(), links[0], fd_socket[0]};
     if (started->pid == 0) {
         keeper.job = job;
         keeper.node = node;
-        keeper.parcels = parcels[1];
-        keep(links[1], witness);
+        keeper.fd_socket = fd_socket[1];
+        keep(links[1], parent_fd);
     }
     file_close(&links[1]);
-    file_close(&parcels[1]);
+    file_close(&fd_socket[1]);
     return started->pid > 0;
 }

@@ -16,13 +16,13 @@
 
 struct keeper {
     pid_t pid;
-    int link, parcels;
+    int link, fd_socket;
 };
 
 /*
- * Forks it; false with errno. It keeps `witness` open until it has finished, so that the agent's parent
+ * Forks it; false with errno. It keeps `parent_fd` open until it has finished, so that the agent's parent
  * sees end of file only then, even if the agent is killed.
  */
-bool keeper_start(struct keeper *keeper, const struct job *job, uint32_t node, int witness);
+bool keeper_start(struct keeper *keeper, const struct job *job, uint32_t node, int parent_fd);
 
 #endif

@@ -7,19 +7,19 @@
 #include "plan/hostfile.h"
 #include "plan/textfile.h"
 
-static char *add(struct roster *roster, char *name, uint32_t slots)
+static char *add(struct hostset *hostset, char *name, uint32_t slots)
 {
     static char nobody[] = "";
-    return roster_add(roster, &(struct host){name, nobody, 0}, (struct line){.slots = slots, .counted = true},
-                      0);
+    return hostset_add(hostset, &(struct host){name, nobody, 0},
+                       (struct line){.slots = slots, .counted = true}, 0);
 }
 
-static char *add_counted(struct roster *roster, char *name, const char *count)
+static char *add_counted(struct hostset *hostset, char *name, const char *count)
 {
     uint32_t slots;
     if (!count)
         return text_format("no slot count after '%s'", name);
-    return text_number(count, 0, MAX_SLOTS, &slots) ? add(roster, name, slots)
+    return text_number(count, 0, MAX_SLOTS, &slots) ? add(hostset, name, slots)
                                                     : text_format("bad slot count '%s'", count);
 }
 
@@ -36,9 +36,9 @@ static bool read_run(char *text, uint32_t *count, uint32_t *repeats)
 /* `*variable` becomes the one that is to blame for an error. */
 static char *read_slurm_slots(uint32_t *slots, uint32_t host_count, const char **variable)
 {
-    const char *name = "SLURM_TASKS_PER_NODE", *value = variables_get(name), *cpus = NULL;
-    if (!value && (value = variables_get(name = "SLURM_JOB_CPUS_PER_NODE")))
-        cpus = variables_get("SLURM_CPUS_PER_TASK");
+    const char *name = "SLURM_TASKS_PER_NODE", *value = text_variable(name), *cpus = NULL;
+    if (!value && (value = text_variable(name = "SLURM_JOB_CPUS_PER_NODE")))
+        cpus = text_variable("SLURM_CPUS_PER_TASK");
     uint32_t per_task = 1, filled = 0, count, repeats;
     if (cpus && !text_number(cpus, 0, MAX_SLOTS, &per_task)) {
         *variable = "SLURM_CPUS_PER_TASK";
@@ -58,7 +58,7 @@ static char *read_slurm_slots(uint32_t *slots, uint32_t host_count, const char *
                 : text_format("bad slot counts '%s'", value);
 }
 
-static char *read_slurm(struct roster *roster, const char *value, const char **variable)
+static char *read_slurm(struct hostset *hostset, const char *value, const char **variable)
 {
     struct strings patterns = {0}, names = {0};
     char *error = NULL;
@@ -70,32 +70,32 @@ static char *read_slurm(struct roster *roster, const char *value, const char **v
     if (!error)
         error = read_slurm_slots(slots, names.count, variable);
     for (uint32_t i = 0; i < names.count && !error; i++)
-        error = add(roster, names.items[i], slots[i]);
+        error = add(hostset, names.items[i], slots[i]);
     free(slots);
     strings_free(&names);
     strings_free(&patterns);
     return error;
 }
 
-static char *read_words(struct roster *roster, const char *value, bool counted)
+static char *read_words(struct hostset *hostset, const char *value, bool counted)
 {
     struct strings words = {0};
     char *error = NULL;
     strings_split(&words, value, " \t\n");
     for (uint32_t i = 0; i < words.count && !error; i += 1 + counted)
-        error = add_counted(roster, words.items[i], counted ? words.items[i + 1] : "1");
+        error = add_counted(hostset, words.items[i], counted ? words.items[i + 1] : "1");
     strings_free(&words);
     return error;
 }
 
 /* Unlike in a hostfile, whatever follows the second column is known to be SGE's. */
-static char *read_columns(struct roster *roster, const char *path)
+static char *read_columns(struct hostset *hostset, const char *path)
 {
-    char *error = NULL, *text = decode_file("hostfile", path, &error), *rest = text;
+    char *error = NULL, *text = textfile_read("hostfile", path, &error), *rest = text;
     for (uint32_t number = 1; rest && !error; number++) {
         char *words, *name = strtok_r(strsep(&rest, "\n"), " \t", &words);
         if (name)
-            error = decode_locate(path, number, add_counted(roster, name, strtok_r(NULL, " \t", &words)));
+            error = textfile_locate(path, number, add_counted(hostset, name, strtok_r(NULL, " \t", &words)));
     }
     free(text);
     return error;
@@ -115,32 +115,32 @@ static const struct source {
 static const struct source *find_source(void)
 {
     const struct source *source = sources;
-    while (source->variable && !variables_get(source->variable))
+    while (source->variable && !text_variable(source->variable))
         source++;
     return source;
 }
 
-const char *scheduler_variable(void)
+const char *allocation_variable(void)
 {
     return find_source()->variable;
 }
 
-bool scheduler_is_slurm(void)
+bool allocation_is_slurm(void)
 {
     return find_source()->form == SLURM;
 }
 
-char *scheduler_read(struct roster *roster)
+char *allocation_read(struct hostset *hostset)
 {
     const struct source *source = find_source();
     if (source->form == NONE)
         return NULL;
-    const char *variable = source->variable, *value = variables_get(variable);
-    char *mistake = source->form == SLURM      ? read_slurm(roster, value, &variable)
-                    : source->form == HOSTFILE ? hostfile_read(roster, value)
-                    : source->form == COLUMNS  ? read_columns(roster, value)
-                                               : read_words(roster, value, source->form == PAIRS);
-    if (!mistake && !roster->host_count)
+    const char *variable = source->variable, *value = text_variable(variable);
+    char *mistake = source->form == SLURM      ? read_slurm(hostset, value, &variable)
+                    : source->form == HOSTFILE ? hostfile_read(hostset, value)
+                    : source->form == COLUMNS  ? read_columns(hostset, value)
+                                               : read_words(hostset, value, source->form == PAIRS);
+    if (!mistake && !hostset->host_count)
         mistake = text_copy("no hosts");
-    return decode_locate(variable, 0, mistake);
+    return textfile_locate(variable, 0, mistake);
 }

@@ -5,9 +5,9 @@
 #include "plan/hostset.h"
 
 /* The variable that lists the allocation's hosts, or NULL outside one. */
-const char *scheduler_variable(void);
-bool scheduler_is_slurm(void);
+const char *allocation_variable(void);
+bool allocation_is_slurm(void);
 /* Adds the allocation, if there is one. Returns NULL, or a message to free that names the variable. */
-char *scheduler_read(struct roster *roster);
+char *allocation_read(struct hostset *hostset);
 
 #endif

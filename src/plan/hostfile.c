@@ -20,7 +20,7 @@ enum { LIKELY_A_PORT = 1024 };
 enum warning { WARN_ADAPTER = 1, WARN_KEY = 2, WARN_PORT = 4 };
 
 struct entry {
-    struct roster *roster;
+    struct hostset *hostset;
     const char *origin;
     uint32_t number; /* of the line; 0 in a list */
 
@@ -31,11 +31,11 @@ struct entry {
 
 static void warn_once(struct entry *entry, enum warning kind, char *message)
 {
-    if (entry->roster->warned & kind)
+    if (entry->hostset->warned & kind)
         free(message);
     else
-        strings_take(&entry->roster->warnings, decode_locate(entry->origin, entry->number, message));
-    entry->roster->warned |= kind;
+        strings_take(&entry->hostset->warnings, textfile_locate(entry->origin, entry->number, message));
+    entry->hostset->warned |= kind;
 }
 
 static char *bad_count(const char *value)
@@ -66,7 +66,7 @@ static char *set_max_slots(struct entry *entry, const char *value)
 
 static char *set_user(struct entry *entry, const char *value)
 {
-    if (!roster_is_name(value))
+    if (!hostset_is_name(value))
         return text_format("bad user name '%s'", value);
     if (entry->user)
         return text_equal(entry->user, value) ? NULL : text_copy("user given twice");
@@ -120,7 +120,7 @@ static char *read_key(struct entry *entry, char *value)
 
 static bool starts_like_count(const char *word)
 {
-    return (isdigit((unsigned char)*word) || *word == '-') && !roster_is_address(word);
+    return (isdigit((unsigned char)*word) || *word == '-') && !hostset_is_address(word);
 }
 
 /* What follows the host's colon. */
@@ -132,7 +132,7 @@ static char *read_fields(struct entry *entry, char *fields)
         uint32_t adapter_port;
         if (adapter) {
             error = !fields && text_number(field, 0, UINT8_MAX, &adapter_port) ? NULL : bad_count(field);
-        } else if ((adapter = !isdigit((unsigned char)*field) && roster_is_name(field))) {
+        } else if ((adapter = !isdigit((unsigned char)*field) && hostset_is_name(field))) {
             warn_once(entry, WARN_ADAPTER, text_format("the adapter '%s' has no effect", field));
         } else if (!(error = set_slots(entry, field)) && entry->slots > LIKELY_A_PORT) {
             warn_once(entry, WARN_PORT,
@@ -188,7 +188,7 @@ static char *read_words(struct entry *entry, const struct strings *words, bool n
             break;
         } else if (starts_like_count(word)) {
             error = set_slots(entry, word);
-        } else if (!named || roster_is_address(word)) {
+        } else if (!named || hostset_is_address(word)) {
             error = text_format("one host per line (found '%s' after '%s')", word, entry->pattern);
         } else {
             char *name = strsep(&word, ":");
@@ -198,7 +198,8 @@ static char *read_words(struct entry *entry, const struct strings *words, bool n
             }
             if (i == 0 && (text_starts(name, "localhost") || text_starts(name, "ip6-")))
                 *entry->pattern = '\0';
-            error = roster_is_name(name) ? read_fields(entry, word) : text_format("bad host name '%s'", name);
+            error =
+                hostset_is_name(name) ? read_fields(entry, word) : text_format("bad host name '%s'", name);
             is_name = true;
         }
         named = is_name;
@@ -210,7 +211,7 @@ static char *read_words(struct entry *entry, const struct strings *words, bool n
 static bool take_address(struct entry *entry, const char *text, size_t size)
 {
     char *word = mem_copy(text, size);
-    if (roster_is_address(word))
+    if (hostset_is_address(word))
         entry->pattern = word;
     else
         free(word);
@@ -252,22 +253,22 @@ static char *add_hosts(struct entry *entry)
     char *error = hostlist_expand(entry->pattern, &names);
     for (uint32_t i = 0; i < names.count && !error; i++) {
         struct host host = {names.items[i], entry->user ? entry->user : nobody, (uint16_t)entry->port};
-        error = roster_add(entry->roster, &host, line, limited ? entry->max_slots : 0);
+        error = hostset_add(entry->hostset, &host, line, limited ? entry->max_slots : 0);
         if (entry->excluded && !error)
-            roster_exclude(entry->roster, &host);
+            hostset_exclude(entry->hostset, &host);
     }
     strings_free(&names);
     return error;
 }
 
-static char *read_entry(struct roster *roster, const char *origin, uint32_t number, char *text)
+static char *read_entry(struct hostset *hostset, const char *origin, uint32_t number, char *text)
 {
     if (!*(text += strspn(text, BLANKS)))
         return NULL;
-    struct entry entry = {roster, origin, number, .slots = UNSET, .max_slots = UNSET};
+    struct entry entry = {hostset, origin, number, .slots = UNSET, .max_slots = UNSET};
     struct strings words = {0};
     char *error = read_host(&entry, &text);
-    bool named = *text != ',' && roster_is_address(entry.pattern);
+    bool named = *text != ',' && hostset_is_address(entry.pattern);
     tidy(text);
     strings_split(&words, text, " ");
     if (!error)
@@ -277,38 +278,38 @@ static char *read_entry(struct roster *roster, const char *origin, uint32_t numb
     strings_free(&words);
     free(entry.pattern);
     free(entry.user);
-    return decode_locate(origin, number, error);
+    return textfile_locate(origin, number, error);
 }
 
-char *hostfile_parse(struct roster *roster, const char *path, char *text)
+char *hostfile_parse(struct hostset *hostset, const char *path, char *text)
 {
     char *error = NULL;
     for (uint32_t number = 1; text && !error; number++) {
         char *line = strsep(&text, "\n"), *slashes = strstr(line, "//");
         if (slashes)
             *slashes = '\0';
-        error = read_entry(roster, path, number, strsep(&line, "#"));
+        error = read_entry(hostset, path, number, strsep(&line, "#"));
     }
-    return error || roster->host_count ? error : text_format("no hosts in '%s'", path);
+    return error || hostset->host_count ? error : text_format("no hosts in '%s'", path);
 }
 
-char *hostfile_read(struct roster *roster, const char *path)
+char *hostfile_read(struct hostset *hostset, const char *path)
 {
-    char *error = NULL, *text = decode_file("hostfile", path, &error);
+    char *error = NULL, *text = textfile_read("hostfile", path, &error);
     if (text)
-        error = hostfile_parse(roster, path, text);
+        error = hostfile_parse(hostset, path, text);
     free(text);
     return error;
 }
 
-char *hostfile_parse_list(struct roster *roster, const char *origin, const char *list)
+char *hostfile_parse_list(struct hostset *hostset, const char *origin, const char *list)
 {
     struct strings entries = {0};
-    uint32_t before = roster->lines.count;
+    uint32_t before = hostset->lines.count;
     char *error = NULL;
     hostlist_split(list, &entries);
     for (uint32_t i = 0; i < entries.count && !error; i++)
-        error = read_entry(roster, origin, 0, entries.items[i]);
+        error = read_entry(hostset, origin, 0, entries.items[i]);
     strings_free(&entries);
-    return error || roster->lines.count > before ? error : text_format("%s: no hosts in '%s'", origin, list);
+    return error || hostset->lines.count > before ? error : text_format("%s: no hosts in '%s'", origin, list);
 }

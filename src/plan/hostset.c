@@ -16,21 +16,21 @@ enum { MAX_LINES = 4 * MAX_RANKS };
 enum { KEY_SIZE = 2 * MAX_HOST_NAME + 16 };
 enum match { BY_NAME, BY_NAME_USER_AND_PORT };
 
-void roster_free(struct roster *roster)
+void hostset_free(struct hostset *hostset)
 {
-    for (uint32_t i = 0; i < roster->host_count; i++) {
-        free(roster->hosts[i].host.name);
-        free(roster->hosts[i].host.user);
+    for (uint32_t i = 0; i < hostset->host_count; i++) {
+        free(hostset->hosts[i].host.name);
+        free(hostset->hosts[i].host.user);
     }
-    free(roster->hosts);
-    free(roster->lines.items);
-    table_free(&roster->index);
-    table_free(&roster->excluded);
-    strings_free(&roster->warnings);
-    *roster = (struct roster){0};
+    free(hostset->hosts);
+    free(hostset->lines.items);
+    table_free(&hostset->index);
+    table_free(&hostset->excluded);
+    strings_free(&hostset->warnings);
+    *hostset = (struct hostset){0};
 }
 
-bool roster_is_name(const char *word)
+bool hostset_is_name(const char *word)
 {
     size_t size = 0;
     while (isalnum((unsigned char)word[size]) || word[size] == '_' ||
@@ -39,7 +39,7 @@ bool roster_is_name(const char *word)
     return size && size <= MAX_HOST_NAME && !word[size];
 }
 
-bool roster_is_address(const char *word)
+bool hostset_is_address(const char *word)
 {
     char text[INET6_ADDRSTRLEN];
     struct in6_addr address;
@@ -49,7 +49,7 @@ bool roster_is_address(const char *word)
     memcpy(text, word, size);
     text[size] = '\0';
     if (word[size])
-        return roster_is_name(word + size + 1) && inet_pton(AF_INET6, text, &address) == 1;
+        return hostset_is_name(word + size + 1) && inet_pton(AF_INET6, text, &address) == 1;
     return inet_pton(strchr(text, ':') ? AF_INET6 : AF_INET, text, &address) == 1;
 }
 
@@ -103,65 +103,65 @@ static void record(struct table *table, const struct host *host, enum match matc
     table_set(table, make_key(key, host, match), reader_of(&index, sizeof index));
 }
 
-char *roster_enter(struct roster *roster, const struct host *host, uint32_t *index)
+char *hostset_enter(struct hostset *hostset, const struct host *host, uint32_t *index)
 {
-    if (!roster_is_name(host->name) && !roster_is_address(host->name))
+    if (!hostset_is_name(host->name) && !hostset_is_address(host->name))
         return text_format("bad host name '%s'", host->name);
-    if ((*index = look_up(&roster->index, host, BY_NAME_USER_AND_PORT)) != NO_HOST)
+    if ((*index = look_up(&hostset->index, host, BY_NAME_USER_AND_PORT)) != NO_HOST)
         return NULL;
-    if ((*index = roster->host_count) == MAX_HOSTS)
+    if ((*index = hostset->host_count) == MAX_HOSTS)
         return text_format("more than %d hosts", MAX_HOSTS);
-    *APPEND(roster->hosts, roster->host_count) = (struct plan_host){
+    *APPEND(hostset->hosts, hostset->host_count) = (struct plan_host){
         .host = {text_copy(host->name), text_copy(host->user), host->port}, .local = is_local(host)};
-    record(&roster->index, host, BY_NAME_USER_AND_PORT, *index);
-    if (look_up(&roster->index, host, BY_NAME) == NO_HOST)
-        record(&roster->index, host, BY_NAME, *index);
+    record(&hostset->index, host, BY_NAME_USER_AND_PORT, *index);
+    if (look_up(&hostset->index, host, BY_NAME) == NO_HOST)
+        record(&hostset->index, host, BY_NAME, *index);
     return NULL;
 }
 
-char *roster_add(struct roster *roster, const struct host *host, struct line line, uint32_t max_slots)
+char *hostset_add(struct hostset *hostset, const struct host *host, struct line line, uint32_t max_slots)
 {
-    if (roster->lines.count == MAX_LINES)
+    if (hostset->lines.count == MAX_LINES)
         return text_format("more than %d host entries", MAX_LINES);
-    char *error = roster_enter(roster, host, &line.host);
+    char *error = hostset_enter(hostset, host, &line.host);
     if (error)
         return error;
     /* Past MAX_RANKS all sums are alike, so they stop there and cannot overflow. */
-    struct plan_host *known = &roster->hosts[line.host];
+    struct plan_host *known = &hostset->hosts[line.host];
     known->slots = LESSER(known->slots + line.slots, MAX_RANKS + 1U);
     known->max_slots = LESSER(known->max_slots + max_slots, MAX_RANKS + 1U);
-    *APPEND(roster->lines.items, roster->lines.count) = line;
+    *APPEND(hostset->lines.items, hostset->lines.count) = line;
     return NULL;
 }
 
-char *roster_join(struct roster *roster, const struct roster *more)
+char *hostset_join(struct hostset *hostset, const struct hostset *more)
 {
     char *error = NULL;
     /* Hosts stand in the order of their first lines, so `met` tells which line brings a host's limit. */
     for (uint32_t i = 0, met = 0; i < more->lines.count && !error; i++) {
         struct line line = more->lines.items[i];
         const struct plan_host *host = &more->hosts[line.host];
-        error = roster_add(roster, &host->host, line, line.host == met ? host->max_slots : 0);
+        error = hostset_add(hostset, &host->host, line, line.host == met ? host->max_slots : 0);
         met += line.host == met;
-        if (roster_excludes(more, &host->host))
-            roster_exclude(roster, &host->host);
+        if (hostset_excludes(more, &host->host))
+            hostset_exclude(hostset, &host->host);
     }
-    strings_add_all(&roster->warnings, &more->warnings);
+    strings_add_all(&hostset->warnings, &more->warnings);
     return error;
 }
 
-uint32_t roster_find(const struct roster *roster, const struct host *host)
+uint32_t hostset_find(const struct hostset *hostset, const struct host *host)
 {
-    uint32_t index = look_up(&roster->index, host, BY_NAME_USER_AND_PORT);
-    return index != NO_HOST ? index : look_up(&roster->index, host, BY_NAME);
+    uint32_t index = look_up(&hostset->index, host, BY_NAME_USER_AND_PORT);
+    return index != NO_HOST ? index : look_up(&hostset->index, host, BY_NAME);
 }
 
-void roster_exclude(struct roster *roster, const struct host *host)
+void hostset_exclude(struct hostset *hostset, const struct host *host)
 {
-    record(&roster->excluded, host, BY_NAME, 0);
+    record(&hostset->excluded, host, BY_NAME, 0);
 }
 
-bool roster_excludes(const struct roster *roster, const struct host *host)
+bool hostset_excludes(const struct hostset *hostset, const struct host *host)
 {
-    return roster->excluded.count && look_up(&roster->excluded, host, BY_NAME) != NO_HOST;
+    return hostset->excluded.count && look_up(&hostset->excluded, host, BY_NAME) != NO_HOST;
 }

@@ -17,41 +17,41 @@ struct lines {
     uint32_t count;
 };
 
-/* A zeroed roster is empty. */
-struct roster {
+/* A zeroed hostset is empty. */
+struct hostset {
     struct plan_host *hosts;
     uint32_t host_count;
     struct lines lines;
     struct table index;      /* by name, user and port; and by name alone */
     struct table excluded;   /* the names after ^ */
-    struct strings warnings; /* for whoever uses the roster to show */
+    struct strings warnings; /* for whoever uses the hostset to show */
     uint32_t warned;         /* the kinds of warning among them, as bits */
 };
 
-void roster_free(struct roster *roster);
+void hostset_free(struct hostset *hostset);
 
 /* The rule for host and user names, which keeps them from reading as options or shell syntax. */
-bool roster_is_name(const char *word);
+bool hostset_is_name(const char *word);
 /* IPv4, or IPv6 with perhaps a %zone. */
-bool roster_is_address(const char *word);
+bool hostset_is_address(const char *word);
 
 /* Finds or adds a host, without slots. It copies the strings. Returns NULL, or a message to free. */
-char *roster_enter(struct roster *roster, const struct host *host, uint32_t *index);
+char *hostset_enter(struct hostset *hostset, const struct host *host, uint32_t *index);
 /* The same, and adds `line` for it. `max_slots` is 0 for no limit. */
-char *roster_add(struct roster *roster, const struct host *host, struct line line, uint32_t max_slots);
+char *hostset_add(struct hostset *hostset, const struct host *host, struct line line, uint32_t max_slots);
 /* The same for each line of `more`, whose exclusions and warnings come along. */
-char *roster_join(struct roster *roster, const struct roster *more);
+char *hostset_join(struct hostset *hostset, const struct hostset *more);
 /* That very host, or else the first of its name, or else NO_HOST. */
-uint32_t roster_find(const struct roster *roster, const struct host *host);
+uint32_t hostset_find(const struct hostset *hostset, const struct host *host);
 
 /* These go by the name alone. */
-void roster_exclude(struct roster *roster, const struct host *host);
-bool roster_excludes(const struct roster *roster, const struct host *host);
+void hostset_exclude(struct hostset *hostset, const struct host *host);
+bool hostset_excludes(const struct hostset *hostset, const struct host *host);
 
 /* What placement walks. Lines name hosts by their index in `plan->hosts`, and each has a slot or more. */
 struct layout {
-    struct roster all; /* owns `plan->hosts`; its lines are the job's */
-    struct lines *own; /* for each program: its -host lists, or no lines */
+    struct hostset all; /* owns `plan->hosts`; its lines are the job's */
+    struct lines *own;  /* for each program: its -host lists, or no lines */
     uint32_t own_count;
     bool by_node, no_oversubscribe;
 };

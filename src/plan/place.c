@@ -162,14 +162,14 @@ uint32_t *place_job(const struct plan *plan, char **error)
 }
 
 /* Reads a list of hosts, and makes its lines name those of the job. */
-static char *find_wanted(const struct plan *plan, const char *wanted, struct roster *list)
+static char *find_wanted(const struct plan *plan, const char *wanted, struct hostset *list)
 {
     char *error = hostfile_parse_list(list, "host", wanted);
     bool alive = false;
     for (uint32_t i = 0; i < list->lines.count && !error; i++) {
         struct line *line = &list->lines.items[i];
         const struct host *host = &list->hosts[line->host].host;
-        if ((line->host = roster_find(&plan->layout->all, host)) == NO_HOST)
+        if ((line->host = hostset_find(&plan->layout->all, host)) == NO_HOST)
             error = text_format("host '%s' is not one of the job's hosts", host->name);
         else
             alive |= !plan->hosts[line->host].lost;
@@ -180,7 +180,7 @@ static char *find_wanted(const struct plan *plan, const char *wanted, struct ros
 char *place_spawn(const struct plan *plan, const char *wanted, uint32_t count, uint32_t *load,
                   uint32_t *hosts)
 {
-    struct roster list = {0};
+    struct hostset list = {0};
     char *error = *wanted ? find_wanted(plan, wanted, &list) : NULL;
     for (uint32_t i = 0; i < count; i++)
         hosts[i] = NO_HOST;
@@ -190,6 +190,6 @@ char *place_spawn(const struct plan *plan, const char *wanted, uint32_t count, u
         for (uint32_t i = 0; i < count && hosts[i] != NO_HOST; i++)
             load[hosts[i]]--;
     }
-    roster_free(&list);
+    hostset_free(&list);
     return error;
 }

@@ -19,6 +19,6 @@ char *place_spawn(const struct plan *plan, const char *wanted, uint32_t count, u
                   uint32_t *hosts);
 
 /* Prints a placement for --dry-run and --display-map: a table, or JSON lines with `plan->json`. */
-void place_describe(const struct plan *plan, const uint32_t *hosts, struct buffer *out);
+void place_show(const struct plan *plan, const uint32_t *hosts, struct buffer *out);
 
 #endif

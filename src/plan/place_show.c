@@ -84,7 +84,7 @@ static void put_table(struct buffer *out, const struct strings *cells)
     }
 }
 
-void place_describe(const struct plan *plan, const uint32_t *hosts, struct buffer *out)
+void place_show(const struct plan *plan, const uint32_t *hosts, struct buffer *out)
 {
     struct strings cells = {0};
     strings_split(&cells, "RANKS HOST VIA PROGRAM", " ");

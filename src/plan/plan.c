@@ -8,7 +8,7 @@ static void layout_free(struct layout *layout)
 {
     if (!layout)
         return;
-    roster_free(&layout->all);
+    hostset_free(&layout->all);
     for (uint32_t i = 0; i < layout->own_count; i++)
         free(layout->own[i].items);
     free(layout->own);

@@ -11,14 +11,14 @@
 #include "base/table.h"
 
 static struct {
-    struct manifest manifest;
+    struct stage_list list;
     struct strings roots, names; /* what the user gave: real paths, and their names there */
     struct table sources;        /* by each name there, its path here */
 } staging;
 
 static void add_entry(enum stage_record kind, const char *name, const char *source, mode_t mode)
 {
-    *APPEND(staging.manifest.entries, staging.manifest.count) =
+    *APPEND(staging.list.entries, staging.list.count) =
         (struct staged_entry){kind, text_copy(name), text_copy(source), mode};
 }
 
@@ -61,7 +61,7 @@ static bool add_tree(const char *path, const char *name)
         free(inner_name);
     }
     strings_free(&inside);
-    staging.manifest.bytes += S_ISREG(status.st_mode) ? (uint64_t)status.st_size : 0;
+    staging.list.bytes += S_ISREG(status.st_mode) ? (uint64_t)status.st_size : 0;
     add_entry(STAGE_MODE, name, "", status.st_mode);
     return whole;
 }
@@ -120,7 +120,7 @@ static bool stage_program(struct app *app)
     return good;
 }
 
-bool staging_survey(struct plan *plan)
+bool stage_list_build(struct plan *plan)
 {
     for (uint32_t i = 0; i < plan->stage.count; i++)
         if (!add_root(plan->stage.items[i]))
@@ -131,7 +131,7 @@ bool staging_survey(struct plan *plan)
     return true;
 }
 
-const struct manifest *staging_manifest(void)
+const struct stage_list *stage_list(void)
 {
-    return &staging.manifest;
+    return &staging.list;
 }

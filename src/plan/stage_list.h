@@ -12,7 +12,7 @@ struct staged_entry {
     uint32_t mode;
 };
 
-struct manifest {
+struct stage_list {
     struct staged_entry *entries; /* in the order in which a node must make them */
     size_t count;
     uint64_t bytes;
@@ -22,7 +22,7 @@ struct manifest {
  * In the front: lists the files, and points each program that is among them at its copy. A program given
  * by a relative path is staged too. False after a message.
  */
-bool staging_survey(struct plan *plan);
-const struct manifest *staging_manifest(void);
+bool stage_list_build(struct plan *plan);
+const struct stage_list *stage_list(void);
 
 #endif

@@ -68,7 +68,7 @@ static void replace(char *text)
     *to = '\0';
 }
 
-char *decode_text(const char *bytes, size_t size)
+char *textfile_decode(const char *bytes, size_t size)
 {
     struct buffer text = {0};
     const uint8_t *units = (const uint8_t *)bytes;
@@ -85,19 +85,19 @@ char *decode_text(const char *bytes, size_t size)
     return buffer_take(&text);
 }
 
-char *decode_file(const char *kind, const char *path, char **error)
+char *textfile_read(const char *kind, const char *path, char **error)
 {
     struct buffer bytes = {0};
     char *text = NULL;
     if (!file_read(path, &bytes, MAX_FILE))
         *error = text_format("cannot read %s '%s': %s", kind, path, strerror(errno));
-    else if (!(text = decode_text(bytes.data, bytes.size)))
+    else if (!(text = textfile_decode(bytes.data, bytes.size)))
         *error = text_format("%s:1: not a plain text file", path);
     buffer_free(&bytes);
     return text;
 }
 
-char *decode_locate(const char *origin, uint32_t line, char *message)
+char *textfile_locate(const char *origin, uint32_t line, char *message)
 {
     if (!message)
         return NULL;

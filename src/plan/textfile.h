@@ -5,10 +5,10 @@
 #include "base/text.h"
 
 /* Hands the text over, or returns NULL if the bytes are not plain text. */
-char *decode_text(const char *bytes, size_t size);
+char *textfile_decode(const char *bytes, size_t size);
 /* The same for a file or a pipe, with `*error` to free beside NULL. `kind` names the file in it. */
-char *decode_file(const char *kind, const char *path, char **error);
+char *textfile_read(const char *kind, const char *path, char **error);
 /* Takes a message over, and puts its place before it: `line` is 0 outside a file. NULL stays NULL. */
-char *decode_locate(const char *origin, uint32_t line, char *message);
+char *textfile_locate(const char *origin, uint32_t line, char *message);
 
 #endif

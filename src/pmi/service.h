@@ -43,9 +43,9 @@ struct service_hooks {
      * On the head: `proc` is gone without having entered a barrier that others wait in.
      * Returns true to release them (PMI reports a failure, PMIx success), false if the job ends instead.
      */
-    bool (*deserted)(uint32_t proc);
+    bool (*left_barrier)(uint32_t proc);
     /* A file that the job's MPI library made on this node, and would leave behind if it were killed. */
-    void (*litter)(const char *path);
+    void (*leftover_file)(const char *path);
     /* A directory, inside the scratch directory, that must exist before the next reply is read. */
     void (*make_directory)(const char *path);
     /* A line for -v about a rank here. */
@@ -114,10 +114,10 @@ bool service_began(const struct service *service, uint32_t proc);
 bool service_unfinished(const struct service *service, uint32_t proc);
 /*
  * If a rank here has been in one barrier for `patience` milliseconds of ticks, returns the barrier's
- * description, which any node can give to service_lagging. Otherwise `bad`. Borrowed until the next call.
+ * description, which any node can give to service_is_missing. Otherwise `bad`. Borrowed until the next call.
  */
 struct reader service_stalled(struct service *service, uint64_t patience);
 /* Whether a live rank here is a member of that barrier and has not entered it. */
-bool service_lagging(const struct service *service, struct reader barrier, uint32_t proc);
+bool service_is_missing(const struct service *service, struct reader barrier, uint32_t proc);
 
 #endif

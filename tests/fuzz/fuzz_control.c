@@ -26,7 +26,7 @@ static void show(const struct rows *rows, bool json)
         {"d", "D", CELL_BYTES}, {"e", NULL, CELL_YES_NO}, {0},
     };
     struct buffer out = {0};
-    put_report(&out, columns, rows, json);
+    put_rows(&out, columns, rows, json);
     put_stacks(&out, rows, true, json);
     for (size_t i = 0; i < out.size; i++)
         if ((uint8_t)out.data[i] < ' ' && out.data[i] != '\n')

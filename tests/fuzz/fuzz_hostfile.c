@@ -8,14 +8,14 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
-static void check(const struct roster *roster)
+static void check(const struct hostset *hostset)
 {
     struct strings names = {0};
     struct buffer folded = {0};
-    for (uint32_t i = 0; i < roster->host_count; i++) {
-        const struct host *host = &roster->hosts[i].host;
+    for (uint32_t i = 0; i < hostset->host_count; i++) {
+        const struct host *host = &hostset->hosts[i].host;
         if (!*host->name || *host->name == '-' || *host->user == '-' || strpbrk(host->name, " \n;'\"$`") ||
-            roster_find(roster, host) != i)
+            hostset_find(hostset, host) != i)
             abort();
         strings_add(&names, host->name);
     }
@@ -26,16 +26,16 @@ static void check(const struct roster *roster)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    struct roster file = {0}, list = {0};
-    char *text = decode_text((const char *)data, size);
+    struct hostset file = {0}, list = {0};
+    char *text = textfile_decode((const char *)data, size);
     if (!text)
         return 0;
     free(hostfile_parse_list(&list, "-host", text));
     free(hostfile_parse(&file, "f", text));
     check(&list);
     check(&file);
-    roster_free(&list);
-    roster_free(&file);
+    hostset_free(&list);
+    hostset_free(&file);
     free(text);
     return 0;
 }

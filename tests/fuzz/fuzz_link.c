@@ -43,7 +43,7 @@ static void read_body(struct frame *frame)
     else if (frame->type == MSG_SETUP)
         read_setup(frame->body);
     else if (frame->type == MSG_EXIT)
-        require(get_fate(&frame->body).kind <= FATE_ABORTED);
+        require(get_rank_exit(&frame->body).kind <= EXIT_ABORT);
     else if (frame->type == MSG_LOST)
         require(strlen(get_loss(&frame->body).words) < MAX_FRAME);
     else

@@ -49,7 +49,7 @@ static void place(struct plan *plan)
             require(hosts[rank] < plan->host_count && !plan->hosts[hosts[rank]].lost);
     struct buffer out = {0};
     if (hosts && plan->settings.universe < 1000 && plan->apps->count < 1000)
-        place_describe(plan, hosts, &out);
+        place_show(plan, hosts, &out);
     buffer_free(&out);
     free(hosts);
     free(error);
@@ -75,7 +75,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     struct plan plan;
     environ = variables.items;
-    if (plan_read(&plan, (int)words.count, words.items) && plan.app_count) {
+    if (parse_command_line(&plan, (int)words.count, words.items) && plan.app_count) {
         place(&plan);
         plan.hosts[0].lost = true;
         place(&plan);

@@ -45,5 +45,5 @@ static void script_feed(struct peer *peer, uint32_t proc, struct reader data)
         service_from_child(service_of(proc), data);
     else
         service_from_parent(service_of(proc - 1), data);
-    service_lagging(service_of(2), data, 2);
+    service_is_missing(service_of(2), data, 2);
 }

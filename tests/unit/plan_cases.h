@@ -1,5 +1,5 @@
 /*
- * Table-driven tests of plan_read. A case gives words and variables, and the lines that the plan's
+ * Table-driven tests of parse_command_line. A case gives words and variables, and the lines that the plan's
  * summary must hold. Each runs in an empty directory of its own, with an environment of only its variables.
  */
 #ifndef TESTS_UNIT_PLAN_CASES_H
@@ -57,7 +57,7 @@ static inline struct strings words_of(const char *text)
     return words;
 }
 
-/* Runs plan_read, and appends what it printed. `command` starts with the command's own name. */
+/* Runs parse_command_line, and appends what it printed. `command` starts with the command's own name. */
 static inline bool read_plan(struct plan *plan, const char *command, const char *env, struct buffer *printed)
 {
     static char *nothing[] = {NULL};
@@ -69,7 +69,7 @@ static inline bool read_plan(struct plan *plan, const char *command, const char 
     dup2(fileno(capture), STDOUT_FILENO);
     dup2(fileno(capture), STDERR_FILENO);
     environ = variables.count ? variables.items : nothing;
-    bool good = plan_read(plan, (int)words.count, words.items);
+    bool good = parse_command_line(plan, (int)words.count, words.items);
     environ = real_environ;
     dup2(out, STDOUT_FILENO);
     dup2(err, STDERR_FILENO);
@@ -194,7 +194,7 @@ static inline void put_summary(struct buffer *out, const struct plan *plan)
         put_placement(out, plan);
 }
 
-/* What plan_read printed, then "refused" or the plan's summary, between newlines. */
+/* What parse_command_line printed, then "refused" or the plan's summary, between newlines. */
 static inline char *summarize(const char *words, const char *env)
 {
     struct buffer out = {0};

@@ -115,7 +115,7 @@ static inline void hook_spawn(uint32_t ticket, const struct spawn_request *reque
 
 static inline bool hook_deserted(uint32_t proc)
 {
-    put_format(&tree.told, "deserted %u on %u\n", proc, tree.at);
+    put_format(&tree.told, "left_barrier %u on %u\n", proc, tree.at);
     return tree.tolerant;
 }
 

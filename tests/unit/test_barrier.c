@@ -110,7 +110,7 @@ START_TEST(random_orders_and_deaths)
                               "seed %u: wrong release", seed);
             for (uint32_t i = 0; i < size && !deserters; i++)
                 expect(survivor, i, 1, round);
-            ck_assert_int_eq(text_starts(tree_told(), "deserted"), deserters > 0);
+            ck_assert_int_eq(text_starts(tree_told(), "left_barrier"), deserters > 0);
         }
         tree_destroy();
     }
@@ -127,7 +127,7 @@ START_TEST(a_deserter_is_reported_once_and_only_if_others_wait)
         tree_gone(0);
     tree_gone(1);
     service_rerouted(service_of(HEAD));
-    TOLD(_i == 2 ? "" : "deserted 1 on 0\n");
+    TOLD(_i == 2 ? "" : "left_barrier 1 on 0\n");
     if (_i != 2)
         HEARD(ranks[0], "");
 }
@@ -198,10 +198,10 @@ START_TEST(a_stalled_barrier_names_who_lags)
     struct reader barrier = service_stalled(service_of(1), 30000);
     ck_assert(!barrier.bad);
     for (uint32_t proc = 0; proc < 5; proc++) {
-        ck_assert_int_eq(service_lagging(service_of(1), barrier, proc), proc == 1);
-        ck_assert_int_eq(service_lagging(service_of(3), barrier, proc), proc == 2);
+        ck_assert_int_eq(service_is_missing(service_of(1), barrier, proc), proc == 1);
+        ck_assert_int_eq(service_is_missing(service_of(3), barrier, proc), proc == 2);
     }
-    ck_assert(!service_lagging(service_of(3), reader_of("junk", 4), 2));
+    ck_assert(!service_is_missing(service_of(3), reader_of("junk", 4), 2));
 }
 END_TEST
 

@@ -398,7 +398,7 @@ START_TEST(fences_are_known_by_their_set_of_members)
     GOT(ranks[1], OK);
     GOT(ranks[1], OK);
     GOT(ranks[2], OK);
-    TOLD("deserted 3 on 0\ndeserted 3 on 0\n");
+    TOLD("left_barrier 3 on 0\nleft_barrier 3 on 0\n");
 }
 END_TEST
 

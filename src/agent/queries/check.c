@@ -21,8 +21,8 @@ enum { REACH_PATIENCE = 3000, PIECE = 256 << 10 };
 static struct {
     uint32_t tag;
     struct strings cells;
-    struct pass pass;
-    struct door *door;
+    struct link_token token;
+    struct tcp_listener *listener;
     size_t dialling;
     int file;
     uint64_t sum;
@@ -32,13 +32,13 @@ static struct {
 static void answer(void)
 {
     agent_row(check.tag, NO_PROC, &check.cells);
-    tree_obeyed(check.tag);
+    ack_done(check.tag);
 }
 
 /* Callers name the node that they mean, so another machine at the same address does not count. */
-static const struct pass *find_pass(uint32_t node)
+static const struct link_token *find_token(uint32_t node)
 {
-    return node == check.pass.node ? &check.pass : NULL;
+    return node == check.token.node ? &check.token : NULL;
 }
 
 static void admit(uint32_t node, int fd)
@@ -49,9 +49,9 @@ static void admit(uint32_t node, int fd)
 
 static void describe(struct reader *body)
 {
-    check.pass = get_pass(body);
-    check.pass.node = agent_self()->node;
-    check.door = door_open(find_pass, admit);
+    check.token = get_link_token(body);
+    check.token.node = agent_self()->node;
+    check.listener = tcp_listener_open(find_token, admit);
     struct utsname system;
     cpu_set_t cpus;
     struct strings addresses = net_addresses(agent_self()->job->settings.interface);
@@ -60,7 +60,7 @@ static void describe(struct reader *body)
     strings_add_format(&check.cells, "%d",
                        sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : 0);
     strings_add_format(&check.cells, "%llu", (unsigned long long)wall_clock());
-    strings_add_format(&check.cells, "%u", door_port(check.door));
+    strings_add_format(&check.cells, "%u", tcp_listener_port(check.listener));
     strings_take(&check.cells, strings_join(&addresses, " "));
     strings_free(&addresses);
     answer();
@@ -80,12 +80,12 @@ static void reached(void *context, int fd, int error)
 static void reach(struct reader *body)
 {
     while (body->size) {
-        struct pass pass = check.pass;
+        struct link_token token = check.token;
         struct strings addresses = {0};
-        pass.node = get_u32(body);
+        token.node = get_u32(body);
         uint16_t port = get_u16(body);
         strings_split(&addresses, get_string(body), " ");
-        dial_start(&addresses, port, &pass, REACH_PATIENCE, reached, text_format("%u", pass.node));
+        tcp_dial_start(&addresses, port, &token, REACH_PATIENCE, reached, text_format("%u", token.node));
         check.dialling++;
         strings_free(&addresses);
     }
@@ -117,7 +117,7 @@ static void examine_program(struct reader *body)
     struct app app = get_app(body);
     struct strings env = environ_merge(environ, false, &app.env);
     bool entered = !body->bad && chdir(app.directory) == 0;
-    char *path = entered ? program_find(&app, &env) : NULL;
+    char *path = entered ? launch_find_program(&app, &env) : NULL;
     check.file = path ? open(path, O_RDONLY | O_CLOEXEC) : -1;
     if (check.file >= 0) {
         check.sum = 0xcbf29ce484222325;

@@ -5,7 +5,7 @@
 #include "transport.h"
 
 enum check_step {
-    /* A pass, for a listener. The row: version, CPU type, cores, wall clock, port, addresses. */
+    /* A token, for a listener. The row: version, CPU type, cores, wall clock, port, addresses. */
     CHECK_DESCRIBE,
     /* For each peer, its node, port and addresses. The row: the nodes not reached. */
     CHECK_REACH,

@@ -102,7 +102,7 @@ static void remove_files(void)
 {
     for (uint32_t i = 0; i < clean.paths.count; i++) {
         char *job = job_of(clean.paths.items[i]);
-        struct strings files = scratch_read_litter(clean.paths.items[i]);
+        struct strings files = scratch_leftover_files(clean.paths.items[i]);
         strings_add(&files, clean.paths.items[i]);
         if (!clean.only_tell)
             scratch_remove_path(clean.paths.items[i]);
@@ -135,7 +135,7 @@ static void sweep(void *context)
         agent_note(NOTE_ERROR, "process %d (%s) outlived SIGKILL", survivor->pid, survivor->name);
     else
         remove_files();
-    tree_obeyed(clean.tag);
+    ack_done(clean.tag);
 }
 
 void clean_node(struct frame *frame)

@@ -25,7 +25,7 @@ static uint32_t proc_by_environment(pid_t pid)
 static uint32_t proc_of(const struct processes *all, const uint32_t *procs, size_t index)
 {
     const struct process *process = &all->items[index];
-    if (process->parent != custody_keeper())
+    if (process->parent != keeper_link_pid())
         for (size_t i = index; i-- > 0;)
             if (all->items[i].pid == process->parent)
                 return procs[i];
@@ -49,9 +49,9 @@ static void report_process(uint32_t tag, uint32_t proc, const struct process *pr
     agent_row(tag, proc, &cells);
 }
 
-void inspect_processes(struct frame *frame)
+void ps_processes(struct frame *frame)
 {
-    struct processes all = proc_descendants(custody_keeper());
+    struct processes all = proc_descendants(keeper_link_pid());
     uint32_t *procs = mem_new(all.count, sizeof *procs);
     for (size_t i = 0; i < all.count; i++) {
         procs[i] = proc_of(&all, procs, i);
@@ -67,7 +67,7 @@ void inspect_processes(struct frame *frame)
     free(all.items);
 }
 
-bool inspect_worker(const struct rank *rank, struct process *worker)
+bool ps_worker(const struct rank *rank, struct process *worker)
 {
     static const char *const wrappers[] = {"sh",   "dash", "bash", "ash",  "ksh",    "zsh",
                                            "tcsh", "csh",  "fish", "time", "timeout"};
@@ -88,16 +88,16 @@ bool inspect_worker(const struct rank *rank, struct process *worker)
     return true;
 }
 
-void inspect_laggards(struct frame *frame)
+void ps_missing_ranks(struct frame *frame)
 {
     size_t count;
     struct rank *const *ranks = ranks_all(&count);
     for (size_t i = 0; i < count; i++) {
-        if (!service_lagging(clients_service(), frame->body, ranks[i]->proc))
+        if (!service_is_missing(pmi_sockets_service(), frame->body, ranks[i]->proc))
             continue;
         struct strings cells = {0};
         struct process worker;
-        if (inspect_worker(ranks[i], &worker)) {
+        if (ps_worker(ranks[i], &worker)) {
             char *channel = proc_wait_channel(worker.pid);
             strings_add_format(&cells, "%s is %s%s%s", worker.name, proc_state_name(worker.state),
                                *channel ? " in " : "", channel);

@@ -6,10 +6,10 @@
 #include "base/proc.h"
 
 /* A row for each process: pid, parent, state, CPU seconds, resident bytes, command. */
-void inspect_processes(struct frame *frame);
+void ps_processes(struct frame *frame);
 /* A row for each rank that has not come to a barrier: what it is doing. */
-void inspect_laggards(struct frame *frame);
+void ps_missing_ranks(struct frame *frame);
 /* The process that does a rank's work: the program that a wrapper script waits for. False if none runs. */
-bool inspect_worker(const struct rank *rank, struct process *worker);
+bool ps_worker(const struct rank *rank, struct process *worker);
 
 #endif

@@ -99,7 +99,7 @@ static void report(struct probe *probe)
 static void probe_rank(const struct rank *rank)
 {
     struct process worker;
-    if (!inspect_worker(rank, &worker))
+    if (!ps_worker(rank, &worker))
         return;
     struct probe *probe = stacks.probes;
     while (probe->gdb)
@@ -124,7 +124,7 @@ static void proceed(void)
             probe_rank(ranks[stacks.next++]);
         if (stacks.running)
             return;
-        tree_obeyed(stacks.tags[0]);
+        ack_done(stacks.tags[0]);
         stacks.tags[0] = stacks.tags[--stacks.tag_count];
         stacks.next = 0;
     }

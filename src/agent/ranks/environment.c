@@ -152,18 +152,18 @@ static void bind_rank(const struct rank *rank, struct launch *launch)
     struct binding binding = binding_for(topology, settings->bind, settings->bind_width, rank->on_node);
     launch->bound = true;
     launch->cpus = binding.cpus;
-    service_bind(clients_service(), rank->proc, binding.list, binding.locality);
+    service_bind(pmi_sockets_service(), rank->proc, binding.list, binding.locality);
     if (settings->report_bindings)
         agent_note(NOTE_REPORT, "rank %u is bound to CPUs %s", number, binding.list);
     binding_free(&binding);
 }
 
-void provision_rank(const struct rank *rank, struct launch *launch, struct app *program)
+void environment_for_rank(const struct rank *rank, struct launch *launch, struct app *program)
 {
     struct strings defaults = {0};
     bind_rank(rank, launch);
     add_identity(rank, &launch->env);
-    service_environment(clients_service(), rank->proc, &launch->env, &defaults);
+    service_environment(pmi_sockets_service(), rank->proc, &launch->env, &defaults);
     if (program) {
         const struct app *app = &rank->world->apps[rank->app];
         *program = (struct app){.env = shared_environment(rank, &launch->env, &defaults),

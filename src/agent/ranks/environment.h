@@ -9,6 +9,6 @@
  * Fills in the launch's variables and CPUs. With `program`, also what all ranks of the app share,
  * for the caller to free.
  */
-void provision_rank(const struct rank *rank, struct launch *launch, struct app *program);
+void environment_for_rank(const struct rank *rank, struct launch *launch, struct app *program);
 
 #endif

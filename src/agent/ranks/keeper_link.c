@@ -17,29 +17,29 @@
 enum { SWEEP_STEP = 5, MARGIN = 2000, REMOVAL_PATIENCE = 120 * 1000 };
 
 static struct {
-    struct keeper keeper;
+    struct keeper process;
     struct link link;
     bool born_childless, swept, dead, over;
-    struct debts debts;
+    struct pending_acks pending_acks;
     uint64_t died_at;
     struct timer timer;
-} custody;
+} keeper;
 
-pid_t custody_keeper(void)
+pid_t keeper_link_pid(void)
 {
-    return custody.dead ? -1 : custody.keeper.pid;
+    return keeper.dead ? -1 : keeper.process.pid;
 }
 
-bool custody_over(void)
+bool keeper_link_over(void)
 {
-    return custody.over;
+    return keeper.over;
 }
 
 static void conclude(void)
 {
-    timer_stop(&custody.timer);
-    custody.over = true;
-    debts_write_off(&custody.debts);
+    timer_stop(&keeper.timer);
+    keeper.over = true;
+    pending_acks_clear(&keeper.pending_acks);
     output_finish();
     agent_review();
 }
@@ -48,10 +48,10 @@ static void sweep(void *context)
 {
     /* With no child but the keeper ever, all that it leaves is the job's, whatever its environment says. */
     const struct agent *self = agent_self();
-    bool only_job = custody.born_childless && !tree_children();
-    if (strays_kill(only_job ? NULL : self->job->id, custody.keeper.pid) &&
-        loop_now() - custody.died_at < KILL_PATIENCE) {
-        timer_start(&custody.timer, SWEEP_STEP, sweep, context);
+    bool only_job = keeper.born_childless && !tree_children();
+    if (orphans_kill(only_job ? NULL : self->job->id, keeper.process.pid) &&
+        loop_now() - keeper.died_at < KILL_PATIENCE) {
+        timer_start(&keeper.timer, SWEEP_STEP, sweep, context);
         return;
     }
     scratch_remove(self->job, self->node);
@@ -60,22 +60,22 @@ static void sweep(void *context)
 
 static void bury(void)
 {
-    custody.dead = true;
-    custody.died_at = loop_now();
-    link_close(&custody.link);
+    keeper.dead = true;
+    keeper.died_at = loop_now();
+    link_close(&keeper.link);
     ranks_cancel_all();
 }
 
-bool custody_reaped(pid_t pid, int status)
+bool keeper_link_reaped(pid_t pid, int status)
 {
-    if (custody.dead || pid != custody.keeper.pid)
+    if (keeper.dead || pid != keeper.process.pid)
         return false;
-    while (stream_read(&custody.link.lanes[LANE_ORDERS]))
+    while (stream_read(&keeper.link.lanes[LANE_ORDERS]))
         continue;
-    bool planned = custody.swept && status == 0;
-    if (!custody.swept && WIFSIGNALED(status))
+    bool planned = keeper.swept && status == 0;
+    if (!keeper.swept && WIFSIGNALED(status))
         agent_fault(PHASE_RUNNING, "its keeper was killed by SIG%s", signal_name(WTERMSIG(status)));
-    else if (!custody.swept)
+    else if (!keeper.swept)
         agent_fault(PHASE_RUNNING, "its keeper failed with status %d", WEXITSTATUS(status));
     bury();
     if (planned)
@@ -88,10 +88,10 @@ bool custody_reaped(pid_t pid, int status)
 /* Stopped, or stuck in a file system. Its lifelines do what it could not. */
 static void overdue(void *context)
 {
-    kill(custody.keeper.pid, SIGKILL);
-    agent_fault(PHASE_RUNNING, "its keeper (pid %d) did not finish in time", custody.keeper.pid);
+    kill(keeper.process.pid, SIGKILL);
+    agent_fault(PHASE_RUNNING, "its keeper (pid %d) did not finish in time", keeper.process.pid);
     bury();
-    timer_start(&custody.timer, SWEEP_STEP, sweep, context);
+    timer_start(&keeper.timer, SWEEP_STEP, sweep, context);
 }
 
 static void hear(void *context, struct frame *frame)
@@ -101,19 +101,19 @@ static void hear(void *context, struct frame *frame)
         ranks_started(frame->tag, (pid_t)get_u32(&frame->body));
         break;
     case MSG_EXIT:
-        ranks_ended(frame->tag, get_fate(&frame->body));
+        ranks_ended(frame->tag, get_rank_exit(&frame->body));
         break;
     case MSG_NOTE:
         agent_note(frame->tag, "%s", get_string(&frame->body));
         break;
     case MSG_ACK:
-        debts_pay(&custody.debts, frame->tag);
+        pending_acks_remove(&keeper.pending_acks, frame->tag);
         break;
     case MSG_DONE:
-        custody.swept = true;
-        link_close(&custody.link);
+        keeper.swept = true;
+        link_close(&keeper.link);
         output_finish();
-        timer_start(&custody.timer, REMOVAL_PATIENCE, overdue, context);
+        timer_start(&keeper.timer, REMOVAL_PATIENCE, overdue, context);
         break;
     default:
         break;
@@ -126,14 +126,14 @@ static void hear_end(void *context, enum lane lane, const char *why)
     (void)context, (void)lane, (void)why;
 }
 
-void custody_start(void)
+void keeper_link_start(void)
 {
     const struct agent *self = agent_self();
     siginfo_t child;
-    custody.born_childless = waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT) < 0;
+    keeper.born_childless = waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT) < 0;
     proc_adopt_orphans();
-    if (keeper_start(&custody.keeper, self->job, self->node, self->witness)) {
-        link_open(&custody.link, custody.keeper.link, custody.keeper.link, hear, hear_end, NULL);
+    if (keeper_start(&keeper.process, self->job, self->node, self->parent_fd)) {
+        link_open(&keeper.link, keeper.process.link, keeper.process.link, hear, hear_end, NULL);
         return;
     }
     agent_fault(PHASE_AGENT, "cannot start a process: %s", strerror(errno));
@@ -141,41 +141,41 @@ void custody_start(void)
     conclude();
 }
 
-void custody_order(struct frame *frame)
+void keeper_link_order(struct frame *frame)
 {
-    if (custody.dead || custody.swept) {
-        tree_obeyed(frame->tag);
+    if (keeper.dead || keeper.swept) {
+        ack_done(frame->tag);
         return;
     }
-    debts_add(&custody.debts, frame->tag);
-    link_send(&custody.link, frame);
-    if (frame->type != MSG_END || timer_running(&custody.timer))
+    pending_acks_add(&keeper.pending_acks, frame->tag);
+    link_send(&keeper.link, frame);
+    if (frame->type != MSG_END || timer_running(&keeper.timer))
         return;
     /* `pkill -STOP mpilite` stops it too. */
-    kill(custody.keeper.pid, SIGCONT);
-    timer_start(&custody.timer, (uint64_t)agent_self()->job->settings.grace + KILL_PATIENCE + MARGIN, overdue,
+    kill(keeper.process.pid, SIGCONT);
+    timer_start(&keeper.timer, (uint64_t)agent_self()->job->settings.grace + KILL_PATIENCE + MARGIN, overdue,
                 NULL);
 }
 
-void custody_choose(const struct app *app)
+void keeper_link_choose(const struct app *app)
 {
     struct buffer body = {0};
     put_app(&body, app);
-    link_post(&custody.link, MSG_PROGRAM, 0, 0, &body);
+    link_post(&keeper.link, MSG_PROGRAM, 0, 0, &body);
 }
 
-bool custody_launch(uint32_t proc, const struct launch *launch)
+bool keeper_link_launch(uint32_t proc, const struct launch *launch)
 {
     /* If the keeper has just died, that is the news, and it comes with SIGCHLD. */
-    if (!net_send_fds(custody.keeper.parcels, launch->fds, launch->fd_count))
+    if (!net_send_fds(keeper.process.fd_socket, launch->fds, launch->fd_count))
         return errno == EPIPE || errno == ECONNRESET;
     struct buffer body = {0};
     put_launch(&body, launch);
-    link_post(&custody.link, MSG_RANK, 0, proc, &body);
+    link_post(&keeper.link, MSG_RANK, 0, proc, &body);
     return true;
 }
 
-void custody_beat(void)
+void keeper_link_beat(void)
 {
-    link_beat(&custody.link);
+    link_beat(&keeper.link);
 }

@@ -5,17 +5,17 @@
 #include "common/launch.h"
 #include "transport.h"
 
-void custody_start(void);
-pid_t custody_keeper(void);
+void keeper_link_start(void);
+pid_t keeper_link_pid(void);
 /* Passes an order on, and sees to its acknowledgement. */
-void custody_order(struct frame *frame);
-void custody_choose(const struct app *app);
+void keeper_link_order(struct frame *frame);
+void keeper_link_choose(const struct app *app);
 /* False with errno if the descriptors cannot be passed. The caller still closes its own. */
-bool custody_launch(uint32_t proc, const struct launch *launch);
+bool keeper_link_launch(uint32_t proc, const struct launch *launch);
 /* Shows the keeper that this agent runs. After the first, it expects one at every heartbeat. */
-void custody_beat(void);
-bool custody_reaped(pid_t pid, int status);
+void keeper_link_beat(void);
+bool keeper_link_reaped(pid_t pid, int status);
 /* Whether the job's processes and files on this node are gone. */
-bool custody_over(void);
+bool keeper_link_over(void);
 
 #endif

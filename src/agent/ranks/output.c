@@ -43,12 +43,12 @@ static struct {
     struct timer feed;
 } output;
 
-bool output_solvent(void)
+bool credit_available(void)
 {
     return output.credit > 0;
 }
 
-void output_spend(size_t bytes)
+void credit_spend(size_t bytes)
 {
     output.credit -= (int64_t)bytes;
 }
@@ -56,7 +56,7 @@ void output_spend(size_t bytes)
 static void emit(const struct outlet *outlet, const char *bytes, size_t size)
 {
     const struct agent *self = agent_self();
-    output_spend(size);
+    credit_spend(size);
     if (size)
         self->up(&(struct frame){MSG_OUTPUT, self->node, outlet->tag, reader_of(bytes, size)});
 }
@@ -153,7 +153,7 @@ static size_t allowance(void)
 static void ready(void *context, unsigned events)
 {
     (void)events;
-    if (output_solvent() && !output.starved)
+    if (credit_available() && !output.starved)
         read_outlet(context, allowance());
     else
         starve(context);
@@ -162,7 +162,7 @@ static void ready(void *context, unsigned events)
 static void feed(void *context)
 {
     (void)context;
-    while (output.starved && output_solvent()) {
+    while (output.starved && credit_available()) {
         struct outlet *outlet = output.starved;
         output.starved = outlet->next_starved;
         outlet->starved = false;
@@ -182,8 +182,8 @@ void output_credit(uint32_t bytes)
 {
     output.credit += bytes;
     /* The children first: the ranks here would leave them nothing. */
-    if (output_solvent())
-        tree_repay();
+    if (credit_available())
+        tree_return_credit();
     timer_start(&output.feed, 0, feed, NULL);
 }
 

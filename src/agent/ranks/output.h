@@ -21,8 +21,8 @@ void output_hurry(struct rank *rank);
 void output_credit(uint32_t bytes);
 void output_credit_without_end(void);
 /* Accounts for a child's output that was passed on. */
-void output_spend(size_t bytes);
-bool output_solvent(void);
+void credit_spend(size_t bytes);
+bool credit_available(void);
 
 /* The job's processes are gone: sends what the pipes hold, and closes them. */
 void output_finish(void);

@@ -33,34 +33,34 @@ struct connection {
 static struct {
     struct service *service;
     uint32_t worlds, procs; /* how many so far */
-    bool (*deserted)(uint32_t);
+    bool (*left_barrier)(uint32_t);
     int listener;
     struct watch watch;
     size_t nameless;
     bool stall_told;
     struct timer tick, rest;
-} clients;
+} sockets;
 
-struct service *clients_service(void)
+struct service *pmi_sockets_service(void)
 {
-    return clients.service;
+    return sockets.service;
 }
 
 static void tick(void *context)
 {
-    service_tick(clients.service, loop_now());
-    struct reader barrier = service_stalled(clients.service, STALL);
-    if (!barrier.bad && !clients.stall_told) {
-        clients.stall_told = true;
+    service_tick(sockets.service, loop_now());
+    struct reader barrier = service_stalled(sockets.service, STALL);
+    if (!barrier.bad && !sockets.stall_told) {
+        sockets.stall_told = true;
         agent_self()->up(&(struct frame){MSG_STALLED, agent_self()->node, 0, barrier});
     }
-    if (service_waiting(clients.service))
-        timer_start(&clients.tick, TICK, tick, context);
+    if (service_waiting(sockets.service))
+        timer_start(&sockets.tick, TICK, tick, context);
 }
 
 static void keep_time(void)
 {
-    if (!timer_running(&clients.tick) && service_waiting(clients.service))
+    if (!timer_running(&sockets.tick) && service_waiting(sockets.service))
         tick(NULL);
 }
 
@@ -69,7 +69,7 @@ static void disconnect(void *context)
     struct connection *connection = context;
     if (connection->rank && connection->rank->connections[connection->kind] == connection)
         connection->rank->connections[connection->kind] = NULL;
-    clients.nameless -= !connection->rank;
+    sockets.nameless -= !connection->rank;
     client_close(connection->client);
     timer_stop(&connection->deadline);
     stream_flush(&connection->stream);
@@ -95,7 +95,7 @@ static void hear(void *context)
     if (!connection->rank && client_proc(connection->client, &proc) &&
         (connection->rank = ranks_find(proc))) {
         connection->rank->connections[connection->kind] = connection;
-        clients.nameless--;
+        sockets.nameless--;
         timer_stop(&connection->deadline);
     }
     const char *protocol = connection->kind == CLIENT_PMI ? "PMI" : "PMIx";
@@ -127,12 +127,12 @@ static struct connection *open_connection(int fd, enum client_kind kind, struct 
         .on_input = hear, .on_end = hear_end, .on_drained = hear_again, .context = connection};
     connection->kind = kind;
     connection->rank = rank;
-    connection->client = client_open(clients.service, kind, rank ? rank->proc : NO_PROC, connection);
+    connection->client = client_open(sockets.service, kind, rank ? rank->proc : NO_PROC, connection);
     stream_open(&connection->stream, fd, fd);
     return connection;
 }
 
-int clients_connect(struct rank *rank)
+int pmi_sockets_connect(struct rank *rank)
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
@@ -146,35 +146,35 @@ static void listen_again(void *context);
 static void accept_pmix(void *context, unsigned events)
 {
     (void)events;
-    int fd = net_accept(clients.listener);
+    int fd = net_accept(sockets.listener);
     size_t ranks;
     ranks_all(&ranks);
     if (fd < 0 && (errno == EMFILE || errno == ENFILE)) {
-        watch_stop(&clients.watch);
-        timer_start(&clients.rest, TICK, listen_again, context);
+        watch_stop(&sockets.watch);
+        timer_start(&sockets.rest, TICK, listen_again, context);
     }
     if (fd < 0)
         return;
     /* PMIx can start programs, and any user of this host can reach the port. */
     bool stranger = net_tcp_user(fd) != geteuid();
-    if (stranger || clients.nameless >= ranks + MOST_NAMELESS) {
+    if (stranger || sockets.nameless >= ranks + MOST_NAMELESS) {
         agent_note(NOTE_VERBOSE, "refused a PMIx connection: %s",
                    stranger ? "it is another user's" : "too many have yet to name their rank");
         close(fd);
     } else {
         struct connection *connection = open_connection(fd, CLIENT_PMIX, NULL);
         timer_start(&connection->deadline, HANDSHAKE_PATIENCE, disconnect, connection);
-        clients.nameless++;
+        sockets.nameless++;
     }
 }
 
 static void listen_again(void *context)
 {
-    watch_set(&clients.watch, clients.listener, WATCH_READ, accept_pmix, context);
+    watch_set(&sockets.watch, sockets.listener, WATCH_READ, accept_pmix, context);
 }
 
 /* `*connection` becomes NULL, at the latest here. */
-static void hear_out(struct connection *const *connection)
+static void drain(struct connection *const *connection)
 {
     enum { MOST_READS = 16 };
     /* Replies that nobody will read must not hold back an abort. */
@@ -186,12 +186,12 @@ static void hear_out(struct connection *const *connection)
         disconnect(*connection);
 }
 
-bool clients_hear_out(struct rank *rank)
+bool pmi_sockets_drain(struct rank *rank)
 {
     for (int kind = CLIENT_PMI; kind <= CLIENT_PMIX; kind++)
         if (rank->connections[kind])
-            hear_out(&rank->connections[kind]);
-    return service_unfinished(clients.service, rank->proc);
+            drain(&rank->connections[kind]);
+    return service_unfinished(sockets.service, rank->proc);
 }
 
 static void reply(void *handle, struct reader bytes)
@@ -215,7 +215,7 @@ static void abort_job(uint32_t proc, int code, const char *text)
     if (rank)
         output_hurry(rank);
     struct buffer body = {0};
-    put_fate(&body, &(struct fate){FATE_ABORTED, code, text});
+    put_rank_exit(&body, &(struct rank_exit){EXIT_ABORT, code, text});
     agent_report(MSG_EXIT, proc, &body);
 }
 
@@ -243,7 +243,7 @@ static void log_line(uint32_t proc, const char *text)
     agent_note(NOTE_VERBOSE, "rank %u: %s", rank ? proc - rank->world->first : proc, text);
 }
 
-void clients_start(void)
+void pmi_sockets_start(void)
 {
     struct service_hooks hooks = {
         .reply = reply,
@@ -252,8 +252,8 @@ void clients_start(void)
         .below = tree_holds,
         .abort = abort_job,
         .spawn = request_spawn,
-        .deserted = clients.deserted,
-        .litter = scratch_litter,
+        .left_barrier = sockets.left_barrier,
+        .leftover_file = scratch_add_leftover,
         .make_directory = make_directory,
         .log = log_line,
     };
@@ -276,52 +276,52 @@ void clients_start(void)
     if (!*config.scratch)
         agent_note(NOTE_VERBOSE,
                    "no directory for temporary files is writable; MPI's own may be left behind");
-    clients.listener = net_listen(true, &config.pmix_port);
-    if (clients.listener < 0)
+    sockets.listener = net_listen(true, &config.pmix_port);
+    if (sockets.listener < 0)
         agent_note(NOTE_VERBOSE, "cannot listen on loopback (%s), so Open MPI programs will not join",
                    strerror(errno));
     else
         listen_again(NULL);
-    clients.service = service_create(&config, &hooks);
+    sockets.service = service_create(&config, &hooks);
 }
 
-void clients_add_world(const struct world *world)
+void pmi_sockets_add_world(const struct world *world)
 {
-    clients.worlds++;
-    clients.procs += world->size;
-    service_add_world(clients.service, world);
+    sockets.worlds++;
+    sockets.procs += world->size;
+    service_add_world(sockets.service, world);
 }
 
-void clients_judge_with(bool (*judge)(uint32_t))
+void pmi_sockets_judge_with(bool (*judge)(uint32_t))
 {
-    clients.deserted = judge;
+    sockets.left_barrier = judge;
 }
 
-void clients_gone(uint32_t proc)
+void pmi_sockets_gone(uint32_t proc)
 {
-    service_gone(clients.service, proc);
+    service_gone(sockets.service, proc);
 }
 
-void clients_from_parent(struct reader message)
+void pmi_sockets_from_parent(struct reader message)
 {
-    service_from_parent(clients.service, message);
+    service_from_parent(sockets.service, message);
 }
 
-void clients_from_child(struct reader message)
+void pmi_sockets_from_child(struct reader message)
 {
-    service_from_child(clients.service, message);
+    service_from_child(sockets.service, message);
     keep_time();
 }
 
-void clients_dead(struct frame *frame)
+void pmi_sockets_dead(struct frame *frame)
 {
     uint32_t proc = get_u32(&frame->body);
-    for (uint32_t count = get_u32(&frame->body); count > 0 && proc < clients.procs; count--)
-        service_failed(clients.service, proc++);
+    for (uint32_t count = get_u32(&frame->body); count > 0 && proc < sockets.procs; count--)
+        service_failed(sockets.service, proc++);
 }
 
-void clients_spawned(struct frame *frame)
+void pmi_sockets_spawned(struct frame *frame)
 {
     uint32_t ticket = get_u32(&frame->body), world = get_u32(&frame->body);
-    service_spawned(clients.service, ticket, world < clients.worlds ? world : 0);
+    service_spawned(sockets.service, ticket, world < sockets.worlds ? world : 0);
 }

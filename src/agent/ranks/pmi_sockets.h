@@ -5,22 +5,22 @@
 #include "agent/ranks/start.h"
 #include "pmi/service.h"
 
-void clients_start(void);
-struct service *clients_service(void);
+void pmi_sockets_start(void);
+struct service *pmi_sockets_service(void);
 /* The world must last as long as the agent. */
-void clients_add_world(const struct world *world);
-/* On the head, before clients_start: who decides when a barrier has lost a member. See pmi/service.h. */
-void clients_judge_with(bool (*judge)(uint32_t proc));
+void pmi_sockets_add_world(const struct world *world);
+/* On the head, before pmi_sockets_start: who decides when a barrier has lost a member. See pmi/service.h. */
+void pmi_sockets_judge_with(bool (*judge)(uint32_t proc));
 
 /* Returns the rank's end of its PMI socket, or -1 with errno. */
-int clients_connect(struct rank *rank);
+int pmi_sockets_connect(struct rank *rank);
 /* Reads what a dead rank had sent, and closes. Returns whether it left MPI unfinished. */
-bool clients_hear_out(struct rank *rank);
-void clients_gone(uint32_t proc);
+bool pmi_sockets_drain(struct rank *rank);
+void pmi_sockets_gone(uint32_t proc);
 
-void clients_from_parent(struct reader message);
-void clients_from_child(struct reader message);
-void clients_dead(struct frame *frame);
-void clients_spawned(struct frame *frame);
+void pmi_sockets_from_parent(struct reader message);
+void pmi_sockets_from_child(struct reader message);
+void pmi_sockets_dead(struct frame *frame);
+void pmi_sockets_spawned(struct frame *frame);
 
 #endif

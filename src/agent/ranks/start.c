@@ -69,30 +69,30 @@ void ranks_started(uint32_t proc, pid_t pid)
     agent_report(MSG_STARTED, proc, &body);
 }
 
-void ranks_ended(uint32_t proc, struct fate fate)
+void ranks_ended(uint32_t proc, struct rank_exit exit)
 {
     struct rank *rank = ranks_find(proc);
     /* What it said last comes first: MPI_Abort returns in some libraries, and the rank then exits with 0. */
-    bool unfinished = clients_hear_out(rank);
-    if (unfinished && fate.kind == FATE_EXITED && !fate.code)
-        fate.kind = FATE_UNFINISHED;
-    if (fate.kind != FATE_EXITED || fate.code)
+    bool unfinished = pmi_sockets_drain(rank);
+    if (unfinished && exit.kind == EXIT_CODE && !exit.code)
+        exit.kind = EXIT_UNFINISHED;
+    if (exit.kind != EXIT_CODE || exit.code)
         output_hurry(rank);
-    else if (rank->world->index && !*fate.text && !service_began(clients_service(), proc))
+    else if (rank->world->index && !*exit.text && !service_began(pmi_sockets_service(), proc))
         agent_note(NOTE_WARNING,
                    "spawned %s exited without calling MPI_Init, so its parent may wait for ever",
                    rank->world->apps[rank->app].argv.items[0]);
-    input_close(proc);
+    rank_stdin_close(proc);
     advance(rank, RANK_GONE);
     struct buffer body = {0};
-    put_fate(&body, &fate);
+    put_rank_exit(&body, &exit);
     agent_report(MSG_EXIT, proc, &body);
-    clients_gone(proc);
+    pmi_sockets_gone(proc);
 }
 
 static void refuse(const struct rank *rank, const char *why)
 {
-    ranks_ended(rank->proc, (struct fate){FATE_UNSTARTED, STATUS_LOST, why});
+    ranks_ended(rank->proc, (struct rank_exit){EXIT_UNSTARTED, STATUS_LOST, why});
 }
 
 static bool open_descriptors(struct rank *rank, struct launch *launch)
@@ -102,14 +102,14 @@ static bool open_descriptors(struct rank *rank, struct launch *launch)
     launch->terminal = reader && job->settings.tty;
     launch->fd_count = reader ? FD_COUNT : FD_STDIN;
     int *fds = launch->fds;
-    if ((fds[FD_PMI] = clients_connect(rank)) < 0)
+    if ((fds[FD_PMI] = pmi_sockets_connect(rank)) < 0)
         return false;
     if (launch->terminal)
-        return input_open_terminal(rank, fds);
+        return rank_stdin_open_terminal(rank, fds);
     if ((fds[FD_STDOUT] = output_open(rank, 0)) < 0)
         return false;
     fds[FD_STDERR] = job->one_stream ? dup(fds[FD_STDOUT]) : output_open(rank, 1);
-    return fds[FD_STDERR] >= 0 && (!reader || (fds[FD_STDIN] = input_open(rank->proc)) >= 0);
+    return fds[FD_STDERR] >= 0 && (!reader || (fds[FD_STDIN] = rank_stdin_open(rank->proc)) >= 0);
 }
 
 static void start(struct rank *rank)
@@ -117,13 +117,13 @@ static void start(struct rank *rank)
     struct launch launch = {.fds = {-1, -1, -1, -1}};
     const struct app *app = &rank->world->apps[rank->app];
     struct app program;
-    provision_rank(rank, &launch, app != ranks.chosen ? &program : NULL);
+    environment_for_rank(rank, &launch, app != ranks.chosen ? &program : NULL);
     if (app != ranks.chosen) {
-        custody_choose(&program);
+        keeper_link_choose(&program);
         app_free(&program);
         ranks.chosen = app;
     }
-    if (open_descriptors(rank, &launch) && custody_launch(rank->proc, &launch)) {
+    if (open_descriptors(rank, &launch) && keeper_link_launch(rank->proc, &launch)) {
         advance(rank, RANK_STARTING);
     } else {
         char *why = text_format("cannot connect its input and output: %s", strerror(errno));
@@ -212,7 +212,7 @@ void ranks_add_world(struct frame *frame)
     ranks.procs += world->size;
     size_t first = ranks.count;
     take_share(world);
-    clients_add_world(world);
+    pmi_sockets_add_world(world);
     if (ranks.count == first)
         return;
     refuse_if_too_many(first);

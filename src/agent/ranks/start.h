@@ -29,6 +29,6 @@ void ranks_cancel(struct reader range);
 void ranks_cancel_all(void);
 
 void ranks_started(uint32_t proc, pid_t pid);
-void ranks_ended(uint32_t proc, struct fate fate);
+void ranks_ended(uint32_t proc, struct rank_exit exit);
 
 #endif

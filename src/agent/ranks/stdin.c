@@ -36,7 +36,7 @@ static void settle(void *context)
     for (size_t i = 0; i < input.owed_count; i++) {
         if (wanted)
             agent_row(input.owed[i], NO_PROC, &(struct strings){0});
-        tree_obeyed(input.owed[i]);
+        ack_done(input.owed[i]);
     }
     input.owed_count = 0;
 }
@@ -56,7 +56,7 @@ static void add_inlet(uint32_t proc, int fd, bool terminal)
     stream_open(&inlet->stream, -1, fd);
 }
 
-int input_open(uint32_t proc)
+int rank_stdin_open(uint32_t proc)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) < 0)
@@ -65,7 +65,7 @@ int input_open(uint32_t proc)
     return ends[0];
 }
 
-bool input_open_terminal(struct rank *rank, int *fds)
+bool rank_stdin_open_terminal(struct rank *rank, int *fds)
 {
     int master = output_make_terminal(false, &fds[FD_STDIN]);
     if (master < 0)
@@ -78,7 +78,7 @@ bool input_open_terminal(struct rank *rank, int *fds)
     return (fds[FD_STDOUT] = dup(fds[FD_STDIN])) >= 0 && (fds[FD_STDERR] = dup(fds[FD_STDIN])) >= 0;
 }
 
-void input_close(uint32_t proc)
+void rank_stdin_close(uint32_t proc)
 {
     for (size_t i = 0; i < input.count; i++)
         if (input.all[i]->proc == proc) {
@@ -87,7 +87,7 @@ void input_close(uint32_t proc)
         }
 }
 
-void input_feed(struct frame *frame)
+void rank_stdin_write(struct frame *frame)
 {
     /* A terminal cannot be closed for input alone. Its end of file is Ctrl-D, twice in mid-line. */
     input.ended = !frame->body.size;
@@ -100,7 +100,7 @@ void input_feed(struct frame *frame)
     timer_start(&input.settle, 0, settle, NULL);
 }
 
-void input_resize(struct frame *frame)
+void rank_stdin_resize(struct frame *frame)
 {
     struct winsize size = {.ws_row = get_u16(&frame->body)};
     size.ws_col = get_u16(&frame->body);

@@ -8,12 +8,12 @@
 #include "agent/ranks/start.h"
 
 /* Returns the rank's end, or -1 with errno. */
-int input_open(uint32_t proc);
+int rank_stdin_open(uint32_t proc);
 /* For --tty: gives the rank one pty as all three of its stdio, in a launch's `fds`. False with errno. */
-bool input_open_terminal(struct rank *rank, int *fds);
-void input_close(uint32_t proc);
+bool rank_stdin_open_terminal(struct rank *rank, int *fds);
+void rank_stdin_close(uint32_t proc);
 
-void input_feed(struct frame *frame);
-void input_resize(struct frame *frame);
+void rank_stdin_write(struct frame *frame);
+void rank_stdin_resize(struct frame *frame);
 
 #endif

@@ -16,11 +16,11 @@ struct child {
     enum { CHILD_LOGIN, CHILD_UP, CHILD_LEAVING, CHILD_GONE } state;
     uint32_t node, count;
     struct link link;
-    struct pass pass;
+    struct link_token token;
     bool may_dial;
     uint32_t owed; /* credit */
     struct child *next_owed;
-    struct debts debts;
+    struct pending_acks pending_acks;
     struct timer deadline;
 };
 
@@ -37,7 +37,7 @@ static struct {
     struct child *owed;
     struct wave *waves;
     size_t wave_count;
-    struct door *door;
+    struct tcp_listener *listener;
     struct strings addresses;
     const char *name;
     bool ending;
@@ -73,7 +73,7 @@ bool tree_over(void)
     return !tree.present;
 }
 
-void tree_obeyed(uint32_t tag)
+void ack_done(uint32_t tag)
 {
     for (struct wave *wave = tree.waves; tag && wave < tree.waves + tree.wave_count; wave++)
         if (wave->tag == tag) {
@@ -85,26 +85,26 @@ void tree_obeyed(uint32_t tag)
         }
 }
 
-void debts_add(struct debts *debts, uint32_t tag)
+void pending_acks_add(struct pending_acks *pending_acks, uint32_t tag)
 {
     if (tag)
-        *APPEND(debts->tags, debts->count) = tag;
+        *APPEND(pending_acks->tags, pending_acks->count) = tag;
 }
 
-void debts_pay(struct debts *debts, uint32_t tag)
+void pending_acks_remove(struct pending_acks *pending_acks, uint32_t tag)
 {
-    for (size_t i = 0; i < debts->count; i++)
-        if (debts->tags[i] == tag) {
-            debts->tags[i] = debts->tags[--debts->count];
-            tree_obeyed(tag);
+    for (size_t i = 0; i < pending_acks->count; i++)
+        if (pending_acks->tags[i] == tag) {
+            pending_acks->tags[i] = pending_acks->tags[--pending_acks->count];
+            ack_done(tag);
             return;
         }
 }
 
-void debts_write_off(struct debts *debts)
+void pending_acks_clear(struct pending_acks *pending_acks)
 {
-    while (debts->count)
-        tree_obeyed(debts->tags[--debts->count]);
+    while (pending_acks->count)
+        ack_done(pending_acks->tags[--pending_acks->count]);
 }
 
 /* Returns how many acknowledgements it adds. */
@@ -113,7 +113,7 @@ static size_t send_to(struct child *child, const struct frame *frame)
     if (!child || child->state > CHILD_UP)
         return 0;
     link_send(&child->link, frame);
-    debts_add(&child->debts, frame->tag);
+    pending_acks_add(&child->pending_acks, frame->tag);
     return 1;
 }
 
@@ -126,11 +126,11 @@ bool tree_pass_down(const struct frame *frame)
     if (frame->tag)
         *APPEND(tree.waves, tree.wave_count) = (struct wave){frame->tag, pending + 1};
     if (!here)
-        tree_obeyed(frame->tag);
+        ack_done(frame->tag);
     return here;
 }
 
-void tree_repay(void)
+void tree_return_credit(void)
 {
     for (struct child *child; (child = tree.owed); child->owed = 0) {
         tree.owed = child->next_owed;
@@ -143,14 +143,14 @@ static void owe(struct child *child, size_t bytes)
     /* Credit goes back in lumps, which a child that has run out has always earned. */
     uint32_t lump = agent_self()->job->window / 4;
     bool listed = child->owed > lump;
-    output_spend(bytes);
+    credit_spend(bytes);
     child->owed += (uint32_t)bytes;
     if (!listed && child->owed > lump) {
         child->next_owed = tree.owed;
         tree.owed = child;
     }
-    if (output_solvent())
-        tree_repay();
+    if (credit_available())
+        tree_return_credit();
 }
 
 static void stop_expecting(struct child *child)
@@ -159,15 +159,15 @@ static void stop_expecting(struct child *child)
         return;
     child->may_dial = false;
     if (!--tree.dialling) {
-        door_close(tree.door);
-        tree.door = NULL;
+        tcp_listener_close(tree.listener);
+        tree.listener = NULL;
     }
 }
 
-static const struct pass *find_pass(uint32_t node)
+static const struct link_token *find_token(uint32_t node)
 {
     const struct child *child = route(node);
-    return child && child->node == node && child->may_dial && child->state == CHILD_UP ? &child->pass : NULL;
+    return child && child->node == node && child->may_dial && child->state == CHILD_UP ? &child->token : NULL;
 }
 
 static void admit(uint32_t node, int fd)
@@ -181,7 +181,7 @@ static void drop_routes(const struct child *child, uint32_t first, uint32_t coun
     for (uint32_t node = first; node - first < count && node - child->node < child->count; node++)
         if (route(node) == child)
             tree.routes[node - agent_self()->node] = NULL;
-    service_rerouted(clients_service());
+    service_rerouted(pmi_sockets_service());
 }
 
 static void forget(void *context)
@@ -212,7 +212,7 @@ static void let_go(struct child *child, uint32_t patience)
     stream_close(&child->link.lanes[LANE_TRAFFIC]);
     login_dismiss(&child->login, patience);
     timer_start(&child->deadline, patience, forget, child);
-    debts_write_off(&child->debts);
+    pending_acks_clear(&child->pending_acks);
 }
 
 static void lose(struct child *child, struct loss loss, uint32_t patience)
@@ -284,7 +284,7 @@ static void hear(void *context, struct frame *frame)
         if (child->state == CHILD_UP)
             let_go(child, EXIT_PATIENCE);
     } else if (frame->type == MSG_ACK) {
-        debts_pay(&child->debts, frame->tag);
+        pending_acks_remove(&child->pending_acks, frame->tag);
     } else {
         struct loss loss = frame->type == MSG_LOST ? get_loss(&body) : (struct loss){.cause = LOSS_FAULT};
         if (loss.cause != LOSS_FAULT)
@@ -361,9 +361,9 @@ static void queue_setup(struct child *child, const struct host *hosts)
     struct buffer body = {0};
     put_strings(&body, &tree.addresses);
     put_string(&body, tree.name);
-    put_u16(&body, door_port(tree.door));
+    put_u16(&body, tcp_listener_port(tree.listener));
     put_u8(&body, agent_self()->node == HEAD);
-    put_pass(&body, &child->pass);
+    put_link_token(&body, &child->token);
     put_job(&body, agent_self()->job);
     put_u32(&body, child->count);
     for (uint32_t i = 0; i < child->count; i++) {
@@ -380,7 +380,7 @@ struct setup get_setup(struct reader *reader)
     setup.name = text_copy(get_string(reader));
     setup.port = get_u16(reader);
     setup.under_head = get_u8(reader);
-    setup.pass = get_pass(reader);
+    setup.token = get_link_token(reader);
     setup.job = get_job(reader);
     setup.count = get_count(reader, 12);
     setup.hosts = mem_new(setup.count, sizeof *setup.hosts);
@@ -413,8 +413,8 @@ static void add_child(uint32_t node, const struct host *hosts, uint32_t count, u
         .on_greeted = greeted, .on_failed = failed, .on_exit = shell_exited, .host = hosts, .node = node};
     child->node = node;
     child->count = count;
-    child->pass = pass_create(node);
-    child->may_dial = tree.door != NULL;
+    child->token = link_token_create(node);
+    child->may_dial = tree.listener != NULL;
     tree.dialling += child->may_dial;
     tree.present++;
     while (tree.route_count < node - self->node + count)
@@ -430,8 +430,8 @@ void tree_add(uint32_t first, const struct host *hosts, uint32_t count, uint32_t
     const struct job *job = agent_self()->job;
     if (!count)
         return;
-    if (!tree.door && job->settings.link != LINK_SSH) {
-        tree.door = door_open(find_pass, admit);
+    if (!tree.listener && job->settings.link != LINK_SSH) {
+        tree.listener = tcp_listener_open(find_token, admit);
         strings_free(&tree.addresses);
         tree.addresses = net_addresses(job->settings.interface);
     }

@@ -16,7 +16,7 @@ struct setup {
     char *name;    /* of the parent, to try first; or "" */
     uint16_t port; /* 0 for no TCP */
     bool under_head;
-    struct pass pass;
+    struct link_token token;
     struct job job;
     struct host *hosts; /* its own, then its subtree's */
     uint32_t count;
@@ -33,24 +33,24 @@ void tree_add(uint32_t first, const struct host *hosts, uint32_t count, uint32_t
 /* A name for this host that children should try before its addresses. */
 void tree_prefer_name(const char *name);
 
-/* Sends a frame towards its addressees below. Returns whether this node is one, and owes tree_obeyed. */
+/* Sends a frame towards its addressees below. Returns whether this node is one, and owes ack_done. */
 bool tree_pass_down(const struct frame *frame);
-void tree_obeyed(uint32_t tag);
+void ack_done(uint32_t tag);
 
 /* The tags of the orders that a child or the keeper has been given, and has yet to acknowledge. */
-struct debts {
+struct pending_acks {
     uint32_t *tags;
     size_t count;
 };
 
 /* Tag 0 asks for nothing. */
-void debts_add(struct debts *debts, uint32_t tag);
-/* These call tree_obeyed: for one tag if it is owed, or for all of a debtor that is gone. */
-void debts_pay(struct debts *debts, uint32_t tag);
-void debts_write_off(struct debts *debts);
+void pending_acks_add(struct pending_acks *pending_acks, uint32_t tag);
+/* These call ack_done: for one tag if it is owed, or for all of a debtor that is gone. */
+void pending_acks_remove(struct pending_acks *pending_acks, uint32_t tag);
+void pending_acks_clear(struct pending_acks *pending_acks);
 
 /* Returns the credit for the output that was passed on. */
-void tree_repay(void);
+void tree_return_credit(void);
 /* Logins that have not succeeded within `linger` milliseconds are given up. */
 void tree_end(uint32_t linger);
 void tree_reaped(pid_t pid, int status);

@@ -181,7 +181,7 @@ static void abandon_warm(void *context)
     struct login *login = context;
     agent_note(NOTE_VERBOSE, "the kept connection to %s does not answer; making a new one",
                login->host->name);
-    master_retire(login->shell.shared);
+    ssh_master_retire(login->shell.shared);
     kill_shell(login);
 }
 
@@ -232,8 +232,8 @@ static void try_login(void *context)
     }
     bool first = !login->shell.path;
     login->words.size = 0;
-    shell_free(&login->shell);
-    login->shell = shell_for(agent_self()->job, login->host);
+    shell_command_free(&login->shell);
+    login->shell = shell_command_for(agent_self()->job, login->host);
     login->warm = login->shell.shared && first && access(login->shell.shared, F_OK) == 0;
     if (!start_shell(login)) {
         fail(

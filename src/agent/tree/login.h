@@ -22,7 +22,7 @@ struct login {
     enum phase phase;
     pid_t pid; /* 0 when there is no shell */
     int drops; /* by a server with too many logins in progress */
-    struct shell shell;
+    struct shell_command shell;
     struct stream talk, errors;
     struct reader unsent; /* of the binary */
     bool warm, awaits_room, late;

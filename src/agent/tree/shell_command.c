@@ -15,7 +15,7 @@ static struct {
     uint32_t seconds;
 } warm;
 
-void shell_keep_warm(const char *directory, uint32_t seconds)
+void shell_command_keep_warm(const char *directory, uint32_t seconds)
 {
     warm.directory = directory;
     warm.seconds = seconds;
@@ -50,7 +50,7 @@ static const struct kind *kind_of(const char *path)
     return kind;
 }
 
-static void share_connection(struct shell *shell, const struct job *job, const struct host *host)
+static void share_connection(struct shell_command *shell, const struct job *job, const struct host *host)
 {
     char *flags = strings_join(&job->settings.shell, " "),
          *who = text_format("%s %s %u", flags, host->user, host->port);
@@ -83,9 +83,9 @@ static bool add_users_words(struct strings *argv, const struct strings *words, c
     return placed;
 }
 
-struct shell shell_for(const struct job *job, const struct host *host)
+struct shell_command shell_command_for(const struct job *job, const struct host *host)
 {
-    struct shell shell = {0};
+    struct shell_command shell = {0};
     const struct strings *words = &job->settings.shell;
     const char *search = getenv("PATH");
     bool remote = job->settings.shell_kind != SHELL_FORK && words->count;
@@ -114,10 +114,10 @@ struct shell shell_for(const struct job *job, const struct host *host)
     return shell;
 }
 
-void shell_free(struct shell *shell)
+void shell_command_free(struct shell_command *shell)
 {
     free(shell->path);
     strings_free(&shell->argv);
     free(shell->shared);
-    *shell = (struct shell){0};
+    *shell = (struct shell_command){0};
 }

@@ -4,15 +4,15 @@
 
 #include "mpilite.h"
 
-struct shell {
+struct shell_command {
     char *path; /* NULL, with errno, if the program is not found */
     struct strings argv;
     char *shared; /* the socket of a connection that is kept warm, or NULL */
 };
 
 /* From now on OpenSSH keeps connections open for so long, with their sockets in this private directory. */
-void shell_keep_warm(const char *directory, uint32_t seconds);
-struct shell shell_for(const struct job *job, const struct host *host);
-void shell_free(struct shell *shell);
+void shell_command_keep_warm(const char *directory, uint32_t seconds);
+struct shell_command shell_command_for(const struct job *job, const struct host *host);
+void shell_command_free(struct shell_command *shell);
 
 #endif

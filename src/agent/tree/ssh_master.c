@@ -9,7 +9,7 @@
 #include "base/file.h"
 
 /* What `ssh -O stop` says. It answers at once even when its connection is dead. */
-bool master_retire(const char *path)
+bool ssh_master_retire(const char *path)
 {
     enum { HELLO = 1, MUX_VERSION = 4, STOP_LISTENING = 0x10000009, REPLY_BYTES = 24, PATIENCE = 200 };
     static const uint32_t words[] = {8, HELLO, MUX_VERSION, 8, STOP_LISTENING, 0};

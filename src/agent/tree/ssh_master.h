@@ -8,6 +8,6 @@
  * Asks it to take no more sessions, and to exit once those that it has are over; then removes its socket.
  * Merely removing that would let it remove its successor's later. Returns whether it was there.
  */
-bool master_retire(const char *path);
+bool ssh_master_retire(const char *path);
 
 #endif

@@ -12,27 +12,27 @@
 
 enum { MOST_CALLERS = 64, CALLER_PATIENCE = 5000, MOST_ADDRESSES = 16, STAGGER = 50, REST = 200 };
 
-struct pass pass_create(uint32_t node)
+struct link_token link_token_create(uint32_t node)
 {
-    struct pass pass = {.node = node};
-    random_hex(pass.hello, TOKEN_SIZE);
-    random_hex(pass.reply, TOKEN_SIZE);
-    return pass;
+    struct link_token token = {.node = node};
+    random_hex(token.hello, TOKEN_SIZE);
+    random_hex(token.reply, TOKEN_SIZE);
+    return token;
 }
 
-void put_pass(struct buffer *buffer, const struct pass *pass)
+void put_link_token(struct buffer *buffer, const struct link_token *token)
 {
-    put_u32(buffer, pass->node);
-    put_string(buffer, pass->hello);
-    put_string(buffer, pass->reply);
+    put_u32(buffer, token->node);
+    put_string(buffer, token->hello);
+    put_string(buffer, token->reply);
 }
 
-struct pass get_pass(struct reader *reader)
+struct link_token get_link_token(struct reader *reader)
 {
-    struct pass pass = {.node = get_u32(reader)};
-    snprintf(pass.hello, sizeof pass.hello, "%s", get_string(reader));
-    snprintf(pass.reply, sizeof pass.reply, "%s", get_string(reader));
-    return pass;
+    struct link_token token = {.node = get_u32(reader)};
+    snprintf(token.hello, sizeof token.hello, "%s", get_string(reader));
+    snprintf(token.reply, sizeof token.reply, "%s", get_string(reader));
+    return token;
 }
 
 /* One end of a connection that has not yet shown its token. */
@@ -81,13 +81,13 @@ static bool same_token(const char *a, const char *b)
     return !difference;
 }
 
-struct door {
+struct tcp_listener {
     int fd;
     uint16_t port;
     struct watch watch;
     struct timer rest;
     struct handshake callers[MOST_CALLERS];
-    const struct pass *(*find)(uint32_t);
+    const struct link_token *(*find)(uint32_t);
     void (*admit)(uint32_t, int);
 };
 
@@ -95,15 +95,15 @@ static void hear_caller(void *context, unsigned events)
 {
     (void)events;
     struct handshake *caller = context;
-    struct door *door = caller->owner;
+    struct tcp_listener *listener = caller->owner;
     int error = gather(caller, sizeof caller->bytes);
     if (error == EAGAIN)
         return;
     struct reader bytes = reader_of(caller->bytes, caller->size);
-    const struct pass *pass = error ? NULL : door->find(get_u32(&bytes));
-    if (pass && same_token(bytes.data, pass->hello) &&
-        write(caller->fd, pass->reply, TOKEN_SIZE) == TOKEN_SIZE)
-        door->admit(pass->node, release(caller));
+    const struct link_token *token = error ? NULL : listener->find(get_u32(&bytes));
+    if (token && same_token(bytes.data, token->hello) &&
+        write(caller->fd, token->reply, TOKEN_SIZE) == TOKEN_SIZE)
+        listener->admit(token->node, release(caller));
     else
         drop(caller);
 }
@@ -112,22 +112,22 @@ static void listen_again(void *context);
 
 static void accept_caller(void *context, unsigned events)
 {
-    struct door *door = context;
-    int fd = net_accept(door->fd);
+    struct tcp_listener *listener = context;
+    int fd = net_accept(listener->fd);
     if (fd < 0) {
         if (errno == EMFILE || errno == ENFILE) {
-            watch_stop(&door->watch);
-            timer_start(&door->rest, REST, listen_again, door);
+            watch_stop(&listener->watch);
+            timer_start(&listener->rest, REST, listen_again, listener);
         }
         return;
     }
     /* With no place free the oldest caller gives way, so silent ones cannot keep an agent out. */
-    struct handshake *caller = door->callers;
+    struct handshake *caller = listener->callers;
     for (size_t i = 1; i < MOST_CALLERS; i++)
-        if (door->callers[i].deadline.due < caller->deadline.due)
-            caller = &door->callers[i];
+        if (listener->callers[i].deadline.due < caller->deadline.due)
+            caller = &listener->callers[i];
     drop(caller);
-    *caller = (struct handshake){.owner = door, .fd = fd};
+    *caller = (struct handshake){.owner = listener, .fd = fd};
     watch_set(&caller->watch, fd, WATCH_READ, hear_caller, caller);
     timer_start(&caller->deadline, CALLER_PATIENCE, drop, caller);
     hear_caller(caller, events);
@@ -135,46 +135,47 @@ static void accept_caller(void *context, unsigned events)
 
 static void listen_again(void *context)
 {
-    struct door *door = context;
-    watch_set(&door->watch, door->fd, WATCH_READ, accept_caller, door);
+    struct tcp_listener *listener = context;
+    watch_set(&listener->watch, listener->fd, WATCH_READ, accept_caller, listener);
 }
 
-struct door *door_open(const struct pass *(*find)(uint32_t), void (*admit)(uint32_t, int))
+struct tcp_listener *tcp_listener_open(const struct link_token *(*find)(uint32_t),
+                                       void (*admit)(uint32_t, int))
 {
     uint16_t port;
     int fd = net_listen(false, &port);
     if (fd < 0)
         return NULL;
-    struct door *door = mem_new(1, sizeof *door);
-    door->fd = fd;
-    door->port = port;
-    door->find = find;
-    door->admit = admit;
-    listen_again(door);
-    return door;
+    struct tcp_listener *listener = mem_new(1, sizeof *listener);
+    listener->fd = fd;
+    listener->port = port;
+    listener->find = find;
+    listener->admit = admit;
+    listen_again(listener);
+    return listener;
 }
 
-uint16_t door_port(const struct door *door)
+uint16_t tcp_listener_port(const struct tcp_listener *listener)
 {
-    return door ? door->port : 0;
+    return listener ? listener->port : 0;
 }
 
-void door_close(struct door *door)
+void tcp_listener_close(struct tcp_listener *listener)
 {
-    if (!door)
+    if (!listener)
         return;
     for (size_t i = 0; i < MOST_CALLERS; i++)
-        drop(&door->callers[i]);
-    watch_stop(&door->watch);
-    timer_stop(&door->rest);
-    file_close(&door->fd);
-    loop_free(door);
+        drop(&listener->callers[i]);
+    watch_stop(&listener->watch);
+    timer_stop(&listener->rest);
+    file_close(&listener->fd);
+    loop_free(listener);
 }
 
-struct dial {
+struct tcp_dial {
     struct strings addresses;
     uint16_t port;
-    struct pass pass;
+    struct link_token token;
     struct handshake calls[MOST_ADDRESSES];
     uint32_t tried, failed;
     int error;
@@ -183,7 +184,7 @@ struct dial {
     void *context;
 };
 
-void dial_cancel(struct dial *dial)
+void tcp_dial_cancel(struct tcp_dial *dial)
 {
     if (!dial)
         return;
@@ -195,9 +196,9 @@ void dial_cancel(struct dial *dial)
     loop_free(dial);
 }
 
-static void finish(struct dial *dial, int fd, int error)
+static void finish(struct tcp_dial *dial, int fd, int error)
 {
-    dial_cancel(dial);
+    tcp_dial_cancel(dial);
     dial->done(dial->context, fd, error);
 }
 
@@ -208,7 +209,7 @@ static void time_out(void *context)
 
 static void call_next(void *context);
 
-static void call_failed(struct dial *dial, struct handshake *call, int error)
+static void call_failed(struct tcp_dial *dial, struct handshake *call, int error)
 {
     drop(call);
     dial->error = dial->error ? dial->error : error;
@@ -221,19 +222,19 @@ static void call_failed(struct dial *dial, struct handshake *call, int error)
 static void call_ready(void *context, unsigned events)
 {
     struct handshake *call = context;
-    struct dial *dial = call->owner;
+    struct tcp_dial *dial = call->owner;
     int error = EAGAIN;
     if (events & WATCH_WRITE) {
         struct buffer hello = {0};
-        put_u32(&hello, dial->pass.node);
-        put_raw(&hello, dial->pass.hello, TOKEN_SIZE);
+        put_u32(&hello, dial->token.node);
+        put_raw(&hello, dial->token.hello, TOKEN_SIZE);
         error = write(call->fd, hello.data, hello.size) < 0 ? errno : EAGAIN;
         buffer_free(&hello);
         watch_set(&call->watch, call->fd, WATCH_READ, call_ready, call);
     } else {
         error = gather(call, TOKEN_SIZE);
     }
-    if (!error && same_token(call->bytes, dial->pass.reply))
+    if (!error && same_token(call->bytes, dial->token.reply))
         finish(dial, release(call), 0);
     else if (error != EAGAIN)
         call_failed(dial, call, error ? error : EPROTO);
@@ -241,7 +242,7 @@ static void call_ready(void *context, unsigned events)
 
 static void call_next(void *context)
 {
-    struct dial *dial = context;
+    struct tcp_dial *dial = context;
     if (dial->tried == dial->addresses.count)
         return;
     struct handshake *call = &dial->calls[dial->tried];
@@ -255,12 +256,13 @@ static void call_next(void *context)
     timer_start(&dial->next, STAGGER, call_next, dial);
 }
 
-struct dial *dial_start(const struct strings *addresses, uint16_t port, const struct pass *pass,
-                        uint32_t milliseconds, void (*done)(void *, int, int), void *context)
+struct tcp_dial *tcp_dial_start(const struct strings *addresses, uint16_t port,
+                                const struct link_token *token, uint32_t milliseconds,
+                                void (*done)(void *, int, int), void *context)
 {
-    struct dial *dial = mem_new(1, sizeof *dial);
+    struct tcp_dial *dial = mem_new(1, sizeof *dial);
     dial->port = port;
-    dial->pass = *pass;
+    dial->token = *token;
     dial->done = done;
     dial->context = context;
     /* An address that both have (docker0) leads back here. If all do, the peer is here. */

@@ -9,31 +9,33 @@
 
 enum { TOKEN_SIZE = 32 };
 
-struct pass {
+struct link_token {
     uint32_t node;
     char hello[TOKEN_SIZE + 1], reply[TOKEN_SIZE + 1];
 };
 
-struct pass pass_create(uint32_t node);
-void put_pass(struct buffer *buffer, const struct pass *pass);
-struct pass get_pass(struct reader *reader);
+struct link_token link_token_create(uint32_t node);
+void put_link_token(struct buffer *buffer, const struct link_token *token);
+struct link_token get_link_token(struct reader *reader);
 
-struct door;
+struct tcp_listener;
 
 /* `find` gives the pass that a node may still use, or NULL. `admit` takes the connection. NULL on failure. */
-struct door *door_open(const struct pass *(*find)(uint32_t node), void (*admit)(uint32_t node, int fd));
+struct tcp_listener *tcp_listener_open(const struct link_token *(*find)(uint32_t node),
+                                       void (*admit)(uint32_t node, int fd));
 /* 0 for NULL. */
-uint16_t door_port(const struct door *door);
-void door_close(struct door *door);
+uint16_t tcp_listener_port(const struct tcp_listener *listener);
+void tcp_listener_close(struct tcp_listener *listener);
 
-struct dial;
+struct tcp_dial;
 
 /*
  * Tries the addresses, each a little after the one before, but for those that this host has too.
  * Calls `done` once, from the loop, with a connection or with -1 and an errno; the dial is then gone.
  */
-struct dial *dial_start(const struct strings *addresses, uint16_t port, const struct pass *pass,
-                        uint32_t milliseconds, void (*done)(void *context, int fd, int error), void *context);
-void dial_cancel(struct dial *dial);
+struct tcp_dial *tcp_dial_start(const struct strings *addresses, uint16_t port,
+                                const struct link_token *token, uint32_t milliseconds,
+                                void (*done)(void *context, int fd, int error), void *context);
+void tcp_dial_cancel(struct tcp_dial *dial);
 
 #endif

@@ -183,12 +183,12 @@ static void arrive(struct barrier *barrier, uint32_t proc)
 void barrier_on_release(struct service *service, struct reader body)
 {
     struct reader description = get_bytes(&body), context = get_raw(&body, 4);
-    bool deserted = get_u8(&body);
+    bool left_barrier = get_u8(&body);
     if (body.bad)
         return;
     store_absorb(service, body, false);
     struct view *view = world_of(service, description);
-    if (view && deserted)
+    if (view && left_barrier)
         view->broken = true;
     struct barrier *barrier = find(service, description);
     if (!barrier)
@@ -196,17 +196,17 @@ void barrier_on_release(struct service *service, struct reader body)
     for (struct request *request = service->requests, *next; request; request = next) {
         next = request->next;
         if (request->barrier == barrier)
-            request_finish(service, request->ticket, deserted ? MISSING : DONE, context);
+            request_finish(service, request->ticket, left_barrier ? MISSING : DONE, context);
     }
     destroy(service, barrier);
 }
 
-static void release(struct service *service, struct reader description, bool deserted)
+static void release(struct service *service, struct reader description, bool left_barrier)
 {
     struct buffer body = {0}, message = {0};
     put_bytes(&body, description.data, description.size);
     put_u32(&body, ++service->contexts);
-    put_u8(&body, deserted);
+    put_u8(&body, left_barrier);
     put_u8(&message, TOPIC_RELEASE);
     put_raw(&message, body.data, body.size);
     store_spread(service, &message);
@@ -216,13 +216,13 @@ static void release(struct service *service, struct reader description, bool des
 
 static void conclude(struct service *service, const struct barrier *barrier)
 {
-    const uint8_t *deserter = memchr(barrier->marks, EXCUSED, barrier->span);
+    const uint8_t *leaver = memchr(barrier->marks, EXCUSED, barrier->span);
     bool anybody_waits = false;
     for (struct reader arrivals = contents(&barrier->arrivals); arrivals.size && !anybody_waits;)
         anybody_waits = service->standings[get_u32(&arrivals)] == ALIVE;
-    if (!deserter || !anybody_waits ||
-        service->hooks.deserted(barrier->first + (uint32_t)(deserter - barrier->marks)))
-        release(service, contents(&barrier->description), deserter != NULL);
+    if (!leaver || !anybody_waits ||
+        service->hooks.left_barrier(barrier->first + (uint32_t)(leaver - barrier->marks)))
+        release(service, contents(&barrier->description), leaver != NULL);
 }
 
 /* May free the barrier. */
@@ -327,7 +327,7 @@ struct reader service_stalled(struct service *service, uint64_t patience)
     return ABSENT;
 }
 
-bool service_lagging(const struct service *service, struct reader barrier, uint32_t proc)
+bool service_is_missing(const struct service *service, struct reader barrier, uint32_t proc)
 {
     const struct barrier *entered = find(service, barrier);
     return service_rank(service, proc) && service->standings[proc] == ALIVE && is_member(barrier, proc) &&

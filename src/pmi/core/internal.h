@@ -187,7 +187,7 @@ enum space {
     SPACE_FAR,  /* and for the others */
     SPACE_ATTRIBUTE,
     SPACE_GROUP,
-    SPACE_LITTER,
+    SPACE_LEFTOVER,
     SPACE_WORLD,
     SPACE_NAME, /* only to park under */
 };
@@ -225,7 +225,7 @@ enum collective { BARRIER_PMI, FENCE, CONNECT, DISCONNECT, CONSTRUCT, DESTRUCT }
 /* Sorts and merges the ranges, and writes them as barrier_enter wants its members. */
 void barrier_put_members(struct buffer *members, struct range *ranges, uint32_t count);
 /*
- * The outcome is DONE, MISSING if members deserted, or REFUSED if the caller cannot enter.
+ * The outcome is DONE, MISSING if members left_barrier, or REFUSED if the caller cannot enter.
  * With the first two, the data is a u32 that no other barrier of the job gets, and never 0.
  */
 void barrier_enter(const struct call *call, finisher *finish, enum collective kind, const char *name,
@@ -273,13 +273,13 @@ void spawn_from_fields(const struct call *call, finisher *finish, const struct s
 void pmi_serve(struct client *client, uint32_t version, const struct strings *fields);
 char *pmi_world_name(const struct service *service, uint32_t index);
 
-/* litter.c: files that a library would leave behind if it were killed */
+/* leftover_file.c: files that a library would leave behind if it were killed */
 
-void litter_add(struct client *client, const char *path);
+void leftover_files_add(struct client *client, const char *path);
 /* Those that MPICH 5 names after the client's world. */
-void litter_foresee(struct client *client);
+void leftover_files_foresee(struct client *client);
 /* The one that a PMI value may name. */
-void litter_notice(struct client *client, const char *value);
+void leftover_files_notice(struct client *client, const char *value);
 
 /* The engines */
 

@@ -5,30 +5,30 @@
 #include "pmi/core/internal.h"
 
 /* Through the store, so that each path is told once and counts towards the rank's limit. */
-void litter_add(struct client *client, const char *path)
+void leftover_files_add(struct client *client, const char *path)
 {
-    if (!store_get(client->service, SPACE_LITTER, 0, path).bad)
+    if (!store_get(client->service, SPACE_LEFTOVER, 0, path).bad)
         return;
-    store_put(client, SPACE_LITTER, 0, path, NOTHING);
+    store_put(client, SPACE_LEFTOVER, 0, path, NOTHING);
     if (!client->error)
-        client->service->hooks.litter(path);
+        client->service->hooks.leftover_file(path);
 }
 
 /* MPICH 5 keeps these until MPI_Finalize. */
-void litter_foresee(struct client *client)
+void leftover_files_foresee(struct client *client)
 {
     static const char *const segments[] = {"shm", "vci"};
     const struct view *view = client->rank->view;
     for (size_t i = 0; i < COUNT(segments); i++) {
         char *path = text_format("/dev/shm/mpich_%s_%x_%u", segments[i],
                                  text_hash(view->name, strlen(view->name)), view->node_number);
-        litter_add(client, path);
+        leftover_files_add(client, path);
         free(path);
     }
 }
 
 /* MVAPICH, Intel MPI and older MPICH unlink a segment once all ranks here have read its path from us. */
-void litter_notice(struct client *client, const char *value)
+void leftover_files_notice(struct client *client, const char *value)
 {
     static const char *const prefixes[] = {"/dev/shm/mpich_shar_tmp", "/dev/shm/Intel_MPI_"};
     static const char plain[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_";
@@ -40,6 +40,6 @@ void litter_notice(struct client *client, const char *value)
     for (size_t i = 0; i < COUNT(prefixes); i++) {
         size_t size = strlen(prefixes[i]);
         if (text_starts(path, prefixes[i]) && !path[size + strspn(path + size, plain)])
-            litter_add(client, path);
+            leftover_files_add(client, path);
     }
 }

@@ -80,7 +80,7 @@ char *pmi_world_name(const struct service *service, uint32_t index)
 static void begin(struct client *client)
 {
     client->rank->began = client->rank->unfinished[CLIENT_PMI] = true;
-    litter_foresee(client);
+    leftover_files_foresee(client);
 }
 
 /* It comes again for each MPI session, and for each program that a script runs. */
@@ -144,7 +144,7 @@ static void serve_fact(const struct call *call, const struct strings *fields)
 static void put(const struct call *call, enum space space, const char *key, const char *value)
 {
     struct client *client = call->client;
-    litter_notice(client, value);
+    leftover_files_notice(client, value);
     store_put(client, space, client->rank->view->world->index, key, reader_of(value, strlen(value)));
     finish(call, client->error ? REFUSED : DONE, NOTHING);
 }

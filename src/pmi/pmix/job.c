@@ -132,7 +132,7 @@ static void register_files(struct client *client, const char *list)
         const char *path = paths.items[i];
         bool inside = *scratch && text_starts(path, scratch) && path[strlen(scratch)] == '/';
         if (*path == '/' && !inside)
-            litter_add(client, path);
+            leftover_files_add(client, path);
     }
     strings_free(&paths);
 }
