@@ -95,7 +95,7 @@ LINT_SHELL = $(sort $(wildcard tests/*/*.sh docs/*.bash docs/*/*.bash) \
 
 lint:
 	+@$(BUILD_ALL) -k -Otarget BUILD=build/lint BINARY=build/lint/mpilite CFLAGS='-O2 -Werror' \
-		lint-format lint-shell lint-manual build/lint/mpilite $(LINT_C:%=lint-tidy/%)
+		lint-format lint-shell lint-manual lint-layers build/lint/mpilite $(LINT_C:%=lint-tidy/%)
 
 lint-format:
 	clang-format --dry-run -Werror $(LINT_C) $(LINT_HEADERS)
@@ -106,9 +106,12 @@ lint-shell:
 lint-manual:
 	mandoc -T lint docs/mpilite.1
 
+lint-layers:
+	tests/layers
+
 lint-tidy/%:
 	clang-tidy --quiet $* -- $(LANGUAGE) $(MPICH_HEADERS) -fno-caret-diagnostics
 
 .PRECIOUS: $(BUILD)/fuzz_%
 .PHONY: setup test test-unit run-units test-e2e test-cluster test-programs test-sanitize soak bench fuzz lint \
-	lint-format lint-shell lint-manual
+	lint-format lint-shell lint-manual lint-layers
