@@ -197,6 +197,9 @@ uint32_t job_beat(const struct job *job);
 /* Whether a rank of the first world gets stdin. */
 bool job_reads_stdin(const struct job *job, uint32_t proc);
 
+/* Numbers the nodes from 0 by first appearance, and returns that number for each rank. Handed over. */
+uint32_t *number_nodes(const uint32_t *nodes, uint32_t size);
+
 /* The gets mark the reader bad when they fail. A exit and a loss borrow from it; the others own copies. */
 void put_job(struct buffer *buffer, const struct job *job);
 struct job get_job(struct reader *reader);

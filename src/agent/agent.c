@@ -1,10 +1,10 @@
 #include "agent/agent.h"
 
-#include <stdlib.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
+#include "agent/core/acks.h"
 #include "agent/queries/check.h"
 #include "agent/queries/clean.h"
 #include "agent/queries/ps.h"
@@ -21,54 +21,8 @@
 #include "common/scratch.h"
 
 static struct {
-    struct agent self;
     bool suspended, held, ending, done;
-    struct timer review;
 } agent;
-
-const struct agent *agent_self(void)
-{
-    return &agent.self;
-}
-
-void agent_report(enum message type, uint32_t tag, struct buffer *body)
-{
-    struct buffer none = {0};
-    body = body ? body : &none;
-    agent.self.up(&(struct frame){type, agent.self.node, tag, reader_of(body->data, body->size)});
-    buffer_free(body);
-}
-
-void agent_row(uint32_t tag, uint32_t proc, struct strings *cells)
-{
-    struct buffer body = {0};
-    put_u32(&body, proc);
-    put_strings(&body, cells);
-    strings_free(cells);
-    agent_report(MSG_ROW, tag, &body);
-}
-
-void agent_note(enum note level, const char *format, ...)
-{
-    if (level == NOTE_VERBOSE && !agent.self.job->settings.verbose)
-        return;
-    struct buffer body = {0};
-    char *text;
-    FORMAT_INTO(text, format);
-    put_string(&body, text);
-    free(text);
-    agent_report(MSG_NOTE, level, &body);
-}
-
-void agent_fault(enum phase phase, const char *format, ...)
-{
-    struct buffer body = {0};
-    char *text;
-    FORMAT_INTO(text, format);
-    put_loss(&body, &(struct loss){LOSS_FAULT, phase, 1, 0, text});
-    free(text);
-    agent_report(MSG_LOST, 0, &body);
-}
 
 static void review(void *context)
 {
@@ -78,14 +32,8 @@ static void review(void *context)
         return;
     agent.done = true;
     /* What was made after the keeper had died, or had failed to start. */
-    scratch_remove(agent.self.job, agent.self.node);
+    scratch_remove(agent_self()->job, agent_self()->node);
     agent_report(MSG_DONE, 0, NULL);
-}
-
-void agent_review(void)
-{
-    if (agent.ending)
-        timer_start(&agent.review, 0, review, NULL);
 }
 
 static void end(struct frame *frame)
@@ -176,13 +124,14 @@ void agent_abandon(void)
     buffer_free(&body);
 }
 
-void agent_relay(const struct frame *frame)
+/* Passes on a report from a child. */
+static void relay(const struct frame *frame)
 {
     struct reader body = frame->body;
     if (frame->type == MSG_PMI)
         pmi_sockets_from_child(body);
     else
-        agent.self.up(frame);
+        agent_self()->up(frame);
     if (frame->type == MSG_EXIT && get_rank_exit(&body).kind != EXIT_ABORT)
         pmi_sockets_gone(frame->tag);
 }
@@ -191,7 +140,7 @@ static void handle_signal(int number, bool by_kernel)
 {
     (void)by_kernel;
     if (number == SIGTERM || number == SIGINT || number == SIGHUP || number == SIGQUIT)
-        agent.self.on_signal(number);
+        agent_self()->on_signal(number);
     int status;
     for (pid_t pid; number == SIGCHLD && (pid = waitpid(-1, &status, WNOHANG)) > 0;)
         if (!keeper_link_reaped(pid, status) && !stacks_reaped(pid))
@@ -200,7 +149,8 @@ static void handle_signal(int number, bool by_kernel)
 
 void agent_start(const struct agent *self)
 {
-    agent.self = *self;
+    agent_self_set(self, review);
+    tree_start(relay, pmi_sockets_rerouted);
     proc_rename("mpilite-agent");
     umask(077);
     struct rlimit files;
@@ -208,7 +158,7 @@ void agent_start(const struct agent *self)
     files.rlim_cur = files.rlim_max;
     setrlimit(RLIMIT_NOFILE, &files);
     sigset_t all = signals_take_all();
-    keeper_link_start();
+    keeper_link_start(&(struct keeper_hooks){ranks_started, ranks_ended, ranks_cancel_all});
     loop_signals(&all, handle_signal);
     output_credit(self->job->window);
     pmi_sockets_start();

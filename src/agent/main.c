@@ -10,6 +10,7 @@
 #include "agent/ranks/keeper_link.h"
 #include "agent/tree/bootstrap.h"
 #include "agent/tree/children.h"
+#include "agent/tree/setup.h"
 #include "base/file.h"
 #include "base/net.h"
 #include "base/signals.h"

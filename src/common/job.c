@@ -248,3 +248,18 @@ struct loss get_loss(struct reader *reader)
     loss.words = get_string(reader);
     return loss;
 }
+
+uint32_t *number_nodes(const uint32_t *nodes, uint32_t size)
+{
+    uint32_t highest = 0, count = 0;
+    for (uint32_t i = 0; i < size; i++)
+        highest = GREATER(highest, nodes[i]);
+    uint32_t *seen = mem_new((size_t)highest + 1, sizeof *seen), *numbers = mem_new(size, sizeof *numbers);
+    for (uint32_t i = 0; i < size; i++) {
+        if (!seen[nodes[i]])
+            seen[nodes[i]] = ++count;
+        numbers[i] = seen[nodes[i]] - 1;
+    }
+    free(seen);
+    return numbers;
+}

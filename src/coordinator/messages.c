@@ -120,16 +120,14 @@ void voice_introduce(const struct world *world)
 {
     if (!output_needs_ranks(&voice.records->plan->output))
         return;
-    /* As MPILITE_NODE: by lowest rank. 0 is for none yet. */
-    uint32_t *numbers = mem_new(voice.records->node_count, sizeof *numbers), count = 0;
+    uint32_t *numbers = number_nodes(world->nodes, world->size);
     for (uint32_t rank = 0; rank < world->size; rank++) {
         uint32_t node = world->nodes[rank];
-        numbers[node] = numbers[node] ? numbers[node] : ++count;
         struct buffer body = {0};
         put_u32(&body, world->index);
         put_u32(&body, rank);
         put_u32(&body, world->size);
-        put_u32(&body, numbers[node] - 1);
+        put_u32(&body, numbers[rank]);
         put_string(&body, voice.records->hosts[node].name);
         link_post(voice.front, MSG_RANK, 0, world->first + rank, &body);
     }

@@ -46,7 +46,7 @@ void service_destroy(struct service *service)
 static void add_ranks(struct service *service, struct view *view)
 {
     const struct world *world = view->world;
-    uint32_t *numbers = mapping_number(world->nodes, world->size);
+    uint32_t *numbers = number_nodes(world->nodes, world->size);
     for (uint32_t i = 0, appnum = 0, app_first = 0; i < world->size; i++) {
         while (appnum + 1 < world->app_count && i - app_first >= world->apps[appnum].count)
             app_first += world->apps[appnum++].count;

@@ -2,7 +2,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "agent/tree/children.h"
+#include "agent/tree/setup.h"
+#include "transport.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

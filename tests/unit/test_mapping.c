@@ -4,7 +4,7 @@
 
 static char *mapping_of(const uint32_t *nodes, uint32_t size)
 {
-    uint32_t *numbers = mapping_number(nodes, size);
+    uint32_t *numbers = number_nodes(nodes, size);
     char *text = mapping_describe(numbers, size);
     free(numbers);
     return text;

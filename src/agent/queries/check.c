@@ -8,8 +8,8 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "agent/agent.h"
-#include "agent/tree/children.h"
+#include "agent/core/acks.h"
+#include "agent/core/self.h"
 #include "agent/tree/tcp_connect.h"
 #include "base/file.h"
 #include "base/net.h"

@@ -6,8 +6,8 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "agent/agent.h"
-#include "agent/tree/children.h"
+#include "agent/core/acks.h"
+#include "agent/core/self.h"
 #include "base/proc.h"
 #include "common/scratch.h"
 

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "agent/agent.h"
+#include "agent/core/self.h"
 #include "agent/ranks/keeper_link.h"
 #include "agent/ranks/pmi_sockets.h"
 
@@ -11,12 +11,10 @@ static uint32_t proc_by_environment(pid_t pid)
 {
     char *rank = proc_variable(pid, "MPILITE_RANK"), *world = proc_variable(pid, "MPILITE_WORLD");
     uint32_t number, index, proc = NO_PROC;
-    size_t count = 0;
-    struct rank *const *ranks = ranks_all(&count);
     if (text_number(rank, 0, MAX_RANKS, &number) && text_number(world, 0, MAX_RANKS, &index))
-        for (size_t i = 0; i < count; i++)
-            if (ranks[i]->world->index == index && ranks[i]->world->first + number == ranks[i]->proc)
-                proc = ranks[i]->proc;
+        for (size_t i = 0; i < ranks_count(); i++)
+            if (ranks_at(i)->world->index == index && ranks_at(i)->world->first + number == ranks_at(i)->proc)
+                proc = ranks_at(i)->proc;
     free(rank);
     free(world);
     return proc;
@@ -29,11 +27,9 @@ static uint32_t proc_of(const struct processes *all, const uint32_t *procs, size
         for (size_t i = index; i-- > 0;)
             if (all->items[i].pid == process->parent)
                 return procs[i];
-    size_t count;
-    struct rank *const *ranks = ranks_all(&count);
-    for (size_t i = 0; i < count; i++)
-        if (ranks[i]->pid == process->group && ranks[i]->state == RANK_RUNNING)
-            return ranks[i]->proc;
+    for (size_t i = 0; i < ranks_count(); i++)
+        if (ranks_at(i)->pid == process->group && ranks_at(i)->state == RANK_RUNNING)
+            return ranks_at(i)->proc;
     return proc_by_environment(process->pid);
 }
 
@@ -57,12 +53,10 @@ void ps_processes(struct frame *frame)
         procs[i] = proc_of(&all, procs, i);
         report_process(frame->tag, procs[i], &all.items[i]);
     }
-    size_t count;
-    struct rank *const *ranks = ranks_all(&count);
-    for (size_t i = 0; i < count && !proc_available(); i++)
-        if (ranks[i]->state == RANK_RUNNING)
-            report_process(frame->tag, ranks[i]->proc,
-                           &(struct process){.pid = ranks[i]->pid, .name = "no /proc"});
+    for (size_t i = 0; i < ranks_count() && !proc_available(); i++)
+        if (ranks_at(i)->state == RANK_RUNNING)
+            report_process(frame->tag, ranks_at(i)->proc,
+                           &(struct process){.pid = ranks_at(i)->pid, .name = "no /proc"});
     free(procs);
     free(all.items);
 }
@@ -90,21 +84,19 @@ bool ps_worker(const struct rank *rank, struct process *worker)
 
 void ps_missing_ranks(struct frame *frame)
 {
-    size_t count;
-    struct rank *const *ranks = ranks_all(&count);
-    for (size_t i = 0; i < count; i++) {
-        if (!service_is_missing(pmi_sockets_service(), frame->body, ranks[i]->proc))
+    for (size_t i = 0; i < ranks_count(); i++) {
+        if (!service_is_missing(pmi_sockets_service(), frame->body, ranks_at(i)->proc))
             continue;
         struct strings cells = {0};
         struct process worker;
-        if (ps_worker(ranks[i], &worker)) {
+        if (ps_worker(ranks_at(i), &worker)) {
             char *channel = proc_wait_channel(worker.pid);
             strings_add_format(&cells, "%s is %s%s%s", worker.name, proc_state_name(worker.state),
                                *channel ? " in " : "", channel);
             free(channel);
         } else {
-            strings_add(&cells, ranks[i]->state == RANK_RUNNING ? "running" : "not started");
+            strings_add(&cells, ranks_at(i)->state == RANK_RUNNING ? "running" : "not started");
         }
-        agent_row(frame->tag, ranks[i]->proc, &cells);
+        agent_row(frame->tag, ranks_at(i)->proc, &cells);
     }
 }

@@ -2,8 +2,9 @@
 #ifndef AGENT_QUERIES_PS_H
 #define AGENT_QUERIES_PS_H
 
-#include "agent/ranks/start.h"
+#include "agent/ranks/table.h"
 #include "base/proc.h"
+#include "transport.h"
 
 /* A row for each process: pid, parent, state, CPU seconds, resident bytes, command. */
 void ps_processes(struct frame *frame);

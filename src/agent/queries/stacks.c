@@ -5,9 +5,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "agent/agent.h"
+#include "agent/core/acks.h"
+#include "agent/core/self.h"
 #include "agent/queries/ps.h"
-#include "agent/tree/children.h"
 #include "base/file.h"
 #include "base/spawn.h"
 
@@ -117,11 +117,9 @@ static void probe_rank(const struct rank *rank)
 
 static void proceed(void)
 {
-    size_t count;
-    struct rank *const *ranks = ranks_all(&count);
     while (stacks.tag_count) {
-        while (!stacks.cancelled && stacks.next < count && stacks.running < MOST_AT_ONCE)
-            probe_rank(ranks[stacks.next++]);
+        while (!stacks.cancelled && stacks.next < ranks_count() && stacks.running < MOST_AT_ONCE)
+            probe_rank(ranks_at(stacks.next++));
         if (stacks.running)
             return;
         ack_done(stacks.tags[0]);

@@ -6,7 +6,7 @@
 #include <strings.h>
 #include <unistd.h>
 
-#include "agent/agent.h"
+#include "agent/core/self.h"
 #include "agent/ranks/cpu_bind.h"
 #include "agent/ranks/pmi_sockets.h"
 #include "agent/ranks/stage_receive.h"

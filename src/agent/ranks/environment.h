@@ -2,7 +2,7 @@
 #ifndef AGENT_RANKS_ENVIRONMENT_H
 #define AGENT_RANKS_ENVIRONMENT_H
 
-#include "agent/ranks/start.h"
+#include "agent/ranks/table.h"
 #include "common/launch.h"
 
 /*

@@ -4,9 +4,9 @@
 #include <string.h>
 #include <sys/wait.h>
 
-#include "agent/agent.h"
+#include "agent/core/acks.h"
+#include "agent/core/self.h"
 #include "agent/ranks/output.h"
-#include "agent/ranks/start.h"
 #include "agent/tree/children.h"
 #include "base/net.h"
 #include "base/signals.h"
@@ -18,6 +18,7 @@ enum { SWEEP_STEP = 5, MARGIN = 2000, REMOVAL_PATIENCE = 120 * 1000 };
 
 static struct {
     struct keeper process;
+    struct keeper_hooks hooks;
     struct link link;
     bool born_childless, swept, dead, over;
     struct pending_acks pending_acks;
@@ -63,7 +64,7 @@ static void bury(void)
     keeper.dead = true;
     keeper.died_at = loop_now();
     link_close(&keeper.link);
-    ranks_cancel_all();
+    keeper.hooks.gone();
 }
 
 bool keeper_link_reaped(pid_t pid, int status)
@@ -98,10 +99,10 @@ static void hear(void *context, struct frame *frame)
 {
     switch (frame->type) {
     case MSG_STARTED:
-        ranks_started(frame->tag, (pid_t)get_u32(&frame->body));
+        keeper.hooks.rank_started(frame->tag, (pid_t)get_u32(&frame->body));
         break;
     case MSG_EXIT:
-        ranks_ended(frame->tag, get_rank_exit(&frame->body));
+        keeper.hooks.rank_ended(frame->tag, get_rank_exit(&frame->body));
         break;
     case MSG_NOTE:
         agent_note(frame->tag, "%s", get_string(&frame->body));
@@ -126,8 +127,9 @@ static void hear_end(void *context, enum lane lane, const char *why)
     (void)context, (void)lane, (void)why;
 }
 
-void keeper_link_start(void)
+void keeper_link_start(const struct keeper_hooks *hooks)
 {
+    keeper.hooks = *hooks;
     const struct agent *self = agent_self();
     siginfo_t child;
     keeper.born_childless = waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT) < 0;

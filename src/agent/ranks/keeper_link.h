@@ -5,7 +5,14 @@
 #include "common/launch.h"
 #include "transport.h"
 
-void keeper_link_start(void);
+struct keeper_hooks {
+    void (*rank_started)(uint32_t proc, pid_t pid);
+    void (*rank_ended)(uint32_t proc, struct rank_exit exit);
+    void (*gone)(void); /* no more ranks can be started */
+};
+
+/* Forks the keeper. */
+void keeper_link_start(const struct keeper_hooks *hooks);
 pid_t keeper_link_pid(void);
 /* Passes an order on, and sees to its acknowledgement. */
 void keeper_link_order(struct frame *frame);

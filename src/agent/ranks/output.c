@@ -7,7 +7,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "agent/agent.h"
+#include "agent/core/credit.h"
+#include "agent/core/self.h"
 #include "agent/tree/children.h"
 #include "base/file.h"
 
@@ -36,22 +37,11 @@ struct outlet {
 };
 
 static struct {
-    int64_t credit;
     size_t open, held, wide;
     struct outlet *starved, *last_starved; /* waiting for credit, in turn */
     bool finishing;
     struct timer feed;
 } output;
-
-bool credit_available(void)
-{
-    return output.credit > 0;
-}
-
-void credit_spend(size_t bytes)
-{
-    output.credit -= (int64_t)bytes;
-}
 
 static void emit(const struct outlet *outlet, const char *bytes, size_t size)
 {
@@ -147,13 +137,13 @@ static void starve(struct outlet *outlet)
 
 static size_t allowance(void)
 {
-    return (size_t)LESSER(GREATER(output.credit, PIPE_SIZE / 16), CHUNK);
+    return (size_t)LESSER(GREATER(credit_available(), PIPE_SIZE / 16), CHUNK);
 }
 
 static void ready(void *context, unsigned events)
 {
     (void)events;
-    if (credit_available() && !output.starved)
+    if (credit_available() > 0 && !output.starved)
         read_outlet(context, allowance());
     else
         starve(context);
@@ -162,7 +152,7 @@ static void ready(void *context, unsigned events)
 static void feed(void *context)
 {
     (void)context;
-    while (output.starved && credit_available()) {
+    while (output.starved && credit_available() > 0) {
         struct outlet *outlet = output.starved;
         output.starved = outlet->next_starved;
         outlet->starved = false;
@@ -180,16 +170,16 @@ static void feed(void *context)
 
 void output_credit(uint32_t bytes)
 {
-    output.credit += bytes;
+    credit_add(bytes);
     /* The children first: the ranks here would leave them nothing. */
-    if (credit_available())
+    if (credit_available() > 0)
         tree_return_credit();
     timer_start(&output.feed, 0, feed, NULL);
 }
 
 void output_credit_without_end(void)
 {
-    output.credit = INT64_MAX / 2;
+    credit_add(INT64_MAX / 2 - credit_available());
     output_credit(0);
 }
 
@@ -245,7 +235,7 @@ void output_hurry(struct rank *rank)
 {
     for (int stream = 0; stream < 2; stream++) {
         struct outlet *const *outlet = &rank->outlets[stream];
-        for (int reads = 0; reads < LAST_READS && *outlet && output.credit > -LONGEST_LINE; reads++)
+        for (int reads = 0; reads < LAST_READS && *outlet && credit_available() > -LONGEST_LINE; reads++)
             if (!read_outlet(*outlet, CHUNK) && *outlet) {
                 emit_held(*outlet);
                 break;
@@ -258,12 +248,10 @@ void output_finish(void)
     if (output.finishing)
         return;
     output.finishing = true;
-    size_t count;
-    struct rank *const *ranks = ranks_all(&count);
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < ranks_count(); i++)
         for (int stream = 0; stream < 2; stream++)
-            if (ranks[i]->outlets[stream])
-                starve(ranks[i]->outlets[stream]);
+            if (ranks_at(i)->outlets[stream])
+                starve(ranks_at(i)->outlets[stream]);
     feed(NULL);
 }
 

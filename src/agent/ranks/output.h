@@ -7,7 +7,7 @@
 #ifndef AGENT_RANKS_OUTPUT_H
 #define AGENT_RANKS_OUTPUT_H
 
-#include "agent/ranks/start.h"
+#include "agent/ranks/table.h"
 
 /* Returns the rank's end of its stdout (0) or stderr (1), or -1 with errno. */
 int output_open(struct rank *rank, int stream);
@@ -20,9 +20,6 @@ void output_hurry(struct rank *rank);
 
 void output_credit(uint32_t bytes);
 void output_credit_without_end(void);
-/* Accounts for a child's output that was passed on. */
-void credit_spend(size_t bytes);
-bool credit_available(void);
 
 /* The job's processes are gone: sends what the pipes hold, and closes them. */
 void output_finish(void);

@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "agent/agent.h"
+#include "agent/core/self.h"
 #include "agent/ranks/output.h"
 #include "agent/tree/children.h"
 #include "base/net.h"
@@ -147,8 +147,6 @@ static void accept_pmix(void *context, unsigned events)
 {
     (void)events;
     int fd = net_accept(sockets.listener);
-    size_t ranks;
-    ranks_all(&ranks);
     if (fd < 0 && (errno == EMFILE || errno == ENFILE)) {
         watch_stop(&sockets.watch);
         timer_start(&sockets.rest, TICK, listen_again, context);
@@ -157,7 +155,7 @@ static void accept_pmix(void *context, unsigned events)
         return;
     /* PMIx can start programs, and any user of this host can reach the port. */
     bool stranger = net_tcp_user(fd) != geteuid();
-    if (stranger || sockets.nameless >= ranks + MOST_NAMELESS) {
+    if (stranger || sockets.nameless >= ranks_count() + MOST_NAMELESS) {
         agent_note(NOTE_VERBOSE, "refused a PMIx connection: %s",
                    stranger ? "it is another user's" : "too many have yet to name their rank");
         close(fd);
@@ -300,6 +298,12 @@ void pmi_sockets_judge_with(bool (*judge)(uint32_t))
 void pmi_sockets_gone(uint32_t proc)
 {
     service_gone(sockets.service, proc);
+}
+
+void pmi_sockets_rerouted(void)
+{
+    if (sockets.worlds)
+        service_rerouted(sockets.service);
 }
 
 void pmi_sockets_from_parent(struct reader message)

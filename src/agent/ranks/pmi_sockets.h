@@ -2,8 +2,9 @@
 #ifndef AGENT_RANKS_PMI_SOCKETS_H
 #define AGENT_RANKS_PMI_SOCKETS_H
 
-#include "agent/ranks/start.h"
+#include "agent/ranks/table.h"
 #include "pmi/service.h"
+#include "transport.h"
 
 void pmi_sockets_start(void);
 struct service *pmi_sockets_service(void);
@@ -17,6 +18,8 @@ int pmi_sockets_connect(struct rank *rank);
 /* Reads what a dead rank had sent, and closes. Returns whether it left MPI unfinished. */
 bool pmi_sockets_drain(struct rank *rank);
 void pmi_sockets_gone(uint32_t proc);
+/* The nodes below this one have changed. */
+void pmi_sockets_rerouted(void);
 
 void pmi_sockets_from_parent(struct reader message);
 void pmi_sockets_from_child(struct reader message);

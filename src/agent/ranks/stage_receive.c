@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "agent/agent.h"
+#include "agent/core/self.h"
 #include "base/file.h"
 #include "common/scratch.h"
 #include "common/stage_wire.h"

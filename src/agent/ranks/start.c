@@ -6,7 +6,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "agent/agent.h"
+#include "agent/core/self.h"
 #include "agent/ranks/environment.h"
 #include "agent/ranks/keeper_link.h"
 #include "agent/ranks/output.h"
@@ -19,32 +19,12 @@
 enum { MOST_STARTING = 8, FILES_PER_RANK = 4, FILES_PER_CHILD = 3, FILES_BESIDE = 32 };
 
 static struct {
-    struct rank **all;
-    size_t count, next, starting, live;
+    size_t next, starting, live;
     uint32_t procs; /* in all the worlds so far */
     bool closed;
     const struct app *chosen;
     struct timer pump, deadline;
 } ranks;
-
-struct rank *const *ranks_all(size_t *count)
-{
-    *count = ranks.count;
-    return ranks.all;
-}
-
-static int compare_proc(const void *proc, const void *rank)
-{
-    uint32_t wanted = *(const uint32_t *)proc, found = (*(struct rank *const *)rank)->proc;
-    return (wanted > found) - (wanted < found);
-}
-
-struct rank *ranks_find(uint32_t proc)
-{
-    struct rank **found =
-        ranks.count ? bsearch(&proc, ranks.all, ranks.count, sizeof(struct rank *), compare_proc) : NULL;
-    return found ? *found : NULL;
-}
 
 static void pump(void *context);
 
@@ -138,9 +118,9 @@ static void start(struct rank *rank)
 static void pump(void *context)
 {
     (void)context;
-    while (!ranks.closed && ranks.next < ranks.count && ranks.starting < MOST_STARTING)
-        if (ranks.all[ranks.next++]->state == RANK_QUEUED)
-            start(ranks.all[ranks.next - 1]);
+    while (!ranks.closed && ranks.next < ranks_count() && ranks.starting < MOST_STARTING)
+        if (ranks_at(ranks.next++)->state == RANK_QUEUED)
+            start(ranks_at(ranks.next - 1));
     if (!ranks.starting)
         timer_stop(&ranks.deadline);
 }
@@ -155,47 +135,40 @@ static void too_slow(void *context)
         agent_self()->job->settings.start_timeout / 1000.0);
 }
 
-static void take_share(const struct world *world)
+static void add_own_ranks(const struct world *world)
 {
-    uint32_t highest = 0, nodes = 0, node = 0, self = agent_self()->node;
-    for (uint32_t r = 0; r < world->size; r++)
-        highest = GREATER(highest, world->nodes[r]);
-    bool *seen = mem_new((size_t)highest + 1, sizeof *seen);
-    size_t first = ranks.count;
-    for (uint32_t r = 0, app = 0, app_end = 0; r < world->size; r++) {
+    uint32_t *numbers = number_nodes(world->nodes, world->size), self = agent_self()->node;
+    struct rank rank = {.world = world};
+    for (uint32_t r = 0; r < world->size; r++) {
+        rank.local_size += world->nodes[r] == self;
+        rank.nodes = GREATER(rank.nodes, numbers[r] + 1);
+    }
+    for (uint32_t r = 0, app_end = world->apps->count; r < world->size; r++) {
         while (r == app_end)
-            app_end += world->apps[app++].count;
-        if (!seen[world->nodes[r]] && world->nodes[r] == self)
-            node = nodes;
-        nodes += !seen[world->nodes[r]];
-        seen[world->nodes[r]] = true;
+            app_end += world->apps[++rank.app].count;
         if (world->nodes[r] != self)
             continue;
-        struct rank *rank = mem_new(1, sizeof *rank);
-        *rank = (struct rank){.proc = world->first + r, .world = world, .app = app - 1, .node = node};
-        rank->local = (uint32_t)(ranks.count - first);
-        rank->on_node = (uint32_t)ranks.live++;
-        *APPEND(ranks.all, ranks.count) = rank;
+        rank.proc = world->first + r;
+        rank.node = numbers[r];
+        rank.on_node = (uint32_t)ranks.live++;
+        ranks_add(&rank);
+        rank.local++;
     }
-    for (size_t i = first; i < ranks.count; i++) {
-        ranks.all[i]->local_size = (uint32_t)(ranks.count - first);
-        ranks.all[i]->nodes = nodes;
-    }
-    free(seen);
+    free(numbers);
 }
 
 static void refuse_if_too_many(size_t first)
 {
     size_t needed = FILES_BESIDE + FILES_PER_CHILD * tree_children() + FILES_PER_RANK * ranks.live;
-    for (size_t i = first; i < ranks.count; i++)
-        needed += job_reads_stdin(agent_self()->job, ranks.all[i]->proc);
+    for (size_t i = first; i < ranks_count(); i++)
+        needed += job_reads_stdin(agent_self()->job, ranks_at(i)->proc);
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) < 0 || needed <= files.rlim_cur)
         return;
     char *why = text_format("%zu ranks need %zu open files, but the hard limit is %llu; raise ulimit -Hn",
                             ranks.live, needed, (unsigned long long)files.rlim_cur);
-    for (size_t i = first; i < ranks.count; i++)
-        refuse(ranks.all[i], why);
+    for (size_t i = first; i < ranks_count(); i++)
+        refuse(ranks_at(i), why);
     free(why);
 }
 
@@ -210,10 +183,10 @@ void ranks_add_world(struct frame *frame)
         return;
     }
     ranks.procs += world->size;
-    size_t first = ranks.count;
-    take_share(world);
+    size_t first = ranks_count();
+    add_own_ranks(world);
     pmi_sockets_add_world(world);
-    if (ranks.count == first)
+    if (ranks_count() == first)
         return;
     refuse_if_too_many(first);
     timer_start(&ranks.deadline, agent_self()->job->settings.start_timeout, too_slow, NULL);
@@ -223,9 +196,9 @@ void ranks_add_world(struct frame *frame)
 void ranks_cancel(struct reader range)
 {
     uint32_t first = get_u32(&range), count = get_u32(&range);
-    for (size_t i = ranks.next; i < ranks.count; i++)
-        if (ranks.all[i]->proc - first < count && ranks.all[i]->state == RANK_QUEUED)
-            refuse(ranks.all[i], "its start was cancelled");
+    for (size_t i = ranks.next; i < ranks_count(); i++)
+        if (ranks_at(i)->proc - first < count && ranks_at(i)->state == RANK_QUEUED)
+            refuse(ranks_at(i), "its start was cancelled");
 }
 
 void ranks_cancel_all(void)

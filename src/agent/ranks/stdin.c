@@ -4,9 +4,9 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "agent/agent.h"
+#include "agent/core/acks.h"
+#include "agent/core/self.h"
 #include "agent/ranks/output.h"
-#include "agent/tree/children.h"
 #include "common/launch.h"
 
 struct inlet {

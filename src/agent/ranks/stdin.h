@@ -5,7 +5,8 @@
 #ifndef AGENT_RANKS_STDIN_H
 #define AGENT_RANKS_STDIN_H
 
-#include "agent/ranks/start.h"
+#include "agent/ranks/table.h"
+#include "transport.h"
 
 /* Returns the rank's end, or -1 with errno. */
 int rank_stdin_open(uint32_t proc);

@@ -2,10 +2,11 @@
 
 #include <stdlib.h>
 
-#include "agent/agent.h"
-#include "agent/ranks/output.h"
-#include "agent/ranks/pmi_sockets.h"
+#include "agent/core/acks.h"
+#include "agent/core/credit.h"
+#include "agent/core/self.h"
 #include "agent/tree/login.h"
+#include "agent/tree/setup.h"
 #include "base/net.h"
 
 /* A login that is about to succeed leaves nothing behind if it may finish and see end of file. */
@@ -24,19 +25,14 @@ struct child {
     struct timer deadline;
 };
 
-struct wave {
-    uint32_t tag;
-    size_t pending;
-};
-
 static struct {
     struct child **children;
     size_t count, present, dialling;
     struct child **routes; /* by a node's distance from this one */
     size_t route_count;
     struct child *owed;
-    struct wave *waves;
-    size_t wave_count;
+    void (*relay)(const struct frame *);
+    void (*rerouted)(void);
     struct tcp_listener *listener;
     struct strings addresses;
     const char *name;
@@ -73,40 +69,6 @@ bool tree_over(void)
     return !tree.present;
 }
 
-void ack_done(uint32_t tag)
-{
-    for (struct wave *wave = tree.waves; tag && wave < tree.waves + tree.wave_count; wave++)
-        if (wave->tag == tag) {
-            if (--wave->pending)
-                return;
-            *wave = tree.waves[--tree.wave_count];
-            agent_report(MSG_ACK, tag, NULL);
-            return;
-        }
-}
-
-void pending_acks_add(struct pending_acks *pending_acks, uint32_t tag)
-{
-    if (tag)
-        *APPEND(pending_acks->tags, pending_acks->count) = tag;
-}
-
-void pending_acks_remove(struct pending_acks *pending_acks, uint32_t tag)
-{
-    for (size_t i = 0; i < pending_acks->count; i++)
-        if (pending_acks->tags[i] == tag) {
-            pending_acks->tags[i] = pending_acks->tags[--pending_acks->count];
-            ack_done(tag);
-            return;
-        }
-}
-
-void pending_acks_clear(struct pending_acks *pending_acks)
-{
-    while (pending_acks->count)
-        ack_done(pending_acks->tags[--pending_acks->count]);
-}
-
 /* Returns how many acknowledgements it adds. */
 static size_t send_to(struct child *child, const struct frame *frame)
 {
@@ -123,8 +85,7 @@ bool tree_pass_down(const struct frame *frame)
     size_t pending = all ? 0 : send_to(route(frame->node), frame);
     for (size_t i = 0; all && i < tree.count; i++)
         pending += send_to(tree.children[i], frame);
-    if (frame->tag)
-        *APPEND(tree.waves, tree.wave_count) = (struct wave){frame->tag, pending + 1};
+    acks_expect(frame->tag, pending + 1);
     if (!here)
         ack_done(frame->tag);
     return here;
@@ -149,7 +110,7 @@ static void owe(struct child *child, size_t bytes)
         child->next_owed = tree.owed;
         tree.owed = child;
     }
-    if (credit_available())
+    if (credit_available() > 0)
         tree_return_credit();
 }
 
@@ -181,7 +142,7 @@ static void drop_routes(const struct child *child, uint32_t first, uint32_t coun
     for (uint32_t node = first; node - first < count && node - child->node < child->count; node++)
         if (route(node) == child)
             tree.routes[node - agent_self()->node] = NULL;
-    service_rerouted(pmi_sockets_service());
+    tree.rerouted();
 }
 
 static void forget(void *context)
@@ -291,7 +252,7 @@ static void hear(void *context, struct frame *frame)
             drop_routes(child, frame->node, loss.count);
         if (frame->type == MSG_JOINED && frame->node == child->node && frame->tag == JOINED_WITHOUT_TCP)
             stop_expecting(child);
-        agent_relay(frame);
+        tree.relay(frame);
         if (frame->type == MSG_OUTPUT)
             owe(child, frame->body.size);
     }
@@ -359,50 +320,11 @@ void tree_end(uint32_t linger)
 static void queue_setup(struct child *child, const struct host *hosts)
 {
     struct buffer body = {0};
-    put_strings(&body, &tree.addresses);
-    put_string(&body, tree.name);
-    put_u16(&body, tcp_listener_port(tree.listener));
-    put_u8(&body, agent_self()->node == HEAD);
-    put_link_token(&body, &child->token);
-    put_job(&body, agent_self()->job);
-    put_u32(&body, child->count);
-    for (uint32_t i = 0; i < child->count; i++) {
-        put_string(&body, hosts[i].name);
-        put_string(&body, hosts[i].user);
-        put_u16(&body, hosts[i].port);
-    }
+    const struct agent *self = agent_self();
+    put_setup(&body, &(struct setup){tree.addresses, (char *)tree.name, tcp_listener_port(tree.listener),
+                                     self->node == HEAD, child->token, *self->job, (struct host *)hosts,
+                                     child->count});
     link_post(&child->link, MSG_SETUP, child->node, 0, &body);
-}
-
-struct setup get_setup(struct reader *reader)
-{
-    struct setup setup = {.addresses = get_strings(reader)};
-    setup.name = text_copy(get_string(reader));
-    setup.port = get_u16(reader);
-    setup.under_head = get_u8(reader);
-    setup.token = get_link_token(reader);
-    setup.job = get_job(reader);
-    setup.count = get_count(reader, 12);
-    setup.hosts = mem_new(setup.count, sizeof *setup.hosts);
-    for (uint32_t i = 0; i < setup.count; i++) {
-        setup.hosts[i].name = text_copy(get_string(reader));
-        setup.hosts[i].user = text_copy(get_string(reader));
-        setup.hosts[i].port = get_u16(reader);
-    }
-    reader->bad |= !setup.count;
-    return setup;
-}
-
-void setup_free(struct setup *setup)
-{
-    strings_free(&setup->addresses);
-    free(setup->name);
-    job_free(&setup->job);
-    for (uint32_t i = 0; i < setup->count; i++) {
-        free(setup->hosts[i].name);
-        free(setup->hosts[i].user);
-    }
-    free(setup->hosts);
 }
 
 static void add_child(uint32_t node, const struct host *hosts, uint32_t count, uint32_t patience)
@@ -443,6 +365,12 @@ void tree_add(uint32_t first, const struct host *hosts, uint32_t count, uint32_t
     }
     if (!timer_running(&tree.tick))
         timer_start(&tree.tick, job_beat(job), tick, NULL);
+}
+
+void tree_start(void (*relay)(const struct frame *), void (*rerouted)(void))
+{
+    tree.relay = relay;
+    tree.rerouted = rerouted;
 }
 
 void tree_prefer_name(const char *name)

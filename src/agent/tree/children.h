@@ -7,24 +7,10 @@
 
 #include <sys/types.h>
 
-#include "agent/tree/tcp_connect.h"
 #include "transport.h"
 
-/* What a child is told first, in MSG_SETUP. */
-struct setup {
-    struct strings addresses;
-    char *name;    /* of the parent, to try first; or "" */
-    uint16_t port; /* 0 for no TCP */
-    bool under_head;
-    struct link_token token;
-    struct job job;
-    struct host *hosts; /* its own, then its subtree's */
-    uint32_t count;
-};
-
-struct setup get_setup(struct reader *reader);
-void setup_free(struct setup *setup);
-
+/* `relay` takes each report from below. `rerouted` is called when what tree_holds answers has changed. */
+void tree_start(void (*relay)(const struct frame *frame), void (*rerouted)(void));
 /*
  * Starts nodes `first` onwards, as at most `fanout` subtrees. The hosts are borrowed for good.
  * A login may take `patience` milliseconds.
@@ -35,19 +21,6 @@ void tree_prefer_name(const char *name);
 
 /* Sends a frame towards its addressees below. Returns whether this node is one, and owes ack_done. */
 bool tree_pass_down(const struct frame *frame);
-void ack_done(uint32_t tag);
-
-/* The tags of the orders that a child or the keeper has been given, and has yet to acknowledge. */
-struct pending_acks {
-    uint32_t *tags;
-    size_t count;
-};
-
-/* Tag 0 asks for nothing. */
-void pending_acks_add(struct pending_acks *pending_acks, uint32_t tag);
-/* These call ack_done: for one tag if it is owed, or for all of a debtor that is gone. */
-void pending_acks_remove(struct pending_acks *pending_acks, uint32_t tag);
-void pending_acks_clear(struct pending_acks *pending_acks);
 
 /* Returns the credit for the output that was passed on. */
 void tree_return_credit(void);

@@ -8,7 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "agent/agent.h"
+#include "agent/core/self.h"
 #include "agent/tree/bootstrap.h"
 #include "agent/tree/ssh_master.h"
 #include "base/file.h"

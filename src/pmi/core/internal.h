@@ -247,9 +247,8 @@ void names_free(struct service *service);
 
 /* mapping.c */
 
-/* Numbers the nodes from 0 by first appearance, and returns that number for each rank. Handed over. */
-uint32_t *mapping_number(const uint32_t *nodes, uint32_t size);
-/* PMI_process_mapping for those numbers, or "" if it is too long for the clients. Handed over. */
+/* PMI_process_mapping for the result of number_nodes, or "" if it is too long for the clients. Handed over.
+ */
 char *mapping_describe(const uint32_t *numbers, uint32_t size);
 
 /* environment.c */

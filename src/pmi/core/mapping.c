@@ -10,21 +10,6 @@
 /* MPICH 4.0 has room for little more. Without the key, clients compare host names instead. */
 enum { MAX_MAPPING = 670 };
 
-uint32_t *mapping_number(const uint32_t *nodes, uint32_t size)
-{
-    uint32_t highest = 0, count = 0;
-    for (uint32_t i = 0; i < size; i++)
-        highest = GREATER(highest, nodes[i]);
-    uint32_t *seen = mem_new((size_t)highest + 1, sizeof *seen), *numbers = mem_new(size, sizeof *numbers);
-    for (uint32_t i = 0; i < size; i++) {
-        if (!seen[nodes[i]])
-            seen[nodes[i]] = ++count;
-        numbers[i] = seen[nodes[i]] - 1;
-    }
-    free(seen);
-    return numbers;
-}
-
 static uint32_t run_length(const uint32_t *numbers, uint32_t at, uint32_t end)
 {
     uint32_t length = 1;
