@@ -120,3 +120,14 @@ char *file_find_program(const char *name, const char *directories)
     errno = error;
     return NULL;
 }
+
+bool file_is_program(const char *name, const char *suffix)
+{
+    const char *path = getenv("PATH");
+    char *directories = text_format("%s%s", path ? path : "", suffix);
+    char *program = file_find_program(name, directories);
+    bool found = program;
+    free(directories);
+    free(program);
+    return found;
+}

@@ -17,5 +17,7 @@ bool file_list(const char *directory, struct strings *names);
 void file_remove_tree(const char *path);
 /* Seeks a program as a shell does, in directories joined by ':'. Returns its path, or NULL with errno. */
 char *file_find_program(const char *name, const char *directories);
+/* Whether there is such a program in the directories of PATH with `suffix` after it. */
+bool file_is_program(const char *name, const char *suffix);
 
 #endif

@@ -13,39 +13,6 @@
 enum { SECOND = 1000, MINUTE = 60 * SECOND, HOUR = 60 * MINUTE, DAY = 24 * HOUR };
 enum { LONGEST_WAIT = 24 * DAY, LONGEST_NAME = 64 };
 
-void *use_field(const struct use *use)
-{
-    return (char *)use->request + use->option->field;
-}
-
-char *use_copy(const struct use *use)
-{
-    return request_keep(use->request, "%s", use->value);
-}
-
-char *use_needs(const struct use *use, const char *wanted)
-{
-    return text_format("%s needs %s, not '%s'", use->name, wanted, use->value);
-}
-
-char *use_refuse(const struct use *use, const char *advice)
-{
-    return text_format("%s%s%s is not supported: %s", use->name, use->value ? " " : "",
-                       use->value ? use->value : "", advice);
-}
-
-int use_choice(const char *choices, const char *word)
-{
-    size_t size = strlen(word);
-    for (int index = 0; *choices; index++) {
-        size_t length = strcspn(choices, "|");
-        if (length == size && strncasecmp(choices, word, size) == 0)
-            return index;
-        choices += length + (choices[length] == '|');
-    }
-    return -1;
-}
-
 /* The field is a uint32_t or an enum. */
 static char *store(const struct use *use, uint32_t number)
 {

@@ -3,7 +3,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/file.h"
 #include "cli/options.h"
 #include "common/environ.h"
 #include "plan/allocation.h"
@@ -31,17 +30,6 @@ static const struct {
     {"MPIEXEC_TIMEOUT", "--timeout", CHOSE_TIMEOUT, 0},
     {"I_MPI_JOB_TIMEOUT", "--timeout", CHOSE_TIMEOUT, 0},
 };
-
-bool environment_find_program(const char *name, const char *suffix)
-{
-    const char *path = getenv("PATH");
-    char *directories = text_format("%s%s", path ? path : "", suffix);
-    char *program = file_find_program(name, directories);
-    bool found = program;
-    free(directories);
-    free(program);
-    return found;
-}
 
 void environment_take_defaults(struct request *request)
 {

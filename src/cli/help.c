@@ -1,22 +1,9 @@
 /* The options that are answered at once: --help and --version. */
-#include <errno.h>
 #include <string.h>
-#include <unistd.h>
 
-#include "base/file.h"
 #include "cli/options.h"
 
 enum { TEXT_COLUMN = 25 };
-
-char *use_answer(const struct use *use, struct buffer *text)
-{
-    use->request->plan.command = COMMAND_NONE;
-    char *error = NULL;
-    if (!file_write(STDOUT_FILENO, text->data, text->size))
-        error = text_format("cannot write to stdout: %s", strerror(errno));
-    buffer_free(text);
-    return error;
-}
 
 char *take_help(const struct use *use)
 {

@@ -60,7 +60,8 @@ option_action take_help, take_version;
 /* completion.c */
 option_action take_completion;
 
-/* For actions: the row's field, and the index of `word` in any case among choices joined by '|', or -1. */
+/* use.c, for actions: the row's field, and the index of `word` in any case among choices joined by '|', or
+ * -1. */
 void *use_field(const struct use *use);
 int use_choice(const char *choices, const char *word);
 /* A copy of the value to cut up, which lasts as long as the plan. */

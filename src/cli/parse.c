@@ -7,20 +7,13 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "cli/request.h"
 #include "plan/allocation.h"
 
 enum { GRACE = 3000, NODE_TIMEOUT = 15000, START_TIMEOUT = 30000, RESTARTS = 3, FANOUT = 32 };
 /* The programs travel in one frame, with a number for each rank. */
 enum { MAX_APP_BYTES = MAX_FRAME - (2 << 20), APP_OVERHEAD = 32, STRING_OVERHEAD = 5 };
-
-char *request_keep(struct request *request, const char *format, ...)
-{
-    char *text;
-    FORMAT_INTO(text, format);
-    strings_take(&request->plan.kept, text);
-    return text;
-}
 
 static char *read_command_line(struct request *request, int argc, char **argv)
 {
@@ -73,7 +66,7 @@ static void choose_shell(struct strings *shell, const char *text)
     for (uint32_t first = 0, end; first < words.count && !found; first = end + 1) {
         for (end = first; end < words.count && !text_equal(words.items[end], ":");)
             end++;
-        found = end - first < words.count && environment_find_program(words.items[first], "");
+        found = end - first < words.count && file_is_program(words.items[first], "");
         if (found || !shell->count) {
             strings_free(shell);
             for (uint32_t i = first; i < end; i++)

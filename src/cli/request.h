@@ -64,22 +64,21 @@ struct request {
     struct strings warnings, notes; /* shown only if all goes well; notes only under -v */
 };
 
-/* plan.c: formats a string that lasts as long as the plan. */
-char *request_keep(struct request *request, const char *format, ...) PRINTF(2, 3);
-/* segments.c: a line of words. Options with no program after them stay in `request->segment`. */
-char *words_read(struct request *request, char **first_word, size_t count);
-/* segments.c: makes those options hold for every program. The last wins, but lists add up. */
-char *words_make_job_wide(struct request *request);
 void segment_free(struct segment *segment);
+/* Formats a string that lasts as long as the plan. */
+char *request_keep(struct request *request, const char *format, ...) PRINTF(2, 3);
+
+/* words.c: reads a line of words. Options with no program after them stay in `request->segment`. */
+char *words_read(struct request *request, char **first_word, size_t count);
+/* words.c: makes those options hold for every program. The last wins, but lists add up. */
+char *words_make_job_wide(struct request *request);
 /* config_file.c: the lines of `request->config_file`. */
 char *config_file_read(struct request *request);
-/* variables.c: fills in from the environment what no option chose. */
+/* environment.c: fills in from the environment what no option chose. */
 void environment_take_defaults(struct request *request);
-/* variables.c: whether there is such a program in PATH with `suffix` after it. */
-bool environment_find_program(const char *name, const char *suffix);
-/* variables.c: a program's `env` and `bare`. */
+/* environment.c: a program's `env` and `bare`. */
 void environment_forward(const struct request *request, const struct segment *segment, struct app *app);
-/* layout.c: the plan's hosts and layout, and the count of each segment that gave none. */
+/* choose_hosts.c: the plan's hosts and layout, and the count of each segment that gave none. */
 char *choose_hosts(struct request *request);
 
 #endif

@@ -2,6 +2,7 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "base/file.h"
 #include "cli/options.h"
 #include "plan/hostfile.h"
 
@@ -102,7 +103,7 @@ static bool is_location(struct words words)
     bool numbered = (*word == 'n' || *word == 'c') && isdigit((unsigned char)word[1]) &&
                     !word[1 + strspn(word + 1, "0123456789,-")];
     return (numbered || is_lettered(word)) && words.end - words.at > 1 && !is_colon(words.at[1]) &&
-           !environment_find_program(word, ":.");
+           !file_is_program(word, ":.");
 }
 
 static char *read_location(struct request *request, const char *word)
@@ -191,12 +192,4 @@ char *words_make_job_wide(struct request *request)
     segment_free(segment);
     *segment = (struct segment){.count = segment->count, .soft = segment->soft};
     return error;
-}
-
-void segment_free(struct segment *segment)
-{
-    strings_free(&segment->argv);
-    strings_free(&segment->env);
-    hostset_free(&segment->hosts);
-    strings_free(&segment->names);
 }
