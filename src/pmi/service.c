@@ -2,13 +2,16 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "pmi/core/internal.h"
+#include "pmi/dispatch.h"
+#include "pmi/pmi12/pmi12.h"
+#include "pmi/pmix/pmix.h"
 
 struct service *service_create(const struct service_config *config, const struct service_hooks *hooks)
 {
     struct service *service = mem_new(1, sizeof *service);
     service->config = *config;
     service->hooks = *hooks;
+    service->post = dispatch_post;
     return service;
 }
 
@@ -81,45 +84,6 @@ void service_add_world(struct service *service, const struct world *world)
     }
     store_keep(service, SPACE_WORLD, world->index, "", NOTHING);
     questions_wake(service, SPACE_WORLD, world->index, "");
-}
-
-static int compare_view(const void *proc, const void *element)
-{
-    const struct world *world = (*(struct view *const *)element)->world;
-    uint32_t wanted = *(const uint32_t *)proc;
-    return wanted < world->first ? -1 : wanted - world->first >= world->size;
-}
-
-struct view *service_view(const struct service *service, uint32_t proc)
-{
-    if (proc >= service->proc_count)
-        return NULL;
-    return *(struct view **)bsearch(&proc, service->views, service->view_count, sizeof(void *), compare_view);
-}
-
-uint32_t service_node(const struct service *service, uint32_t proc)
-{
-    const struct view *view = service_view(service, proc);
-    return view ? view->world->nodes[proc - view->world->first] : NOBODY;
-}
-
-enum standing service_standing(const struct service *service, uint32_t proc)
-{
-    return proc < service->proc_count ? service->standings[proc] : ALIVE;
-}
-
-static int compare_rank(const void *proc, const void *element)
-{
-    uint32_t wanted = *(const uint32_t *)proc, found = ((const struct rank *)element)->proc;
-    return wanted < found ? -1 : wanted > found;
-}
-
-struct rank *service_rank(const struct service *service, uint32_t proc)
-{
-    const struct view *view = service_view(service, proc);
-    if (!view || !view->rank_count)
-        return NULL;
-    return bsearch(&proc, view->ranks, view->rank_count, sizeof *view->ranks, compare_rank);
 }
 
 void service_bind(struct service *service, uint32_t proc, const char *cpus, const char *locality)
@@ -216,25 +180,4 @@ void client_close(struct client *client)
     strings_free(&client->spawn);
     free(client->interests);
     free(client);
-}
-
-void client_send(const struct client *client, struct buffer *bytes)
-{
-    client->service->hooks.reply(client->handle, contents(bytes));
-    buffer_free(bytes);
-}
-
-void client_log(const struct client *client, const char *format, ...)
-{
-    char *text;
-    FORMAT_INTO(text, format);
-    client->service->hooks.log(client->rank->proc, text);
-    free(text);
-}
-
-size_t client_fail(struct client *client, const char *reason)
-{
-    if (!client->error)
-        client->error = reason;
-    return 0;
 }

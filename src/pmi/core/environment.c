@@ -1,7 +1,7 @@
 /* The variables through which a rank finds the service, and that make its library use it. */
 #include <string.h>
 
-#include "pmi/pmix/pmix.h"
+#include "pmi/core/internal.h"
 
 static const char *const fixed[] = {
     "PMIX_VERSION=3.2.0",   /* below that, libpmix 4.2 cannot spawn */

@@ -1,8 +1,8 @@
 /*
  * What the files of the MPI service share.
  *
- * An engine (pmi_wire.c, pmix.c) turns a client's bytes into a call. If it cannot reply at once, it
- * holds the call as a request, which either enters a barrier or puts a question to some node. Questions
+ * An engine (pmi12/wire.c, pmix/connection.c) turns a client's bytes into a call. If it cannot reply at once,
+ * it holds the call as a request, which either enters a barrier or puts a question to some node. Questions
  * and answers are messages even when that node is this one, so one node and many run the same code.
  */
 #ifndef PMI_CORE_INTERNAL_H
@@ -30,8 +30,6 @@ static inline struct reader contents(const struct buffer *buffer)
 {
     return reader_of(buffer->data, buffer->size);
 }
-
-/* service.c: worlds, ranks and clients */
 
 /* A world as this node sees it. */
 struct view {
@@ -83,6 +81,7 @@ enum standing { ALIVE, GONE, FAILED };
 struct service {
     struct service_config config;
     struct service_hooks hooks;
+    void (*post)(struct service *service, struct reader message); /* dispatch_post, from the layer above */
     struct view **views;
     uint8_t *standings; /* of all procs */
     uint32_t view_count, proc_count;
@@ -106,12 +105,19 @@ struct service {
     uint32_t event_serial;
 };
 
+/* lookup.c */
+
 /* These two return NULL for a proc that is unknown; the second also for one on another node. */
 struct view *service_view(const struct service *service, uint32_t proc);
 struct rank *service_rank(const struct service *service, uint32_t proc);
 uint32_t service_node(const struct service *service, uint32_t proc);
 /* An unknown proc is ALIVE: it is of a world that a question has overtaken. */
 enum standing service_standing(const struct service *service, uint32_t proc);
+/* The kvsname of a world, handed over. */
+char *pmi_world_name(const struct service *service, uint32_t index);
+
+/* client.c */
+
 /* Sends the bytes and frees them. */
 void client_send(const struct client *client, struct buffer *bytes);
 void client_log(const struct client *client, const char *format, ...) PRINTF(2, 3);
@@ -216,6 +222,7 @@ void question_answer(struct service *service, const struct question *question, e
 void question_park(struct service *service, const struct question *question, enum space space, uint32_t owner,
                    const char *name);
 void questions_wake(struct service *service, enum space space, uint32_t owner, const char *name);
+void question_on_cancel(struct service *service, struct question *question);
 void questions_free(struct service *service);
 
 /* barrier.c */
@@ -253,6 +260,11 @@ char *mapping_describe(const uint32_t *numbers, uint32_t size);
 
 /* environment.c */
 
+#define PMIX_PREFIX "mpilite-"
+
+/* Open MPI 5 makes a job id from a hash of what is before the '@' and from the number, which is never 0. */
+#define PMIX_NAMESPACE PMIX_PREFIX "%s@%u"
+
 /* Whether the service decides this NAME=VALUE for each rank, so that a parent's must not be passed on. */
 bool environment_owns(const char *entry);
 
@@ -267,26 +279,12 @@ void spawn_free(struct spawn_request *spawn);
 /* Takes the fields of either version of PMI. */
 void spawn_from_fields(const struct call *call, finisher *finish, const struct strings *fields);
 
-/* pmi.c: the commands of PMI-1 and PMI-2. Fields are name, value, name, value. */
-
-void pmi_serve(struct client *client, uint32_t version, const struct strings *fields);
-char *pmi_world_name(const struct service *service, uint32_t index);
-
-/* leftover_file.c: files that a library would leave behind if it were killed */
+/* leftover_files.c: files that a library would leave behind if it were killed */
 
 void leftover_files_add(struct client *client, const char *path);
 /* Those that MPICH 5 names after the client's world. */
 void leftover_files_foresee(struct client *client);
 /* The one that a PMI value may name. */
 void leftover_files_notice(struct client *client, const char *value);
-
-/* The engines */
-
-size_t pmi1_engine(struct client *client, struct reader input);
-size_t pmi2_engine(struct client *client, struct reader input);
-size_t pmix_handshake(struct client *client, struct reader input);
-void pmix_on_fetch(struct service *service, struct question *question);
-void pmix_on_event(struct service *service, struct reader body);
-void pmix_announce_failure(struct service *service, uint32_t proc);
 
 #endif

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "pmi/pmi12/pmi12.h"
 #include "pmi/pmix/pmix.h"
 
 /* "" if there is none. */
@@ -72,11 +73,6 @@ static void reply_value(const struct call *call, const char *name, const char *v
 }
 
 /* MPICH 5 names shared memory after it, so it differs from run to run. */
-char *pmi_world_name(const struct service *service, uint32_t index)
-{
-    return text_format("mpilite_%s_%u", service->config.job, index);
-}
-
 static void begin(struct client *client)
 {
     client->rank->began = client->rank->unfinished[CLIENT_PMI] = true;

@@ -5,7 +5,7 @@
  */
 #include <string.h>
 
-#include "pmi/core/internal.h"
+#include "pmi/pmi12/pmi12.h"
 
 enum { LENGTH_SIZE = 6, FIELD_COST = 32 }; /* the second: what a field takes in memory beyond its text */
 

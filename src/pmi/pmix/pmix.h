@@ -73,7 +73,7 @@ enum pmix_command {
 
 #define PMIX_ALL_RANKS 0xfffffffeU
 
-/* pmix_wire.c */
+/* wire.c */
 
 struct pmix_info {
     const char *key;
@@ -109,7 +109,7 @@ void pack_bytes(struct buffer *buffer, struct buffer *bytes);
 /* Starts an INFO. Its element must follow. */
 struct buffer *pack_info(struct buffer *buffer, const char *key, enum pmix_type type);
 
-/* pmix.c. A call's echo is the whole request. A command that leaves its reader `bad` must not reply. */
+/* connection.c. A call's echo is the whole request. A command that leaves its reader `bad` must not reply. */
 
 typedef void pmix_handler(const struct call *call, struct reader *body);
 
@@ -121,23 +121,24 @@ finisher pmix_finish;
 /* The world of that name. If there is none, returns NULL and takes care of the reply. */
 const struct view *pmix_world(const struct call *call, const char *namespace);
 
-/* pmix_job.c */
-
-#define PMIX_PREFIX "mpilite-"
-
-/* Open MPI 5 makes a job id from a hash of what is before the '@' and from the number, which is never 0. */
-#define PMIX_NAMESPACE PMIX_PREFIX "%s@%u"
+/* job.c */
 
 void pmix_put_namespace(struct buffer *buffer, const struct service *service, uint32_t world);
 /* The index in one of our namespaces, or NOBODY. */
 uint32_t pmix_world_index(const struct service *service, const char *namespace);
 void pmix_put_job(struct buffer *buffer, const struct service *service, const struct view *view);
 
-pmix_handler pmix_job_info, pmix_job_control;                           /* pmix_job.c */
-pmix_handler pmix_commit, pmix_get;                                     /* pmix_data.c */
-pmix_handler pmix_fence, pmix_connect, pmix_disconnect;                 /* pmix_group.c */
-pmix_handler pmix_construct, pmix_destruct;                             /* pmix_group.c */
-pmix_handler pmix_publish, pmix_lookup, pmix_unpublish, pmix_spawn;     /* pmix_dynamic.c */
-pmix_handler pmix_notify, pmix_register_events, pmix_deregister_events; /* pmix_event.c */
+pmix_handler pmix_job_info, pmix_job_control;                           /* job.c */
+pmix_handler pmix_commit, pmix_get;                                     /* data.c */
+pmix_handler pmix_fence, pmix_connect, pmix_disconnect;                 /* group.c */
+pmix_handler pmix_construct, pmix_destruct;                             /* group.c */
+pmix_handler pmix_publish, pmix_lookup, pmix_unpublish, pmix_spawn;     /* dynamic.c */
+pmix_handler pmix_notify, pmix_register_events, pmix_deregister_events; /* event.c */
+
+/* For service.c and dispatch.c. The first is the engine of a new connection. */
+size_t pmix_handshake(struct client *client, struct reader input);
+void pmix_on_fetch(struct service *service, struct question *question);
+void pmix_on_event(struct service *service, struct reader body);
+void pmix_announce_failure(struct service *service, uint32_t proc);
 
 #endif

@@ -1,0 +1,48 @@
+/* Finds the world, the node and the local record of a proc. */
+#include <stdlib.h>
+
+#include "pmi/core/internal.h"
+
+static int compare_view(const void *proc, const void *element)
+{
+    const struct world *world = (*(struct view *const *)element)->world;
+    uint32_t wanted = *(const uint32_t *)proc;
+    return wanted < world->first ? -1 : wanted - world->first >= world->size;
+}
+
+struct view *service_view(const struct service *service, uint32_t proc)
+{
+    if (proc >= service->proc_count)
+        return NULL;
+    return *(struct view **)bsearch(&proc, service->views, service->view_count, sizeof(void *), compare_view);
+}
+
+uint32_t service_node(const struct service *service, uint32_t proc)
+{
+    const struct view *view = service_view(service, proc);
+    return view ? view->world->nodes[proc - view->world->first] : NOBODY;
+}
+
+enum standing service_standing(const struct service *service, uint32_t proc)
+{
+    return proc < service->proc_count ? service->standings[proc] : ALIVE;
+}
+
+static int compare_rank(const void *proc, const void *element)
+{
+    uint32_t wanted = *(const uint32_t *)proc, found = ((const struct rank *)element)->proc;
+    return wanted < found ? -1 : wanted > found;
+}
+
+struct rank *service_rank(const struct service *service, uint32_t proc)
+{
+    const struct view *view = service_view(service, proc);
+    if (!view || !view->rank_count)
+        return NULL;
+    return bsearch(&proc, view->ranks, view->rank_count, sizeof *view->ranks, compare_rank);
+}
+
+char *pmi_world_name(const struct service *service, uint32_t index)
+{
+    return text_format("mpilite_%s_%u", service->config.job, index);
+}
