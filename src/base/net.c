@@ -114,11 +114,6 @@ int net_listen(bool loopback_only, uint16_t *port)
     return fd >= 0 || loopback_only ? fd : listen_at("0.0.0.0", port);
 }
 
-int net_accept(int listener)
-{
-    return accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
-}
-
 int net_dial(const char *text, uint16_t port)
 {
     union address address;

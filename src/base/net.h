@@ -14,7 +14,6 @@ bool net_is_loopback(const char *address);
 
 /* These return a descriptor, or -1 with errno. A listener's port is the kernel's choice. */
 int net_listen(bool loopback_only, uint16_t *port);
-int net_accept(int listener);
 int net_dial(const char *text, uint16_t port);
 
 /* Whether the peer's kernel has acknowledged within `milliseconds`, or has nothing to acknowledge. */

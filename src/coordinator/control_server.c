@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/acceptor.h"
 #include "base/net.h"
 #include "base/signals.h"
 #include "common/control_wire.h"
@@ -24,9 +25,9 @@ struct caller {
 static struct {
     const struct records *records;
     struct caller *callers[MOST_CALLERS];
-    struct watch watch;
-    struct timer rest;
-    bool survivors;
+    struct acceptor acceptor;
+    size_t caller_count;
+    bool survivors, closed;
 } control;
 
 static void reply(struct caller *caller, enum control_reply kind, struct strings *cells)
@@ -35,6 +36,18 @@ static void reply(struct caller *caller, enum control_reply kind, struct strings
     put_strings(&body, cells);
     strings_free(cells);
     link_post(&caller->link, MSG_CONTROL, 0, kind, &body);
+}
+
+static void accept_caller(void *context, int fd);
+
+/* Callers beyond MOST_CALLERS wait in the backlog. */
+static void listen_if_room(void)
+{
+    int listener = control.records->attempt->control;
+    if (listener >= 0 && !control.closed && control.caller_count < MOST_CALLERS)
+        acceptor_start(&control.acceptor, listener, accept_caller, NULL);
+    else
+        acceptor_stop(&control.acceptor);
 }
 
 static void hang_up(void *context)
@@ -46,6 +59,8 @@ static void hang_up(void *context)
         if (control.callers[i] == caller) {
             control.callers[i] = NULL;
             loop_free(caller);
+            control.caller_count--;
+            listen_if_room();
         }
 }
 
@@ -158,41 +173,28 @@ static void hear_end(void *context, enum lane lane, const char *why)
     hang_up(context);
 }
 
-static void listen_again(void *context);
-
-static void accept_caller(void *context, unsigned events)
+static void accept_caller(void *context, int fd)
 {
-    (void)events;
-    size_t place = 0;
-    while (place < MOST_CALLERS && control.callers[place])
-        place++;
-    int fd = place < MOST_CALLERS ? net_accept(control.watch.fd) : -1;
-    if (fd < 0) {
-        /* Out of places or descriptors: the caller waits in the backlog. */
-        watch_stop(&control.watch);
-        timer_start(&control.rest, PULSE / 10, listen_again, context);
-        return;
-    }
+    (void)context;
     uid_t user = net_unix_user(fd);
     if (user != geteuid() && user != 0) {
         close(fd);
         return;
     }
+    size_t place = 0;
+    while (control.callers[place])
+        place++;
+    control.caller_count++;
+    listen_if_room();
     struct caller *caller = control.callers[place] = mem_new(1, sizeof *caller);
     link_open(&caller->link, fd, fd, hear, hear_end, caller);
     timer_start(&caller->timer, IDLE_PATIENCE, hang_up, caller);
 }
 
-static void listen_again(void *context)
-{
-    int listener = control.records->attempt->control;
-    watch_set(&control.watch, listener, listener >= 0 ? WATCH_READ : 0, accept_caller, context);
-}
-
 void control_server_open(const struct records *records)
 {
     control.records = records;
-    listen_again(NULL);
+    listen_if_room();
 }
 
 void control_server_note_survivor(void)
@@ -202,8 +204,8 @@ void control_server_note_survivor(void)
 
 void control_server_close(void)
 {
-    watch_stop(&control.watch);
-    timer_stop(&control.rest);
+    control.closed = true;
+    listen_if_room();
     for (size_t i = 0; i < MOST_CALLERS; i++) {
         struct caller *caller = control.callers[i];
         if (caller && caller->busy && caller->killing)

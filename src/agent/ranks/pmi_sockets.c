@@ -11,6 +11,7 @@
 #include "agent/core/self.h"
 #include "agent/ranks/output.h"
 #include "agent/tree/children.h"
+#include "base/acceptor.h"
 #include "base/net.h"
 #include "common/scratch.h"
 
@@ -34,11 +35,10 @@ static struct {
     struct service *service;
     uint32_t worlds, procs; /* how many so far */
     bool (*left_barrier)(uint32_t);
-    int listener;
-    struct watch watch;
+    struct acceptor acceptor;
     size_t nameless;
     bool stall_told;
-    struct timer tick, rest;
+    struct timer tick;
 } sockets;
 
 struct service *pmi_sockets_service(void)
@@ -141,18 +141,9 @@ int pmi_sockets_connect(struct rank *rank)
     return ends[1];
 }
 
-static void listen_again(void *context);
-
-static void accept_pmix(void *context, unsigned events)
+static void accept_pmix(void *context, int fd)
 {
-    (void)events;
-    int fd = net_accept(sockets.listener);
-    if (fd < 0 && (errno == EMFILE || errno == ENFILE)) {
-        watch_stop(&sockets.watch);
-        timer_start(&sockets.rest, TICK, listen_again, context);
-    }
-    if (fd < 0)
-        return;
+    (void)context;
     /* PMIx can start programs, and any user of this host can reach the port. */
     bool stranger = net_tcp_user(fd) != geteuid();
     if (stranger || sockets.nameless >= ranks_count() + MOST_NAMELESS) {
@@ -164,11 +155,6 @@ static void accept_pmix(void *context, unsigned events)
         timer_start(&connection->deadline, HANDSHAKE_PATIENCE, disconnect, connection);
         sockets.nameless++;
     }
-}
-
-static void listen_again(void *context)
-{
-    watch_set(&sockets.watch, sockets.listener, WATCH_READ, accept_pmix, context);
 }
 
 /* `*connection` becomes NULL, at the latest here. */
@@ -274,12 +260,12 @@ void pmi_sockets_start(void)
     if (!*config.scratch)
         agent_note(NOTE_VERBOSE,
                    "no directory for temporary files is writable; MPI's own may be left behind");
-    sockets.listener = net_listen(true, &config.pmix_port);
-    if (sockets.listener < 0)
+    int listener = net_listen(true, &config.pmix_port);
+    if (listener < 0)
         agent_note(NOTE_VERBOSE, "cannot listen on loopback (%s), so Open MPI programs will not join",
                    strerror(errno));
     else
-        listen_again(NULL);
+        acceptor_start(&sockets.acceptor, listener, accept_pmix, NULL);
     sockets.service = service_create(&config, &hooks);
 }
 

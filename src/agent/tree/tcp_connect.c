@@ -5,12 +5,13 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/acceptor.h"
 #include "base/file.h"
 #include "base/net.h"
 #include "base/spawn.h"
 #include "base/stream.h"
 
-enum { MOST_CALLERS = 64, CALLER_PATIENCE = 5000, MOST_ADDRESSES = 16, STAGGER = 50, REST = 200 };
+enum { MOST_CALLERS = 64, CALLER_PATIENCE = 5000, MOST_ADDRESSES = 16, STAGGER = 50 };
 
 struct link_token link_token_create(uint32_t node)
 {
@@ -84,8 +85,7 @@ static bool same_token(const char *a, const char *b)
 struct tcp_listener {
     int fd;
     uint16_t port;
-    struct watch watch;
-    struct timer rest;
+    struct acceptor acceptor;
     struct handshake callers[MOST_CALLERS];
     const struct link_token *(*find)(uint32_t);
     void (*admit)(uint32_t, int);
@@ -108,19 +108,9 @@ static void hear_caller(void *context, unsigned events)
         drop(caller);
 }
 
-static void listen_again(void *context);
-
-static void accept_caller(void *context, unsigned events)
+static void accept_caller(void *context, int fd)
 {
     struct tcp_listener *listener = context;
-    int fd = net_accept(listener->fd);
-    if (fd < 0) {
-        if (errno == EMFILE || errno == ENFILE) {
-            watch_stop(&listener->watch);
-            timer_start(&listener->rest, REST, listen_again, listener);
-        }
-        return;
-    }
     /* With no place free the oldest caller gives way, so silent ones cannot keep an agent out. */
     struct handshake *caller = listener->callers;
     for (size_t i = 1; i < MOST_CALLERS; i++)
@@ -130,13 +120,7 @@ static void accept_caller(void *context, unsigned events)
     *caller = (struct handshake){.owner = listener, .fd = fd};
     watch_set(&caller->watch, fd, WATCH_READ, hear_caller, caller);
     timer_start(&caller->deadline, CALLER_PATIENCE, drop, caller);
-    hear_caller(caller, events);
-}
-
-static void listen_again(void *context)
-{
-    struct tcp_listener *listener = context;
-    watch_set(&listener->watch, listener->fd, WATCH_READ, accept_caller, listener);
+    hear_caller(caller, WATCH_READ);
 }
 
 struct tcp_listener *tcp_listener_open(const struct link_token *(*find)(uint32_t),
@@ -151,7 +135,7 @@ struct tcp_listener *tcp_listener_open(const struct link_token *(*find)(uint32_t
     listener->port = port;
     listener->find = find;
     listener->admit = admit;
-    listen_again(listener);
+    acceptor_start(&listener->acceptor, fd, accept_caller, listener);
     return listener;
 }
 
@@ -166,8 +150,7 @@ void tcp_listener_close(struct tcp_listener *listener)
         return;
     for (size_t i = 0; i < MOST_CALLERS; i++)
         drop(&listener->callers[i]);
-    watch_stop(&listener->watch);
-    timer_stop(&listener->rest);
+    acceptor_stop(&listener->acceptor);
     file_close(&listener->fd);
     loop_free(listener);
 }
