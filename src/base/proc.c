@@ -2,11 +2,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -219,4 +222,36 @@ bool proc_adopt_orphans(void)
 void proc_rename(const char *name)
 {
     prctl(PR_SET_NAME, name, 0, 0, 0);
+}
+
+char *proc_own_path(void)
+{
+    char path[PATH_MAX] = "";
+    if (readlink(PROC_OWN_FILE, path, sizeof path - 1) > 0)
+        return text_copy(path);
+    char *found = realpath((const char *)getauxval(AT_EXECFN), NULL); // NOLINT(performance-no-int-to-ptr)
+    return found ? found : text_copy("mpilite");
+}
+
+bool proc_is_mine(pid_t pid)
+{
+    struct stat status;
+    char *path = text_format("/proc/%d", pid);
+    bool mine = stat(path, &status) == 0 && status.st_uid == geteuid();
+    free(path);
+    return mine;
+}
+
+bool proc_has_pending(pid_t pid, const sigset_t *signals)
+{
+    static const char field[] = "ShdPnd:";
+    struct buffer status = {0};
+    proc_file(pid, "status", &status);
+    const char *line = strstr(buffer_text(&status), field);
+    unsigned long long pending = line ? strtoull(line + strlen(field), NULL, 16) : 0;
+    buffer_free(&status);
+    for (int number = 1; pending; number++, pending >>= 1)
+        if (pending & 1 && sigismember(signals, number) == 1)
+            return true;
+    return false;
 }

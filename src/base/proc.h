@@ -2,6 +2,7 @@
 #ifndef BASE_PROC_H
 #define BASE_PROC_H
 
+#include <signal.h>
 #include <sys/types.h>
 
 #include "base/text.h"
@@ -22,6 +23,12 @@ struct processes {
     size_t count;
 };
 
+/* Opens this program's file, even if that has been removed. */
+#define PROC_OWN_FILE "/proc/self/exe"
+
+/* The path of this program's file, handed over. */
+char *proc_own_path(void);
+
 bool proc_available(void);
 bool proc_read(pid_t pid, struct process *process);
 /* The state alone, or 0, cheaply enough to poll. It keeps `*fd` open, which starts as -1. */
@@ -32,6 +39,10 @@ struct processes proc_all(void);
 /* Parents come before their children. A process that moves in the tree meanwhile may be missed. */
 struct processes proc_descendants(pid_t root);
 
+/* Whether the process runs as our effective user. */
+bool proc_is_mine(pid_t pid);
+/* Whether a signal of this set is pending for the process. */
+bool proc_has_pending(pid_t pid, const sigset_t *signals);
 /* Whether it is still the same process, and no zombie. */
 bool proc_alive(const struct process *process);
 /* Signals it, unless its pid has passed to another. */

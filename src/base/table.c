@@ -76,3 +76,17 @@ void table_remove(struct table *table, struct reader key)
     table->count--;
     free(entry);
 }
+
+void table_set_index(struct table *table, struct reader key, uint32_t index)
+{
+    table_set(table, key, reader_of(&index, sizeof index));
+}
+
+uint32_t table_get_index(const struct table *table, struct reader key)
+{
+    uint32_t index = NO_INDEX;
+    struct reader found = table_get(table, key);
+    if (!found.bad)
+        memcpy(&index, found.data, sizeof index);
+    return index;
+}

@@ -16,4 +16,9 @@ void table_set(struct table *table, struct reader key, struct reader value);
 struct reader table_get(const struct table *table, struct reader key);
 void table_remove(struct table *table, struct reader key);
 
+/* For a table that finds things in an array: its values are indices. */
+#define NO_INDEX UINT32_MAX
+void table_set_index(struct table *table, struct reader key, uint32_t index);
+uint32_t table_get_index(const struct table *table, struct reader key);
+
 #endif

@@ -19,6 +19,8 @@ char *text_vformat(const char *format, va_list args) PRINTF(1, 0);
     } while (0)
 
 bool text_equal(const char *a, const char *b);
+/* Compares `size` bytes of a secret, in a time that does not tell how many of them are right. */
+bool text_same_secret(const char *a, const char *b, size_t size);
 bool text_starts(const char *text, const char *prefix);
 /* The part of a path after its last slash. */
 const char *text_base_name(const char *path);

@@ -51,15 +51,12 @@ enum environ_class environ_classify(const char *entry)
 /* `places` gives the index of each name in `list`. */
 static void set(struct strings *list, struct table *places, const char *entry)
 {
-    struct reader name = reader_of(entry, strcspn(entry, "=")), known = table_get(places, name);
-    if (known.bad) {
-        table_set(places, name, reader_of(&list->count, sizeof list->count));
+    struct reader name = reader_of(entry, strcspn(entry, "="));
+    uint32_t index = table_get_index(places, name);
+    if (index >= list->count) {
+        table_set_index(places, name, list->count);
         strings_add(list, entry);
-        return;
-    }
-    uint32_t index;
-    memcpy(&index, known.data, sizeof index);
-    if (index < list->count && !text_equal(list->items[index], entry)) {
+    } else if (!text_equal(list->items[index], entry)) {
         free(list->items[index]);
         list->items[index] = text_copy(entry);
     }

@@ -156,12 +156,9 @@ void hostlist_fold(const struct strings *names, struct buffer *out)
         struct numbered *item = &items[i];
         *item = cut(names->items[i]);
         char *text = text_format("%.*s[%s", item->start, item->name, item->name + item->start + item->digits);
-        struct reader key = reader_of(text, strlen(text) + !item->digits), known = table_get(&families, key);
-        item->family = i;
-        if (known.bad)
-            table_set(&families, key, reader_of(&i, sizeof i));
-        else
-            memcpy(&item->family, known.data, sizeof item->family);
+        struct reader key = reader_of(text, strlen(text) + !item->digits);
+        item->family = LESSER(table_get_index(&families, key), i);
+        table_set_index(&families, key, item->family);
         free(text);
     }
     qsort(items, names->count, sizeof *items, compare);

@@ -3,8 +3,7 @@
 #define COORDINATOR_RECORDS_H
 
 #include "plan/attempt.h"
-
-#define NO_HOST UINT32_MAX
+#include "plan/hostset.h"
 
 struct node {
     uint32_t host; /* in the plan; NO_HOST for a head that is not listed */

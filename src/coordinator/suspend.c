@@ -87,14 +87,11 @@ void pause_repeat(uint32_t node)
 
 static bool front_is_asked_to_end(void)
 {
-    static const unsigned long long ending =
-        1 << (SIGHUP - 1) | 1 << (SIGINT - 1) | 1 << (SIGQUIT - 1) | 1 << (SIGTERM - 1);
-    struct buffer status = {0};
-    proc_file(paused.front, "status", &status);
-    const char *pending = strstr(buffer_text(&status), "ShdPnd:");
-    bool asked = pending && strtoull(pending + strlen("ShdPnd:"), NULL, 16) & ending;
-    buffer_free(&status);
-    return asked;
+    sigset_t ending;
+    sigemptyset(&ending);
+    sigaddset(&ending, SIGHUP), sigaddset(&ending, SIGINT), sigaddset(&ending, SIGQUIT),
+        sigaddset(&ending, SIGTERM);
+    return proc_has_pending(paused.front, &ending);
 }
 
 /* The front itself tells when it goes on. */

@@ -27,12 +27,8 @@ static struct {
 static struct output_queue *find_queue(const struct stat *status)
 {
     uint64_t key[] = {status->st_dev, status->st_ino};
-    struct reader found = table_get(&queues.by_inode, reader_of(key, sizeof key));
-    size_t index;
-    if (found.bad)
-        return NULL;
-    memcpy(&index, found.data, sizeof index);
-    return queues.all[index];
+    uint32_t index = table_get_index(&queues.by_inode, reader_of(key, sizeof key));
+    return index == NO_INDEX ? NULL : queues.all[index];
 }
 
 static struct output_queue *add_queue(int fd, const char *name)
@@ -40,7 +36,7 @@ static struct output_queue *add_queue(int fd, const char *name)
     struct stat status = {0};
     fstat(fd, &status);
     uint64_t key[] = {status.st_dev, status.st_ino};
-    table_set(&queues.by_inode, reader_of(key, sizeof key), reader_of(&queues.count, sizeof queues.count));
+    table_set_index(&queues.by_inode, reader_of(key, sizeof key), (uint32_t)queues.count);
     struct output_queue *queue = *APPEND(queues.all, queues.count) = mem_new(1, sizeof *queue);
     *queue = (struct output_queue){.fd = fd, .name = text_copy(name), .open_line = NO_LINE};
     queue->terminal = S_ISCHR(status.st_mode) && isatty(fd);

@@ -2,10 +2,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/auxv.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -13,24 +11,16 @@
 
 #include "base/loop.h"
 #include "base/net.h"
+#include "base/proc.h"
 #include "base/spawn.h"
 #include "plan/place.h"
 #include "plan/stage_list.h"
 
 enum { ALL_WINDOWS = 4 << 20, LEAST_WINDOW = 16 << 10, MOST_WINDOW = 1 << 20 };
 
-static char *own_path(void)
-{
-    char path[PATH_MAX] = "";
-    if (readlink("/proc/self/exe", path, sizeof path - 1) > 0)
-        return text_copy(path);
-    char *found = realpath((const char *)getauxval(AT_EXECFN), NULL); // NOLINT(performance-no-int-to-ptr)
-    return found ? found : text_copy("mpilite");
-}
-
 static void inherit(struct job *job)
 {
-    job->binary = own_path();
+    job->binary = proc_own_path();
     job->umask = umask(0);
     umask(job->umask);
     for (int i = 0; i < LIMIT_COUNT; i++) {

@@ -173,12 +173,8 @@ static void finish(void)
 
 static struct held *rank_with(pid_t pid)
 {
-    struct reader found = table_get(&keeper.by_pid, reader_of(&pid, sizeof pid));
-    size_t index;
-    if (found.bad)
-        return NULL;
-    memcpy(&index, found.data, sizeof index);
-    return &keeper.ranks[index];
+    uint32_t index = table_get_index(&keeper.by_pid, reader_of(&pid, sizeof pid));
+    return index == NO_INDEX ? NULL : &keeper.ranks[index];
 }
 
 static void release_if_empty(struct held *rank)
@@ -334,8 +330,7 @@ static void start_rank(uint32_t proc, struct reader *body)
         report_exit(proc, &failure);
         return;
     }
-    table_set(&keeper.by_pid, reader_of(&rank.pid, sizeof rank.pid),
-              reader_of(&keeper.rank_count, sizeof keeper.rank_count));
+    table_set_index(&keeper.by_pid, reader_of(&rank.pid, sizeof rank.pid), (uint32_t)keeper.rank_count);
     *APPEND(keeper.ranks, keeper.rank_count) = rank;
     keeper.alive++;
     if (keeper.suspended) {

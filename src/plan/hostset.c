@@ -90,17 +90,13 @@ static struct reader make_key(char key[KEY_SIZE], const struct host *host, enum 
 static uint32_t look_up(const struct table *table, const struct host *host, enum match match)
 {
     char key[KEY_SIZE];
-    uint32_t index = NO_HOST;
-    struct reader found = table_get(table, make_key(key, host, match));
-    if (!found.bad)
-        memcpy(&index, found.data, sizeof index);
-    return index;
+    return table_get_index(table, make_key(key, host, match));
 }
 
 static void record(struct table *table, const struct host *host, enum match match, uint32_t index)
 {
     char key[KEY_SIZE];
-    table_set(table, make_key(key, host, match), reader_of(&index, sizeof index));
+    table_set_index(table, make_key(key, host, match), index);
 }
 
 char *hostset_enter(struct hostset *hostset, const struct host *host, uint32_t *index)

@@ -5,7 +5,7 @@
 #include "base/table.h"
 #include "plan/plan.h"
 
-#define NO_HOST UINT32_MAX
+#define NO_HOST NO_INDEX
 
 struct line {
     uint32_t host, slots;

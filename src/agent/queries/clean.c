@@ -62,15 +62,6 @@ static void tell(const char *job, pid_t pid, const char *what, const char *actio
     agent_row(clean.tag, NO_PROC, &cells);
 }
 
-static bool is_mine(pid_t pid)
-{
-    struct stat status;
-    char *path = text_format("/proc/%d", pid);
-    bool mine = stat(path, &status) == 0 && status.st_uid == geteuid();
-    free(path);
-    return mine;
-}
-
 static bool was_told(const struct process *process)
 {
     for (size_t i = 0; i < clean.told.count; i++)
@@ -84,7 +75,7 @@ static void kill_marked(void)
     struct processes all = clean.jobs.count ? proc_all() : (struct processes){0};
     for (size_t i = 0; i < all.count; i++) {
         const struct process *process = &all.items[i];
-        char *job = is_mine(process->pid) ? proc_variable(process->pid, "MPILITE_JOB") : NULL;
+        char *job = proc_is_mine(process->pid) ? proc_variable(process->pid, "MPILITE_JOB") : NULL;
         if (job && strings_have(&clean.jobs, job) && !was_told(process)) {
             char *command = proc_command(process);
             if (!clean.only_tell)

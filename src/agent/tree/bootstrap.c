@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/proc.h"
 #include "common/scratch.h"
 
 static void put_quoted(struct buffer *script, const char *text)
@@ -121,7 +122,7 @@ struct reader bootstrap_binary(const struct job *job, const char *machine, char 
     char *path = own ? text_copy(job->binary)
                      : text_format("%.*smpilite.%s", (int)(text_base_name(job->binary) - job->binary),
                                    job->binary, type);
-    bool loaded = !strchr(type, '/') && ((own && load(type, "/proc/self/exe")) || load(type, path));
+    bool loaded = !strchr(type, '/') && ((own && load(type, PROC_OWN_FILE)) || load(type, path));
     if (!loaded)
         *error = text_format("it is %s and this mpilite is %s, and there is none to send: %s: %s", machine,
                              own_type(), path, strerror(errno));

@@ -74,14 +74,6 @@ static int gather(struct handshake *shake, size_t size)
     return shake->size == size ? 0 : EAGAIN;
 }
 
-static bool same_token(const char *a, const char *b)
-{
-    int difference = 0;
-    for (size_t i = 0; i < TOKEN_SIZE; i++)
-        difference |= a[i] ^ b[i];
-    return !difference;
-}
-
 struct tcp_listener {
     int fd;
     uint16_t port;
@@ -101,7 +93,7 @@ static void hear_caller(void *context, unsigned events)
         return;
     struct reader bytes = reader_of(caller->bytes, caller->size);
     const struct link_token *token = error ? NULL : listener->find(get_u32(&bytes));
-    if (token && same_token(bytes.data, token->hello) &&
+    if (token && text_same_secret(bytes.data, token->hello, TOKEN_SIZE) &&
         write(caller->fd, token->reply, TOKEN_SIZE) == TOKEN_SIZE)
         listener->admit(token->node, release(caller));
     else
@@ -217,7 +209,7 @@ static void call_ready(void *context, unsigned events)
     } else {
         error = gather(call, TOKEN_SIZE);
     }
-    if (!error && same_token(call->bytes, dial->token.reply))
+    if (!error && text_same_secret(call->bytes, dial->token.reply, TOKEN_SIZE))
         finish(dial, release(call), 0);
     else if (error != EAGAIN)
         call_failed(dial, call, error ? error : EPROTO);

@@ -16,11 +16,8 @@ uint32_t pmix_world_index(const struct service *service, const char *namespace)
     if (!text_starts(namespace, PMIX_PREFIX) || strlen(namespace) <= strlen(PMIX_PREFIX) + SECRET_SIZE)
         return NOBODY;
     const char *secret = namespace + strlen(PMIX_PREFIX);
-    volatile uint8_t difference = 0; /* the time taken must not tell how much of it is right */
-    for (size_t i = 0; i < SECRET_SIZE; i++)
-        difference |= (uint8_t)(secret[i] ^ service->config.secret[i]);
     uint32_t number;
-    if (difference || secret[SECRET_SIZE] != '@' ||
+    if (!text_same_secret(secret, service->config.secret, SECRET_SIZE) || secret[SECRET_SIZE] != '@' ||
         !text_number(secret + SECRET_SIZE + 1, 1, MAX_RANKS, &number))
         return NOBODY;
     return number - 1;
