@@ -2,6 +2,7 @@
 #ifndef MPILITE_H
 #define MPILITE_H
 
+#include "base/range.h"
 #include "base/text.h"
 
 #define VERSION "0.1.0"
@@ -120,10 +121,6 @@ enum on_failure { FAILURE_ABORT, FAILURE_CONTINUE, FAILURE_RESTART };
 enum link_mode { LINK_AUTO, LINK_SSH, LINK_TCP };
 enum shell_kind { SHELL_COMMAND, SHELL_FORK, SHELL_SLURM };
 enum bind_unit { BIND_NONE, BIND_HWTHREAD, BIND_CORE, BIND_SOCKET, BIND_NUMA };
-
-struct range {
-    uint32_t first, count;
-};
 
 /* What the user chose and every node must know. Times are in milliseconds. No string is NULL. */
 struct settings {

@@ -196,11 +196,6 @@ char *take_stage(const struct use *use)
     return NULL;
 }
 
-static int compare_ranges(const void *left, const void *right)
-{
-    return (int)((const struct range *)left)->first - (int)((const struct range *)right)->first;
-}
-
 /* Reads 2-4,6. Sorts the ranges and joins those that touch, so that no rank is fed twice. */
 static bool read_readers(struct settings *settings, char *list)
 {
@@ -212,15 +207,7 @@ static bool read_readers(struct settings *settings, char *list)
             return false;
         *APPEND(settings->readers, settings->reader_count) = (struct range){first, last - first + 1};
     }
-    struct range *ranges = settings->readers, *kept = ranges;
-    qsort(ranges, settings->reader_count, sizeof *ranges, compare_ranges);
-    for (const struct range *next = ranges + 1; next < ranges + settings->reader_count; next++) {
-        if (next->first > kept->first + kept->count)
-            *++kept = *next;
-        else
-            kept->count = GREATER(kept->count, next->first + next->count - kept->first);
-    }
-    settings->reader_count = (uint32_t)(kept - ranges) + 1;
+    settings->reader_count = ranges_merge(settings->readers, settings->reader_count);
     return true;
 }
 

@@ -3,6 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/json.h"
+#include "base/range.h"
+
 void rows_add(struct rows *rows, const char *const *cells)
 {
     struct strings *row = APPEND(rows->items, rows->count);
@@ -27,15 +30,16 @@ static void put_object(struct buffer *out, const struct column *columns, const s
 {
     for (size_t i = 0; columns[i].key; i++) {
         const char *text = cell(row, i);
-        put_format(out, "%c\"%s\":", i ? ',' : '{', columns[i].key);
-        if (*text && columns[i].kind == CELL_TEXT)
-            put_json_string(out, text);
-        else if (*text && columns[i].kind == CELL_YES_NO)
-            put_text(out, text_equal(text, "yes") ? "true" : "false");
-        else
+        if (*text && columns[i].kind == CELL_TEXT) {
+            json_text(out, columns[i].key, text);
+        } else if (*text && columns[i].kind == CELL_YES_NO) {
+            json_bool(out, columns[i].key, text_equal(text, "yes"));
+        } else {
+            json_key(out, columns[i].key);
             put_text(out, *text && !text[strspn(text, "-.0123456789")] ? text : "null");
+        }
     }
-    put_text(out, "}\n");
+    json_end(out);
 }
 
 static char *shown(const struct column *column, const char *text)
@@ -62,6 +66,21 @@ static size_t width_of(const char *text)
     return width;
 }
 
+void put_aligned(struct buffer *out, const struct strings *cells, size_t across, size_t widest)
+{
+    size_t *widths = mem_new(across, sizeof *widths);
+    for (size_t i = 0; i < cells->count; i++)
+        widths[i % across] = GREATER(widths[i % across], LESSER(width_of(cells->items[i]), widest));
+    for (size_t i = 0; i < cells->count; i++) {
+        size_t width = widths[i % across], padding = width - LESSER(width_of(cells->items[i]), width) + 2;
+        if (i % across == across - 1)
+            put_format(out, "%s\n", cells->items[i]);
+        else
+            put_format(out, "%s%*s", cells->items[i], (int)padding, "");
+    }
+    free(widths);
+}
+
 static void put_table(struct buffer *out, const struct column *columns, const struct rows *rows)
 {
     struct strings cells = {0};
@@ -70,16 +89,7 @@ static void put_table(struct buffer *out, const struct column *columns, const st
             if (columns[i].title)
                 strings_take(&cells, line ? shown(&columns[i], cell(&rows->items[line - 1], i))
                                           : text_copy(columns[i].title));
-    size_t across = cells.count / (rows->count + 1), *widths = mem_new(across, sizeof *widths);
-    for (size_t i = 0; i < cells.count; i++)
-        widths[i % across] = GREATER(widths[i % across], width_of(cells.items[i]));
-    for (size_t i = 0; i < cells.count; i++)
-        if (i % across == across - 1)
-            put_format(out, "%s\n", cells.items[i]);
-        else
-            put_format(out, "%s%*s", cells.items[i], (int)(widths[i % across] + 2 - width_of(cells.items[i])),
-                       "");
-    free(widths);
+    put_aligned(out, &cells, cells.count / (rows->count + 1), SIZE_MAX);
     strings_free(&cells);
 }
 
@@ -95,17 +105,7 @@ void put_ranks(struct buffer *out, const uint32_t *ranks, size_t count, uint32_t
 {
     enum { MOST_RUNS = 16 };
     put_text(out, count == 1 ? "rank " : "ranks ");
-    for (size_t first = 0, last = 0, runs = 0; first < count; first = ++last) {
-        if (runs++ == MOST_RUNS) {
-            put_format(out, " and %zu more", count - first);
-            break;
-        }
-        while (last + 1 < count && ranks[last + 1] == ranks[last] + 1)
-            last++;
-        put_format(out, "%s%u", first ? "," : "", ranks[first]);
-        if (last > first)
-            put_format(out, "-%u", ranks[last]);
-    }
+    put_runs(out, ranks, count, MOST_RUNS);
     if (world)
         put_format(out, " of spawned world %u", world);
 }

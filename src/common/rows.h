@@ -22,6 +22,8 @@ void rows_free(struct rows *rows);
 const char *cell(const struct strings *row, size_t index);
 /* `columns` ends with a NULL key. */
 void put_rows(struct buffer *out, const struct column *columns, const struct rows *rows, bool json);
+/* Lays out printable cells, `across` to a line. One that is wider than `widest` does not widen its column. */
+void put_aligned(struct buffer *out, const struct strings *cells, size_t across, size_t widest);
 /* "rank 3" or "ranks 0-3,7", with "of spawned world 2" if need be. The ranks ascend. */
 void put_ranks(struct buffer *out, const uint32_t *ranks, size_t count, uint32_t world);
 

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/json.h"
 #include "common/hostlist.h"
 
 enum { JOB, WORLD, RANK, HOST, PID, PROGRAM, STATE, CHANNEL, FRAMES };
@@ -27,33 +28,17 @@ static uint32_t number_in(const struct strings *row, size_t index)
     return (uint32_t)strtoul(cell(row, index), NULL, 10);
 }
 
-static void put_json_strings(struct buffer *out, const struct strings *list)
-{
-    put_u8(out, '[');
-    for (uint32_t i = 0; i < list->count; i++) {
-        put_text(out, i ? "," : "");
-        put_json_string(out, list->items[i]);
-    }
-    put_u8(out, ']');
-}
-
 static void put_json(struct buffer *out, const struct group *group)
 {
-    static const char *const keys[] = {[PROGRAM] = "program", [STATE] = "state", [CHANNEL] = "wait_channel"};
-    put_text(out, "{\"job\":");
-    put_json_string(out, cell(group->row, JOB));
-    put_format(out, ",\"world\":%u,\"ranks\":[", number_in(group->row, WORLD));
-    for (size_t i = 0; i < group->count; i++)
-        put_format(out, "%s%u", i ? "," : "", group->ranks[i]);
-    put_text(out, "],\"hosts\":");
-    put_json_strings(out, &group->hosts);
-    for (size_t i = PROGRAM; i <= CHANNEL; i++) {
-        put_format(out, ",\"%s\":", keys[i]);
-        put_json_string(out, cell(group->row, i));
-    }
-    put_text(out, ",\"frames\":");
-    put_json_strings(out, &group->frames);
-    put_text(out, "}\n");
+    json_text(out, "job", cell(group->row, JOB));
+    json_number(out, "world", number_in(group->row, WORLD));
+    json_numbers(out, "ranks", group->ranks, group->count);
+    json_texts(out, "hosts", &group->hosts);
+    json_text(out, "program", cell(group->row, PROGRAM));
+    json_text(out, "state", cell(group->row, STATE));
+    json_text(out, "wait_channel", cell(group->row, CHANNEL));
+    json_texts(out, "frames", &group->frames);
+    json_end(out);
 }
 
 static void put_line(struct buffer *out, struct buffer *line)

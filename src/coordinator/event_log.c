@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/json.h"
 #include "base/stream.h"
 #include "common/rows.h"
 #include "coordinator/main.h"
@@ -57,20 +58,6 @@ static bool begin(const char *name)
     return true;
 }
 
-static void add_number(const char *key, long long value)
-{
-    put_format(&events.line, ",\"%s\":%lld", key, value);
-}
-
-static void add_text(const char *key, const char *text)
-{
-    put_format(&events.line, ",\"%s\":", key);
-    if (text)
-        put_json_string(&events.line, text);
-    else
-        put_text(&events.line, "null");
-}
-
 static void finish(void)
 {
     stream_write(&events.file, reader_of(events.line.data, events.line.size), reader_of("}\n", 2));
@@ -84,12 +71,12 @@ void event_log_start(const struct records *records)
     if (!begin("start"))
         return;
     char *command = records_command(records);
-    add_text("name", records->plan->name);
-    add_number("pid", events.attempt->front);
-    add_number("attempt", events.attempt->job.attempt);
-    add_number("ranks", records_size(records));
-    add_number("nodes", records_busy_nodes(records));
-    add_text("command", command);
+    json_text(&events.line, "name", records->plan->name);
+    json_number(&events.line, "pid", events.attempt->front);
+    json_number(&events.line, "attempt", events.attempt->job.attempt);
+    json_number(&events.line, "ranks", records_size(records));
+    json_number(&events.line, "nodes", records_busy_nodes(records));
+    json_text(&events.line, "command", command);
     free(command);
     finish();
 }
@@ -97,13 +84,13 @@ void event_log_start(const struct records *records)
 static void add_member(const struct records *records, uint32_t proc)
 {
     const struct rank_record *member = &records->members[proc];
-    add_number("world", member->world);
-    add_number("rank", member->rank);
-    add_text("host", records->hosts[member->node].name);
+    json_number(&events.line, "world", member->world);
+    json_number(&events.line, "rank", member->rank);
+    json_text(&events.line, "host", records->hosts[member->node].name);
     if (member->pid)
-        add_number("pid", member->pid);
+        json_number(&events.line, "pid", member->pid);
     else
-        add_text("pid", NULL);
+        json_text(&events.line, "pid", NULL);
 }
 
 void event_log_rank(const struct records *records, uint32_t proc)
@@ -120,10 +107,10 @@ void event_log_exit(const struct records *records, uint32_t proc, const struct r
         return;
     add_member(records, proc);
     if (exit->kind == EXIT_ABORT) {
-        add_number("code", exit->code);
+        json_number(&events.line, "code", exit->code);
     } else {
-        add_number("status", records->members[proc].status);
-        add_text("signal", exit->kind == EXIT_SIGNAL ? exit->text : NULL);
+        json_number(&events.line, "status", records->members[proc].status);
+        json_text(&events.line, "signal", exit->kind == EXIT_SIGNAL ? exit->text : NULL);
         put_format(&events.line, ",\"failed\":%s", records->members[proc].failed ? "true" : "false");
     }
     finish();
@@ -133,13 +120,13 @@ void event_log_lost(const struct records *records, uint32_t node, const char *re
 {
     if (!begin("lost"))
         return;
-    add_text("host", records->hosts[node].name);
+    json_text(&events.line, "host", records->hosts[node].name);
     put_text(&events.line, ",\"ranks\":[");
     for (uint32_t proc = 0, listed = 0; proc < records->member_count && !records->members[proc].world; proc++)
         if (records->members[proc].node == node)
             put_format(&events.line, "%s%u", listed++ ? "," : "", proc);
     put_u8(&events.line, ']');
-    add_text("reason", reason);
+    json_text(&events.line, "reason", reason);
     finish();
 }
 
@@ -153,8 +140,8 @@ void event_log_restart(uint32_t attempt, int status)
 {
     if (!begin("restart"))
         return;
-    add_number("attempt", attempt);
-    add_number("status", status);
+    json_number(&events.line, "attempt", attempt);
+    json_number(&events.line, "status", status);
     finish();
 }
 
@@ -162,7 +149,7 @@ void event_log_end(int status)
 {
     if (!begin("end"))
         return;
-    add_number("status", status);
+    json_number(&events.line, "status", status);
     finish();
 }
 

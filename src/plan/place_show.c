@@ -2,6 +2,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/json.h"
+#include "common/rows.h"
 #include "plan/place.h"
 
 enum { COLUMNS = 4, WIDEST = 48 };
@@ -43,45 +45,26 @@ static void put_json_row(struct buffer *out, const struct plan *plan, const stru
 {
     const struct app *app = &plan->apps[row->app];
     char *route = describe_route(&plan->settings, row->host);
-    put_format(out, "{\"first_rank\":%u,\"ranks\":%u,\"host\":", row->first, row->count);
-    put_json_string(out, row->host->host.name);
-    put_text(out, ",\"via\":");
-    put_json_string(out, route);
-    put_format(out, ",\"app\":%u,\"directory\":", row->app);
-    put_json_string(out, app->directory);
-    put_text(out, ",\"command\":[");
-    for (uint32_t i = 0; i < app->argv.count; i++) {
-        put_text(out, i ? "," : "");
-        put_json_string(out, app->argv.items[i]);
-    }
-    put_text(out, "]}\n");
+    json_number(out, "first_rank", row->first);
+    json_number(out, "ranks", row->count);
+    json_text(out, "host", row->host->host.name);
+    json_text(out, "via", route);
+    json_number(out, "app", row->app);
+    json_text(out, "directory", app->directory);
+    json_texts(out, "command", &app->argv);
+    json_end(out);
     free(route);
 }
 
 static void add_cells(struct strings *cells, const struct plan *plan, const struct row *row)
 {
-    struct buffer program = {0};
+    struct buffer ranks = {0}, program = {0};
     put_words(&program, &plan->apps[row->app].argv);
-    if (row->count > 1)
-        strings_add_format(cells, "%u-%u", row->first, row->first + row->count - 1);
-    else
-        strings_add_format(cells, "%u", row->first);
+    put_range(&ranks, (struct range){row->first, row->count});
+    strings_take(cells, buffer_take(&ranks));
     strings_add(cells, row->host->host.name);
     strings_take(cells, describe_route(&plan->settings, row->host));
     strings_take(cells, buffer_take(&program));
-}
-
-static void put_table(struct buffer *out, const struct strings *cells)
-{
-    size_t widths[COLUMNS] = {0};
-    for (uint32_t i = 0; i < cells->count; i++)
-        widths[i % COLUMNS] = GREATER(widths[i % COLUMNS], strnlen(cells->items[i], WIDEST));
-    for (uint32_t i = 0; i < cells->count; i++) {
-        if (i % COLUMNS == COLUMNS - 1)
-            put_format(out, "%s\n", cells->items[i]);
-        else
-            put_format(out, "%-*s  ", (int)widths[i % COLUMNS], cells->items[i]);
-    }
 }
 
 void place_show(const struct plan *plan, const uint32_t *hosts, struct buffer *out)
@@ -99,6 +82,6 @@ void place_show(const struct plan *plan, const uint32_t *hosts, struct buffer *o
                 add_cells(&cells, plan, &row);
         }
     if (!plan->json)
-        put_table(out, &cells);
+        put_aligned(out, &cells, COLUMNS, WIDEST);
     strings_free(&cells);
 }

@@ -126,18 +126,13 @@ void topology_free(struct topology *topology)
 
 static void put_list(struct buffer *out, const cpu_set_t *set)
 {
-    const char *comma = "";
-    for (size_t first = 0, last; first < CPU_SETSIZE; first = last + 1) {
-        last = first;
-        if (!CPU_ISSET(first, set))
-            continue;
-        while (last + 1 < CPU_SETSIZE && CPU_ISSET(last + 1, set))
-            last++;
-        put_format(out, "%s%zu", comma, first);
-        if (last > first)
-            put_format(out, "-%zu", last);
-        comma = ",";
-    }
+    uint32_t *numbers = NULL;
+    size_t count = 0;
+    for (uint32_t number = 0; number < CPU_SETSIZE; number++)
+        if (CPU_ISSET(number, set))
+            *APPEND(numbers, count) = number;
+    put_runs(out, numbers, count, SIZE_MAX);
+    free(numbers);
 }
 
 struct binding binding_for(const struct topology *topology, enum bind_unit unit, uint32_t width,

@@ -24,22 +24,12 @@ struct barrier {
     struct buffer arrivals; /* procs */
 };
 
-static int compare_ranges(const void *a, const void *b)
-{
-    uint32_t left = ((const struct range *)a)->first, right = ((const struct range *)b)->first;
-    return left < right ? -1 : left > right;
-}
-
 void barrier_put_members(struct buffer *members, struct range *ranges, uint32_t count)
 {
-    if (count > 1)
-        qsort(ranges, count, sizeof *ranges, compare_ranges);
-    for (uint32_t i = 0; i < count;) {
-        uint32_t first = ranges[i].first, end = first;
-        for (; i < count && ranges[i].first <= end; i++)
-            end = GREATER(end, ranges[i].first + ranges[i].count);
-        put_u32(members, first);
-        put_u32(members, end - first);
+    count = ranges_merge(ranges, count);
+    for (uint32_t i = 0; i < count; i++) {
+        put_u32(members, ranges[i].first);
+        put_u32(members, ranges[i].count);
     }
 }
 
