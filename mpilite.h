@@ -7,7 +7,7 @@
 
 #define VERSION "0.1.0"
 /* Raise it with any change to a message. Agents join only a launcher of the same version and protocol. */
-#define PROTOCOL "1"
+#define PROTOCOL "2"
 #define IDENTITY "mpilite " VERSION " protocol " PROTOCOL
 
 enum {
@@ -44,7 +44,7 @@ enum message {
     MSG_SETUP,  /* where to dial, the job, and the hosts of the child's subtree */
     MSG_SWITCH, /* the sender's traffic goes on over TCP */
     MSG_CREDIT, /* tag: how many more bytes of output may be sent */
-    MSG_DONE,   /* the sender's subtree is swept and drained; or, with a string, why it leaves early */
+    MSG_DONE,   /* the sender's subtree is swept and drained */
     MSG_PMI,    /* between the nodes' MPI services */
     /* Down. Signals travel by name. */
     MSG_WORLD,
@@ -73,10 +73,21 @@ enum message {
     MSG_OUTPUT,  /* tag: twice a proc, plus 1 for stderr; bytes */
     MSG_EXIT,    /* tag: a proc; struct rank_exit */
     MSG_STALLED, /* a barrier */
-    /* Only inside one host. */
-    MSG_PROGRAM,
-    MSG_RANK,
-    MSG_PROGRESS,
+    MSG_LEAVING, /* a string: why the sender gives up on its parent, and ends its subtree */
+    /* Between an agent and its keeper; see keeper/main.h. */
+    MSG_KEEPER_PROGRAM,
+    MSG_KEEPER_RANK,
+    MSG_KEEPER_SWEPT,
+    /* Between the front and the head's agent; see plan/attempt.h. */
+    MSG_FRONT_END,
+    MSG_FRONT_STOPPED,
+    MSG_FRONT_SAY,
+    MSG_FRONT_PRINT,
+    MSG_FRONT_PROGRESS,
+    MSG_FRONT_RANK,
+    MSG_FRONT_WANT_STDIN,
+    MSG_FRONT_HURRY,
+    MSG_FRONT_OUTCOME,
     MSG_COUNT
 };
 
@@ -109,6 +120,18 @@ struct loss {
     uint32_t count;
     uint32_t silence; /* milliseconds */
     const char *words;
+    /* What mpilite itself knows of the cause. Without that, the cure is chosen by the remote shell's words.
+     */
+    enum loss_detail {
+        DETAIL_NONE,
+        DETAIL_NO_SHELL,       /* the remote shell cannot be run */
+        DETAIL_NO_BINARY,      /* there is no mpilite for the node's CPU */
+        DETAIL_NO_ROOM,        /* no directory there can hold a copy of mpilite */
+        DETAIL_BAD_COPY,       /* the copy does not run */
+        DETAIL_KERNEL_ANSWERS, /* the node is silent, but its kernel acknowledges */
+        DETAIL_ONE_LANE,       /* only one of its two connections is silent */
+        DETAIL_COUNT
+    } detail;
 };
 
 struct host {

@@ -23,6 +23,7 @@ static const uint8_t ways[MSG_COUNT] = {
     [MSG_OUTPUT] = UP | TRAFFIC,
     [MSG_EXIT] = UP | TRAFFIC,
     [MSG_STALLED] = UP | TRAFFIC,
+    [MSG_LEAVING] = UP | TRAFFIC,
 };
 
 bool message_goes_up(enum message type)

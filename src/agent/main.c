@@ -37,7 +37,7 @@ static void leave(void *context)
     timer_start(&remote.tick, FLUSH_STEP, leave, context);
 }
 
-/* The reason goes up in a MSG_DONE, in case the parent can still hear, or will when it thaws. */
+/* The reason goes up in a MSG_LEAVING, in case the parent can still hear, or will when it thaws. */
 static void part(const char *why)
 {
     if (remote.alone)
@@ -52,7 +52,7 @@ static void part(const char *why)
     remote.dial = NULL;
     struct buffer body = {0};
     put_string(&body, why);
-    link_post(&remote.link, MSG_DONE, agent_self()->node, 0, &body);
+    link_post(&remote.link, MSG_LEAVING, agent_self()->node, 0, &body);
     stream_flush(&remote.link.lanes[remote.link.on_tcp ? LANE_TRAFFIC : LANE_ORDERS]);
     link_close(&remote.link);
     agent_abandon();

@@ -237,6 +237,7 @@ void put_loss(struct buffer *buffer, const struct loss *loss)
     put_u32(buffer, loss->count);
     put_u32(buffer, loss->silence);
     put_string(buffer, loss->words);
+    put_u8(buffer, loss->detail);
 }
 
 struct loss get_loss(struct reader *reader)
@@ -246,6 +247,7 @@ struct loss get_loss(struct reader *reader)
     loss.count = get_u32(reader);
     loss.silence = get_u32(reader);
     loss.words = get_string(reader);
+    loss.detail = get_choice(reader, DETAIL_COUNT - 1);
     return loss;
 }
 

@@ -46,17 +46,23 @@ char *explain_exit(const struct records *records, uint32_t proc, const struct ra
     return buffer_take(&text);
 }
 
-/* By what OpenSSH, dropbear, rsh or mpilite itself says. The first match counts. */
+static const char *const own_cures[DETAIL_COUNT] = {
+    [DETAIL_NO_SHELL] = "install it, or choose another with MPILITE_RSH",
+    [DETAIL_NO_BINARY] = "put a build for that CPU there, or install mpilite on the host",
+    [DETAIL_NO_ROOM] = "install mpilite there, or set TMPDIR for its logins",
+    [DETAIL_BAD_COPY] = "install mpilite on the host",
+    [DETAIL_KERNEL_ANSWERS] = "see whether it is frozen or swapping, or raise --node-timeout",
+    [DETAIL_ONE_LANE] = "look for a firewall that drops open connections",
+};
+
+/* By what OpenSSH, dropbear, rsh or srun says. The first match counts. */
 static const struct {
     const char *words, *cure;
 } cures[] = {
-    {"cannot run the remote shell", "install it, or choose another with MPILITE_RSH"},
     {"has changed", "if the host was reinstalled, remove its old key with 'ssh-keygen -R HOST'"},
     {"Host key verification failed", "run 'ssh HOST' once by hand and accept its key"},
     {"not in the trusted hosts", "log in once by hand and accept the host's key"},
-    {"none to send", "put a build for that CPU there, or install mpilite on the host"},
     {"srun: ", "name only hosts of the allocation, or give -launcher ssh"},
-    {"copy of mpilite", "install mpilite on the host"},
     {"Permission denied", "set up a login that needs no password, as with 'ssh-copy-id HOST'"},
     {"No auth methods", "set up a login that needs no password"},
     {"resolv", "check the name's spelling, or add it to /etc/hosts"},
@@ -67,11 +73,12 @@ static const struct {
     {"timed out", "check that the host is on, and that no firewall drops the login"},
     {"_exchange_identification", "the server drops logins: see its log, and MaxStartups in its sshd_config"},
     {"Connection closed by", "see the server's log: it may not admit this user, or so many logins at once"},
-    {"no temporary directory", "install mpilite there, or set TMPDIR for its logins"},
 };
 
 static const char *cure_for(const struct loss *loss)
 {
+    if (loss->detail)
+        return own_cures[loss->detail];
     for (size_t i = 0; i < COUNT(cures); i++)
         if (strstr(loss->words, cures[i].words))
             return cures[i].cure;
@@ -147,10 +154,7 @@ static const char *cure_for_loss(const struct loss *loss)
 {
     if (loss->cause != LOSS_SILENT)
         return "see its system log for a reboot, a kill or a lack of memory";
-    if (strstr(loss->words, "kernel"))
-        return "see whether it is frozen or swapping, or raise --node-timeout";
-    return *loss->words ? "look for a firewall that drops open connections"
-                        : "check its power and network, or raise --node-timeout";
+    return loss->detail ? own_cures[loss->detail] : "check its power and network, or raise --node-timeout";
 }
 
 char *explain_loss(const struct records *records, const struct casualties *lost)

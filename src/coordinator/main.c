@@ -96,7 +96,7 @@ void coordinator_kill(int number, int status, void (*done)(void *, struct answer
         job.outcome.signal = status == 128 + number ? number : 0;
     }
     job.for_good = true;
-    link_post(&job.front, MSG_END, 0, 0, NULL);
+    link_post(&job.front, MSG_FRONT_HURRY, 0, 0, NULL);
     pause_wake_front();
     if (job.state == FENCING)
         timer_start(&job.timer, 0, conclude, NULL);
@@ -293,7 +293,7 @@ static void conclude(void *context)
     for (uint32_t host = 0; host < plan->host_count; host++)
         if (plan->hosts[host].lost)
             put_u32(&body, host);
-    link_post(&job.front, MSG_DONE, 0, 0, &body);
+    link_post(&job.front, MSG_FRONT_OUTCOME, 0, 0, &body);
     job.left_at = loop_now();
     leave(context);
 }
@@ -360,14 +360,14 @@ static void hear_front(void *context, struct frame *frame)
     case MSG_WINDOW:
         feed_pass(frame);
         break;
-    case MSG_SUSPEND:
+    case MSG_FRONT_STOPPED:
         pause_follow_front(get_u8(&frame->body));
         break;
     case MSG_SIGNAL:
         put_raw(&body, frame->body.data, frame->body.size);
         order(MSG_SIGNAL, ALL_NODES, &body);
         break;
-    case MSG_END:
+    case MSG_FRONT_END:
         coordinator_kill(signal_number(get_string(&frame->body)), (int)frame->tag, NULL, NULL);
         break;
     default:

@@ -38,7 +38,7 @@ void say(const char *format, ...)
 {
     char *text;
     FORMAT_INTO(text, format);
-    send_text(MSG_NOTE, text);
+    send_text(MSG_FRONT_SAY, text);
     free(text);
 }
 
@@ -83,7 +83,8 @@ void voice_answer(const struct column *columns, struct rows *rows)
     put_rows(&text, columns, rows, voice.records->plan->json);
     rows_free(rows);
     for (struct reader rest = reader_of(text.data, text.size); rest.size;)
-        link_send(voice.front, &(struct frame){MSG_NOTE, 0, 1, get_raw(&rest, LESSER(rest.size, PIECE))});
+        link_send(voice.front,
+                  &(struct frame){MSG_FRONT_PRINT, 0, 0, get_raw(&rest, LESSER(rest.size, PIECE))});
     buffer_free(&text);
 }
 
@@ -104,7 +105,7 @@ static void update_progress(void *context)
     } else {
         stage_send_put_progress(&line);
     }
-    send_text(MSG_PROGRESS, buffer_text(&line));
+    send_text(MSG_FRONT_PROGRESS, buffer_text(&line));
     if (line.size)
         timer_start(&voice.progress, NEXT_PROGRESS, update_progress, context);
     strings_free(&late);
@@ -129,7 +130,7 @@ void voice_introduce(const struct world *world)
         put_u32(&body, world->size);
         put_u32(&body, numbers[rank]);
         put_string(&body, voice.records->hosts[node].name);
-        link_post(voice.front, MSG_RANK, 0, world->first + rank, &body);
+        link_post(voice.front, MSG_FRONT_RANK, 0, world->first + rank, &body);
     }
     free(numbers);
 }

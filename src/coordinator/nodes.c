@@ -268,7 +268,7 @@ void nodes_joined(const struct frame *frame)
     if (plan->settings.link == LINK_TCP && !node->tcp) {
         char *words = text_format(
             "cannot connect to its parent by TCP: %s; open the firewall, or leave out --link tcp", why);
-        lose(frame->node, &(struct loss){LOSS_FAULT, PHASE_AGENT, 1, 0, words});
+        lose(frame->node, &(struct loss){LOSS_FAULT, PHASE_AGENT, 1, 0, words, DETAIL_NONE});
         free(words);
         return;
     }

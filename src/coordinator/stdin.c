@@ -20,13 +20,13 @@ void feed_start(const struct records *records, struct link *front)
             feed.node = !feed.readers++ || feed.node == member->node ? member->node : ALL_NODES;
     }
     if (feed.readers)
-        link_post(front, MSG_ACK, 0, PIECES_UNDER_WAY, NULL);
+        link_post(front, MSG_FRONT_WANT_STDIN, 0, PIECES_UNDER_WAY, NULL);
 }
 
 static void taken(void *context, struct answers *answers)
 {
     (void)context;
-    link_post(feed.front, MSG_ACK, 0, answers->count > 0, NULL);
+    link_post(feed.front, MSG_FRONT_WANT_STDIN, 0, answers->count > 0, NULL);
 }
 
 void feed_pass(const struct frame *frame)
@@ -39,5 +39,5 @@ void feed_pass(const struct frame *frame)
 void feed_forget(uint32_t proc)
 {
     if (feed.readers && job_reads_stdin(feed.job, proc) && !--feed.readers)
-        link_post(feed.front, MSG_ACK, 0, 0, NULL);
+        link_post(feed.front, MSG_FRONT_WANT_STDIN, 0, 0, NULL);
 }

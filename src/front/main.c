@@ -88,7 +88,7 @@ static void end_job(int number, int own)
         front.signal = own;
         front.signalled_at = loop_now();
     }
-    send_signal(MSG_END, front.status, number);
+    send_signal(MSG_FRONT_END, front.status, number);
     wake_agent();
     limit_patience();
 }
@@ -124,28 +124,27 @@ static void hear(void *context, struct frame *frame)
         front.owed += (uint32_t)frame->body.size;
         repay();
         break;
-    case MSG_RANK:
+    case MSG_FRONT_RANK:
         if (!front.status && !labels_introduce(frame))
             end_job(SIGTERM, 0);
         break;
-    case MSG_NOTE:
-        if (frame->tag) {
-            labels_show_progress("");
-            output_queue_write(output_queue_standard(0), frame->body.data, frame->body.size);
-        } else {
-            labels_show_message("%s", get_string(&frame->body));
-        }
+    case MSG_FRONT_SAY:
+        labels_show_message("%s", get_string(&frame->body));
         break;
-    case MSG_PROGRESS:
+    case MSG_FRONT_PRINT:
+        labels_show_progress("");
+        output_queue_write(output_queue_standard(0), frame->body.data, frame->body.size);
+        break;
+    case MSG_FRONT_PROGRESS:
         labels_show_progress(get_string(&frame->body));
         break;
-    case MSG_ACK:
+    case MSG_FRONT_WANT_STDIN:
         stdin_credit(frame->tag);
         break;
-    case MSG_END:
+    case MSG_FRONT_HURRY:
         limit_patience();
         break;
-    case MSG_DONE:
+    case MSG_FRONT_OUTCOME:
         take_outcome(&frame->body);
         break;
     default:
@@ -202,7 +201,7 @@ static void suspend(bool wanted)
 {
     struct buffer body = {0};
     put_u8(&body, wanted);
-    link_post(&front.link, MSG_SUSPEND, 0, 0, &body);
+    link_post(&front.link, MSG_FRONT_STOPPED, 0, 0, &body);
     if (!wanted) {
         wake_agent();
         stdin_refresh();

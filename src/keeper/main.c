@@ -165,7 +165,7 @@ static void finish(void)
     timer_stop(&keeper.deadline);
     timer_stop(&keeper.review);
     pay_acks();
-    link_post(&keeper.link, MSG_DONE, 0, 0, NULL);
+    link_post(&keeper.link, MSG_KEEPER_SWEPT, 0, 0, NULL);
     /* The agent may still add to the leftover_file, so the scratch directory waits until it hangs up. */
     if (keeper.alone)
         leave();
@@ -367,21 +367,22 @@ static void miss_beat(void *context)
 static void obey(void *context, struct frame *frame)
 {
     struct reader *body = &frame->body;
-    /* Queued first, to be ahead of any MSG_DONE. A suspension takes time; a rank's tag is its proc. */
-    if (frame->tag && frame->type != MSG_SUSPEND && frame->type != MSG_RANK)
+    /* Queued first, to be ahead of any MSG_KEEPER_SWEPT. A suspension takes time; a rank's tag is its proc.
+     */
+    if (frame->tag && frame->type != MSG_SUSPEND && frame->type != MSG_KEEPER_RANK)
         link_post(&keeper.link, MSG_ACK, 0, frame->tag, NULL);
     switch (frame->type) {
     case MSG_BEAT:
         keeper.silence = 0;
         timer_start(&keeper.watchdog, 2 * (uint64_t)job_beat(keeper.job), miss_beat, context);
         break;
-    case MSG_PROGRAM: {
+    case MSG_KEEPER_PROGRAM: {
         char *warning = exec_choose(get_app(body));
         if (warning)
             note(NOTE_WARNING, warning);
         break;
     }
-    case MSG_RANK:
+    case MSG_KEEPER_RANK:
         start_rank(frame->tag, body);
         break;
     case MSG_CANCEL: {

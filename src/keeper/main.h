@@ -3,9 +3,9 @@
  * children, so its descendants are exactly the job. It ends them when told to, or when the agent is gone.
  *
  * It obeys MSG_SIGNAL, MSG_SUSPEND, MSG_CANCEL and MSG_END, and:
- *   MSG_PROGRAM  an app whose `env` is complete, for the ranks that follow
- *   MSG_RANK     tag: a proc; a struct launch, its descriptors sent ahead on the parcel socket
- * It reports MSG_STARTED, MSG_EXIT, MSG_ACK, MSG_NOTE and, once nothing is left, MSG_DONE.
+ *   MSG_KEEPER_PROGRAM  an app whose `env` is complete, for the ranks that follow
+ *   MSG_KEEPER_RANK     tag: a proc; a struct launch, its descriptors sent ahead on the parcel socket
+ * It reports MSG_STARTED, MSG_EXIT, MSG_ACK, MSG_NOTE and, once nothing is left, MSG_KEEPER_SWEPT.
  */
 #ifndef KEEPER_MAIN_H
 #define KEEPER_MAIN_H

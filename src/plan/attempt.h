@@ -20,15 +20,17 @@ struct attempt {
 };
 
 /*
- * The front sends MSG_CREDIT, MSG_STDIN, MSG_WINDOW, MSG_SIGNAL, MSG_SUSPEND, and MSG_END with the status
- * as its tag. The coordinator sends:
- *   MSG_RANK      tag: a proc; its world, rank, world's size, node index and host, if output is dressed
- *   MSG_OUTPUT    as from a node
- *   MSG_NOTE      a message for stderr; with tag 1, an answer for stdout
- *   MSG_PROGRESS  a line for the terminal, or "" to erase it
- *   MSG_ACK       tag: how many more pieces of stdin may be sent; 0 when no rank reads it any more
- *   MSG_END       output that nobody reads no longer holds the job up
- *   MSG_DONE      the outcome, and then the hosts that were lost
+ * The front sends MSG_CREDIT, MSG_STDIN, MSG_WINDOW and MSG_SIGNAL as a parent would, and:
+ *   MSG_FRONT_END         tag: the status; the signal that ends the job
+ *   MSG_FRONT_STOPPED     u8: the front is about to stop, or has gone on
+ * The head's agent sends MSG_OUTPUT as a child would, and:
+ *   MSG_FRONT_SAY         a string: a message for stderr
+ *   MSG_FRONT_PRINT       bytes for stdout
+ *   MSG_FRONT_PROGRESS    a string: a line for the terminal, or "" to erase it
+ *   MSG_FRONT_RANK        tag: a proc; its world, rank, world's size, node number and host
+ *   MSG_FRONT_WANT_STDIN  tag: how many more pieces of stdin may be sent; 0 when no rank reads it any more
+ *   MSG_FRONT_HURRY       output that nobody reads no longer holds the job up
+ *   MSG_FRONT_OUTCOME     struct outcome, and then the hosts that were lost
  */
 struct outcome {
     int status;

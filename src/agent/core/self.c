@@ -50,7 +50,7 @@ void agent_fault(enum phase phase, const char *format, ...)
     struct buffer body = {0};
     char *text;
     FORMAT_INTO(text, format);
-    put_loss(&body, &(struct loss){LOSS_FAULT, phase, 1, 0, text});
+    put_loss(&body, &(struct loss){LOSS_FAULT, phase, 1, 0, text, DETAIL_NONE});
     free(text);
     agent_report(MSG_LOST, 0, &body);
 }

@@ -110,7 +110,7 @@ static void hear(void *context, struct frame *frame)
     case MSG_ACK:
         pending_acks_remove(&keeper.pending_acks, frame->tag);
         break;
-    case MSG_DONE:
+    case MSG_KEEPER_SWEPT:
         keeper.swept = true;
         link_close(&keeper.link);
         output_finish();
@@ -163,7 +163,7 @@ void keeper_link_choose(const struct app *app)
 {
     struct buffer body = {0};
     put_app(&body, app);
-    link_post(&keeper.link, MSG_PROGRAM, 0, 0, &body);
+    link_post(&keeper.link, MSG_KEEPER_PROGRAM, 0, 0, &body);
 }
 
 bool keeper_link_launch(uint32_t proc, const struct launch *launch)
@@ -173,7 +173,7 @@ bool keeper_link_launch(uint32_t proc, const struct launch *launch)
         return errno == EPIPE || errno == ECONNRESET;
     struct buffer body = {0};
     put_launch(&body, launch);
-    link_post(&keeper.link, MSG_RANK, 0, proc, &body);
+    link_post(&keeper.link, MSG_KEEPER_RANK, 0, proc, &body);
     return true;
 }
 

@@ -39,12 +39,15 @@ static const char receive_script[] =
     "{ echo exit >\"$m\" && chmod 700 \"$m\" && \"$m\" && head -c \"$n\" /dev/zero >\"$m\"; } 2>/dev/null && "
     "break; "
     "rm -rf \"$d\"; d=; done; "
-    "[ -n \"$d\" ] || { echo 'mpilite is not installed, and no temporary directory can hold and run it' >&2; "
+    "[ -n \"$d\" ] || { echo '" MARK MARK_NO_ROOM "'; "
+    "echo 'mpilite is not installed, and no temporary directory can hold and run it' >&2; "
     "exit 1; }; "
     "echo '" MARK MARK_READY "'; head -c \"$n\" >\"$m\"; "
-    "[ $(($(wc -c <\"$m\"))) = \"$n\" ] || { echo 'the copy of mpilite was cut short' >&2; exit 1; }; "
+    "[ $(($(wc -c <\"$m\"))) = \"$n\" ] || { echo '" MARK MARK_BAD_COPY "'; "
+    "echo 'the copy of mpilite was cut short' >&2; exit 1; }; "
     "fits \"$m\" && exec \"$m\" --agent sent; "
-    "echo \"the copy of mpilite does not run on this $(uname -m) host\" >&2; exit 1";
+    "echo '" MARK MARK_BAD_COPY
+    "'; echo \"the copy of mpilite does not run on this $(uname -m) host\" >&2; exit 1";
 
 void bootstrap_script(const struct job *job, uint32_t node, struct buffer *script)
 {

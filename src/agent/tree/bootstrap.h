@@ -7,8 +7,10 @@
 /* Lines that the script and the agent print. A login may print anything before them. */
 #define MARK "\1mpilite:"
 #define MARK_SHELL "shell"
-#define MARK_NEED "need "   /* and the CPU type; the answer is a size on a line */
-#define MARK_READY "ready"  /* for the binary */
+#define MARK_NEED "need "      /* and the CPU type; the answer is a size on a line */
+#define MARK_READY "ready"     /* for the binary */
+#define MARK_NO_ROOM "no room" /* these two: the script fails, and says why on stderr */
+#define MARK_BAD_COPY "bad copy"
 #define MARK_AGENT "agent " /* and its identity */
 
 void bootstrap_script(const struct job *job, uint32_t node, struct buffer *script);

@@ -196,17 +196,19 @@ static void listen_for_life(struct child *child)
     uint32_t timeout = job->settings.node_timeout;
     enum lane quieter =
         link->on_tcp && link->heard[LANE_TRAFFIC] < link->heard[LANE_ORDERS] ? LANE_TRAFFIC : LANE_ORDERS;
-    struct loss loss = {LOSS_SILENT, PHASE_RUNNING, 0, (uint32_t)link_silence(link), ""};
+    struct loss loss = {LOSS_SILENT, PHASE_RUNNING, 0, (uint32_t)link_silence(link), "", DETAIL_NONE};
     if (loss.silence < timeout) {
         loss.silence = (uint32_t)(loop_now() - link->heard[quieter]);
         loss.words = quieter == LANE_ORDERS ? " on the remote shell" : " on its TCP link";
+        loss.detail = DETAIL_ONE_LANE;
         if (loss.silence / LONE_LANE_TIMEOUTS < timeout)
             return;
     } else if (link_reachable(link, timeout / 2)) {
         loss.words = ", though its kernel still answers";
+        loss.detail = DETAIL_KERNEL_ANSWERS;
     }
     /* Only a node that can be reached is waited for. */
-    lose(child, loss, *loss.words ? job->settings.grace + 3 * job_beat(job) + EXIT_PATIENCE : 0);
+    lose(child, loss, loss.detail ? job->settings.grace + 3 * job_beat(job) + EXIT_PATIENCE : 0);
 }
 
 static void give_up(struct child *child, const char *why)
@@ -214,7 +216,9 @@ static void give_up(struct child *child, const char *why)
     if (child->state == CHILD_UP) {
         char *said = login_words(&child->login), *words = text_format(*said ? "%s (%s)" : "%s%s", why, said);
         /* Its keeper is ending the ranks, and that is worth the wait. */
-        lose(child, (struct loss){LOSS_CLOSED, PHASE_RUNNING, 0, (uint32_t)link_silence(&child->link), words},
+        lose(child,
+             (struct loss){LOSS_CLOSED, PHASE_RUNNING, 0, (uint32_t)link_silence(&child->link), words,
+                           DETAIL_NONE},
              agent_self()->job->settings.grace + KILL_PATIENCE);
         free(words);
         free(said);
@@ -239,7 +243,7 @@ static void hear(void *context, struct frame *frame)
         return;
     if (!message_goes_up(frame->type) || frame->node - child->node >= child->count) {
         give_up(child, "the agent sent a message that it must not");
-    } else if (frame->type == MSG_DONE && body.size) {
+    } else if (frame->type == MSG_LEAVING) {
         give_up(child, get_string(&body));
     } else if (frame->type == MSG_DONE) {
         if (child->state == CHILD_UP)

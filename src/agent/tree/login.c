@@ -96,7 +96,8 @@ static void fail(struct login *login, enum loss_cause cause, char *words)
 {
     login->late = cause == LOSS_LATE;
     login_dismiss(login, 0);
-    login->on_failed(login, (struct loss){.cause = cause, .phase = login->phase, .words = words});
+    login->on_failed(
+        login, (struct loss){.cause = cause, .phase = login->phase, .words = words, .detail = login->detail});
     free(words);
 }
 
@@ -113,6 +114,7 @@ static void offer_binary(struct login *login, const char *machine)
     char *error;
     login->unsent = bootstrap_binary(agent_self()->job, machine, &error);
     if (login->unsent.bad) {
+        login->detail = DETAIL_NO_BINARY;
         fail(login, LOSS_REFUSED, error);
         return;
     }
@@ -139,6 +141,10 @@ static void follow_mark(struct login *login, const char *mark)
     } else if (text_equal(mark, MARK_READY)) {
         login->awaits_room = false;
         send_binary(login);
+    } else if (text_equal(mark, MARK_NO_ROOM)) {
+        login->detail = DETAIL_NO_ROOM;
+    } else if (text_equal(mark, MARK_BAD_COPY)) {
+        login->detail = DETAIL_BAD_COPY;
     } else if (text_equal(mark, MARK_AGENT IDENTITY)) {
         login->state = LOGIN_GREETED;
         login->phase = PHASE_RUNNING;
@@ -236,6 +242,7 @@ static void try_login(void *context)
     login->shell = shell_command_for(agent_self()->job, login->host);
     login->warm = login->shell.shared && first && access(login->shell.shared, F_OK) == 0;
     if (!start_shell(login)) {
+        login->detail = DETAIL_NO_SHELL;
         fail(
             login, LOSS_REFUSED,
             text_format("cannot run the remote shell '%s': %s", login->shell.argv.items[0], strerror(errno)));

@@ -20,6 +20,7 @@ struct login {
 
     enum { LOGIN_TRYING, LOGIN_GREETED, LOGIN_OVER } state;
     enum phase phase;
+    enum loss_detail detail;
     pid_t pid; /* 0 when there is no shell */
     int drops; /* by a server with too many logins in progress */
     struct shell_command shell;
