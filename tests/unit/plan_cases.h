@@ -5,7 +5,6 @@
 #ifndef TESTS_UNIT_PLAN_CASES_H
 #define TESTS_UNIT_PLAN_CASES_H
 
-#include <check.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,6 +14,7 @@
 #include "base/file.h"
 #include "cli/parse.h"
 #include "plan/place.h"
+#include "tests/unit/suite.h"
 
 struct plan_case {
     const char *words;    /* joined by blanks; ~ is a blank inside a word, and '' an empty word */
@@ -250,15 +250,6 @@ static inline TCase *sandboxed_case(Suite *suite)
     tcase_set_timeout(tests, 30);
     suite_add_tcase(suite, tests);
     return tests;
-}
-
-static inline int run_suite(Suite *suite)
-{
-    SRunner *runner = srunner_create(suite);
-    srunner_run_all(runner, CK_ENV);
-    int failed = srunner_ntests_failed(runner);
-    srunner_free(runner);
-    return failed > 0;
 }
 
 #endif

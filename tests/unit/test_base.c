@@ -1,9 +1,9 @@
 /* The buffer, text made safe, the table, frames, and the event loop's order. */
-#include <check.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/table.h"
+#include "tests/unit/suite.h"
 #include "transport.h"
 
 START_TEST(numbers_are_big_endian_and_reads_stop_at_the_end)
@@ -156,9 +156,5 @@ int main(void)
     tcase_add_test(cases, a_frame_is_taken_only_when_whole);
     tcase_add_test(cases, timers_fire_soonest_first_and_can_stop_each_other);
     suite_add_tcase(suite, cases);
-    SRunner *runner = srunner_create(suite);
-    srunner_run_all(runner, CK_ENV);
-    int failed = srunner_ntests_failed(runner);
-    srunner_free(runner);
-    return failed != 0;
+    return run_suite(suite);
 }

@@ -1,9 +1,9 @@
 /* What a link accepts on each of its lanes. The far end is played by hand. */
-#include <check.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "tests/unit/suite.h"
 #include "transport.h"
 
 static struct link near;
@@ -100,9 +100,5 @@ int main(void)
     tcase_add_test(tests, tcp_does_not_overtake);
     tcase_add_loop_test(tests, a_bad_header_is_refused_before_its_body, 0, 8);
     suite_add_tcase(suite, tests);
-    SRunner *runner = srunner_create(suite);
-    srunner_run_all(runner, CK_ENV);
-    int failed = srunner_ntests_failed(runner);
-    srunner_free(runner);
-    return failed > 0;
+    return run_suite(suite);
 }
