@@ -81,12 +81,14 @@ enum message {
     /* Between the front and the head's agent; see plan/attempt.h. */
     MSG_FRONT_END,
     MSG_FRONT_STOPPED,
+    MSG_FRONT_DRAINED,
     MSG_FRONT_SAY,
     MSG_FRONT_PRINT,
     MSG_FRONT_PROGRESS,
     MSG_FRONT_RANK,
     MSG_FRONT_WANT_STDIN,
     MSG_FRONT_HURRY,
+    MSG_FRONT_DRAIN,
     MSG_FRONT_OUTCOME,
     MSG_COUNT
 };
@@ -97,7 +99,7 @@ enum joining { JOINED_AGENT, JOINED_WITH_TCP, JOINED_WITHOUT_TCP };
 /* How a rank ended. */
 struct rank_exit {
     enum exit_kind {
-        EXIT_CODE,       /* the keeper sets the text if the rank was told to end first */
+        EXIT_CODE,
         EXIT_SIGNAL,     /* the text is the signal */
         EXIT_UNFINISHED, /* it exited with 0 between MPI_Init and MPI_Finalize */
         EXIT_UNSTARTED,  /* the text says why, and the code is the status for that */
@@ -105,6 +107,7 @@ struct rank_exit {
     } kind;
     int32_t code;
     const char *text;
+    bool told; /* it was still running when the keeper signalled it to end */
 };
 
 /* Why a node, and with it the `count - 1` nodes after it, is no longer part of the job. */

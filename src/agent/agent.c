@@ -17,6 +17,7 @@
 #include "agent/ranks/stdin.h"
 #include "agent/tree/children.h"
 #include "base/proc.h"
+#include "base/signals.h"
 #include "base/spawn.h"
 #include "common/scratch.h"
 
@@ -139,7 +140,7 @@ static void relay(const struct frame *frame)
 static void handle_signal(int number, bool by_kernel)
 {
     (void)by_kernel;
-    if (number == SIGTERM || number == SIGINT || number == SIGHUP || number == SIGQUIT)
+    if (signal_asks_to_end(number))
         agent_self()->on_signal(number);
     int status;
     for (pid_t pid; number == SIGCHLD && (pid = waitpid(-1, &status, WNOHANG)) > 0;)

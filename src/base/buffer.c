@@ -122,6 +122,13 @@ struct reader reader_of(const void *bytes, size_t size)
     return (struct reader){bytes ? bytes : "", size, false};
 }
 
+struct buffer buffer_of(struct reader bytes)
+{
+    struct buffer buffer = {0};
+    put_raw(&buffer, bytes.data, bytes.size);
+    return buffer;
+}
+
 struct reader get_raw(struct reader *reader, size_t size)
 {
     if (reader->bad || size > reader->size)

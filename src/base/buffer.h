@@ -44,6 +44,8 @@ struct reader {
 };
 
 struct reader reader_of(const void *bytes, size_t size);
+/* A copy of the bytes, in a buffer of its own. */
+struct buffer buffer_of(struct reader bytes);
 struct reader get_raw(struct reader *reader, size_t size);
 uint8_t get_u8(struct reader *reader);
 uint16_t get_u16(struct reader *reader);

@@ -242,7 +242,7 @@ bool proc_is_mine(pid_t pid)
     return mine;
 }
 
-bool proc_has_pending(pid_t pid, const sigset_t *signals)
+bool proc_has_pending(pid_t pid, bool (*wanted)(int))
 {
     static const char field[] = "ShdPnd:";
     struct buffer status = {0};
@@ -251,7 +251,7 @@ bool proc_has_pending(pid_t pid, const sigset_t *signals)
     unsigned long long pending = line ? strtoull(line + strlen(field), NULL, 16) : 0;
     buffer_free(&status);
     for (int number = 1; pending; number++, pending >>= 1)
-        if (pending & 1 && sigismember(signals, number) == 1)
+        if (pending & 1 && wanted(number))
             return true;
     return false;
 }

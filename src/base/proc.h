@@ -2,7 +2,6 @@
 #ifndef BASE_PROC_H
 #define BASE_PROC_H
 
-#include <signal.h>
 #include <sys/types.h>
 
 #include "base/text.h"
@@ -41,8 +40,8 @@ struct processes proc_descendants(pid_t root);
 
 /* Whether the process runs as our effective user. */
 bool proc_is_mine(pid_t pid);
-/* Whether a signal of this set is pending for the process. */
-bool proc_has_pending(pid_t pid, const sigset_t *signals);
+/* Whether a signal for which `wanted` holds is pending for the process. */
+bool proc_has_pending(pid_t pid, bool (*wanted)(int number));
 /* Whether it is still the same process, and no zombie. */
 bool proc_alive(const struct process *process);
 /* Signals it, unless its pid has passed to another. */

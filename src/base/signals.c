@@ -49,3 +49,8 @@ void signal_add_unless_ignored(sigset_t *set, int number)
     if (sigaction(number, NULL, &inherited) < 0 || inherited.sa_handler != SIG_IGN)
         ((unsigned long *)set)[(number - 1) / LONG_BIT] |= 1UL << (number - 1) % LONG_BIT;
 }
+
+bool signal_asks_to_end(int number)
+{
+    return number == SIGHUP || number == SIGINT || number == SIGQUIT || number == SIGTERM;
+}

@@ -3,6 +3,7 @@
 #define BASE_SIGNALS_H
 
 #include <signal.h>
+#include <stdbool.h>
 
 /* glibc's SIGRTMIN. musl's is one higher, but the ranks and the user's shell count from here. */
 enum { FIRST_REALTIME = 34 };
@@ -12,5 +13,7 @@ const char *signal_name(int number);
 /* Takes a name, with or without SIG and in any case, or a number. Returns 0 if it is no signal. */
 int signal_number(const char *name);
 void signal_add_unless_ignored(sigset_t *set, int number);
+/* HUP, INT, QUIT and TERM. */
+bool signal_asks_to_end(int number);
 
 #endif

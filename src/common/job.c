@@ -220,6 +220,7 @@ void put_rank_exit(struct buffer *buffer, const struct rank_exit *exit)
     put_u8(buffer, exit->kind);
     put_u32(buffer, (uint32_t)exit->code);
     put_string(buffer, exit->text);
+    put_u8(buffer, exit->told);
 }
 
 struct rank_exit get_rank_exit(struct reader *reader)
@@ -227,6 +228,7 @@ struct rank_exit get_rank_exit(struct reader *reader)
     struct rank_exit exit = {.kind = get_choice(reader, EXIT_ABORT)};
     exit.code = (int32_t)get_u32(reader);
     exit.text = get_string(reader);
+    exit.told = get_u8(reader);
     return exit;
 }
 

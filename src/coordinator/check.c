@@ -5,8 +5,8 @@
 #include "agent/queries/check.h"
 #include "agent/tree/tcp_connect.h"
 #include "common/hostlist.h"
-#include "coordinator/main.h"
-#include "coordinator/messages.h"
+#include "coordinator/driver.h"
+#include "coordinator/front_link.h"
 
 /* Each node tries so many of the next ones: all of a small cluster, and a ring through a large one. */
 enum { MOST_PEERS = 64 };
@@ -35,16 +35,15 @@ struct finding {
 };
 
 static struct {
-    const struct records *records;
     struct finding *findings; /* by node */
     uint32_t pending, app;
-    uint64_t asked_at;
+    uint64_t asked_at, asked_at_wall; /* by the loop's clock, and by the wall clock */
 } check;
 
 static struct finding *finding_of(uint32_t node)
 {
     if (!check.findings)
-        check.findings = mem_new(check.records->node_count, sizeof *check.findings);
+        check.findings = mem_new(driver_records()->node_count, sizeof *check.findings);
     return &check.findings[node];
 }
 
@@ -54,35 +53,34 @@ static void set(uint32_t node, int field, char *text)
     check.findings[node].fields[field] = text;
 }
 
-void check_note_failure(const struct records *records, uint32_t node, const char *problem)
+void check_note_failure(uint32_t node, const char *problem)
 {
-    check.records = records;
     const char *before = finding_of(node)->fields[PROBLEM];
     set(node, PROBLEM, text_format("%s%s%s", before ? before : "", before ? "; " : "", problem));
 }
 
 static bool takes_part(uint32_t node)
 {
-    return check.records->nodes[node].host != NO_HOST && finding_of(node)->says.count;
+    return driver_records()->nodes[node].host != NO_HOST && finding_of(node)->says.count;
 }
 
 static void show_findings(void)
 {
-    const struct records *records = check.records;
+    const struct records *records = driver_records();
     struct rows rows = {0};
+    int status = 0;
     for (uint32_t host = 0; host < records->plan->host_count; host++) {
         uint32_t node = records->node_of_host[host];
         char **fields = finding_of(node)->fields;
         set(node, HOST, text_copy(records->hosts[node].name));
         set(node, OK, text_copy(fields[PROBLEM] ? "no" : "yes"));
-        if (fields[PROBLEM])
-            coordinator_fail(1, FAIL_AND_GO_ON);
+        status |= fields[PROBLEM] != NULL;
         struct strings *row = APPEND(rows.items, rows.count);
         for (int i = 0; i < FIELD_COUNT; i++)
             strings_add(row, fields[i] ? fields[i] : "");
     }
-    voice_answer(check_columns, &rows);
-    coordinator_finish();
+    front_link_print(check_columns, &rows);
+    driver_handle(&(struct event){EVENT_QUERY_DONE, .status = status});
 }
 
 static void ask_for_program(void);
@@ -99,10 +97,10 @@ static void compare_programs(void *context, struct answers *answers)
         bool same = !*problem && text_equal(cell(&answer->cells, 1), cell(&model->cells, 1));
         char *text = *problem ? text_copy(problem)
                               : text_format("%s is not the same file as on %s",
-                                            check.records->plan->apps[check.app].argv.items[0],
-                                            check.records->hosts[model->node].name);
+                                            driver_records()->plan->apps[check.app].argv.items[0],
+                                            driver_records()->hosts[model->node].name);
         if (!same)
-            check_note_failure(check.records, answer->node, text);
+            check_note_failure(answer->node, text);
         if (!same || !check.app)
             set(answer->node, PROGRAM, text_copy(same ? "same" : *problem ? "missing" : "differs"));
         free(text);
@@ -113,7 +111,7 @@ static void compare_programs(void *context, struct answers *answers)
 
 static void ask_for_program(void)
 {
-    const struct plan *plan = check.records->plan;
+    const struct plan *plan = driver_records()->plan;
     if (check.app == plan->app_count || plan->stage.count) {
         show_findings();
         return;
@@ -121,7 +119,7 @@ static void ask_for_program(void)
     struct buffer body = {0};
     put_u8(&body, CHECK_PROGRAM);
     put_app(&body, &plan->apps[check.app]);
-    order_and_wait(MSG_CHECK, ALL_NODES, &body, compare_programs, NULL);
+    driver_order(MSG_CHECK, ALL_NODES, &body, compare_programs, NULL);
 }
 
 static void note_reach(void *context, struct answers *answers)
@@ -131,15 +129,15 @@ static void note_reach(void *context, struct answers *answers)
         const struct answer *answer = &answers->items[i];
         struct strings names = {0};
         for (uint32_t c = 0, peer; c < answer->cells.count; c++)
-            if (text_number(answer->cells.items[c], 0, check.records->node_count - 1, &peer))
-                strings_add(&names, check.records->hosts[peer].name);
+            if (text_number(answer->cells.items[c], 0, driver_records()->node_count - 1, &peer))
+                strings_add(&names, driver_records()->hosts[peer].name);
         struct buffer problem = {0};
         put_text(&problem, "cannot reach ");
         hostlist_fold(&names, &problem);
         put_text(&problem, " by TCP, as MPI must; look for a firewall");
         set(answer->node, PEERS, text_copy(names.count ? "no" : "yes"));
         if (names.count)
-            check_note_failure(check.records, answer->node, buffer_text(&problem));
+            check_note_failure(answer->node, buffer_text(&problem));
         buffer_free(&problem);
         strings_free(&names);
     }
@@ -150,7 +148,7 @@ static void note_reach(void *context, struct answers *answers)
 static void ask_to_reach(uint32_t node)
 {
     struct buffer body = {0};
-    uint32_t count = check.records->node_count;
+    uint32_t count = driver_records()->node_count;
     put_u8(&body, CHECK_REACH);
     for (uint32_t peer = (node + 1) % count, peers = 0; peer != node && peers < MOST_PEERS;
          peer = (peer + 1) % count) {
@@ -163,15 +161,15 @@ static void ask_to_reach(uint32_t node)
         peers++;
     }
     check.pending++;
-    order_and_wait(MSG_CHECK, node, &body, note_reach, NULL);
+    driver_order(MSG_CHECK, node, &body, note_reach, NULL);
 }
 
 static void note_description(const struct answer *answer)
 {
-    const struct node *node = &check.records->nodes[answer->node];
+    const struct node_record *node = &driver_records()->nodes[answer->node];
     const struct strings *says = &answer->cells;
     /* Its clock was read about halfway between the question and the answer. */
-    double ours = ((double)check.asked_at + (double)answer->heard_at) / 2;
+    double ours = (double)check.asked_at_wall + (double)(answer->heard_at - check.asked_at) / 2;
     strings_add_all(&finding_of(answer->node)->says, says);
     set(answer->node, AGENT, text_copy(cell(says, SAYS_VERSION)));
     set(answer->node, CPU, text_copy(cell(says, SAYS_CPU)));
@@ -181,7 +179,7 @@ static void note_description(const struct answer *answer)
     if (answer->node == HEAD)
         return;
     set(answer->node, LOGIN, text_format("%.2f", (double)node->greeted_at / 1000));
-    if (check.records->plan->settings.link != LINK_SSH)
+    if (driver_records()->plan->settings.link != LINK_SSH)
         set(answer->node, TCP, text_copy(node->tcp ? "yes" : "no"));
 }
 
@@ -190,19 +188,19 @@ static void described(void *context, struct answers *answers)
     for (size_t i = 0; i < answers->count; i++)
         note_description(&answers->items[i]);
     check.pending = 1;
-    for (uint32_t node = 0; node < check.records->node_count; node++)
+    for (uint32_t node = 0; node < driver_records()->node_count; node++)
         if (takes_part(node))
             ask_to_reach(node);
     note_reach(context, &(struct answers){0});
 }
 
-void check_begin(const struct records *records)
+void check_begin(void)
 {
-    check.records = records;
-    check.asked_at = wall_clock();
+    check.asked_at = loop_now();
+    check.asked_at_wall = wall_clock();
     struct buffer body = {0};
     struct link_token token = link_token_create(HEAD);
     put_u8(&body, CHECK_DESCRIBE);
     put_link_token(&body, &token);
-    order_and_wait(MSG_CHECK, ALL_NODES, &body, described, NULL);
+    driver_order(MSG_CHECK, ALL_NODES, &body, described, NULL);
 }

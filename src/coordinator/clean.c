@@ -3,8 +3,8 @@
 #include "agent/tree/ssh_master.h"
 #include "base/file.h"
 #include "common/job_sockets.h"
-#include "coordinator/main.h"
-#include "coordinator/messages.h"
+#include "coordinator/driver.h"
+#include "coordinator/front_link.h"
 
 static const struct column columns[] = {
     {"host", "HOST", CELL_TEXT},
@@ -35,7 +35,8 @@ static void clean_registry(const char *host, bool only_tell, struct rows *rows)
 
 static void cleaned(void *context, struct answers *answers)
 {
-    const struct records *records = context;
+    (void)context;
+    const struct records *records = driver_records();
     struct rows rows = {0};
     for (size_t i = 0; i < answers->count; i++) {
         struct strings *row = APPEND(rows.items, rows.count);
@@ -43,13 +44,13 @@ static void cleaned(void *context, struct answers *answers)
         strings_add_all(row, &answers->items[i].cells);
     }
     clean_registry(records->hosts[HEAD].name, records->plan->dry_run, &rows);
-    voice_answer(columns, &rows);
-    coordinator_finish();
+    front_link_print(columns, &rows);
+    driver_handle(&(struct event){.kind = EVENT_QUERY_DONE});
 }
 
-void clean_begin(struct records *records)
+void clean_begin(void)
 {
     struct buffer body = {0};
-    put_u8(&body, records->plan->dry_run);
-    order_and_wait(MSG_CLEAN, ALL_NODES, &body, cleaned, records);
+    put_u8(&body, driver_records()->plan->dry_run);
+    driver_order(MSG_CLEAN, ALL_NODES, &body, cleaned, NULL);
 }

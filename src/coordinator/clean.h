@@ -1,10 +1,8 @@
-/* --clean: an errand that starts an agent on every host, and removes what dead jobs have left. */
+/* --clean: has the agent of every host remove what dead jobs have left. It is a client of the machine. */
 #ifndef COORDINATOR_CLEAN_H
 #define COORDINATOR_CLEAN_H
 
-#include "coordinator/records.h"
-
-/* Once every node has joined or failed to. It ends the job when it is done. */
-void clean_begin(struct records *records);
+/* Once every node has joined or failed to. It prints a table, and ends the job. */
+void clean_begin(void);
 
 #endif

@@ -7,10 +7,8 @@
 #include "base/net.h"
 #include "base/signals.h"
 #include "common/control_wire.h"
-#include "coordinator/main.h"
-#include "coordinator/messages.h"
-#include "coordinator/nodes.h"
-#include "coordinator/suspend.h"
+#include "coordinator/driver.h"
+#include "transport.h"
 
 enum { MOST_CALLERS = 64, PULSE = 1000, IDLE_PATIENCE = 30 * 1000 };
 
@@ -23,11 +21,10 @@ struct caller {
 };
 
 static struct {
-    const struct records *records;
     struct caller *callers[MOST_CALLERS];
     struct acceptor acceptor;
     size_t caller_count;
-    bool survivors, closed;
+    bool closed;
 } control;
 
 static void reply(struct caller *caller, enum control_reply kind, struct strings *cells)
@@ -43,7 +40,7 @@ static void accept_caller(void *context, int fd);
 /* Callers beyond MOST_CALLERS wait in the backlog. */
 static void listen_if_room(void)
 {
-    int listener = control.records->attempt->control;
+    int listener = driver_records()->attempt->control;
     if (listener >= 0 && !control.closed && control.caller_count < MOST_CALLERS)
         acceptor_start(&control.acceptor, listener, accept_caller, NULL);
     else
@@ -76,20 +73,20 @@ static void finish(struct caller *caller, const char *error)
 
 static const char *lost_meanwhile(const struct caller *caller)
 {
-    return caller->losses == nodes_losses() ? NULL : "a node was lost before it had answered";
+    return caller->losses == driver_records()->losses ? NULL : "a node was lost before it had answered";
 }
 
 static void answered(void *context, struct answers *answers)
 {
-    const struct records *records = control.records;
+    const struct records *records = driver_records();
     for (size_t i = 0; i < answers->count; i++) {
         const struct answer *answer = &answers->items[i];
-        const struct rank_record *member =
-            answer->proc < records->member_count ? &records->members[answer->proc] : NULL;
+        const struct rank_record *rank =
+            answer->proc < records->rank_count ? &records->ranks[answer->proc] : NULL;
         struct strings cells = {0};
         strings_add(&cells, records->attempt->job.id);
-        strings_take(&cells, member ? text_format("%u", member->world) : text_copy(""));
-        strings_take(&cells, member ? text_format("%u", member->rank) : text_copy(""));
+        strings_take(&cells, rank ? text_format("%u", rank->world) : text_copy(""));
+        strings_take(&cells, rank ? text_format("%u", rank->rank) : text_copy(""));
         strings_add(&cells, records->hosts[answer->node].name);
         strings_add_all(&cells, &answer->cells);
         reply(context, CONTROL_ROW, &cells);
@@ -99,15 +96,15 @@ static void answered(void *context, struct answers *answers)
 
 static void describe(struct caller *caller)
 {
-    const struct records *records = control.records;
+    const struct records *records = driver_records();
     const struct attempt *attempt = records->attempt;
     struct strings cells = {0};
     strings_add(&cells, attempt->job.id);
     strings_add(&cells, records->plan->name ? records->plan->name : "");
-    strings_add(&cells, coordinator_state());
+    strings_add(&cells, machine_state_name(driver_machine()));
     strings_add_format(&cells, "%.1f",
                        (double)(GREATER(wall_clock(), attempt->began) - attempt->began) / 1000);
-    strings_add_format(&cells, "%u", GREATER(records_size(records), records->member_count));
+    strings_add_format(&cells, "%u", GREATER(records_size(records), records->rank_count));
     strings_add_format(&cells, "%u", records_busy_nodes(records));
     strings_add_format(&cells, "%d", attempt->front);
     strings_take(&cells, records_command(records));
@@ -118,19 +115,21 @@ static void describe(struct caller *caller)
 /* A signal does what it would do if it were sent to the launcher. */
 static void obey_signal(struct caller *caller, int number)
 {
-    struct buffer name = {0};
+    struct callback callback = {answered, caller};
     if (number == SIGSTOP || number == SIGTSTP || number == SIGCONT) {
-        if (number == SIGCONT)
-            pause_wake_front();
-        pause_set(number != SIGCONT, answered, caller);
-    } else if (number == SIGINT || number == SIGTERM || number == SIGHUP || number == SIGQUIT ||
-               number == SIGKILL) {
-        if (!coordinator_ending())
-            say("the job was ended by mpilite --%s", caller->killing ? "kill" : "signal");
-        coordinator_kill(number, 128 + number, caller->killing ? NULL : answered, caller);
+        driver_handle(
+            &(struct event){number == SIGCONT ? EVENT_RESUME : EVENT_SUSPEND, .callback = callback});
+    } else if (signal_asks_to_end(number) || number == SIGKILL) {
+        struct event end = {EVENT_END, .signal = number, .status = 128 + number};
+        end.text =
+            caller->killing ? "the job was ended by mpilite --kill" : "the job was ended by mpilite --signal";
+        /* --kill is answered by control_server_close. */
+        end.callback = caller->killing ? (struct callback){0} : callback;
+        driver_handle(&end);
     } else {
+        struct buffer name = {0};
         put_string(&name, signal_name(number));
-        order_and_wait(MSG_SIGNAL, ALL_NODES, &name, answered, caller);
+        driver_order(MSG_SIGNAL, ALL_NODES, &name, answered, caller);
     }
 }
 
@@ -147,7 +146,8 @@ static void hear(void *context, struct frame *frame)
         [VERB_SUSPEND] = SIGSTOP, [VERB_RESUME] = SIGCONT, [VERB_KILL] = SIGTERM};
     struct caller *caller = context;
     struct request request;
-    if (caller->busy) {
+    /* After control_server_close the caller calls again, and finds the next attempt or no job. */
+    if (caller->busy || control.closed) {
         hang_up(caller);
         return;
     }
@@ -157,12 +157,13 @@ static void hear(void *context, struct frame *frame)
     }
     caller->busy = true;
     caller->killing = request.verb == VERB_KILL;
-    caller->losses = nodes_losses();
+    caller->losses = driver_records()->losses;
     timer_start(&caller->timer, PULSE, pulse, caller);
     if (request.verb == VERB_DESCRIBE)
         describe(caller);
     else if (request.verb == VERB_PS || request.verb == VERB_STACKS)
-        order_and_wait(request.verb == VERB_PS ? MSG_PS : MSG_STACKS, ALL_NODES, NULL, answered, caller);
+        driver_order(request.verb == VERB_PS ? MSG_PS : MSG_STACKS, ALL_NODES, &(struct buffer){0}, answered,
+                     caller);
     else
         obey_signal(caller, request.verb == VERB_SIGNAL ? request.signal : signals[request.verb]);
 }
@@ -191,15 +192,9 @@ static void accept_caller(void *context, int fd)
     timer_start(&caller->timer, IDLE_PATIENCE, hang_up, caller);
 }
 
-void control_server_open(const struct records *records)
+void control_server_open(void)
 {
-    control.records = records;
     listen_if_room();
-}
-
-void control_server_note_survivor(void)
-{
-    control.survivors = true;
 }
 
 void control_server_close(void)
@@ -209,7 +204,8 @@ void control_server_close(void)
     for (size_t i = 0; i < MOST_CALLERS; i++) {
         struct caller *caller = control.callers[i];
         if (caller && caller->busy && caller->killing)
-            finish(caller, control.survivors ? "a process outlived SIGKILL" : lost_meanwhile(caller));
+            finish(caller, machine_has_survivor(driver_machine()) ? "a process outlived SIGKILL"
+                                                                  : lost_meanwhile(caller));
     }
 }
 

@@ -1,14 +1,13 @@
-/* Serves the job's control socket, for --ps, --kill and the like. */
+/* Serves the job's control socket, for --ps, --kill and the like. It is a client of the machine. */
 #ifndef COORDINATOR_CONTROL_SERVER_H
 #define COORDINATOR_CONTROL_SERVER_H
 
-#include "coordinator/records.h"
+#include <stdbool.h>
 
-void control_server_open(const struct records *records);
-/* A process of the job could not be ended, so --kill must not succeed. */
-void control_server_note_survivor(void);
-/* Answers those who wait for the job's end. */
+void control_server_open(void);
+/* The attempt is over. Answers those who wait for the job's end; new callers wait for the next attempt. */
 void control_server_close(void);
+/* Writes what it can, and returns whether every answer has left. */
 bool control_server_written(void);
 
 #endif

@@ -24,7 +24,7 @@ int exit_status(const struct rank_exit *exit)
 char *explain_exit(const struct records *records, uint32_t proc, const struct rank_exit *exit)
 {
     struct buffer text = {0};
-    records_put_member(records, proc, &text);
+    records_put_rank(records, proc, &text);
     const char *hint = exit->code == STATUS_NOT_FOUND ? records->plan->not_found_hint : NULL;
     switch (exit->kind) {
     case EXIT_CODE:
@@ -124,29 +124,36 @@ char *explain_launch(const struct records *records, uint32_t node, const struct 
     return buffer_take(&text);
 }
 
+static int compare_numbers(const void *a, const void *b)
+{
+    return (int)(*(const uint32_t *)a - *(const uint32_t *)b);
+}
+
 /* "n[2-3] (ranks 2-5)". Spawned ranks that had finished are left out. */
 static void put_nodes(const struct records *records, const uint32_t *nodes, size_t count, struct buffer *out)
 {
     struct strings names = {0};
-    bool *chosen = mem_new(records->node_count, sizeof *chosen);
-    for (size_t i = 0; i < count; i++)
-        chosen[nodes[i]] = true;
-    for (uint32_t node = 0; node < records->node_count; node++)
-        if (chosen[node])
-            strings_add(&names, records->hosts[node].name);
-    hostlist_fold(&names, out);
-    uint32_t *procs = NULL;
+    uint32_t *sorted = mem_copy(nodes, count * sizeof *nodes), *procs = NULL;
     size_t proc_count = 0;
-    for (uint32_t proc = 0; proc < records->member_count; proc++) {
-        const struct rank_record *member = &records->members[proc];
-        if (chosen[member->node] && (!member->gone || member->failed || !member->world))
-            *APPEND(procs, proc_count) = proc;
+    qsort(sorted, count, sizeof *sorted, compare_numbers);
+    for (size_t i = 0; i < count; i++) {
+        const struct node_record *node = &records->nodes[sorted[i]];
+        strings_add(&names, records->hosts[sorted[i]].name);
+        for (uint32_t p = 0; p < node->proc_count; p++) {
+            const struct rank_record *rank = &records->ranks[node->procs[p]];
+            if (!rank->ended || rank->failed || !rank->world)
+                *APPEND(procs, proc_count) = node->procs[p];
+        }
     }
-    put_text(out, proc_count ? " (" : "");
-    records_put_ranks(records, procs, proc_count, out);
-    put_text(out, proc_count ? ")" : "");
+    hostlist_fold(&names, out);
+    if (proc_count) {
+        qsort(procs, proc_count, sizeof *procs, compare_numbers);
+        put_text(out, " (");
+        records_put_ranks(records, procs, proc_count, out);
+        put_text(out, ")");
+    }
     free(procs);
-    free(chosen);
+    free(sorted);
     strings_free(&names);
 }
 
@@ -157,7 +164,7 @@ static const char *cure_for_loss(const struct loss *loss)
     return loss->detail ? own_cures[loss->detail] : "check its power and network, or raise --node-timeout";
 }
 
-char *explain_loss(const struct records *records, const struct casualties *lost)
+char *explain_loss(const struct records *records, const struct lost_nodes *lost)
 {
     const struct loss *loss = &lost->loss;
     struct buffer text = {0};
@@ -178,7 +185,7 @@ char *explain_loss(const struct records *records, const struct casualties *lost)
     return buffer_take(&text);
 }
 
-char *explain_laggards(const struct records *records, const struct answers *answers)
+char *explain_missing_ranks(const struct records *records, const struct answers *answers)
 {
     enum { MOST_GROUPS = 4 };
     struct buffer text = {0};
@@ -192,7 +199,7 @@ char *explain_laggards(const struct records *records, const struct answers *answ
         size_t count = 0;
         for (size_t i = first; i < answers->count && (count || !told[first]); i++) {
             const struct answer *answer = &answers->items[i];
-            if (answer->proc >= records->member_count || !text_equal(cell(&answer->cells, 0), doing))
+            if (answer->proc >= records->rank_count || !text_equal(cell(&answer->cells, 0), doing))
                 continue;
             told[i] = true;
             procs[count++] = answer->proc;

@@ -2,8 +2,7 @@
 #ifndef COORDINATOR_EXPLAIN_H
 #define COORDINATOR_EXPLAIN_H
 
-#include "coordinator/orders.h"
-#include "coordinator/records.h"
+#include "coordinator/machine.h"
 
 /* The job's status if this is its first failure; 0 if it is none. */
 int exit_status(const struct rank_exit *exit);
@@ -13,13 +12,13 @@ char *explain_exit(const struct records *records, uint32_t proc, const struct ra
 char *explain_launch(const struct records *records, uint32_t node, const struct loss *loss, char **cause);
 
 /* Nodes that were up and were lost in the same way, and those that were reached through them. */
-struct casualties {
+struct lost_nodes {
     struct loss loss;
     uint32_t *nodes, *behind;
     size_t count, behind_count;
 };
 
-char *explain_loss(const struct records *records, const struct casualties *lost);
-char *explain_laggards(const struct records *records, const struct answers *answers);
+char *explain_loss(const struct records *records, const struct lost_nodes *lost);
+char *explain_missing_ranks(const struct records *records, const struct answers *answers);
 
 #endif

@@ -3,134 +3,108 @@
 #include <stdlib.h>
 
 #include "common/hostlist.h"
-#include "coordinator/stage_send.h"
 
-enum { FIRST_PROGRESS = 1000, NEXT_PROGRESS = 200, PIECE = 64 << 10 };
+/* Milliseconds within which links that close for one reason are all seen closed. */
+enum { CLOSING_TOGETHER = 100 };
 
-struct bulletin {
-    char *cause, *text;
-    struct strings hosts;
-    uint32_t last_node;
-};
-
-static struct {
-    struct link *front;
-    const struct records *records;
-    struct bulletin *bulletins;
-    size_t count;
-    struct timer gather, progress;
-} voice;
-
-void voice_start(struct link *front, const struct records *records)
-{
-    voice.front = front;
-    voice.records = records;
-}
-
-static void send_text(enum message type, const char *text)
-{
-    struct buffer body = {0};
-    put_string(&body, text);
-    link_post(voice.front, type, 0, 0, &body);
-}
-
-void say(const char *format, ...)
+void say(struct machine *machine, const char *format, ...)
 {
     char *text;
     FORMAT_INTO(text, format);
-    send_text(MSG_FRONT_SAY, text);
+    emit(machine, (struct effect){EFFECT_SAY, .text = text});
     free(text);
 }
 
-void voice_flush(void)
-{
-    timer_stop(&voice.gather);
-    for (struct bulletin *bulletin = voice.bulletins; voice.count; voice.count--, bulletin++) {
-        struct buffer hosts = {0};
-        hostlist_fold(&bulletin->hosts, &hosts);
-        say("%s: %s", buffer_text(&hosts), bulletin->text);
-        buffer_free(&hosts);
-        strings_free(&bulletin->hosts);
-        free(bulletin->cause);
-        free(bulletin->text);
-    }
-}
-
-static void gathered(void *context)
-{
-    (void)context;
-    voice_flush();
-}
-
-void say_together(uint32_t node, const char *cause, const char *text, uint32_t milliseconds)
+void say_grouped(struct machine *machine, uint32_t node, const char *cause, const char *text,
+                 uint32_t milliseconds)
 {
     size_t i = 0;
-    while (i < voice.count && !text_equal(voice.bulletins[i].cause, cause))
+    while (i < machine->group_count && !text_equal(machine->groups[i].cause, cause))
         i++;
-    if (i == voice.count)
-        *APPEND(voice.bulletins, voice.count) =
-            (struct bulletin){text_copy(cause), text_copy(text), {0}, ALL_NODES};
-    if (voice.bulletins[i].last_node != node)
-        strings_add(&voice.bulletins[i].hosts, voice.records->hosts[node].name);
-    voice.bulletins[i].last_node = node;
-    if (!timer_running(&voice.gather))
-        timer_start(&voice.gather, milliseconds, gathered, NULL);
+    if (i == machine->group_count)
+        *APPEND(machine->groups, machine->group_count) =
+            (struct grouped_message){text_copy(cause), text_copy(text), {0}, ALL_NODES};
+    if (machine->groups[i].last_node != node)
+        strings_add(&machine->groups[i].hosts, machine->records.hosts[node].name);
+    machine->groups[i].last_node = node;
+    if (machine->groups_due == NEVER)
+        machine->groups_due = machine->now + milliseconds;
 }
 
-void voice_answer(const struct column *columns, struct rows *rows)
+static void forget_groups(struct machine *machine)
 {
-    struct buffer text = {0};
-    put_rows(&text, columns, rows, voice.records->plan->json);
-    rows_free(rows);
-    for (struct reader rest = reader_of(text.data, text.size); rest.size;)
-        link_send(voice.front,
-                  &(struct frame){MSG_FRONT_PRINT, 0, 0, get_raw(&rest, LESSER(rest.size, PIECE))});
-    buffer_free(&text);
-}
-
-static void update_progress(void *context)
-{
-    const struct records *records = voice.records;
-    struct buffer line = {0};
-    struct strings late = {0};
-    for (uint32_t node = 0; node < records->node_count; node++)
-        if (records->nodes[node].state == NODE_JOINING)
-            strings_add(&late, records->hosts[node].name);
-    if (late.count) {
-        uint32_t all = records_busy_nodes(records), up = all - records->node_count;
-        for (uint32_t node = 0; node < records->node_count; node++)
-            up += records->nodes[node].state == NODE_UP;
-        put_format(&line, "starting: %u/%u nodes, waiting for ", up, all);
-        hostlist_fold(&late, &line);
-    } else {
-        stage_send_put_progress(&line);
+    for (size_t i = 0; i < machine->group_count; i++) {
+        strings_free(&machine->groups[i].hosts);
+        free(machine->groups[i].cause);
+        free(machine->groups[i].text);
     }
-    send_text(MSG_FRONT_PROGRESS, buffer_text(&line));
-    if (line.size)
-        timer_start(&voice.progress, NEXT_PROGRESS, update_progress, context);
-    strings_free(&late);
-    buffer_free(&line);
+    machine->group_count = 0;
+    machine->groups_due = NEVER;
 }
 
-void voice_show_progress(void)
+void messages_say_groups(struct machine *machine)
 {
-    timer_start(&voice.progress, FIRST_PROGRESS, update_progress, NULL);
+    for (size_t i = 0; i < machine->group_count; i++) {
+        struct buffer hosts = {0};
+        hostlist_fold(&machine->groups[i].hosts, &hosts);
+        say(machine, "%s: %s", buffer_text(&hosts), machine->groups[i].text);
+        buffer_free(&hosts);
+    }
+    forget_groups(machine);
 }
 
-void voice_introduce(const struct world *world)
+static void forget_losses(struct machine *machine)
 {
-    if (!output_needs_ranks(&voice.records->plan->output))
+    free((char *)machine->untold.loss.words);
+    free(machine->untold.nodes);
+    free(machine->untold.behind);
+    machine->untold = (struct lost_nodes){0};
+    machine->untold_due = NEVER;
+}
+
+void messages_say_losses(struct machine *machine)
+{
+    if (!machine->untold.count)
         return;
-    uint32_t *numbers = number_nodes(world->nodes, world->size);
-    for (uint32_t rank = 0; rank < world->size; rank++) {
-        uint32_t node = world->nodes[rank];
-        struct buffer body = {0};
-        put_u32(&body, world->index);
-        put_u32(&body, rank);
-        put_u32(&body, world->size);
-        put_u32(&body, numbers[rank]);
-        put_string(&body, voice.records->hosts[node].name);
-        link_post(voice.front, MSG_FRONT_RANK, 0, world->first + rank, &body);
+    char *text = explain_loss(&machine->records, &machine->untold);
+    say(machine, "%s", text);
+    free(text);
+    forget_losses(machine);
+}
+
+void say_lost(struct machine *machine, const struct lost_nodes *lost)
+{
+    struct lost_nodes *untold = &machine->untold;
+    if (untold->count &&
+        (untold->loss.cause != lost->loss.cause || !text_equal(untold->loss.words, lost->loss.words)))
+        messages_say_losses(machine);
+    if (!untold->count) {
+        const struct job *job = &machine->attempt->job;
+        /* A switch or a fuse takes many nodes at once, and they are found silent within two heartbeats. */
+        uint32_t wait = CLOSING_TOGETHER + (lost->loss.cause == LOSS_SILENT ? 2 * job_beat(job) : 0);
+        untold->loss = lost->loss;
+        untold->loss.words = text_copy(lost->loss.words);
+        /* Under `continue` the other ranks will soon complain, and the cause should come first. */
+        machine->untold_due = machine->now + (job->settings.on_failure == FAILURE_CONTINUE ? 0 : wait);
     }
-    free(numbers);
+    *APPEND(untold->nodes, untold->count) = lost->nodes[0];
+    for (size_t i = 0; i < lost->behind_count; i++)
+        *APPEND(untold->behind, untold->behind_count) = lost->behind[i];
+}
+
+/* This waits for a tick, so that a message that is due at once still covers all the events at hand. */
+void messages_due(struct machine *machine, const struct event *event)
+{
+    (void)event;
+    if (machine->groups_due <= machine->now)
+        messages_say_groups(machine);
+    if (machine->untold_due <= machine->now)
+        messages_say_losses(machine);
+}
+
+void messages_free(struct machine *machine)
+{
+    forget_groups(machine);
+    free(machine->groups);
+    forget_losses(machine);
 }

@@ -1,24 +1,25 @@
-/* How the coordinator speaks to the user, through the front. */
+/* The machine's messages to the user. Those about many hosts wait a moment, so that they can share a line. */
 #ifndef COORDINATOR_MESSAGES_H
 #define COORDINATOR_MESSAGES_H
 
-#include "common/rows.h"
-#include "coordinator/records.h"
-#include "transport.h"
+#include "coordinator/state.h"
 
-void voice_start(struct link *front, const struct records *records);
-void say(const char *format, ...) PRINTF(1, 2);
+void say(struct machine *machine, const char *format, ...) PRINTF(2, 3);
 /*
- * Says "HOSTS: text" within `milliseconds`, in one line for all the nodes that give the same cause by
- * then. The text is the first one's.
+ * Says "HOSTS: text" within `milliseconds`, in one line for all the nodes that give the same cause by then.
+ * The text is the first node's.
  */
-void say_together(uint32_t node, const char *cause, const char *text, uint32_t milliseconds);
-void voice_flush(void);
-/* A report for stdout. Frees the rows. */
-void voice_answer(const struct column *columns, struct rows *rows);
-/* Keeps the progress line up to date until the nodes have joined and the files are staged. */
-void voice_show_progress(void);
-/* Tells the front who a new world's procs are, for labels and files. */
-void voice_introduce(const struct world *world);
+void say_grouped(struct machine *machine, uint32_t node, const char *cause, const char *text,
+                 uint32_t milliseconds);
+/* Says that running nodes were lost, in one line with others that are lost in the same way soon after. */
+void say_lost(struct machine *machine, const struct lost_nodes *lost);
+
+/* These say at once what is waiting: from say_grouped, and from say_lost. */
+void messages_say_groups(struct machine *machine);
+void messages_say_losses(struct machine *machine);
+
+event_handler messages_due;
+
+void messages_free(struct machine *machine);
 
 #endif

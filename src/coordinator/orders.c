@@ -2,82 +2,78 @@
 
 #include <stdlib.h>
 
-#include "agent/agent.h"
-#include "agent/tree/children.h"
-
-struct pending {
-    uint32_t tag;
-    struct answers answers;
-    void (*done)(void *, struct answers *);
-    void *context;
-};
-
-static struct {
-    struct buffer queue, history;
-    size_t delivered; /* of the history */
-    struct timer timer;
-    struct pending *pending;
-    size_t count;
-    uint32_t last_tag;
-} orders;
-
-static void deliver(void *context)
+static void send_order(struct machine *machine, enum message type, uint32_t node, struct buffer *body,
+                       struct pending_order waiter)
 {
-    (void)context;
-    static struct buffer batch;
-    struct buffer emptied = batch;
-    batch = orders.queue;
-    orders.queue = emptied;
-    orders.delivered = orders.history.size;
-    struct frame frame;
-    for (bool bad; frame_take(&batch, &frame, &bad);)
-        agent_receive(&frame);
-}
-
-void order_and_wait(enum message type, uint32_t node, struct buffer *body,
-                    void (*done)(void *, struct answers *), void *context)
-{
-    struct buffer none = {0};
-    body = body ? body : &none;
-    if (done) {
-        orders.last_tag = orders.last_tag % UINT32_MAX + 1;
-        *APPEND(orders.pending, orders.count) = (struct pending){orders.last_tag, {0}, done, context};
+    if (waiter.then || waiter.callback.done) {
+        waiter.tag = machine->last_tag = machine->last_tag % UINT32_MAX + 1;
+        *APPEND(machine->orders, machine->order_count) = waiter;
     }
-    put_frame(&orders.queue,
-              &(struct frame){type, node, done ? orders.last_tag : 0, reader_of(body->data, body->size)});
-    timer_start(&orders.timer, 0, deliver, NULL);
-    buffer_free(body);
+    emit(machine,
+         (struct effect){EFFECT_ORDER, .message = type, .node = node, .tag = waiter.tag, .body = *body});
+    *body = (struct buffer){0};
 }
 
-void order(enum message type, uint32_t node, struct buffer *body)
+void order(struct machine *machine, enum message type, uint32_t node, struct buffer *body,
+           order_follow_up *then)
 {
-    order_and_wait(type, node, body, NULL, NULL);
+    send_order(machine, type, node, body, (struct pending_order){.then = then});
 }
 
-void order_cancel(uint32_t node, uint32_t first, uint32_t count)
+void order_for_client(struct machine *machine, enum message type, uint32_t node, struct buffer *body,
+                      struct callback callback)
+{
+    send_order(machine, type, node, body, (struct pending_order){.callback = callback});
+}
+
+void order_and_replay(struct machine *machine, enum message type, struct buffer *body, order_follow_up *then)
+{
+    put_u8(&machine->replay, type);
+    put_bytes(&machine->replay, body->data, body->size);
+    order(machine, type, ALL_NODES, body, then);
+}
+
+void orders_replay(struct machine *machine, uint32_t node)
+{
+    for (struct reader kept = reader_of(machine->replay.data, machine->replay.size); kept.size;) {
+        enum message type = get_u8(&kept);
+        struct buffer body = buffer_of(get_bytes(&kept));
+        order(machine, type, node, &body, NULL);
+    }
+}
+
+void order_cancel(struct machine *machine, uint32_t node, uint32_t first, uint32_t count)
 {
     struct buffer range = {0};
     put_u32(&range, first);
     put_u32(&range, count);
-    order(MSG_CANCEL, node, &range);
+    order(machine, MSG_CANCEL, node, &range, NULL);
 }
 
-void order_for_good(enum message type, struct buffer *body, void (*done)(void *, struct answers *))
+void orders_client(struct machine *machine, const struct event *event)
 {
-    put_frame(&orders.history, &(struct frame){type, 0, 0, reader_of(body->data, body->size)});
-    order_and_wait(type, ALL_NODES, body, done, NULL);
+    struct buffer body = buffer_of(event->body);
+    order_for_client(machine, event->order, event->node, &body, event->callback);
 }
 
-void orders_repeat(uint32_t node)
+static struct pending_order *find_order(const struct machine *machine, uint32_t tag)
 {
-    /* What is still queued will reach it anyway, and must come after these. */
-    struct buffer history = orders.history;
-    history.size = orders.delivered;
-    struct frame frame;
-    for (bool bad; frame_take(&history, &frame, &bad);) {
-        frame.node = node;
-        tree_pass_down(&frame);
-    }
+    for (size_t i = 0; i < machine->order_count; i++)
+        if (machine->orders[i].tag == tag)
+            return &machine->orders[i];
+    return NULL;
+}
+
+void orders_row(struct machine *machine, const struct event *event)
+{
+    struct pending_order *pending = find_order(machine, event->tag);
+    if (!pending)
+        return;
+    struct answers *answers = &pending->answers;
+    struct reader body = event->body;
+    struct answer answer = {event->node, get_u32(&body), (uint32_t)answers->count, machine->now, {0}};
+    answer.cells = get_strings(&body);
+    *APPEND(answers->items, answers->count) = answer;
 }
 
 static int compare_answers(const void *left, const void *right)
@@ -85,31 +81,38 @@ static int compare_answers(const void *left, const void *right)
     const struct answer *a = left, *b = right;
     return a->proc != b->proc   ? (a->proc > b->proc ? 1 : -1)
            : a->node != b->node ? (int)(a->node - b->node)
-                                : (int)(a->turn - b->turn);
+                                : (int)(a->arrival - b->arrival);
 }
 
-void orders_hear(const struct frame *frame)
+void orders_ack(struct machine *machine, const struct event *event)
 {
-    size_t i = 0;
-    while (i < orders.count && orders.pending[i].tag != frame->tag)
-        i++;
-    if (i == orders.count)
+    struct pending_order *pending = find_order(machine, event->tag);
+    if (!pending)
         return;
-    struct answers *answers = &orders.pending[i].answers;
-    if (frame->type == MSG_ROW) {
-        struct reader body = frame->body;
-        struct answer answer = {frame->node, get_u32(&body), (uint32_t)answers->count, wall_clock(), {0}};
-        answer.cells = get_strings(&body);
-        *APPEND(answers->items, answers->count) = answer;
-        return;
+    struct pending_order done = *pending;
+    *pending = machine->orders[--machine->order_count];
+    if (done.answers.count)
+        qsort(done.answers.items, done.answers.count, sizeof *done.answers.items, compare_answers);
+    if (done.then) {
+        done.then(machine, &done.answers);
+        answers_free(&done.answers);
+    } else {
+        emit(machine, (struct effect){EFFECT_ANSWER, .callback = done.callback, .answers = done.answers});
     }
-    struct pending finished = orders.pending[i];
-    orders.pending[i] = orders.pending[--orders.count];
-    answers = &finished.answers;
-    if (answers->count)
-        qsort(answers->items, answers->count, sizeof *answers->items, compare_answers);
-    finished.done(finished.context, answers);
-    for (i = 0; i < answers->count; i++)
+}
+
+void answers_free(struct answers *answers)
+{
+    for (size_t i = 0; i < answers->count; i++)
         strings_free(&answers->items[i].cells);
     free(answers->items);
+    *answers = (struct answers){0};
+}
+
+void orders_free(struct machine *machine)
+{
+    for (size_t i = 0; i < machine->order_count; i++)
+        answers_free(&machine->orders[i].answers);
+    free(machine->orders);
+    buffer_free(&machine->replay);
 }

@@ -1,36 +1,28 @@
-/*
- * The coordinator's way down to the agents. Orders are queued, so it never runs inside the agent that is
- * reporting to it. Bodies are freed, and may be NULL.
- */
+/* The machine's orders to the agents, and their acknowledgements. Bodies are taken over. */
 #ifndef COORDINATOR_ORDERS_H
 #define COORDINATOR_ORDERS_H
 
-#include "transport.h"
+#include "coordinator/state.h"
 
-struct answer {
-    uint32_t node, proc;
-    uint32_t turn;     /* of its arrival */
-    uint64_t heard_at; /* by the wall clock */
-    struct strings cells;
-};
+/* Runs when every addressee that is not lost has obeyed. */
+typedef void order_follow_up(struct machine *machine, const struct answers *answers);
 
-/* Sorted by proc, then node, then turn. */
-struct answers {
-    struct answer *items;
-    size_t count;
-};
+/* `then` may be NULL. */
+void order(struct machine *machine, enum message type, uint32_t node, struct buffer *body,
+           order_follow_up *then);
+/* The same, but the answer goes out as EFFECT_ANSWER if the callback is set. */
+void order_for_client(struct machine *machine, enum message type, uint32_t node, struct buffer *body,
+                      struct callback callback);
+/* Orders all nodes, and keeps the order for those that the head starts later. */
+void order_and_replay(struct machine *machine, enum message type, struct buffer *body, order_follow_up *then);
+/* Sends those kept orders to a node that the head has just started. */
+void orders_replay(struct machine *machine, uint32_t node);
+/* Orders these procs killed, or not started. */
+void order_cancel(struct machine *machine, uint32_t node, uint32_t first, uint32_t count);
 
-void order(enum message type, uint32_t node, struct buffer *body);
-/* Calls `done` when every addressee that is not lost has obeyed. The answers are borrowed. */
-void order_and_wait(enum message type, uint32_t node, struct buffer *body,
-                    void (*done)(void *context, struct answers *answers), void *context);
-/* Orders the death of procs. */
-void order_cancel(uint32_t node, uint32_t first, uint32_t count);
-/* Orders all nodes, now and whenever they join. */
-void order_for_good(enum message type, struct buffer *body, void (*done)(void *, struct answers *));
-/* Tells a node what was ordered for good before the head reached it. */
-void orders_repeat(uint32_t node);
-/* Takes MSG_ROW and MSG_ACK. */
-void orders_hear(const struct frame *frame);
+event_handler orders_client, orders_row, orders_ack;
+
+void answers_free(struct answers *answers);
+void orders_free(struct machine *machine);
 
 #endif

@@ -5,53 +5,64 @@
 #include "plan/attempt.h"
 #include "plan/hostset.h"
 
-struct node {
+struct node_record {
     uint32_t host; /* in the plan; NO_HOST for a head that is not listed */
-    enum { NODE_JOINING, NODE_UP, NODE_LOST } state;
-    uint32_t root; /* the nearest node above it, or itself, for which the head had to step in */
+    enum node_state { NODE_JOINING, NODE_UP, NODE_LOST } state;
+    uint32_t root; /* the top of the subtree with which the head last started it; 0 in the first launch */
     bool late;     /* added for a spawn */
     bool tcp;
-    enum { FILES_NONE, FILES_SENT, FILES_PARTIAL } files; /* of --stage */
+    bool lacks_files; /* not all of --stage could be sent to it */
     uint64_t greeted_at;
+    uint32_t *procs; /* of all worlds, ascending */
+    uint32_t proc_count;
 };
 
 struct rank_record {
     uint32_t world, rank, node;
-    pid_t pid;
-    bool gone, failed;
-    bool cancelled; /* its spawn was refused, so its end is no failure */
+    pid_t pid; /* 0 until it has started */
+    bool ended, failed;
+    bool cancelled;       /* its spawn was refused, so its end is no failure */
+    bool library_aborted; /* see FROM_LIBRARY_ABORT */
     int status;
 };
 
 struct records {
     const struct attempt *attempt;
     struct plan *plan;
-    struct node *nodes;
+    struct node_record *nodes;
     struct host *hosts; /* by node */
-    uint32_t node_count, joining;
-    uint32_t *node_of_host;
-    struct rank_record *members; /* by proc */
-    uint32_t member_count, live;
+    uint32_t node_count;
+    uint32_t joining, losses; /* how many nodes are NODE_JOINING; how often nodes were lost */
+    bool head_has_ranks;
+    uint32_t *node_of_host;    /* by host; 0 for the head, and for a host without a node */
+    uint32_t *load;            /* by host: its live ranks */
+    struct rank_record *ranks; /* by proc */
+    uint32_t rank_count, live;
     struct world **worlds;
     uint32_t world_count;
 };
 
-/* With a node for each host that has a rank, or without ranks for every host. */
-void records_create(struct records *records, const struct attempt *attempt);
-/* The host's node, which is added as joining if it has none. */
+/* With a node for each host that has a rank; for --check and --clean, for every host. Borrows its arguments.
+ */
+void records_create(struct records *records, const struct attempt *attempt, const char *own_name);
+void records_free(struct records *records);
+/* The host's node, which is added as NODE_JOINING if it has none. */
 uint32_t records_node(struct records *records, uint32_t host);
 /* Takes the world, and gives it its index and procs. */
 void records_add_world(struct records *records, struct world *world);
+/* Frees a world, but for the programs of the command line, which are the plan's. */
+void records_free_world(struct world *world);
 
 /* "rank 3 on n2". */
-void records_put_member(const struct records *records, uint32_t proc, struct buffer *out);
-/* "ranks 0-3, 7" for ascending procs. */
+void records_put_rank(const struct records *records, uint32_t proc, struct buffer *out);
+/* "ranks 0-3,7" for ascending procs. */
 void records_put_ranks(const struct records *records, const uint32_t *procs, size_t count,
                        struct buffer *out);
 /* How many nodes have ranks. */
 uint32_t records_busy_nodes(const struct records *records);
 /* The command line's programs, as the user would type them; handed over. */
 char *records_command(const struct records *records);
+/* How many ranks the command line has. */
 uint32_t records_size(const struct records *records);
 
 #endif

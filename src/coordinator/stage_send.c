@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "coordinator/orders.h"
+#include "coordinator/driver.h"
 #include "plan/stage_list.h"
 
 enum { PIECE = 64 << 10, MOST_UNDER_WAY = 4 };
@@ -17,7 +17,7 @@ static struct {
     size_t next, under_way; /* an entry of the list; pieces */
     int file;
     uint64_t sent;
-    void (*done)(const char *); /* NULL when nothing is being sent */
+    bool active;
 } sending = {.file = -1};
 
 static bool put_data(struct buffer *piece)
@@ -47,17 +47,11 @@ static bool put_entry(struct buffer *piece, const struct staged_entry *entry)
     return entry->kind != STAGE_FILE || (sending.file = open(entry->source, O_RDONLY | O_CLOEXEC)) >= 0;
 }
 
-void stage_send_cancel(void)
-{
-    sending.done = NULL;
-    file_close(&sending.file);
-}
-
 static void finish(char *error)
 {
-    void (*done)(const char *) = sending.done;
-    stage_send_cancel();
-    done(error);
+    sending.active = false;
+    file_close(&sending.file);
+    driver_handle(&(struct event){EVENT_FILES_SENT, .text = error});
     free(error);
 }
 
@@ -65,7 +59,8 @@ static void send_more(void *context, struct answers *answers)
 {
     const struct stage_list *list = stage_list();
     sending.under_way -= answers != NULL;
-    while (sending.done && sending.under_way < MOST_UNDER_WAY && sending.next < list->count) {
+    sending.active &= !machine_ending(driver_machine());
+    while (sending.active && sending.under_way < MOST_UNDER_WAY && sending.next < list->count) {
         struct buffer piece = {0};
         bool readable = true;
         while (readable && piece.size < PIECE && sending.next < list->count)
@@ -78,16 +73,16 @@ static void send_more(void *context, struct answers *answers)
             return;
         }
         sending.under_way++;
-        order_and_wait(MSG_STAGE, sending.node, &piece, send_more, context);
+        driver_order(MSG_STAGE, sending.node, &piece, send_more, context);
     }
-    if (sending.done && !sending.under_way)
+    if (sending.active && !sending.under_way)
         finish(NULL);
 }
 
-void stage_send_start(uint32_t node, void (*done)(const char *))
+void stage_send_start(uint32_t node)
 {
     sending.node = node;
-    sending.done = done;
+    sending.active = true;
     sending.next = 0;
     sending.sent = 0;
     send_more(NULL, NULL);
@@ -95,7 +90,7 @@ void stage_send_start(uint32_t node, void (*done)(const char *))
 
 void stage_send_put_progress(struct buffer *line)
 {
-    if (sending.done)
+    if (sending.active)
         put_format(line, "staging: %.0f/%.0f MiB", (double)sending.sent / (1 << 20),
                    (double)stage_list()->bytes / (1 << 20));
 }

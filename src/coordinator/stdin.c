@@ -4,40 +4,40 @@
 
 enum { PIECES_UNDER_WAY = 4 };
 
-static struct {
-    const struct job *job;
-    struct link *front;
-    uint32_t node, readers;
-} feed;
-
-void feed_start(const struct records *records, struct link *front)
+static void want_pieces(struct machine *machine, uint32_t count)
 {
-    feed.job = &records->attempt->job;
-    feed.front = front;
-    for (uint32_t proc = 0; proc < records->worlds[0]->size; proc++) {
-        const struct rank_record *member = &records->members[proc];
-        if (!member->gone && job_reads_stdin(feed.job, proc))
-            feed.node = !feed.readers++ || feed.node == member->node ? member->node : ALL_NODES;
-    }
-    if (feed.readers)
-        link_post(front, MSG_FRONT_WANT_STDIN, 0, PIECES_UNDER_WAY, NULL);
+    emit(machine, (struct effect){EFFECT_TELL_FRONT, .message = MSG_FRONT_WANT_STDIN, .tag = count});
 }
 
-static void taken(void *context, struct answers *answers)
+void stdin_route_open(struct machine *machine)
 {
-    (void)context;
-    link_post(feed.front, MSG_FRONT_WANT_STDIN, 0, answers->count > 0, NULL);
+    const struct settings *settings = &machine->plan->settings;
+    for (uint32_t i = 0; i < settings->reader_count; i++)
+        for (uint32_t r = 0; r < settings->readers[i].count; r++) {
+            const struct rank_record *rank = &machine->records.ranks[settings->readers[i].first + r];
+            if (rank->ended)
+                continue;
+            bool one_node = !machine->stdin_readers++ || machine->stdin_node == rank->node;
+            machine->stdin_node = one_node ? rank->node : ALL_NODES;
+        }
+    if (machine->stdin_readers)
+        want_pieces(machine, PIECES_UNDER_WAY);
 }
 
-void feed_pass(const struct frame *frame)
+/* A node answers with a row as long as one of its readers has stdin open. */
+static void piece_taken(struct machine *machine, const struct answers *answers)
 {
-    struct buffer body = {0};
-    put_raw(&body, frame->body.data, frame->body.size);
-    order_and_wait(frame->type, feed.node, &body, frame->type == MSG_STDIN ? taken : NULL, NULL);
+    want_pieces(machine, answers->count > 0);
 }
 
-void feed_forget(uint32_t proc)
+void stdin_route(struct machine *machine, const struct event *event)
 {
-    if (feed.readers && job_reads_stdin(feed.job, proc) && !--feed.readers)
-        link_post(feed.front, MSG_FRONT_WANT_STDIN, 0, 0, NULL);
+    struct buffer body = buffer_of(event->body);
+    order(machine, event->order, machine->stdin_node, &body, event->order == MSG_STDIN ? piece_taken : NULL);
+}
+
+void stdin_route_forget(struct machine *machine, uint32_t proc)
+{
+    if (machine->stdin_readers && job_reads_stdin(&machine->attempt->job, proc) && !--machine->stdin_readers)
+        want_pieces(machine, 0);
 }

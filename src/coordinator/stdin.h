@@ -1,15 +1,14 @@
-/* Passing the front's stdin on to the ranks that read it, no faster than the slowest of them. */
+/* Routes the front's stdin to the ranks that read it, no faster than the slowest of them takes it. */
 #ifndef COORDINATOR_STDIN_H
 #define COORDINATOR_STDIN_H
 
-#include "coordinator/records.h"
-#include "transport.h"
+#include "coordinator/state.h"
 
-/* Once the readers have started. */
-void feed_start(const struct records *records, struct link *front);
-/* Takes MSG_STDIN and MSG_WINDOW. */
-void feed_pass(const struct frame *frame);
-/* A proc is gone. With the last reader, the rest of stdin stays unread. */
-void feed_forget(uint32_t proc);
+/* Asks the front for the first pieces. Call it once the readers have started. */
+void stdin_route_open(struct machine *machine);
+/* A proc has ended. After the last reader, the rest of stdin stays unread. */
+void stdin_route_forget(struct machine *machine, uint32_t proc);
+
+event_handler stdin_route;
 
 #endif

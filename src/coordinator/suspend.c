@@ -1,120 +1,86 @@
 #include "coordinator/suspend.h"
 
-#include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
+#include "coordinator/orders.h"
 
-#include "base/proc.h"
-#include "coordinator/event_log.h"
-#include "coordinator/main.h"
+uint64_t suspend_time_left(const struct machine *machine)
+{
+    if (machine->timeout_at == NEVER)
+        return machine->time_left;
+    return machine->timeout_at - LESSER(machine->timeout_at, machine->now);
+}
 
-enum { LOOK = 150 };
+void suspend_clock_has_run_out(struct machine *machine)
+{
+    machine->timeout_at = NEVER;
+    machine->time_left = 0;
+}
 
-static struct {
-    pid_t front;
-    bool suspended, front_stopped, limited;
-    uint64_t time_left; /* while the clock stands */
-    void (*time_is_up)(void *);
-    struct timer look, clock;
-} paused;
+static void set_clock(struct machine *machine)
+{
+    machine->time_left = suspend_time_left(machine);
+    machine->timeout_at =
+        machine->plan->timeout && !machine->suspended ? machine->now + machine->time_left : NEVER;
+}
 
-static void send_state(uint32_t node, void (*done)(void *, struct answers *), void *context)
+static struct buffer suspension_body(const struct machine *machine)
 {
     struct buffer body = {0};
-    put_u8(&body, paused.suspended);
-    order_and_wait(MSG_SUSPEND, node, &body, done, context);
+    put_u8(&body, machine->suspended);
+    return body;
 }
 
-static void log_event(void *name, struct answers *answers)
+static void log_suspended(struct machine *machine, const struct answers *answers)
 {
     (void)answers;
-    event_log_plain(name);
+    emit(machine, (struct effect){EFFECT_LOG, .entry = LOG_SUSPEND});
 }
 
-uint64_t pause_time_left(void)
+static void log_resumed(struct machine *machine, const struct answers *answers)
 {
-    return timer_running(&paused.clock) ? paused.clock.due - LESSER(paused.clock.due, loop_now())
-                                        : paused.time_left;
+    (void)answers;
+    emit(machine, (struct effect){EFFECT_LOG, .entry = LOG_RESUME});
 }
 
-static void run_clock(void)
+/* The ranks of a job that is ending are not stopped, but a restart begins suspended. */
+static void set_suspended(struct machine *machine, bool suspended)
 {
-    paused.time_left = pause_time_left();
-    timer_stop(&paused.clock);
-    if (paused.limited && !paused.suspended)
-        timer_start(&paused.clock, paused.time_left, paused.time_is_up, NULL);
-}
-
-void pause_set(bool suspended, void (*done)(void *, struct answers *), void *context)
-{
-    if (suspended != paused.suspended) {
-        paused.suspended = suspended;
-        run_clock();
-        if (!coordinator_ending())
-            send_state(ALL_NODES, log_event, (void *)(suspended ? "suspend" : "resume"));
-    }
-    if (done)
-        send_state(ALL_NODES, done, context);
-}
-
-void pause_follow_front(bool stopped)
-{
-    paused.front_stopped = stopped;
-    pause_set(stopped, NULL, NULL);
-}
-
-bool pause_front_is_stopped(void)
-{
-    return paused.front_stopped;
-}
-
-bool pause_holds(void)
-{
-    return paused.suspended;
-}
-
-void pause_wake_front(void)
-{
-    if (getppid() == paused.front)
-        kill(paused.front, SIGCONT);
-}
-
-void pause_repeat(uint32_t node)
-{
-    if (paused.suspended)
-        send_state(node, NULL, NULL);
-}
-
-static bool front_is_asked_to_end(void)
-{
-    sigset_t ending;
-    sigemptyset(&ending);
-    sigaddset(&ending, SIGHUP), sigaddset(&ending, SIGINT), sigaddset(&ending, SIGQUIT),
-        sigaddset(&ending, SIGTERM);
-    return proc_has_pending(paused.front, &ending);
-}
-
-/* The front itself tells when it goes on. */
-static void look_at_front(void *context)
-{
-    static int stat = -1;
-    if (getppid() != paused.front || !proc_available())
+    if (suspended == machine->suspended)
         return;
-    bool stopped = proc_poll_state(paused.front, &stat) == 'T';
-    if (stopped && front_is_asked_to_end())
-        pause_wake_front();
-    else if (stopped)
-        pause_follow_front(true);
-    timer_start(&paused.look, LOOK, look_at_front, context);
+    machine->suspended = suspended;
+    set_clock(machine);
+    if (is_ending(machine))
+        return;
+    struct buffer body = suspension_body(machine);
+    order(machine, MSG_SUSPEND, ALL_NODES, &body, suspended ? log_suspended : log_resumed);
 }
 
-void pause_start(const struct attempt *attempt, void (*time_is_up)(void *))
+void suspend_start(struct machine *machine)
 {
-    paused.front = attempt->front;
-    paused.limited = attempt->plan->timeout > 0;
-    paused.time_left = attempt->time_left;
-    paused.time_is_up = time_is_up;
-    run_clock();
-    pause_set(attempt->suspended, NULL, NULL);
-    timer_start(&paused.look, LOOK, look_at_front, NULL);
+    machine->time_left = machine->attempt->time_left;
+    set_clock(machine);
+    set_suspended(machine, machine->attempt->suspended);
+}
+
+void suspend_replay(struct machine *machine, uint32_t node)
+{
+    if (!machine->suspended)
+        return;
+    struct buffer body = suspension_body(machine);
+    order(machine, MSG_SUSPEND, node, &body, NULL);
+}
+
+void suspend_command(struct machine *machine, const struct event *event)
+{
+    if (event->kind == EVENT_RESUME)
+        emit(machine, (struct effect){.kind = EFFECT_WAKE_FRONT});
+    set_suspended(machine, event->kind == EVENT_SUSPEND);
+    /* The caller gets an order of its own, because an earlier one may still be under way. */
+    struct buffer body = suspension_body(machine);
+    order_for_client(machine, MSG_SUSPEND, ALL_NODES, &body, event->callback);
+}
+
+void suspend_front(struct machine *machine, const struct event *event)
+{
+    machine->front = event->kind == EVENT_FRONT_STOPPED ? FRONT_STOPPED : FRONT_RUNNING;
+    set_suspended(machine, machine->front == FRONT_STOPPED);
 }

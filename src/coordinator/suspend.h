@@ -1,24 +1,16 @@
-/*
- * Suspension, and the clock of --timeout that stops with it. SIGSTOP cannot be caught, so the front's
- * state is read from /proc a few times a second.
- */
+/* Suspension, and the clock of --timeout, which stands while the job is suspended. */
 #ifndef COORDINATOR_SUSPEND_H
 #define COORDINATOR_SUSPEND_H
 
-#include "coordinator/orders.h"
-#include "plan/attempt.h"
+#include "coordinator/state.h"
 
-void pause_start(const struct attempt *attempt, void (*time_is_up)(void *));
-/* `done`, which may be NULL, is called when every node has obeyed. */
-void pause_set(bool suspended, void (*done)(void *, struct answers *), void *context);
-/* The front has stopped, or goes on. */
-void pause_follow_front(bool stopped);
-bool pause_holds(void);
-bool pause_front_is_stopped(void);
-/* Lets a stopped front go on. */
-void pause_wake_front(void);
-/* Tells a node that joins late. */
-void pause_repeat(uint32_t node);
-uint64_t pause_time_left(void);
+/* Takes over the suspension and the time that the last attempt left. */
+void suspend_start(struct machine *machine);
+/* Tells a node that the head has just started. */
+void suspend_replay(struct machine *machine, uint32_t node);
+uint64_t suspend_time_left(const struct machine *machine);
+void suspend_clock_has_run_out(struct machine *machine);
+
+event_handler suspend_command, suspend_front;
 
 #endif

@@ -4,84 +4,71 @@
 #include <string.h>
 
 #include "common/stage_wire.h"
-#include "coordinator/main.h"
+#include "coordinator/ending.h"
 #include "coordinator/messages.h"
 #include "coordinator/nodes.h"
 #include "coordinator/orders.h"
-#include "coordinator/stage_send.h"
+#include "coordinator/ranks.h"
 #include "plan/place.h"
 
 /* A world travels in one frame, with up to two numbers for each rank. */
 enum { MAX_WORLD_BYTES = MAX_FRAME - 8 * MAX_RANKS };
 
-struct birth {
-    enum { BIRTH_QUEUED, BIRTH_JOINING, BIRTH_STAGING, BIRTH_STARTING } stage;
-    struct world *world;
-    struct strings hosts;  /* wanted for each app */
-    uint32_t node, ticket; /* of the request */
-    uint32_t receiver;     /* of the files under way */
-    uint32_t unsettled;
-    bool known, refused; /* the first: to every node */
-    struct birth *next;
-};
-
-static struct {
-    struct records *records;
-    struct birth *first, **last;
-    bool stopped;
-    struct timer timer;
-} worlds;
-
-static void advance(void *context);
-
-void worlds_review(void)
+static struct pending_world *enqueue(struct machine *machine)
 {
-    if (worlds.first && !worlds.stopped)
-        timer_start(&worlds.timer, 0, advance, NULL);
+    struct pending_world *pending = mem_new(1, sizeof *pending);
+    pending->world = mem_new(1, sizeof *pending->world);
+    *(machine->pending ? &machine->last_pending->next : &machine->pending) = pending;
+    return machine->last_pending = pending;
 }
 
-static struct birth *enqueue(void)
+static void dequeue(struct machine *machine)
 {
-    struct birth *birth = mem_new(1, sizeof *birth);
-    birth->world = mem_new(1, sizeof *birth->world);
-    *(worlds.first ? worlds.last : &worlds.first) = birth;
-    worlds.last = &birth->next;
-    worlds_review();
-    return birth;
+    struct pending_world *pending = machine->pending;
+    machine->pending = pending->next;
+    if (pending->stage != WORLD_STARTING)
+        records_free_world(pending->world);
+    strings_free(&pending->hosts);
+    free(pending);
 }
 
-void worlds_start(struct records *records)
+void worlds_free(struct machine *machine)
 {
-    worlds.records = records;
-    struct birth *birth = enqueue();
-    struct world *world = birth->world;
-    *world = (struct world){.size = records_size(records), .parent = NO_PROC};
-    world->apps = records->plan->apps;
-    world->app_count = records->plan->app_count;
+    while (machine->pending)
+        dequeue(machine);
+}
+
+void worlds_start(struct machine *machine)
+{
+    struct pending_world *pending = enqueue(machine);
+    struct world *world = pending->world;
+    *world = (struct world){.size = records_size(&machine->records), .parent = NO_PROC};
+    world->apps = machine->plan->apps;
+    world->app_count = machine->plan->app_count;
     world->nodes = mem_new(world->size, sizeof *world->nodes);
     for (uint32_t rank = 0; rank < world->size; rank++)
-        world->nodes[rank] = records_node(records, records->attempt->hosts[rank]);
-    birth->stage = BIRTH_JOINING;
+        world->nodes[rank] = records_node(&machine->records, machine->attempt->hosts[rank]);
+    pending->stage = WORLD_JOINING;
 }
 
-static void refuse(struct birth *birth, const char *why, const char *more)
+static void refuse(struct machine *machine, struct pending_world *pending, const char *why, const char *more)
 {
-    if (!birth->refused)
-        say("MPI_Comm_spawn failed: %s%s", why, more);
-    birth->refused = true;
-    worlds_review();
+    if (!pending->refused)
+        say(machine, "MPI_Comm_spawn failed: %s%s", why, more);
+    pending->refused = true;
 }
 
-static const struct app *app_of(const struct rank_record *member)
+static const struct app *app_of(const struct records *records, uint32_t proc)
 {
-    const struct app *app = worlds.records->worlds[member->world]->apps;
-    for (uint32_t end = app->count; member->rank >= end; end += app->count)
+    const struct rank_record *rank = &records->ranks[proc];
+    const struct app *app = records->worlds[rank->world]->apps;
+    for (uint32_t end = app->count; rank->rank >= end; end += app->count)
         app++;
     return app;
 }
 
 /* A spawned program starts from what its parent was given. */
-static void inherit(struct app *app, const struct app *parent)
+static void inherit(struct app *app, const struct app *parent, bool staged_job)
 {
     struct strings env = {0};
     strings_add_all(&env, &parent->env);
@@ -90,7 +77,7 @@ static void inherit(struct app *app, const struct app *parent)
     app->env = env;
     app->bare = parent->bare;
     /* The staged directory has another path on each node. */
-    const char *staged = worlds.records->attempt->job.staged ? strstr(app->directory, STAGED_PATH_END) : NULL;
+    const char *staged = staged_job ? strstr(app->directory, STAGED_PATH_END) : NULL;
     char *directory = staged                   ? text_format(".%s", staged + strlen(STAGED_PATH_END))
                       : *app->directory == '/' ? text_copy(app->directory)
                       : *parent->directory && *app->directory
@@ -105,193 +92,152 @@ static void inherit(struct app *app, const struct app *parent)
     }
 }
 
-void worlds_request(const struct frame *frame)
+void worlds_spawn(struct machine *machine, const struct event *event)
 {
-    struct reader body = frame->body;
-    struct birth *birth = enqueue();
-    struct world *world = birth->world;
-    birth->node = frame->node;
-    birth->ticket = frame->tag;
-    world->parent = get_u32(&body);
+    struct reader body = event->body;
+    uint32_t parent = get_u32(&body);
+    if (parent >= machine->records.rank_count)
+        return;
+    struct pending_world *pending = enqueue(machine);
+    struct world *world = pending->world;
+    pending->node = event->node;
+    pending->ticket = event->tag;
+    world->parent = parent;
     world->preput = get_strings(&body);
-    body.bad |= world->parent >= worlds.records->member_count;
     struct buffer measure = {0};
     put_world(&measure, world);
-    for (uint32_t count = get_count(&body, 1); count > 0 && !body.bad && !birth->refused; count--) {
+    for (uint32_t count = get_count(&body, 1); count > 0 && !body.bad && !pending->refused; count--) {
         struct app app = get_app(&body);
-        inherit(&app, app_of(&worlds.records->members[world->parent]));
+        inherit(&app, app_of(&machine->records, parent), machine->attempt->job.staged);
         *APPEND(world->apps, world->app_count) = app;
-        strings_add(&birth->hosts, get_string(&body));
+        strings_add(&pending->hosts, get_string(&body));
         world->size = LESSER(world->size + app.count, MAX_RANKS + 1);
         put_app(&measure, &app);
         if (measure.size > MAX_WORLD_BYTES)
-            refuse(birth, "the programs' arguments and variables come to more than 14 MiB", "");
+            refuse(machine, pending, "the programs' arguments and variables come to more than 14 MiB", "");
     }
     buffer_free(&measure);
-    birth->refused |= body.bad || !world->size;
+    pending->refused |= body.bad || !world->size;
 }
 
-static char *place(struct birth *birth)
+/* Chooses the nodes of a spawned world, and starts those that are new. Returns NULL, or a message to free. */
+static char *place(struct machine *machine, const struct pending_world *pending)
 {
-    struct records *records = worlds.records;
-    struct world *world = birth->world;
-    if (world->size > MAX_RANKS - records->member_count)
+    const struct records *records = &machine->records;
+    struct world *world = pending->world;
+    if (world->size > MAX_RANKS - records->rank_count)
         return text_format("a job can have at most %d ranks in all", MAX_RANKS);
-    uint32_t *load = mem_new(records->plan->host_count, sizeof *load);
-    for (uint32_t proc = 0; proc < records->member_count; proc++)
-        load[records->nodes[records->members[proc].node].host] += !records->members[proc].gone;
+    uint32_t *load = mem_copy(records->load, machine->plan->host_count * sizeof *load);
     world->nodes = mem_new(world->size, sizeof *world->nodes);
     char *error = NULL;
     for (uint32_t i = 0, at = 0; i < world->app_count && !error; at += world->apps[i++].count)
-        error =
-            place_spawn(records->plan, birth->hosts.items[i], world->apps[i].count, load, world->nodes + at);
+        error = place_spawn(machine->plan, pending->hosts.items[i], world->apps[i].count, load,
+                            world->nodes + at);
     for (uint32_t rank = 0; rank < world->size && !error; rank++)
-        world->nodes[rank] = nodes_for_spawn(world->nodes[rank]);
+        world->nodes[rank] = nodes_for_spawn(machine, world->nodes[rank]);
     free(load);
     return error;
 }
 
-static void staged(const char *error)
+/* The first launch sends the files to all nodes at once, and a spawn to each new node in turn. */
+static void send_files(struct machine *machine)
 {
-    worlds.first->stage = BIRTH_JOINING;
-    if (error && worlds.records->world_count) {
-        worlds.records->nodes[worlds.first->receiver].files = FILES_PARTIAL;
-        refuse(worlds.first, error, "");
-    } else if (error) {
-        say("%s", error);
-        coordinator_fail(STATUS_LOST, FAIL_FOR_GOOD);
+    uint32_t node = machine->staged_nodes ? machine->staged_nodes : ALL_NODES;
+    machine->staged_nodes = node == ALL_NODES ? machine->records.node_count : node + 1;
+    machine->pending->stage = WORLD_STAGING;
+    emit(machine, (struct effect){EFFECT_SEND_FILES, .node = node});
+}
+
+void worlds_staged(struct machine *machine, const struct event *event)
+{
+    machine->pending->stage = WORLD_JOINING;
+    if (event->text && machine->records.world_count) {
+        machine->records.nodes[machine->staged_nodes - 1].lacks_files = true;
+        refuse(machine, machine->pending, event->text, "");
+    } else if (event->text) {
+        say(machine, "%s", event->text);
+        ending_fail(machine, FROM_NODE, STATUS_LOST, FAIL_NO_RESTART);
     }
-    worlds_review();
 }
 
-/* Returns whether a node lacked the files. */
-static bool stage_next(struct birth *birth)
+static void note_known_to_all(struct machine *machine, const struct answers *answers)
 {
-    struct records *records = worlds.records;
-    uint32_t target = 0;
-    while (target < records->node_count && records->nodes[target].files != FILES_NONE)
-        target++;
-    if (!records->attempt->job.staged || target == records->node_count)
-        return false;
-    for (uint32_t node = target; node < (target == HEAD ? records->node_count : target + 1); node++)
-        records->nodes[node].files = FILES_SENT;
-    birth->receiver = target;
-    birth->stage = BIRTH_STAGING;
-    stage_send_start(target == HEAD ? ALL_NODES : target, staged);
-    return true;
+    (void)answers;
+    machine->pending->known_to_all = true;
 }
 
-static void known_to_all(void *context, struct answers *answers)
+static void announce(struct machine *machine, struct pending_world *pending)
 {
-    (void)context, (void)answers;
-    worlds.first->known = true;
-    worlds_review();
-}
-
-static void announce(struct birth *birth)
-{
-    struct world *world = birth->world;
+    struct world *world = pending->world;
     struct buffer body = {0};
-    records_add_world(worlds.records, world);
-    voice_introduce(world);
+    records_add_world(&machine->records, world);
+    emit(machine, (struct effect){EFFECT_NEW_WORLD, .world = world});
     put_world(&body, world);
-    birth->stage = BIRTH_STARTING;
-    birth->unsettled = world->size;
-    /* The parent's ranks may speak of the new world on any node as soon as the spawn has returned. */
-    birth->known = !world->index;
-    order_for_good(MSG_WORLD, &body, birth->known ? NULL : known_to_all);
-    nodes_bury_ranks();
+    pending->stage = WORLD_STARTING;
+    pending->unstarted = world->size;
+    /* Once a spawn has returned, the parent's ranks may speak of the new world on any node. */
+    pending->known_to_all = !world->index;
+    order_and_replay(machine, MSG_WORLD, &body, pending->known_to_all ? NULL : note_known_to_all);
+    /* Under `continue`, the first world starts even if some of its nodes are lost. */
+    for (uint32_t node = 0; !world->index && node < machine->records.node_count; node++)
+        if (machine->records.nodes[node].state == NODE_LOST)
+            ranks_lose(machine, node);
 }
 
-static void prepare(struct birth *birth)
+/* Otherwise each node starts its ranks as soon as it has joined. */
+static bool waits_for_all_nodes(const struct machine *machine)
 {
-    const struct records *records = worlds.records;
-    const struct settings *settings = &records->plan->settings;
-    bool spawned = records->world_count > 0;
-    bool careful = spawned || records->attempt->job.staged || settings->link == LINK_TCP ||
-                   settings->on_failure == FAILURE_RESTART;
-    if (careful && records->joining)
-        return;
-    for (uint32_t rank = 0; spawned && rank < birth->world->size && !birth->refused; rank++) {
-        uint32_t node = birth->world->nodes[rank];
+    const struct settings *settings = &machine->plan->settings;
+    return machine->records.world_count || machine->attempt->job.staged || settings->link == LINK_TCP ||
+           settings->on_failure == FAILURE_RESTART;
+}
+
+static void prepare(struct machine *machine, struct pending_world *pending)
+{
+    const struct records *records = &machine->records;
+    for (uint32_t rank = 0; records->world_count && rank < pending->world->size && !pending->refused;
+         rank++) {
+        uint32_t node = pending->world->nodes[rank];
         if (records->nodes[node].state == NODE_LOST)
-            refuse(birth, records->hosts[node].name, " cannot be reached");
-        else if (records->nodes[node].files == FILES_PARTIAL)
-            refuse(birth, records->hosts[node].name, " lacks some of the files of --stage");
+            refuse(machine, pending, records->hosts[node].name, " cannot be reached");
+        else if (records->nodes[node].lacks_files)
+            refuse(machine, pending, records->hosts[node].name, " lacks some of the files of --stage");
     }
-    if (!birth->refused && !stage_next(birth))
-        announce(birth);
-}
-
-static void conclude(struct birth *birth)
-{
-    struct world *world = birth->world;
-    bool announced = birth->stage == BIRTH_STARTING;
-    if (announced && !world->index) {
-        coordinator_launched();
-    } else {
-        struct buffer body = {0};
-        put_u32(&body, birth->ticket);
-        put_u32(&body, birth->refused ? 0 : world->index);
-        order(MSG_SPAWNED, birth->node, &body);
-    }
-    if (!announced) {
-        world_free(world);
-        free(world);
-    }
-    worlds.first = birth->next;
-    strings_free(&birth->hosts);
-    free(birth);
-    worlds_review();
-    coordinator_review();
-}
-
-static void advance(void *context)
-{
-    (void)context;
-    struct birth *birth = worlds.first;
-    if (!birth)
+    if (pending->refused)
         return;
-    if (birth->stage == BIRTH_QUEUED && !birth->refused) {
-        char *error = place(birth);
-        if (error)
-            refuse(birth, error, "");
-        free(error);
-        birth->stage = BIRTH_JOINING;
+    if (machine->attempt->job.staged && machine->staged_nodes < records->node_count)
+        send_files(machine);
+    else
+        announce(machine, pending);
+}
+
+static void finish(struct machine *machine, const struct pending_world *pending)
+{
+    if (pending->world->parent != NO_PROC) {
+        struct buffer body = {0};
+        put_u32(&body, pending->ticket);
+        put_u32(&body, pending->refused ? 0 : pending->world->index);
+        order(machine, MSG_SPAWNED, pending->node, &body, NULL);
     }
-    if (birth->stage == BIRTH_JOINING && !birth->refused)
-        prepare(birth);
-    if (birth->stage == BIRTH_STARTING ? birth->known && !birth->unsettled : birth->refused)
-        conclude(birth);
+    dequeue(machine);
 }
 
-void worlds_settle(void)
+bool worlds_step(struct machine *machine)
 {
-    if (worlds.first && !--worlds.first->unsettled)
-        worlds_review();
-}
-
-bool worlds_refuse(uint32_t proc, const char *why)
-{
-    struct birth *birth = worlds.first;
-    uint32_t index = worlds.records->members[proc].world;
-    if (!index || !birth || birth->stage != BIRTH_STARTING || birth->world->index != index)
+    struct pending_world *pending = machine->pending;
+    if (pending->stage == WORLD_STARTING ? pending->known_to_all && !pending->unstarted : pending->refused) {
+        finish(machine, pending);
+    } else if (pending->stage == WORLD_QUEUED) {
+        char *error = place(machine, pending);
+        if (error)
+            refuse(machine, pending, error, "");
+        free(error);
+        pending->stage = WORLD_JOINING;
+    } else if (pending->stage == WORLD_JOINING &&
+               !(machine->records.joining && waits_for_all_nodes(machine))) {
+        prepare(machine, pending);
+    } else {
         return false;
-    refuse(birth, why, "");
-    for (uint32_t rank = 0; rank < birth->world->size; rank++)
-        worlds.records->members[birth->world->first + rank].cancelled = true;
-    order_cancel(ALL_NODES, birth->world->first, birth->world->size);
+    }
     return true;
-}
-
-bool worlds_busy(void)
-{
-    return worlds.first != NULL;
-}
-
-void worlds_stop(void)
-{
-    worlds.stopped = true;
-    timer_stop(&worlds.timer);
-    stage_send_cancel();
 }

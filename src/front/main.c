@@ -13,6 +13,7 @@
 #include "base/file.h"
 #include "base/proc.h"
 #include "base/signals.h"
+#include "common/event_file.h"
 #include "common/job_sockets.h"
 #include "coordinator/main.h"
 #include "front/agent_lost.h"
@@ -28,7 +29,7 @@ static struct {
     struct attempt attempt;
     struct link link;
     pid_t agent; /* 0 once it is reaped */
-    bool told, over;
+    bool draining, told, over;
     struct outcome outcome;
     int status, signal; /* the front's own reason for ending the job */
     uint64_t signalled_at;
@@ -39,6 +40,10 @@ static struct {
 static void review(void *context)
 {
     (void)context;
+    if (front.draining && !output_queues_size()) {
+        front.draining = false;
+        link_post(&front.link, MSG_FRONT_DRAINED, 0, 0, NULL);
+    }
     if (front.over && (front.outcome.next != NEXT_NONE || !output_queues_size()))
         loop_stop();
 }
@@ -49,7 +54,7 @@ static void repay(void)
         link_post(&front.link, MSG_CREDIT, 0, front.owed, NULL);
         front.owed = 0;
     }
-    if (front.over)
+    if (front.over || front.draining)
         timer_start(&front.review, 0, review, NULL);
 }
 
@@ -103,18 +108,6 @@ static void output_failed(const struct output_queue *queue, int error)
     end_job(SIGTERM, error == EPIPE ? SIGPIPE : 0);
 }
 
-static void take_outcome(struct reader *body)
-{
-    front.told = true;
-    front.outcome.status = (int)get_u32(body);
-    front.outcome.signal = get_u8(body);
-    front.outcome.next = get_u8(body);
-    front.outcome.time_left = get_u64(body);
-    front.outcome.suspended = get_u8(body);
-    while (body->size)
-        front.attempt.plan->hosts[get_u32(body)].lost = true;
-}
-
 static void hear(void *context, struct frame *frame)
 {
     (void)context;
@@ -144,8 +137,15 @@ static void hear(void *context, struct frame *frame)
     case MSG_FRONT_HURRY:
         limit_patience();
         break;
+    case MSG_FRONT_DRAIN:
+        front.draining = true;
+        stdin_stop();
+        labels_show_progress("");
+        review(NULL);
+        break;
     case MSG_FRONT_OUTCOME:
-        take_outcome(&frame->body);
+        front.told = true;
+        front.outcome = get_outcome(&frame->body, front.attempt.plan);
         break;
     default:
         break;
@@ -171,8 +171,8 @@ static void conclude(void)
 
 static void rescued(void)
 {
-    event_log_open(&front.attempt);
-    event_log_end(front.outcome.status);
+    event_file_open(front.attempt.events, front.attempt.job.id);
+    event_file_write_end(front.outcome.status);
     conclude();
 }
 
@@ -283,7 +283,7 @@ static sigset_t take_signals(void)
 static void start_attempt(void)
 {
     int ends[2] = {-1, -1};
-    front.told = front.over = false;
+    front.draining = front.told = front.over = false;
     front.owed = 0;
     front.link = (struct link){0};
     front.agent = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0 ? fork() : -1;
@@ -372,7 +372,7 @@ int front_main(struct plan *plan)
         return show_placement(1) ? 0 : STATUS_LOST;
     if (run && plan->show_map)
         show_placement(2);
-    if (plan->events && (front.attempt.events = event_log_create(plan->events)) < 0)
+    if (plan->events && (front.attempt.events = event_file_create(plan->events)) < 0)
         return STATUS_USAGE;
     /* The loop takes its descriptors first: without them we exit, and must have nothing to take back. */
     sigset_t signals = take_signals();

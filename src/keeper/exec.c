@@ -145,7 +145,7 @@ pid_t exec_rank(const struct launch *launch, int lifeline[2], struct rank_exit *
         if (!program.error)
             refuse_to_run(errno);
         lifeline_release(lifeline);
-        *failure = (struct rank_exit){EXIT_UNSTARTED, program.status, program.error};
+        *failure = (struct rank_exit){EXIT_UNSTARTED, program.status, .text = program.error};
     }
     return pid;
 }

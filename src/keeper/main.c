@@ -206,11 +206,10 @@ static bool reap(void)
         rank->alive = false;
         keeper.alive--;
         release_if_empty(rank);
-        struct rank_exit exit = {EXIT_CODE, WEXITSTATUS(status), ""};
+        struct rank_exit exit = {EXIT_CODE, WEXITSTATUS(status), .text = ""};
         if (WIFSIGNALED(status))
-            exit = (struct rank_exit){EXIT_SIGNAL, WTERMSIG(status), signal_name(WTERMSIG(status))};
-        else if (keeper.stage >= GRACE && !rank->was_exiting)
-            exit.text = "when told to";
+            exit = (struct rank_exit){EXIT_SIGNAL, WTERMSIG(status), .text = signal_name(WTERMSIG(status))};
+        exit.told = keeper.stage >= GRACE && !rank->was_exiting;
         report_exit(rank->proc, &exit);
     }
     return pid == 0;
@@ -318,7 +317,7 @@ static void start_rank(uint32_t proc, struct reader *body)
 {
     struct launch launch = get_launch(body);
     struct held rank = {.proc = proc, .pid = -1, .alive = true};
-    struct rank_exit failure = {EXIT_UNSTARTED, STATUS_LOST, "the job is ending"};
+    struct rank_exit failure = {EXIT_UNSTARTED, STATUS_LOST, .text = "the job is ending"};
     if (!net_receive_fds(keeper.fd_socket, launch.fds, launch.fd_count))
         failure.text = "too many open files: see ulimit -Hn";
     else if (keeper.stage == RUNNING)

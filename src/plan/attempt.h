@@ -23,6 +23,7 @@ struct attempt {
  * The front sends MSG_CREDIT, MSG_STDIN, MSG_WINDOW and MSG_SIGNAL as a parent would, and:
  *   MSG_FRONT_END         tag: the status; the signal that ends the job
  *   MSG_FRONT_STOPPED     u8: the front is about to stop, or has gone on
+ *   MSG_FRONT_DRAINED     the answer to MSG_FRONT_DRAIN
  * The head's agent sends MSG_OUTPUT as a child would, and:
  *   MSG_FRONT_SAY         a string: a message for stderr
  *   MSG_FRONT_PRINT       bytes for stdout
@@ -30,14 +31,19 @@ struct attempt {
  *   MSG_FRONT_RANK        tag: a proc; its world, rank, world's size, node number and host
  *   MSG_FRONT_WANT_STDIN  tag: how many more pieces of stdin may be sent; 0 when no rank reads it any more
  *   MSG_FRONT_HURRY       output that nobody reads no longer holds the job up
- *   MSG_FRONT_OUTCOME     struct outcome, and then the hosts that were lost
+ *   MSG_FRONT_DRAIN       no more output follows; answer once all of it is written
+ *   MSG_FRONT_OUTCOME     struct outcome
  */
 struct outcome {
     int status;
-    int signal;                                          /* by which the front should die, or 0 */
-    enum { NEXT_NONE, NEXT_REPLACE, NEXT_RESTART } next; /* REPLACE: no rank had started yet */
+    int signal; /* by which the front should die, or 0 */
+    enum next_attempt { NEXT_NONE, NEXT_REPLACE, NEXT_RESTART } next; /* REPLACE: no rank had started yet */
     uint64_t time_left;
     bool suspended;
 };
+
+/* The plan's lost hosts travel with the outcome: get_outcome marks them. */
+void put_outcome(struct buffer *buffer, const struct outcome *outcome, const struct plan *plan);
+struct outcome get_outcome(struct reader *reader, struct plan *plan);
 
 #endif

@@ -199,7 +199,7 @@ static void abort_job(uint32_t proc, int code, const char *text)
     if (rank)
         output_hurry(rank);
     struct buffer body = {0};
-    put_rank_exit(&body, &(struct rank_exit){EXIT_ABORT, code, text});
+    put_rank_exit(&body, &(struct rank_exit){EXIT_ABORT, code, .text = text});
     agent_report(MSG_EXIT, proc, &body);
 }
 

@@ -58,7 +58,7 @@ void ranks_ended(uint32_t proc, struct rank_exit exit)
         exit.kind = EXIT_UNFINISHED;
     if (exit.kind != EXIT_CODE || exit.code)
         output_hurry(rank);
-    else if (rank->world->index && !*exit.text && !service_began(pmi_sockets_service(), proc))
+    else if (rank->world->index && !exit.told && !service_began(pmi_sockets_service(), proc))
         agent_note(NOTE_WARNING,
                    "spawned %s exited without calling MPI_Init, so its parent may wait for ever",
                    rank->world->apps[rank->app].argv.items[0]);
@@ -72,7 +72,7 @@ void ranks_ended(uint32_t proc, struct rank_exit exit)
 
 static void refuse(const struct rank *rank, const char *why)
 {
-    ranks_ended(rank->proc, (struct rank_exit){EXIT_UNSTARTED, STATUS_LOST, why});
+    ranks_ended(rank->proc, (struct rank_exit){EXIT_UNSTARTED, STATUS_LOST, .text = why});
 }
 
 static bool open_descriptors(struct rank *rank, struct launch *launch)

@@ -1,0 +1,172 @@
+#include "coordinator/ending.h"
+
+#include <stdlib.h>
+
+#include "base/signals.h"
+#include "coordinator/messages.h"
+#include "coordinator/orders.h"
+#include "coordinator/suspend.h"
+#include "plan/place.h"
+
+/* Whether a failure would be followed by another attempt. Until a rank has started, that costs no restart. */
+static bool restart_is_due(const struct machine *machine)
+{
+    const struct records *records = &machine->records;
+    const struct plan *plan = machine->plan;
+    if (plan->command != COMMAND_RUN || plan->settings.on_failure != FAILURE_RESTART || machine->no_restart)
+        return false;
+    return records->world_count ? machine->attempt->job.attempt < plan->restarts
+                                : records->nodes[HEAD].state == NODE_UP;
+}
+
+/* Returns whether the verdict has changed. */
+static bool offer_verdict(struct machine *machine, struct verdict verdict)
+{
+    bool taken = verdict_gives_way(&machine->verdict, verdict.source, restart_is_due(machine));
+    if (taken)
+        machine->verdict = verdict;
+    return taken;
+}
+
+/* `signal` is "" after a normal end. The order may be repeated, as with KILL after a second Ctrl-C. */
+static void order_end(struct machine *machine, const char *signal, uint32_t linger, struct callback callback)
+{
+    struct buffer body = {0};
+    put_string(&body, signal);
+    put_u32(&body, linger);
+    order_for_client(machine, MSG_END, ALL_NODES, &body, callback);
+    machine->phase = GREATER(machine->phase, JOB_ENDING);
+}
+
+void ending_normally(struct machine *machine)
+{
+    /* --keep-orphans spares the ranks' daemons only if the status is 0. */
+    bool kill_orphans = machine->verdict.status && machine->plan->settings.keep_orphans;
+    order_end(machine, kill_orphans ? "TERM" : "", 0, (struct callback){0});
+}
+
+void ending_fail(struct machine *machine, enum verdict_source source, int status, enum severity severity)
+{
+    bool tolerant = machine->plan->settings.on_failure == FAILURE_CONTINUE;
+    offer_verdict(machine, (struct verdict){source, status, 0});
+    machine->no_restart |= severity == FAIL_NO_RESTART || source == FROM_SURVIVOR;
+    if (!is_ending(machine) && severity > (tolerant ? FAIL_AT_LAUNCH : FAIL_AND_GO_ON))
+        order_end(machine, "TERM", severity == FAIL_AT_LAUNCH ? LOGIN_LINGER : 0, (struct callback){0});
+}
+
+void ending_by_user(struct machine *machine, const struct event *event)
+{
+    int own_signal = event->status == 128 + event->signal ? event->signal : 0;
+    bool decides = offer_verdict(machine, (struct verdict){FROM_SIGNAL, event->status, own_signal});
+    if (event->text && (decides || !is_ending(machine)))
+        say(machine, "%s", event->text);
+    machine->ended_by_user = machine->no_restart = true;
+    emit(machine, (struct effect){EFFECT_TELL_FRONT, .message = MSG_FRONT_HURRY});
+    emit(machine, (struct effect){.kind = EFFECT_WAKE_FRONT});
+    order_end(machine, signal_name(event->signal), 0, event->callback);
+}
+
+void ending_timeout(struct machine *machine, const struct event *event)
+{
+    (void)event;
+    if (machine->ended_by_user)
+        return;
+    say(machine, "the job ran out of its %g s (--timeout)", (double)machine->plan->timeout / 1000);
+    ending_by_user(machine, &(struct event){EVENT_END, .signal = SIGTERM, .status = STATUS_TIMEOUT});
+}
+
+/* The front was killed. The ranks get SIGTERM, and the event log gets the status that the front's parent saw.
+ */
+void ending_orphaned(struct machine *machine, const struct event *event)
+{
+    (void)event;
+    machine->front = FRONT_GONE;
+    ending_by_user(machine, &(struct event){EVENT_END, .signal = SIGTERM, .status = 128 + SIGKILL});
+}
+
+void ending_query(struct machine *machine, const struct event *event)
+{
+    if (event->status)
+        ending_fail(machine, FROM_NODE, event->status, FAIL_AND_GO_ON);
+    if (!is_ending(machine))
+        ending_normally(machine);
+}
+
+static void say_statuses(struct machine *machine)
+{
+    const struct records *records = &machine->records;
+    struct buffer list = {0};
+    for (uint32_t proc = 0; proc < records->rank_count; proc++)
+        put_format(&list, records->ranks[proc].ended ? " %d" : " -", records->ranks[proc].status);
+    say(machine, "exit statuses by rank:%s", buffer_text(&list));
+    buffer_free(&list);
+}
+
+/* Returns false if the hosts that are left cannot hold the job. */
+static bool announce_restart(struct machine *machine)
+{
+    uint32_t number = machine->attempt->job.attempt + 1, most = machine->plan->restarts;
+    char *error = NULL;
+    free(place_job(machine->plan, &error));
+    bool fits = !error;
+    if (error)
+        say(machine, "cannot start again: %s", error);
+    else if (!machine->records.world_count)
+        say(machine, "starting without the hosts that failed");
+    else if (machine->leases_end > machine->now)
+        say(machine, "restarting (%u of %u) in %.0f s, so that lost nodes have time to end their ranks",
+            number, most, (double)(machine->leases_end - machine->now) / 1000);
+    else
+        say(machine, "restarting (%u of %u)", number, most);
+    free(error);
+    return fits;
+}
+
+static void start_draining(struct machine *machine)
+{
+    machine->phase = JOB_DRAINING;
+    machine->no_restart = true;
+    emit(machine, (struct effect){EFFECT_TELL_FRONT, .message = MSG_FRONT_DRAIN});
+}
+
+void ending_clean(struct machine *machine, const struct event *event)
+{
+    (void)event;
+    messages_say_groups(machine);
+    messages_say_losses(machine);
+    if (machine->plan->show_exit_codes)
+        say_statuses(machine);
+    if (machine->verdict.status && restart_is_due(machine) && announce_restart(machine))
+        machine->phase = JOB_RESTARTING;
+    else
+        start_draining(machine);
+}
+
+void ending_drained(struct machine *machine, const struct event *event)
+{
+    (void)event;
+    machine->front_drained = true;
+}
+
+static void leave(struct machine *machine, enum next_attempt next)
+{
+    struct outcome outcome = {machine->verdict.status, machine->verdict.signal, next,
+                              suspend_time_left(machine), machine->suspended};
+    machine->phase = JOB_OVER;
+    emit(machine, (struct effect){EFFECT_LOG, .entry = next ? LOG_RESTART : LOG_END, .outcome = outcome});
+    emit(machine, (struct effect){EFFECT_EXIT, .outcome = outcome});
+}
+
+void ending_step(struct machine *machine)
+{
+    if (machine->phase == JOB_RESTARTING && machine->no_restart)
+        start_draining(machine);
+    /* A stopped front cannot fork the next attempt, so this one stays to serve the control socket. */
+    if (machine->phase == JOB_RESTARTING && machine->leases_end <= machine->now &&
+        machine->front == FRONT_RUNNING)
+        leave(machine, machine->records.world_count ? NEXT_RESTART : NEXT_REPLACE);
+    /* Once the user has ended the job its status is settled, so a stopped front need not be waited for. */
+    bool needless = machine->ended_by_user && machine->front != FRONT_RUNNING;
+    if (machine->phase == JOB_DRAINING && (machine->front_drained || needless))
+        leave(machine, NEXT_NONE);
+}

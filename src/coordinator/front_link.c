@@ -1,0 +1,141 @@
+#include "coordinator/front_link.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "agent/ranks/output.h"
+#include "base/proc.h"
+#include "base/signals.h"
+#include "coordinator/driver.h"
+
+enum { POLL_INTERVAL = 150, PRINT_PIECE = 64 << 10 };
+
+static struct {
+    const struct attempt *attempt;
+    struct link link;
+    struct timer poll;
+} front;
+
+void front_link_send(const struct frame *frame)
+{
+    link_send(&front.link, frame);
+}
+
+void front_link_send_text(enum message type, const char *text)
+{
+    struct buffer body = {0};
+    put_string(&body, text);
+    link_post(&front.link, type, 0, 0, &body);
+}
+
+void front_link_print(const struct column *columns, struct rows *rows)
+{
+    struct buffer text = {0};
+    put_rows(&text, columns, rows, front.attempt->plan->json);
+    rows_free(rows);
+    for (struct reader rest = reader_of(text.data, text.size); rest.size;)
+        front_link_send(
+            &(struct frame){MSG_FRONT_PRINT, 0, 0, get_raw(&rest, LESSER(rest.size, PRINT_PIECE))});
+    buffer_free(&text);
+}
+
+void front_link_introduce(const struct world *world)
+{
+    if (!output_needs_ranks(&front.attempt->plan->output))
+        return;
+    uint32_t *numbers = number_nodes(world->nodes, world->size);
+    for (uint32_t rank = 0; rank < world->size; rank++) {
+        struct buffer body = {0};
+        put_u32(&body, world->index);
+        put_u32(&body, rank);
+        put_u32(&body, world->size);
+        put_u32(&body, numbers[rank]);
+        put_string(&body, driver_records()->hosts[world->nodes[rank]].name);
+        link_post(&front.link, MSG_FRONT_RANK, 0, world->first + rank, &body);
+    }
+    free(numbers);
+}
+
+void front_link_send_outcome(const struct outcome *outcome)
+{
+    struct buffer body = {0};
+    put_outcome(&body, outcome, front.attempt->plan);
+    link_post(&front.link, MSG_FRONT_OUTCOME, 0, 0, &body);
+}
+
+bool front_link_flush(void)
+{
+    stream_flush(&front.link.lanes[LANE_ORDERS]);
+    return !front.link.lanes[LANE_ORDERS].out.size;
+}
+
+/* Once the front is dead, its pid may be another's. */
+static bool front_lives(void)
+{
+    return getppid() == front.attempt->front;
+}
+
+void front_link_wake(void)
+{
+    if (front_lives())
+        kill(front.attempt->front, SIGCONT);
+}
+
+/* A signal that ends the job stays pending in a stopped front, so that is woken to act on it. */
+static void poll_front(void *context)
+{
+    static int stat = -1;
+    if (!front_lives() || !proc_available())
+        return;
+    bool stopped = proc_poll_state(front.attempt->front, &stat) == 'T';
+    if (stopped && proc_has_pending(front.attempt->front, signal_asks_to_end))
+        front_link_wake();
+    else if (stopped)
+        driver_handle(&(struct event){.kind = EVENT_FRONT_STOPPED});
+    timer_start(&front.poll, POLL_INTERVAL, poll_front, context);
+}
+
+static void hear(void *context, struct frame *frame)
+{
+    (void)context;
+    struct reader body = frame->body;
+    switch (frame->type) {
+    case MSG_CREDIT:
+        output_credit(frame->tag);
+        break;
+    case MSG_STDIN:
+    case MSG_WINDOW:
+        driver_handle(&(struct event){EVENT_STDIN, .order = frame->type, .body = body});
+        break;
+    case MSG_SIGNAL:
+        driver_handle(&(struct event){EVENT_ORDER, .order = MSG_SIGNAL, .node = ALL_NODES, .body = body});
+        break;
+    case MSG_FRONT_END:
+        driver_handle(&(struct event){EVENT_END, .signal = signal_number(get_string(&body)),
+                                      .status = (int)frame->tag});
+        break;
+    case MSG_FRONT_STOPPED:
+        driver_handle(&(struct event){.kind = get_u8(&body) ? EVENT_FRONT_STOPPED : EVENT_FRONT_RESUMED});
+        break;
+    case MSG_FRONT_DRAINED:
+        driver_handle(&(struct event){.kind = EVENT_FRONT_DRAINED});
+        break;
+    default:
+        break;
+    }
+}
+
+static void hear_end(void *context, enum lane lane, const char *why)
+{
+    (void)context, (void)lane, (void)why;
+    link_close(&front.link);
+    output_credit_without_end();
+    driver_handle(&(struct event){.kind = EVENT_FRONT_GONE});
+}
+
+void front_link_open(int fd, const struct attempt *attempt)
+{
+    front.attempt = attempt;
+    link_open(&front.link, fd, fd, hear, hear_end, NULL);
+    timer_start(&front.poll, POLL_INTERVAL, poll_front, NULL);
+}

@@ -1,0 +1,163 @@
+#include "coordinator/machine.h"
+
+#include <signal.h>
+#include <stdlib.h>
+
+#include "coordinator/ending.h"
+#include "coordinator/messages.h"
+#include "coordinator/nodes.h"
+#include "coordinator/orders.h"
+#include "coordinator/ranks.h"
+#include "coordinator/stdin.h"
+#include "coordinator/suspend.h"
+#include "coordinator/worlds.h"
+
+static void ignore(struct machine *machine, const struct event *event)
+{
+    (void)machine, (void)event;
+}
+
+/*
+ * What each event does in each phase. Nothing comes from the nodes after EVENT_TREE_DONE but the head's own
+ * answers. In JOB_OVER the user's signals are the front's to hand to the next attempt.
+ */
+/* clang-format off */
+static event_handler *const handlers[EVENT_KINDS][JOB_PHASES] = {
+    /*                        STARTING         RUNNING          ENDING           RESTARTING       DRAINING         OVER */
+    [EVENT_NODE_JOINED]   = { nodes_joined,    nodes_joined,    nodes_joined,    ignore,          ignore,          ignore },
+    [EVENT_NODE_LOST]     = { nodes_lost,      nodes_lost,      nodes_lost,      ignore,          ignore,          ignore },
+    [EVENT_NOTE]          = { nodes_note,      nodes_note,      nodes_note,      nodes_note,      nodes_note,      ignore },
+    [EVENT_RANK_STARTED]  = { ranks_running,   ranks_running,   ranks_running,   ignore,          ignore,          ignore },
+    [EVENT_RANK_ENDED]    = { ranks_exit,      ranks_exit,      ranks_late_exit, ignore,          ignore,          ignore },
+    [EVENT_RANK_ABORTED]  = { ranks_aborted,   ranks_aborted,   ranks_aborted,   ignore,          ignore,          ignore },
+    [EVENT_LEFT_BARRIER]  = { ranks_left,      ranks_left,      ignore,          ignore,          ignore,          ignore },
+    [EVENT_STALL]         = { ranks_stalled,   ranks_stalled,   ignore,          ignore,          ignore,          ignore },
+    [EVENT_SPAWN]         = { worlds_spawn,    worlds_spawn,    ignore,          ignore,          ignore,          ignore },
+    [EVENT_ROW]           = { orders_row,      orders_row,      orders_row,      orders_row,      orders_row,      orders_row },
+    [EVENT_ACK]           = { orders_ack,      orders_ack,      orders_ack,      orders_ack,      orders_ack,      orders_ack },
+    [EVENT_TREE_DONE]     = { ignore,          ignore,          ending_clean,    ignore,          ignore,          ignore },
+    [EVENT_END]           = { ending_by_user,  ending_by_user,  ending_by_user,  ending_by_user,  ending_by_user,  ignore },
+    [EVENT_SUSPEND]       = { suspend_command, suspend_command, suspend_command, suspend_command, suspend_command, ignore },
+    [EVENT_RESUME]        = { suspend_command, suspend_command, suspend_command, suspend_command, suspend_command, ignore },
+    [EVENT_STDIN]         = { stdin_route,     stdin_route,     stdin_route,     ignore,          ignore,          ignore },
+    [EVENT_FRONT_STOPPED] = { suspend_front,   suspend_front,   suspend_front,   suspend_front,   suspend_front,   ignore },
+    [EVENT_FRONT_RESUMED] = { suspend_front,   suspend_front,   suspend_front,   suspend_front,   suspend_front,   ignore },
+    [EVENT_FRONT_DRAINED] = { ignore,          ignore,          ignore,          ignore,          ending_drained,  ignore },
+    [EVENT_FRONT_GONE]    = { ending_orphaned, ending_orphaned, ending_orphaned, ending_orphaned, ending_orphaned, ignore },
+    [EVENT_ORDER]         = { orders_client,   orders_client,   orders_client,   orders_client,   orders_client,   orders_client },
+    [EVENT_FILES_SENT]    = { worlds_staged,   worlds_staged,   ignore,          ignore,          ignore,          ignore },
+    [EVENT_QUERY_DONE]    = { ending_query,    ending_query,    ending_query,    ending_query,    ending_query,    ignore },
+    [EVENT_TIMEOUT]       = { ending_timeout,  ending_timeout,  ending_timeout,  ending_timeout,  ending_timeout,  ignore },
+    [EVENT_TICK]          = { messages_due,    messages_due,    messages_due,    messages_due,    messages_due,    messages_due },
+};
+/* clang-format on */
+
+/* Draws the consequences of an event. Each step may enable the next, and none scans the job's ranks. */
+static void advance(struct machine *machine)
+{
+    const struct records *records = &machine->records;
+    if (!is_ending(machine) && !records->joining)
+        nodes_all_joined(machine);
+    while (!is_ending(machine) && machine->pending && worlds_step(machine))
+        continue;
+    if (machine->phase == JOB_STARTING && records->world_count &&
+        (!machine->pending || machine->pending->world != records->worlds[0])) {
+        machine->phase = JOB_RUNNING;
+        stdin_route_open(machine);
+    }
+    if (machine->phase == JOB_RUNNING && !records->live && !machine->pending)
+        ending_normally(machine);
+    ending_step(machine);
+}
+
+void machine_handle(struct machine *machine, const struct event *event, uint64_t now)
+{
+    machine->now = now;
+    handlers[event->kind][machine->phase](machine, event);
+    if (machine->timeout_at <= now) {
+        suspend_clock_has_run_out(machine);
+        handlers[EVENT_TIMEOUT][machine->phase](machine, &(struct event){.kind = EVENT_TIMEOUT});
+    }
+    advance(machine);
+}
+
+uint64_t machine_deadline(const struct machine *machine)
+{
+    uint64_t messages = LESSER(machine->groups_due, machine->untold_due);
+    bool delayed = machine->phase == JOB_RESTARTING && machine->leases_end > machine->now;
+    return LESSER(LESSER(messages, machine->timeout_at), delayed ? machine->leases_end : NEVER);
+}
+
+void machine_start(struct machine *machine, uint64_t now)
+{
+    const struct attempt *attempt = machine->attempt;
+    machine->now = now;
+    emit(machine, (struct effect){EFFECT_LOG, .entry = LOG_START});
+    if (attempt->status)
+        ending_by_user(machine, &(struct event){EVENT_END, .signal = SIGTERM, .status = attempt->status});
+    else
+        nodes_start(machine);
+    suspend_start(machine);
+    if (attempt->hosts)
+        worlds_start(machine);
+    machine_handle(machine, &(struct event){.kind = EVENT_TICK}, now);
+}
+
+struct machine *machine_create(const struct attempt *attempt, const char *own_name,
+                               void (*hook)(void *, struct effect *), void *context)
+{
+    struct machine *machine = mem_new(1, sizeof *machine);
+    machine->attempt = attempt;
+    machine->plan = attempt->plan;
+    machine->emit = hook;
+    machine->context = context;
+    machine->timeout_at = machine->groups_due = machine->untold_due = NEVER;
+    machine->unstarted_node = ALL_NODES;
+    records_create(&machine->records, attempt, own_name);
+    return machine;
+}
+
+void machine_destroy(struct machine *machine)
+{
+    if (!machine)
+        return;
+    worlds_free(machine);
+    orders_free(machine);
+    messages_free(machine);
+    records_free(&machine->records);
+    free(machine);
+}
+
+void effect_free(struct effect *effect)
+{
+    buffer_free(&effect->body);
+    answers_free(&effect->answers);
+}
+
+const struct records *machine_records(const struct machine *machine)
+{
+    return &machine->records;
+}
+
+bool machine_ending(const struct machine *machine)
+{
+    return is_ending(machine);
+}
+
+const char *machine_state_name(const struct machine *machine)
+{
+    static const char *const names[JOB_PHASES] = {
+        [JOB_STARTING] = "starting",     [JOB_RUNNING] = "running", [JOB_ENDING] = "ending",
+        [JOB_RESTARTING] = "restarting", [JOB_DRAINING] = "ending", [JOB_OVER] = "ending"};
+    return machine->suspended && !is_ending(machine) ? "suspended" : names[machine->phase];
+}
+
+bool machine_has_survivor(const struct machine *machine)
+{
+    return machine->verdict.source == FROM_SURVIVOR;
+}
+
+bool machine_goes_on_without(const struct machine *machine, uint32_t proc)
+{
+    return !is_ending(machine) && !machine->records.ranks[proc].cancelled;
+}

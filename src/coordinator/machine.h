@@ -1,0 +1,151 @@
+/*
+ * The job's policy, as a state machine: what each failure means, what the status is, and whether another
+ * attempt follows. Events go in with the time, and effects come out through one hook. It does no I/O and
+ * reads no clock, so tests/unit/test_simulator.c can run it through any order of events.
+ *
+ * Output and its credit do not pass through here.
+ */
+#ifndef COORDINATOR_MACHINE_H
+#define COORDINATOR_MACHINE_H
+
+#include "coordinator/records.h"
+
+/* One row of the answer to an order. */
+struct answer {
+    uint32_t node, proc;
+    uint32_t arrival; /* 0 for the first row to arrive */
+    uint64_t heard_at;
+    struct strings cells;
+};
+
+/* Sorted by proc, then node, then arrival. */
+struct answers {
+    struct answer *items;
+    size_t count;
+};
+
+/* Who waits for an order to be obeyed. The machine never calls it, but hands it back in EFFECT_ANSWER. */
+struct callback {
+    void (*done)(void *context, struct answers *answers); /* NULL if nobody waits */
+    void *context;
+};
+
+/* Each comment lists the fields that are set. All that an event points to is borrowed. */
+struct event {
+    enum event_kind {
+        /* From the tree. */
+        EVENT_NODE_JOINED,  /* node, joining, and text: why there is no TCP link */
+        EVENT_NODE_LOST,    /* node, loss, and direct: whether the head was its parent */
+        EVENT_NOTE,         /* node, level, text */
+        EVENT_RANK_STARTED, /* node, proc, pid */
+        EVENT_RANK_ENDED,   /* node, proc, exit */
+        EVENT_RANK_ABORTED, /* node, proc, exit */
+        EVENT_LEFT_BARRIER, /* proc: it ended without entering a barrier that others wait in */
+        EVENT_STALL,        /* body: a barrier in which ranks have waited long */
+        EVENT_SPAWN,        /* node, tag: a ticket, body: the request */
+        EVENT_ROW,          /* node, tag, body: part of the answer to an order */
+        EVENT_ACK,          /* tag: every node that is not lost has obeyed that order */
+        EVENT_TREE_DONE,    /* every node that can be reached is clean */
+        /* From the user, through the front or the control socket. */
+        EVENT_END,     /* signal for the ranks, status, callback, and text: a message, or NULL */
+        EVENT_SUSPEND, /* callback */
+        EVENT_RESUME,  /* callback */
+        EVENT_STDIN,   /* order: MSG_STDIN or MSG_WINDOW, body */
+        /* About the front. */
+        EVENT_FRONT_STOPPED,
+        EVENT_FRONT_RESUMED,
+        EVENT_FRONT_DRAINED, /* it has written all output */
+        EVENT_FRONT_GONE,
+        /* From the machine's clients. */
+        EVENT_ORDER,      /* order, node, body, callback */
+        EVENT_FILES_SENT, /* text: what went wrong, or NULL */
+        EVENT_QUERY_DONE, /* status: --check or --clean has finished */
+        /* From the clock. */
+        EVENT_TIMEOUT, /* --timeout has run out. The machine raises this itself */
+        EVENT_TICK,    /* machine_deadline has come */
+        EVENT_KINDS
+    } kind;
+    uint32_t node, proc, tag;
+    enum joining joining;
+    enum note level;
+    enum message order;
+    pid_t pid;
+    int signal, status;
+    bool direct;
+    const char *text;
+    struct rank_exit exit;
+    struct loss loss;
+    struct reader body;
+    struct callback callback;
+};
+
+enum log_entry {
+    LOG_START,
+    LOG_RANK,
+    LOG_ABORT,
+    LOG_EXIT,
+    LOG_LOST,
+    LOG_SUSPEND,
+    LOG_RESUME,
+    LOG_RESTART,
+    LOG_END
+};
+
+/* The hook takes over `body` and `answers`; see effect_free. `text` and `exit` are borrowed for the call. */
+struct effect {
+    enum effect_kind {
+        /* The first five can lead to new events. */
+        EFFECT_ORDER,       /* message, node, tag, body: a frame for the head's agent to obey and pass down */
+        EFFECT_START_NODES, /* node: the first, count, fanout, patience: as for tree_add */
+        EFFECT_SEND_FILES,  /* node or ALL_NODES. EVENT_FILES_SENT follows, unless the job ends first */
+        EFFECT_BEGIN_QUERY, /* every node has joined or failed to, so --check or --clean can ask them */
+        EFFECT_ANSWER,      /* callback, answers */
+        /* The rest cannot. */
+        EFFECT_SAY,        /* text: a message for the user */
+        EFFECT_TELL_FRONT, /* message, tag */
+        EFFECT_NEW_WORLD,  /* world: its ranks are about to start */
+        EFFECT_LOG,        /* entry; with proc and exit, or node and text, or outcome */
+        EFFECT_WAKE_FRONT,
+        EFFECT_EXIT, /* outcome: this attempt is over */
+    } kind;
+    enum message message;
+    enum log_entry entry;
+    uint32_t node, proc, tag, count, fanout, patience;
+    const char *text;
+    const struct world *world;
+    struct rank_exit exit;
+    struct outcome outcome;
+    struct buffer body;
+    struct callback callback;
+    struct answers answers;
+};
+
+void effect_free(struct effect *effect);
+
+struct machine;
+
+/*
+ * Borrows the attempt, and marks lost hosts in its plan. `own_name` is for a head that is not among the
+ * hosts. `emit` gets the effects in order, and must not give the machine an event before it returns.
+ */
+struct machine *machine_create(const struct attempt *attempt, const char *own_name,
+                               void (*emit)(void *context, struct effect *effect), void *context);
+void machine_destroy(struct machine *machine);
+
+/* Times are milliseconds on a clock that never goes back. */
+void machine_start(struct machine *machine, uint64_t now);
+void machine_handle(struct machine *machine, const struct event *event, uint64_t now);
+#define NEVER UINT64_MAX
+/* When EVENT_TICK is due, or NEVER. Any event may change it. */
+uint64_t machine_deadline(const struct machine *machine);
+
+const struct records *machine_records(const struct machine *machine);
+bool machine_ending(const struct machine *machine);
+/* As --jobs shows it. */
+const char *machine_state_name(const struct machine *machine);
+/* Whether a process of the job has outlived SIGKILL. */
+bool machine_has_survivor(const struct machine *machine);
+/* After EVENT_LEFT_BARRIER: whether the job goes on without that proc, so that the others may be released. */
+bool machine_goes_on_without(const struct machine *machine, uint32_t proc);
+
+#endif

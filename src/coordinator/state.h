@@ -1,0 +1,111 @@
+/*
+ * The machine's state, for its own parts. Each part handles some events by changing these records and
+ * emitting effects. What follows from the changes is left to advance() in machine.c.
+ */
+#ifndef COORDINATOR_STATE_H
+#define COORDINATOR_STATE_H
+
+#include "coordinator/explain.h"
+#include "coordinator/machine.h"
+#include "coordinator/verdict.h"
+
+/* A job only moves down this list. */
+enum job_phase {
+    JOB_STARTING, /* until each rank of the command line has started, or failed to */
+    JOB_RUNNING,
+    JOB_ENDING,     /* MSG_END is on its way, and the nodes are cleaning up */
+    JOB_RESTARTING, /* waiting until lost nodes must have ended their ranks */
+    JOB_DRAINING,   /* no attempt follows, and the front is writing the last output */
+    JOB_OVER,       /* EFFECT_EXIT has been emitted */
+    JOB_PHASES
+};
+
+/* A world that is being started. They take turns: the command line's, then those that ranks spawn. */
+struct pending_world {
+    enum { WORLD_QUEUED, WORLD_JOINING, WORLD_STAGING, WORLD_STARTING } stage;
+    struct world *world;   /* its own until WORLD_STARTING, and then the records' */
+    struct strings hosts;  /* that the spawn wants for each app */
+    uint32_t node, ticket; /* of the spawn's request */
+    uint32_t unstarted;    /* ranks that have neither started nor ended */
+    bool known_to_all, refused;
+    struct pending_world *next;
+};
+
+/* A tagged order that is not yet acknowledged. Either a part of the machine waits for it, or a client. */
+struct pending_order {
+    uint32_t tag;
+    void (*then)(struct machine *machine, const struct answers *answers);
+    struct callback callback;
+    struct answers answers;
+};
+
+/* One line for all the hosts that failed, or warned, for the same cause. */
+struct grouped_message {
+    char *cause, *text;
+    struct strings hosts;
+    uint32_t last_node;
+};
+
+struct machine {
+    struct records records;
+    const struct attempt *attempt;
+    const struct plan *plan;
+    void (*emit)(void *context, struct effect *effect);
+    void *context;
+    uint64_t now;
+    enum job_phase phase;
+
+    /* ending.c */
+    struct verdict verdict;
+    bool no_restart;
+    bool ended_by_user;  /* by a signal, a command or --timeout */
+    uint64_t leases_end; /* by then every lost node must have ended its own ranks */
+
+    /* nodes.c */
+    bool query_begun;
+
+    /* worlds.c */
+    struct pending_world *pending, *last_pending;
+    uint32_t staged_nodes; /* nodes below this number have been sent the files of --stage */
+
+    /* ranks.c */
+    bool stall_told;
+    uint32_t unstarted_node; /* whose ranks were last said not to start, or ALL_NODES */
+
+    /* suspend.c */
+    bool suspended;
+    enum { FRONT_RUNNING, FRONT_STOPPED, FRONT_GONE } front;
+    bool front_drained;
+    uint64_t timeout_at; /* NEVER while the clock of --timeout stands */
+    uint64_t time_left;  /* when it last stood */
+
+    /* stdin.c */
+    uint32_t stdin_node, stdin_readers;
+
+    /* orders.c */
+    struct pending_order *orders;
+    size_t order_count;
+    uint32_t last_tag;
+    struct buffer replay; /* frames for nodes that the head starts late */
+
+    /* messages.c */
+    struct grouped_message *groups;
+    size_t group_count;
+    struct lost_nodes untold; /* it owns its words */
+    uint64_t groups_due, untold_due;
+};
+
+/* Handles one kind of event. */
+typedef void event_handler(struct machine *machine, const struct event *event);
+
+static inline void emit(struct machine *machine, struct effect effect)
+{
+    machine->emit(machine->context, &effect);
+}
+
+static inline bool is_ending(const struct machine *machine)
+{
+    return machine->phase >= JOB_ENDING;
+}
+
+#endif
