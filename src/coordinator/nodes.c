@@ -120,25 +120,30 @@ static void mark_lost(struct machine *machine, uint32_t node, bool to_blame, con
         records->plan->hosts[records->nodes[node].host].lost = true;
 }
 
+/* A node that was `still_linked` comes here a second time if its link breaks too. */
 static void lose(struct machine *machine, uint32_t node, const struct loss *loss)
 {
     struct records *records = &machine->records;
-    const struct node_record *top = &records->nodes[node];
+    struct node_record *top = &records->nodes[node];
     struct lost_nodes lost = {.loss = *loss, .nodes = &node, .count = 1};
-    bool had_ranks = top->proc_count;
+    bool had_ranks = top->proc_count, news = top->state != NODE_LOST;
     /* A node with another root was started again by the head, and is no longer behind this one. */
     for (uint32_t other = node + 1; other < node + loss->count; other++) {
         had_ranks |= records->nodes[other].proc_count > 0;
         if (records->nodes[other].root == top->root && records->nodes[other].state != NODE_LOST)
             *APPEND(lost.behind, lost.behind_count) = other;
     }
+    top->still_linked = loss->cause == LOSS_FAULT;
+    if (had_ranks && loss->phase == PHASE_RUNNING && !top->still_linked)
+        extend_leases(machine, loss->count);
+    if (!news && !lost.behind_count)
+        return;
     char *reason = tell_of_loss(machine, &lost);
-    mark_lost(machine, node, true, reason);
+    if (news)
+        mark_lost(machine, node, true, reason);
     for (size_t i = 0; i < lost.behind_count; i++)
         mark_lost(machine, lost.behind[i], false, reason);
     records->losses++;
-    if (had_ranks && loss->phase == PHASE_RUNNING && loss->cause != LOSS_FAULT)
-        extend_leases(machine, loss->count);
     /* A node that cannot be started for a spawn fails only that spawn. */
     bool needed = !top->late || loss->phase == PHASE_RUNNING || had_ranks;
     if (machine->plan->command != COMMAND_CHECK && needed)
@@ -156,7 +161,7 @@ void nodes_lost(struct machine *machine, const struct event *event)
     struct loss loss = event->loss;
     uint32_t node = event->node, patience = machine->plan->settings.start_timeout;
     uint32_t count = loss.count = GREATER(LESSER(loss.count, records->node_count - node), 1);
-    if (records->nodes[node].state == NODE_LOST)
+    if (records->nodes[node].state == NODE_LOST && !records->nodes[node].still_linked)
         return;
     if (loss.cause != LOSS_REFUSED && loss.cause != LOSS_LATE) {
         lose(machine, node, &loss);

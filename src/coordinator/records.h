@@ -11,7 +11,8 @@ struct node_record {
     uint32_t root; /* the top of the subtree with which the head last started it; 0 in the first launch */
     bool late;     /* added for a spawn */
     bool tcp;
-    bool lacks_files; /* not all of --stage could be sent to it */
+    bool still_linked; /* it is lost by LOSS_FAULT, so its agent runs on, with the nodes behind it */
+    bool lacks_files;  /* not all of --stage could be sent to it */
     uint64_t greeted_at;
     uint32_t *procs; /* of all worlds, ascending */
     uint32_t proc_count;
