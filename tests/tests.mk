@@ -23,13 +23,16 @@ $(BUILD)/product.a: $(filter-out $(BUILD)/mpilite.o,$(OBJECTS))
 	$(AR) rcs $@ $^
 
 $(BUILD)/test_%: tests/unit/test_%.c $(BUILD)/product.a
-	$(CC) $(LANGUAGE) $(WARNINGS) $(CFLAGS) $(LDFLAGS) -MMD -MP -o $@ $< $(BUILD)/product.a \
+	$(CC) $(LANGUAGE) $(WARNINGS) $(CFLAGS) $(LDFLAGS) -MMD -MP -o $@ $< $(filter %.o,$^) $(BUILD)/product.a \
 		$(shell pkg-config --cflags --libs check)
+
+SIMULATOR := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/simulator/*.c))
+$(BUILD)/test_simulator: $(SIMULATOR)
 
 $(BUILD)/fuzz_%: tests/fuzz/fuzz_%.c $(BUILD)/product.a
 	$(CC) $(LANGUAGE) $(CFLAGS) -fsanitize=fuzzer -MMD -MP -o $@ $< $(BUILD)/product.a
 
--include $(wildcard $(BUILD)/test_*.d $(BUILD)/fuzz_*.d)
+-include $(wildcard $(BUILD)/test_*.d $(BUILD)/fuzz_*.d $(SIMULATOR:.o=.d))
 
 UNITS := $(basename $(notdir $(wildcard tests/unit/test_*.c)))
 FUZZERS ?= $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))

@@ -52,6 +52,41 @@ test_exit_overtaken_by_an_abort() { # kills each=library,user
     expect_status "$status"
 }
 
+test_crash_overtaken_by_a_library_abort() { # kills
+    start_job 2 -host n1,n2 bash -c 'trap "echo cmd=abort exitcode=674876943 >&$PMI_FD" USR2
+        echo ready; while :; do sleep 0.05; done'
+    local ranks
+    mapfile -t ranks < <(pgrep -P "$(roles n1 keeper)" && pgrep -P "$(roles n2 keeper)")
+    kill -STOP "$(roles n2 keeper)"
+    kill -SEGV "${ranks[1]}"
+    wait_for 5 is_in_state "${ranks[1]}" gone
+    kill -USR2 "${ranks[0]}"
+    finish
+    expect_status 139
+    expect_match "$ERR" '^mpilite: rank 1 on n2 was killed by SIGSEGV$'
+}
+
+# The ranks have exited, and their last output waits in mpilite for a reader that takes none.
+test_job_lasts_until_its_output_is_written() { # kills each=timeout,kill
+    local limit=0
+    [[ $1 == kill ]] || limit=3
+    mkfifo pipe
+    start sh -c 'exec sleep 60 <pipe'
+    local reader=$PID
+    start sh -c 'exec "$@" >pipe' sh mpilite --name sim --events events --timeout "$limit" --grace 1 seq 30000
+    wait_for 10 has_lines 1 '"exit"' events
+    wait_for 10 count_is 2 ' mpilite '
+    if [[ $1 == kill ]]; then
+        mpilite --jobs --json >listed
+        expect_json listed '.[] | [.name, .state]' '["sim","ending"]'
+        mpilite --kill sim
+    fi
+    finish
+    expect_status "$([[ $1 == kill ]] && echo 143 || echo 124)"
+    expect_json events '.[-1] | [.event, .status]' "[\"end\",$STATUS]"
+    kill "$reader"
+}
+
 test_rank_leaves_others_waiting_in_mpi_init() { # kills
     use_mpi mpich4
     run mpilite --timeout 30 -host n1 "$MPI/basic" allreduce : -host n2 true

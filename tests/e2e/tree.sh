@@ -54,6 +54,16 @@ test_chain_carries_signals_and_suspension() {
     expect_clean
 }
 
+test_node_behind_a_faulty_agent_is_lost_with_it() { # kills
+    start_waiters 2 --on-failure continue --fanout 1 -host n1,n2
+    kill -KILL "$(role_on n1 keeper)"
+    wait_for 10 has_lines 1 'its keeper was killed' "$JOB_ERR"
+    kill -KILL "$(role_on n1 agent)"
+    finish
+    expect_status 125
+    expect_match "$ERR" 'it was the way to n2 \(rank 1\)'
+}
+
 test_head_steps_in_once() {
     on_login ALL '[ "$STANDIN_FROM" = head ] || { echo "Permission denied (publickey)." >&2; exit 255; }'
     run mpilite --fanout 1 -host 'n[1-3]' pmi1_client 2

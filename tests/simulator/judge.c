@@ -1,0 +1,386 @@
+/*
+ * What must hold for every schedule. The judge sees the events and the effects, and keeps its own account of
+ * the job from them and from the manual's rules.
+ */
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "tests/simulator/sim.h"
+
+/* Milliseconds in which an order crosses the deepest tree, with a login on each level. */
+enum { SETTLED = MOST_NODES * (START_TIMEOUT + 2 * SLOWEST) };
+
+enum reason { NONE, LIBRARY_ABORT, USER_ABORT, RANK, NODE, SIGNAL, SURVIVOR };
+
+static struct {
+    enum reason reason;
+    int status;
+    char *must_say; /* a part of the message that explains the status */
+    struct buffer said;
+    bool began, ending, tree_done, draining, drained, must_end, by_user, hopeless, front_stopped;
+    bool lost_running; /* the node of the last loss had been running */
+    uint32_t exits, last_entries, callers, hosts_lost_before;
+    bool suspended;
+    uint64_t suspended_at, time_left, clock_read_at;
+    bool lost[MOST_NODES], must_be_lost[MOST_NODES], must_be_named[MOST_NODES];
+    struct {
+        bool started, ended, failed, cancelled, declared_dead, library_aborted;
+    } procs[MOST_PROCS];
+} judge;
+
+static const char *const event_names[EVENT_KINDS] = {
+    [EVENT_NODE_JOINED] = "node joined",
+    [EVENT_NODE_LOST] = "node lost",
+    [EVENT_NOTE] = "note",
+    [EVENT_RANK_STARTED] = "rank started",
+    [EVENT_RANK_ENDED] = "rank ended",
+    [EVENT_RANK_ABORTED] = "rank aborted",
+    [EVENT_LEFT_BARRIER] = "left a barrier",
+    [EVENT_STALL] = "stall",
+    [EVENT_SPAWN] = "spawn",
+    [EVENT_ROW] = "row",
+    [EVENT_ACK] = "ack",
+    [EVENT_TREE_DONE] = "tree done",
+    [EVENT_END] = "the user ends the job",
+    [EVENT_SUSPEND] = "--suspend",
+    [EVENT_RESUME] = "--resume",
+    [EVENT_STDIN] = "stdin",
+    [EVENT_FRONT_STOPPED] = "front stopped",
+    [EVENT_FRONT_RESUMED] = "front resumed",
+    [EVENT_FRONT_DRAINED] = "front drained",
+    [EVENT_FRONT_GONE] = "front gone",
+    [EVENT_ORDER] = "a client's order",
+    [EVENT_FILES_SENT] = "files sent",
+    [EVENT_QUERY_DONE] = "query done",
+    [EVENT_TICK] = "tick",
+};
+
+static const char *const message_names[MSG_COUNT] = {
+    [MSG_WORLD] = "WORLD",
+    [MSG_CANCEL] = "CANCEL",
+    [MSG_SUSPEND] = "SUSPEND",
+    [MSG_END] = "END",
+    [MSG_STDIN] = "STDIN",
+    [MSG_STAGE] = "STAGE",
+    [MSG_DEAD] = "DEAD",
+    [MSG_SPAWNED] = "SPAWNED",
+    [MSG_PS] = "PS",
+    [MSG_MISSING_RANKS] = "MISSING_RANKS",
+    [MSG_CHECK] = "CHECK",
+    [MSG_FRONT_WANT_STDIN] = "WANT_STDIN",
+    [MSG_FRONT_HURRY] = "HURRY",
+    [MSG_FRONT_DRAIN] = "DRAIN",
+};
+
+static bool policy_is(enum on_failure policy)
+{
+    return sim.plan.command == COMMAND_RUN && sim.plan.settings.on_failure == policy;
+}
+
+static uint32_t hosts_lost(void)
+{
+    uint32_t count = 0;
+    for (uint32_t host = 0; host < sim.plan.host_count; host++)
+        count += sim.plan.hosts[host].lost;
+    return count;
+}
+
+void judge_begin_attempt(void)
+{
+    bool first = !sim.attempt.job.attempt && !hosts_lost();
+    uint64_t time_left = first ? sim.plan.timeout : judge.time_left;
+    memset(&judge, 0, sizeof judge);
+    judge.time_left = time_left;
+    judge.suspended = sim.attempt.suspended;
+    judge.hosts_lost_before = hosts_lost();
+}
+
+static bool restart_due(void)
+{
+    return policy_is(FAILURE_RESTART) && !judge.by_user && !judge.hopeless && !judge.draining &&
+           judge.reason != SURVIVOR &&
+           (judge.began ? sim.attempt.job.attempt < sim.plan.restarts : !judge.lost[HEAD]);
+}
+
+/* "The first failure decides", and its exceptions. It takes `must_say`. */
+static void weigh(enum reason reason, int status, char *must_say)
+{
+    bool aborted = judge.reason == LIBRARY_ABORT || judge.reason == USER_ABORT;
+    bool overtaken = judge.reason == LIBRARY_ABORT && reason == RANK;
+    sim.sights[SAW_OVERTAKEN_CRASH] += overtaken;
+    if (!judge.reason || overtaken || (aborted && reason == NODE) || (reason == SIGNAL && restart_due()) ||
+        reason == SURVIVOR) {
+        judge.reason = reason;
+        judge.status = status;
+        free(judge.must_say);
+        judge.must_say = must_say;
+    } else {
+        free(must_say);
+    }
+}
+
+static char *name_of(uint32_t proc)
+{
+    const struct rank_record *rank = &sim.records->ranks[proc];
+    const char *host = sim.records->hosts[rank->node].name;
+    return rank->world ? text_format("rank %u of spawned world %u on %s", rank->rank, rank->world, host)
+                       : text_format("rank %u on %s", rank->rank, host);
+}
+
+static void rank_fails(uint32_t proc, int status)
+{
+    judge.procs[proc].failed = true;
+    judge.must_end |= !policy_is(FAILURE_CONTINUE);
+    weigh(RANK, status, name_of(proc));
+}
+
+static void judge_exit(const struct event *event)
+{
+    const struct rank_exit *exit = &event->exit;
+    int status = exit->kind == EXIT_SIGNAL       ? 128 + exit->code
+                 : exit->kind == EXIT_UNFINISHED ? 1
+                                                 : exit->code;
+    bool unstarted = exit->kind == EXIT_UNSTARTED, spawned = sim.records->ranks[event->proc].world;
+    bool by_itself = !exit->told && !unstarted && !judge.procs[event->proc].library_aborted;
+    if (!status || judge.procs[event->proc].cancelled || (unstarted && spawned))
+        return;
+    if (!judge.ending || (by_itself && judge.reason == LIBRARY_ABORT))
+        rank_fails(event->proc, status);
+    judge.hopeless |= unstarted && !judge.ending;
+}
+
+static void judge_abort(const struct event *event)
+{
+    int code = event->exit.code;
+    judge.procs[event->proc].library_aborted = code > 255;
+    if (judge.ending || judge.procs[event->proc].cancelled)
+        return;
+    judge.must_end = true;
+    weigh(code > 255 ? LIBRARY_ABORT : USER_ABORT, code & 255 ? code & 255 : 1, name_of(event->proc));
+}
+
+static void judge_loss(const struct event *event)
+{
+    bool login = event->loss.cause == LOSS_REFUSED || event->loss.cause == LOSS_LATE;
+    sim.sights[SAW_LOGIN_TAKEN_OVER] += login && !event->direct && !judge.ending;
+    sim.sights[SAW_LOST_SUBTREE] += !login && event->loss.count > 1;
+    judge.lost_running = event->loss.phase == PHASE_RUNNING;
+    if (login && !event->direct)
+        return;
+    judge.must_be_named[event->node] |= !judge.lost[event->node] && sim.plan.command != COMMAND_CHECK;
+    judge.must_be_lost[event->node] = true;
+}
+
+static void user_ends(int status, const char *must_say)
+{
+    weigh(SIGNAL, status, must_say ? text_copy(must_say) : NULL);
+    judge.by_user = judge.must_end = true;
+}
+
+static void read_clock(void)
+{
+    if (!judge.suspended)
+        judge.time_left -= LESSER(judge.time_left, sim.now - judge.clock_read_at);
+    judge.clock_read_at = sim.now;
+}
+
+/* A long suspension has reached every node that can be reached, however late it joined. */
+static void set_suspended(bool suspended)
+{
+    bool settled = judge.suspended && !judge.ending && sim.now - judge.suspended_at > SETTLED;
+    sim.sights[SAW_SUSPENSION] += settled;
+    for (uint32_t node = 0; settled && node < sim.records->node_count; node++)
+        require(!tree_reaches(node) || sim.agents[node].suspended, "node %u runs in a suspended job", node);
+    judge.suspended_at = suspended == judge.suspended ? judge.suspended_at : sim.now;
+    judge.suspended = suspended;
+}
+
+void judge_event(const struct event *event)
+{
+    trace("%s: node %d, proc %u, tag %u", event_names[event->kind], (int)event->node, event->proc,
+          event->tag);
+    judge.callers += event->callback.done != NULL;
+    if (sim.over)
+        return;
+    read_clock();
+    judge.lost_running = false;
+    bool counts = !judge.lost[event->node % MOST_NODES];
+    if (event->kind == EVENT_RANK_ENDED && counts) {
+        judge_exit(event);
+    } else if (event->kind == EVENT_RANK_ABORTED && counts) {
+        judge_abort(event);
+    } else if (event->kind == EVENT_LEFT_BARRIER) {
+        if (!judge.ending && !judge.procs[event->proc].cancelled && !judge.procs[event->proc].failed)
+            rank_fails(event->proc, 1);
+    } else if (event->kind == EVENT_NODE_LOST) {
+        judge_loss(event);
+    } else if (event->kind == EVENT_NOTE && event->level == NOTE_ERROR) {
+        weigh(SURVIVOR, STATUS_LOST, text_copy(event->text));
+    } else if (event->kind == EVENT_FILES_SENT && event->text && !judge.began) {
+        weigh(NODE, STATUS_LOST, text_copy(event->text));
+        judge.hopeless = judge.must_end = true;
+    } else if (event->kind == EVENT_QUERY_DONE && event->status) {
+        weigh(NODE, event->status, NULL);
+    } else if (event->kind == EVENT_END) {
+        user_ends(event->status, event->text);
+    } else if (event->kind == EVENT_FRONT_GONE) {
+        user_ends(128 + SIGKILL, NULL);
+    } else if (event->kind == EVENT_SUSPEND || event->kind == EVENT_RESUME) {
+        set_suspended(event->kind == EVENT_SUSPEND);
+    } else if (event->kind == EVENT_FRONT_STOPPED || event->kind == EVENT_FRONT_RESUMED) {
+        set_suspended(judge.front_stopped = event->kind == EVENT_FRONT_STOPPED);
+    }
+    judge.tree_done |= event->kind == EVENT_TREE_DONE;
+    judge.drained |= event->kind == EVENT_FRONT_DRAINED;
+}
+
+void judge_handled(void)
+{
+    require(!judge.must_end || judge.ending, "the job goes on, though it should end");
+    require(sim.over || judge.by_user || judge.suspended || !sim.plan.timeout || judge.time_left,
+            "the job goes on beyond --timeout");
+    uint64_t deadline = machine_deadline(sim.machine);
+    require(sim.over || judge.by_user || judge.suspended || !sim.plan.timeout ||
+                deadline <= sim.now + judge.time_left,
+            "no deadline is set for --timeout");
+}
+
+static void judge_order(const struct order *order)
+{
+    trace("    order %s %u %u to node %d, tag %u", message_names[order->type], order->first, order->second,
+          (int)order->node, order->tag);
+    require(!judge.ending || order->type != MSG_WORLD, "a world starts in a job that is ending");
+    require(order->type != MSG_END || judge.must_end || sim.plan.command != COMMAND_RUN ||
+                (!judge.began && judge.reason) || (judge.began && !sim.records->live),
+            "the job is ended for no reason");
+    judge.began |= order->type == MSG_WORLD;
+    judge.ending |= order->type == MSG_END;
+    for (uint32_t i = 0; order->type == MSG_CANCEL && order->node == ALL_NODES && i < order->second; i++)
+        judge.procs[order->first + i].cancelled = true;
+    if (order->type == MSG_DEAD && order->node == ALL_NODES) {
+        require(!judge.procs[order->first].declared_dead, "proc %u is declared dead twice", order->first);
+        judge.procs[order->first].declared_dead = judge.procs[order->first].failed = true;
+    }
+}
+
+static void node_is_lost(uint32_t node)
+{
+    const struct node_record *record = &sim.records->nodes[node];
+    require(!judge.lost[node], "node %u is lost twice", node);
+    judge.lost[node] = true;
+    /* A host that cannot be started for a spawn fails only that spawn. */
+    bool only_spawn = record->late && !record->proc_count && !judge.lost_running;
+    if (sim.plan.command == COMMAND_CHECK || only_spawn)
+        return;
+    weigh(NODE, STATUS_LOST, NULL);
+    judge.must_end |= judge.began && !policy_is(FAILURE_CONTINUE);
+    sim.sights[SAW_LOSS_SURVIVED] += judge.began && policy_is(FAILURE_CONTINUE);
+}
+
+static void judge_log(const struct effect *effect)
+{
+    require(!judge.last_entries, "the event log goes on after its last entry");
+    judge.last_entries += effect->entry == LOG_END || effect->entry == LOG_RESTART;
+    if (effect->entry == LOG_LOST)
+        node_is_lost(effect->node);
+    if (effect->entry != LOG_RANK && effect->entry != LOG_EXIT)
+        return;
+    require(!judge.procs[effect->proc].ended, "proc %u is logged after its exit", effect->proc);
+    require(effect->entry == LOG_EXIT || !judge.procs[effect->proc].started, "proc %u is logged twice",
+            effect->proc);
+    judge.procs[effect->proc].started |= effect->entry == LOG_RANK;
+    judge.procs[effect->proc].ended |= effect->entry == LOG_EXIT;
+}
+
+static void judge_message(const char *text)
+{
+    trace("    say: %s", text);
+    put_format(&judge.said, "%s\n", text);
+    judge.hopeless |= text_starts(text, "cannot start again");
+    sim.sights[SAW_RESTART_DELAY] += strstr(text, "so that lost nodes") != NULL;
+    if (!strstr(text, "(--timeout)"))
+        return;
+    require(sim.plan.timeout && !judge.time_left && !judge.suspended, "--timeout comes %llu ms early",
+            (unsigned long long)judge.time_left);
+    sim.sights[judge.draining ? SAW_TIMEOUT_WHILE_DRAINING : SAW_TIMEOUT]++;
+    user_ends(STATUS_TIMEOUT, NULL);
+}
+
+static void judge_next_attempt(const struct outcome *outcome)
+{
+    require((outcome->next != NEXT_NONE) == (judge.status && restart_due()), "a restart is %s",
+            outcome->next ? "not due" : "due, but does not come");
+    if (!outcome->next)
+        return;
+    sim.sights[outcome->next == NEXT_RESTART ? SAW_RESTART : SAW_REPLACEMENT]++;
+    require((outcome->next == NEXT_RESTART) == judge.began, "a restart is miscounted");
+    require(judge.began || hosts_lost() > judge.hosts_lost_before, "the same launch would be tried again");
+    require(!judge.front_stopped, "nobody stays with a stopped front");
+    require(outcome->suspended == judge.suspended, "the restart forgets a suspension");
+    require(outcome->time_left == judge.time_left, "the restart gets the wrong --timeout");
+    for (uint32_t proc = 0; proc < sim.records->rank_count; proc++)
+        require(sim.ranks[proc].state == RANK_UNKNOWN || sim.ranks[proc].state == RANK_ENDED,
+                "the next attempt starts while proc %u of this one may run", proc);
+}
+
+static void judge_outcome(const struct outcome *outcome)
+{
+    const char *said = buffer_text(&judge.said);
+    trace("    exit with status %d%s", outcome->status, outcome->next ? ", and start again" : "");
+    require(!judge.exits++, "there are two outcomes");
+    require(judge.tree_done && judge.last_entries,
+            "the attempt is over before the nodes are clean and the log is ended");
+    require(outcome->next || judge.drained || judge.by_user,
+            "the job is over before the front has written its output");
+    require(outcome->status == judge.status, "the status is %d, and should be %d", outcome->status,
+            judge.status);
+    require(!judge.must_say || strstr(said, judge.must_say), "no message has '%s'",
+            judge.must_say ? judge.must_say : "");
+    for (uint32_t node = 0; node < sim.records->node_count; node++) {
+        require(!judge.must_be_lost[node] || judge.lost[node], "the loss of node %u is not logged", node);
+        require(!judge.must_be_named[node] || strstr(said, sim.records->hosts[node].name),
+                "no message names node %u", node);
+    }
+    for (uint32_t proc = 0; proc < sim.records->rank_count; proc++) {
+        bool excused = judge.lost[sim.records->ranks[proc].node] || judge.reason == SURVIVOR;
+        require(!judge.procs[proc].started || judge.procs[proc].ended || excused, "proc %u never ends", proc);
+        require(outcome->status || judge.procs[proc].ended, "the status is 0, but proc %u has not run", proc);
+    }
+    require(outcome->status || judge.began || sim.plan.command != COMMAND_RUN,
+            "the status is 0, but nothing has run");
+    judge_next_attempt(outcome);
+    sim.sights[SAW_SUCCESS] += !outcome->status;
+    sim.sights[SAW_SURVIVOR] += judge.reason == SURVIVOR;
+    sim.sights[SAW_QUERY] += sim.plan.command != COMMAND_RUN;
+}
+
+void judge_effect(const struct effect *effect, const struct order *order)
+{
+    if (effect->kind == EFFECT_ORDER) {
+        judge_order(order);
+    } else if (effect->kind == EFFECT_START_NODES) {
+        trace("    start %u nodes from %u", effect->count, effect->node);
+        require(!judge.ending, "nodes are started for a job that is ending");
+    } else if (effect->kind == EFFECT_ANSWER) {
+        require(judge.callers--, "an answer comes that nobody waits for");
+    } else if (effect->kind == EFFECT_SAY) {
+        judge_message(effect->text);
+    } else if (effect->kind == EFFECT_TELL_FRONT) {
+        trace("    tell the front %s", message_names[effect->message]);
+        judge.draining |= effect->message == MSG_FRONT_DRAIN;
+    } else if (effect->kind == EFFECT_LOG) {
+        judge_log(effect);
+    } else if (effect->kind == EFFECT_EXIT) {
+        judge_outcome(&effect->outcome);
+    }
+}
+
+void judge_end_attempt(void)
+{
+    require(judge.exits, "the job hangs: it is %s, nothing more will happen, and there is no deadline",
+            machine_state_name(sim.machine));
+    require(!judge.callers, "%u orders are never answered", judge.callers);
+    free(judge.must_say);
+    buffer_free(&judge.said);
+}
