@@ -1,5 +1,4 @@
-#include "pmi/dispatch.h"
-
+/* Takes each message between services to its handler here, or one edge further towards its node. */
 #include "pmi/pmix/pmix.h"
 
 static void on_answer(struct service *service, struct question *question)
@@ -34,11 +33,6 @@ static void route(struct service *service, struct reader message, bool from_pare
         service->hooks.send_down(node, message);
     else if (!from_parent && service->config.node != HEAD)
         service->hooks.send_up(message);
-}
-
-void dispatch_post(struct service *service, struct reader message)
-{
-    route(service, message, false);
 }
 
 void service_from_parent(struct service *service, struct reader message)

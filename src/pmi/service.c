@@ -2,7 +2,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "pmi/dispatch.h"
 #include "pmi/pmi12/pmi12.h"
 #include "pmi/pmix/pmix.h"
 
@@ -11,7 +10,7 @@ struct service *service_create(const struct service_config *config, const struct
     struct service *service = mem_new(1, sizeof *service);
     service->config = *config;
     service->hooks = *hooks;
-    service->post = dispatch_post;
+    service->post = service_from_child;
     return service;
 }
 

@@ -81,7 +81,8 @@ enum standing { ALIVE, GONE, FAILED };
 struct service {
     struct service_config config;
     struct service_hooks hooks;
-    void (*post)(struct service *service, struct reader message); /* dispatch_post, from the layer above */
+    /* Takes a message that this node has made. It is routed like one from a child, by dispatch.c. */
+    void (*post)(struct service *service, struct reader message);
     struct view **views;
     uint8_t *standings; /* of all procs */
     uint32_t view_count, proc_count;

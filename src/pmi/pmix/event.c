@@ -116,7 +116,8 @@ void pmix_notify(const struct call *call, struct reader *body)
         put_u32(&message, code);
         put_u32(&message, call->client->rank->proc);
         put_raw(&message, infos.data, infos.size);
-        service_from_child(call->client->service, contents(&message)); /* up to the head, and down to all */
+        struct service *service = call->client->service;
+        service->post(service, contents(&message)); /* up to the head, and down to all */
         buffer_free(&message);
     }
     pmix_reply(call, infos.size <= MAX_LINE ? PMIX_SUCCESS : PMIX_BAD_PARAMETER, NULL);
