@@ -17,13 +17,33 @@ WARNINGS := -Wall -Wextra -Wpedantic -Wshadow -Wformat=2 -Wstrict-prototypes -Wm
 	-Wundef -Wvla -Wwrite-strings
 LANGUAGE := -std=c11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -I. -Isrc
 
+# Each of these is recorded in a file that every object depends on, so a change of compiler or flags rebuilds all.
+SETTINGS := CC CPPFLAGS CFLAGS LDFLAGS
+SETTING_FILES := $(SETTINGS:%=$(BUILD)/settings/%)
+recorded = $(shell read -r value 2>/dev/null <$(BUILD)/settings/$1; printf %s "$$value")
+# `make install` installs what was built, such as a cross build, unless its own command line says otherwise.
+ifneq ($(and $(filter install%,$(MAKECMDGOALS)),$(call recorded,CC)),)
+$(foreach name,$(SETTINGS),$(eval $(name) := $$(call recorded,$(name))))
+endif
+
 SOURCES := $(wildcard *.c src/*/*.c src/*/*/*.c)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 
 $(BINARY): $(OBJECTS)
 	$(CC) $(CFLAGS) $(LDFLAGS) -Wl,--gc-sections -o $@ $^
 
-$(BUILD)/%.o: %.c Makefile
+$(SETTING_FILES): $(BUILD)/settings/%:
+	@mkdir -p $(@D)
+	@printf '%s\n' '$(subst ','\'',$(strip $($*)))' >$@
+
+define remake_if_changed
+ifneq ($$(call recorded,$1),$$(strip $$($1)))
+.PHONY: $(BUILD)/settings/$1
+endif
+endef
+$(foreach name,$(SETTINGS),$(eval $(call remake_if_changed,$(name))))
+
+$(BUILD)/%.o: %.c Makefile $(SETTING_FILES)
 	@mkdir -p $(@D)
 	$(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -ffunction-sections -fdata-sections -MMD -MP -c -o $@ $<
 

@@ -18,6 +18,27 @@ test_install_into_destdir() {
     not grep -r 'a root' 'a root'
 }
 
+# The compiler only logs its name and makes an empty file, since what counts is what make asks of it.
+test_another_compiler_or_flag_rebuilds_everything() {
+    printf '%s\n' '#!/bin/sh' 'echo "${0##*/}" >>"$HOME/calls"' 'while [ "$1" != -o ]; do shift; done; : >"$2"' >first
+    chmod +x first
+    cp first second
+    local sources build=(make -s -C "$SOURCE" BUILD="$PWD/build" BINARY="$PWD/built" PREFIX="$PWD")
+    sources=$(find "$SOURCE"/src "$SOURCE"/*.c -name '*.c' | wc -l)
+    calls() {
+        : >"$HOME/calls"
+        "${build[@]}" "$@"
+        sort "$HOME/calls" | uniq -c | xargs
+    }
+    expect_equal "$(calls CC="$PWD/first")" "$((sources + 1)) first"
+    expect_equal "$(calls CC="$PWD/first")" ''
+    expect_equal "$(calls CC="$PWD/second")" "$((sources + 1)) second"
+    expect_equal "$(calls CC="$PWD/second" CFLAGS="-DQUOTED='a b'")" "$((sources + 1)) second"
+    expect_equal "$(calls CC="$PWD/second" CFLAGS="-DQUOTED='a b'")" ''
+    expect_equal "$(calls install)" ''
+    expect_file bin/mpilite
+}
+
 test_links_do_not_replace_another_launcher() {
     make_here install-links PREFIX="$PWD"
     make_here install-links PREFIX="$PWD"
