@@ -42,6 +42,9 @@ FUZZ_SEED ?= 1
 setup:
 	@tests/setup
 
+setup-all:
+	@tests/setup all
+
 test: test-unit
 	@$(MAKE) --no-print-directory test-e2e
 
@@ -109,12 +112,12 @@ lint-shell:
 lint-manual:
 	mandoc -T lint docs/mpilite.1
 
-lint-layers:
-	tests/layers
+lint-layers: $(OBJECTS)
+	tests/layers $(BUILD)
 
 lint-tidy/%:
 	clang-tidy --quiet $* -- $(LANGUAGE) $(MPICH_HEADERS) -fno-caret-diagnostics
 
 .PRECIOUS: $(BUILD)/fuzz_%
-.PHONY: setup test test-unit run-units test-e2e test-cluster test-programs test-sanitize soak bench fuzz lint \
+.PHONY: setup setup-all test test-unit run-units test-e2e test-cluster test-programs test-sanitize soak bench fuzz lint \
 	lint-format lint-shell lint-manual lint-layers

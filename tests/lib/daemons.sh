@@ -12,7 +12,7 @@ is_closed() {
 # A daemon must not pass the test's variables on to logins.
 daemon() {
     local path
-    path=$(command -v "$1") || die "$1 is not installed; 'make setup' installs it"
+    path=$(command -v "$1") || die "$1 is not installed; 'make setup-all' installs it"
     shift
     (cd / && env -i PATH=/usr/sbin:/usr/bin:/sbin:/bin "$path" "$@")
 }

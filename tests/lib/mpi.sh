@@ -13,7 +13,7 @@ use_mpi() {
     ompi5) PEER=("$prefix/bin/mpiexec" --oversubscribe --prefix "$prefix") ;;
     *) fail "no such MPI library: $1" ;;
     esac
-    [[ -d $MPI ]] || skip "$1 is not installed in $prefix; 'make setup' installs it, given micromamba"
+    [[ -d $MPI ]] || skip "$1 is not installed in $prefix; 'make setup-all' installs it, given micromamba"
     case $1 in
     intel) export I_MPI_ROOT=$prefix ;;
     # UCX prints harmless warnings on stdout when spawned worlds part.
