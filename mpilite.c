@@ -1,4 +1,4 @@
-/* Picks the role. */
+/* main: runs as a node's agent, as the front of a job, or as a control command. */
 #include <fcntl.h>
 
 #include "agent/main.h"

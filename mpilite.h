@@ -1,4 +1,4 @@
-/* The contract between the roles: version, limits, messages, and the description of a job. */
+/* What mpilite's processes agree on: the version, the limits, the messages, and the description of a job. */
 #ifndef MPILITE_H
 #define MPILITE_H
 
@@ -26,7 +26,7 @@ enum {
 };
 
 /* How long a process may outlive SIGKILL before it is reported and left. */
-enum { KILL_PATIENCE = 5000 };
+enum { KILL_TIMEOUT = 5000 };
 
 /* Nodes are the vertices of the tree. The head is node 0, whether or not it has ranks. */
 #define HEAD 0U
@@ -40,39 +40,40 @@ enum { KILL_PATIENCE = 5000 };
 enum message {
     MSG_CONTROL, /* see common/control_wire.h. It stays first, so that any release can control any job. */
     /* Between the two ends of one link. */
-    MSG_BEAT,
+    MSG_BEAT,   /* a heartbeat */
     MSG_SETUP,  /* where to dial, the job, and the hosts of the child's subtree */
     MSG_SWITCH, /* the sender's traffic goes on over TCP */
     MSG_CREDIT, /* tag: how many more bytes of output may be sent */
     MSG_DONE,   /* the sender's subtree is swept and drained */
     MSG_PMI,    /* between the nodes' MPI services */
     /* Down. Signals travel by name. */
-    MSG_WORLD,
-    MSG_CANCEL,  /* procs, as a first and a count: kill them */
-    MSG_SIGNAL,  /* a signal */
+    MSG_WORLD,   /* struct world: start its ranks */
+    MSG_CANCEL,  /* u32 first, u32 count: kill these procs, or do not start them */
+    MSG_SIGNAL,  /* a string: send this signal to the ranks */
     MSG_SUSPEND, /* u8: suspend, or resume */
-    MSG_END,     /* a signal or "" after a normal end, and the milliseconds that logins may still take */
-    MSG_STDIN,   /* bytes; none at the end */
-    MSG_WINDOW,  /* u16 rows and columns */
-    MSG_STAGE,   /* see common/stage_wire.h */
-    MSG_DEAD,    /* procs that have failed, likewise */
-    MSG_SPAWNED, /* a ticket, and the new world's index or 0 */
-    MSG_PS,
-    MSG_STACKS,
-    MSG_MISSING_RANKS, /* a barrier */
+    /* a string: the signal, or "" after a normal end; u32: milliseconds that logins may still take */
+    MSG_END,
+    MSG_STDIN,         /* bytes for the ranks that read stdin; an empty body is end of file */
+    MSG_WINDOW,        /* u16 rows, u16 columns: the terminal's new size */
+    MSG_STAGE,         /* see common/stage_wire.h */
+    MSG_DEAD,          /* u32 first, u32 count: these procs have failed */
+    MSG_SPAWNED,       /* u32 ticket of a MSG_SPAWN, u32 index of the new world or 0 if the spawn failed */
+    MSG_PS,            /* see agent/queries/ps.h */
+    MSG_STACKS,        /* see agent/queries/stacks.h */
+    MSG_MISSING_RANKS, /* a barrier, as in MSG_STALLED: answer with the ranks that have not entered it */
     MSG_CHECK,         /* see agent/queries/check.h */
-    MSG_CLEAN,         /* u8: only tell */
+    MSG_CLEAN,         /* u8: --dry-run, so only list what is found */
     /* Up. */
-    MSG_ACK,
+    MSG_ACK,     /* the subtree has obeyed the order with this tag */
     MSG_ROW,     /* part of the answer to the order with this tag: a proc or NO_PROC, and strings */
     MSG_NOTE,    /* tag: enum note; a string */
     MSG_JOINED,  /* tag: enum joining; for JOINED_WITHOUT_TCP, the reason */
     MSG_LOST,    /* struct loss; the node is the lost one */
     MSG_SPAWN,   /* tag: a ticket; the request */
-    MSG_STARTED, /* tag: a proc; its pid */
+    MSG_STARTED, /* tag: a proc; u32 pid */
     MSG_OUTPUT,  /* tag: twice a proc, plus 1 for stderr; bytes */
     MSG_EXIT,    /* tag: a proc; struct rank_exit */
-    MSG_STALLED, /* a barrier */
+    MSG_STALLED, /* a barrier in which ranks have waited long, as service_stalled describes it */
     MSG_LEAVING, /* a string: why the sender gives up on its parent, and ends its subtree */
     /* Between an agent and its keeper; see keeper/main.h. */
     MSG_KEEPER_PROGRAM,
@@ -100,9 +101,9 @@ enum joining { JOINED_AGENT, JOINED_WITH_TCP, JOINED_WITHOUT_TCP };
 struct rank_exit {
     enum exit_kind {
         EXIT_CODE,
-        EXIT_SIGNAL,     /* the text is the signal */
+        EXIT_SIGNAL,     /* `text` is the signal's name */
         EXIT_UNFINISHED, /* it exited with 0 between MPI_Init and MPI_Finalize */
-        EXIT_UNSTARTED,  /* the text says why, and the code is the status for that */
+        EXIT_UNSTARTED,  /* `text` says why, and `code` is the status for that */
         EXIT_ABORT,      /* it called MPI_Abort, and still runs */
     } kind;
     int32_t code;
@@ -110,19 +111,19 @@ struct rank_exit {
     bool told; /* it was still running when the keeper signalled it to end */
 };
 
-/* Why a node, and with it the `count - 1` nodes after it, is no longer part of the job. */
+/* Why a node is no longer part of the job. The `count - 1` nodes behind it are lost with it. */
 struct loss {
     enum loss_cause {
         LOSS_REFUSED, /* the remote shell ended before the agent greeted */
         LOSS_LATE,
         LOSS_SILENT,
         LOSS_CLOSED,
-        LOSS_FAULT, /* the agent still runs, and the words are its own */
+        LOSS_FAULT, /* the agent still runs but cannot do its part; `words` are its own */
     } cause;
     enum phase { PHASE_LOGIN, PHASE_AGENT, PHASE_RANKS, PHASE_RUNNING } phase;
     uint32_t count;
-    uint32_t silence; /* milliseconds */
-    const char *words;
+    uint32_t silence;  /* milliseconds */
+    const char *words; /* what the remote shell or the agent said */
     /* What mpilite itself knows of the cause. Without that, the cure is chosen by the remote shell's words.
      */
     enum loss_detail {
@@ -140,7 +141,7 @@ struct loss {
 struct host {
     char *name;    /* as the user wrote it, without brackets */
     char *user;    /* "" for the remote shell's default */
-    uint16_t port; /* 0 likewise */
+    uint16_t port; /* 0 for the remote shell's default */
 };
 
 enum on_failure { FAILURE_ABORT, FAILURE_CONTINUE, FAILURE_RESTART };
@@ -166,7 +167,7 @@ struct settings {
     struct range *readers; /* the ranks that get stdin */
     uint32_t reader_count;
     uint32_t universe;                                  /* MPI_UNIVERSE_SIZE */
-    bool verbose, quiet, keep_orphans, tty, name_hosts; /* the last: set PMI_HOSTNAME */
+    bool verbose, quiet, keep_orphans, tty, name_hosts; /* name_hosts: set PMI_HOSTNAME */
 };
 
 /* One program of a world, with the consecutive ranks that run it. No string is NULL. */
@@ -174,9 +175,10 @@ struct app {
     uint32_t count;
     struct strings argv;
     struct strings env; /* NAME=VALUE, laid over the node's own environment; later ones win */
-    bool bare;          /* the user chose variables, so local ranks do not start from all of the launcher's */
-    char *directory;    /* absolute; with --stage it may be relative to the staged directory, "" for that */
-    bool directory_given; /* by the user, so a node that lacks it fails */
+    /* -genvlist or the like was given, so ranks on the head do not inherit the launcher's variables */
+    bool bare;
+    char *directory;      /* absolute; with --stage it may be relative to the staged directory, "" for that */
+    bool directory_given; /* by -wdir, so a node that lacks it fails the launch */
     char *path;           /* -path: directories joined by ':', or "" */
 };
 
@@ -195,8 +197,11 @@ struct world {
 
 enum { JOB_ID_SIZE = 10, SECRET_SIZE = 32, LIMIT_COUNT = 5 };
 
-/* When an unfinished line is passed on: at its end, after a pause, or at once. */
-enum eagerness { EAGER_NEVER, EAGER_READER, EAGER_PAUSE, EAGER_ALWAYS };
+/*
+ * When a rank's unfinished line is sent on: only with its newline; after a pause if the rank reads stdin;
+ * after a pause; or at once.
+ */
+enum flush_policy { FLUSH_LINES, FLUSH_PROMPTS, FLUSH_AFTER_PAUSE, FLUSH_AT_ONCE };
 
 /* One attempt at a job, as every node knows it. */
 struct job {
@@ -205,11 +210,11 @@ struct job {
     struct settings settings;
     char *binary; /* the launcher's own path */
     uint32_t umask;
-    uint64_t limits[LIMIT_COUNT]; /* soft, in the order of job_limits; UINT64_MAX for none */
-    uint32_t window;              /* bytes of output that a node may have under way */
-    enum eagerness eagerness[2];  /* EAGER_READER: after a pause, for the ranks that get stdin */
-    uint16_t rows, columns;       /* of the terminal on stdout; no rows if there is none */
-    bool one_stream;              /* a rank's stdout and stderr are one descriptor, which keeps their order */
+    uint64_t limits[LIMIT_COUNT];      /* soft, in the order of job_limits; UINT64_MAX for none */
+    uint32_t window;                   /* bytes of output that a node may have under way */
+    enum flush_policy flush_policy[2]; /* for stdout and stderr */
+    uint16_t rows, columns;            /* of the user's terminal; 0 rows if stdout is none */
+    bool one_stream; /* a rank's stdout and stderr are one descriptor, which keeps their order */
     bool staged;
 };
 
@@ -223,7 +228,10 @@ bool job_reads_stdin(const struct job *job, uint32_t proc);
 /* Numbers the nodes from 0 by first appearance, and returns that number for each rank. Handed over. */
 uint32_t *number_nodes(const uint32_t *nodes, uint32_t size);
 
-/* The gets mark the reader bad when they fail. A exit and a loss borrow from it; the others own copies. */
+/*
+ * Each get_ marks the reader bad if it fails. A rank_exit and a loss borrow their text from the reader; the
+ * others own copies, for the matching _free.
+ */
 void put_job(struct buffer *buffer, const struct job *job);
 struct job get_job(struct reader *reader);
 void job_free(struct job *job);

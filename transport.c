@@ -6,7 +6,10 @@
 
 enum { HEADER_SIZE = 13, UP = 1, TRAFFIC = 2 };
 
-/* TCP is not encrypted, so whatever can start or steer a process stays off it. The rest go down as orders. */
+/*
+ * The direction and the lane of each message. TCP is not encrypted, so whatever can start or steer a process
+ * stays on the remote shell. A message that is not listed goes down, as an order.
+ */
 static const uint8_t ways[MSG_COUNT] = {
     [MSG_BEAT] = UP | TRAFFIC,
     [MSG_SWITCH] = UP,
@@ -151,7 +154,7 @@ void link_open(struct link *link, int in_fd, int out_fd, void (*on_frame)(void *
 
 void link_attach(struct link *link, int fd, bool dialled)
 {
-    /* It is read only after the peer's marker, or it would overtake what went before. */
+    /* The connection is not read before the peer's MSG_SWITCH, or its frames could overtake earlier ones. */
     struct stream *tcp = &link->lanes[LANE_TRAFFIC];
     *tcp = (struct stream){
         .on_input = receive_traffic, .on_end = traffic_ended, .context = link, .paused = true};
@@ -168,7 +171,7 @@ void link_close(struct link *link)
 
 void link_beat(struct link *link)
 {
-    /* Behind a backlog a beat adds nothing, and a frozen peer must not make the queue grow. */
+    /* A lane with queued data needs no heartbeat, and a frozen peer must not make the queue grow. */
     for (int lane = LANE_ORDERS; lane <= (link->on_tcp ? LANE_TRAFFIC : LANE_ORDERS); lane++)
         if (!link->lanes[lane].out.size)
             send_on(link, lane, &(struct frame){.type = MSG_BEAT});

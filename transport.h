@@ -1,6 +1,7 @@
 /*
- * Links between the roles: frames on two lanes. Orders always use the descriptors that the link was opened
- * with. Traffic starts there too, and moves to TCP behind a marker that keeps its order.
+ * Links between mpilite's processes. A link carries frames on two lanes. Orders always use the descriptors
+ * that the link was opened with. Traffic starts there too, and moves to TCP behind a MSG_SWITCH, which keeps
+ * its order.
  */
 #ifndef TRANSPORT_H
 #define TRANSPORT_H
@@ -34,15 +35,20 @@ struct link {
     void *context;
 };
 
+/* Takes the descriptors, which may be the same. */
 void link_open(struct link *link, int in_fd, int out_fd, void (*on_frame)(void *, struct frame *),
                void (*on_end)(void *, enum lane, const char *), void *context);
 void link_close(struct link *link);
 void link_send(struct link *link, const struct frame *frame);
-/* The same from parts. Frees the body, which may be NULL. */
+/* Sends a frame made of these fields. Frees the body, which may be NULL. */
 void link_post(struct link *link, enum message type, uint32_t node, uint32_t tag, struct buffer *body);
 
-/* Takes a TCP connection. The dialling end moves at once; the other end follows when it sees the marker. */
+/*
+ * Takes a TCP connection. The end that dialled moves its traffic at once, and the other when it gets
+ * MSG_SWITCH.
+ */
 void link_attach(struct link *link, int fd, bool dialled);
+/* Sends a heartbeat on each lane. */
 void link_beat(struct link *link);
 /* Milliseconds since the peer was last heard, on either lane. */
 uint64_t link_silence(const struct link *link);

@@ -32,7 +32,7 @@ static void review(void *context)
         !stacks_over())
         return;
     agent.done = true;
-    /* What was made after the keeper had died, or had failed to start. */
+    /* The keeper removes the scratch directory, unless it has died or never started. */
     scratch_remove(agent_self()->job, agent_self()->node);
     agent_report(MSG_DONE, 0, NULL);
 }
@@ -55,7 +55,7 @@ static void cancel(struct frame *frame)
     keeper_link_order(frame);
 }
 
-/* Each is `later` if it calls ack_done itself. */
+/* How each order is obeyed. `later` is set if the handler calls ack_done itself. */
 static const struct {
     void (*obey)(struct frame *frame);
     bool later;

@@ -9,10 +9,11 @@
 
 /* Takes the process's signals, and starts the keeper. */
 void agent_start(const struct agent *self);
+/* Takes a frame from the parent. */
 void agent_receive(const struct frame *frame);
-/* Suspends the subtree, or lets it go on, apart from what was ordered. */
+/* Suspends the subtree because the head is frozen, or ends that. MSG_SUSPEND is tracked separately. */
 void agent_hold(bool held);
-/* Nobody is above any more: ends the subtree, dropping its output. MSG_DONE is still reported. */
+/* The parent is gone: ends the subtree, and drops its output. MSG_DONE is still reported. */
 void agent_abandon(void);
 
 #endif

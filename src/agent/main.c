@@ -16,7 +16,7 @@
 #include "base/signals.h"
 #include "base/spawn.h"
 
-enum { SETUP_PATIENCE = 120 * 1000, LONGEST_DIAL = 10 * 1000, FLUSH_STEP = 5, FLUSH_PATIENCE = 2000 };
+enum { SETUP_TIMEOUT = 120 * 1000, LONGEST_DIAL = 10 * 1000, FLUSH_STEP = 5, FLUSH_TIMEOUT = 2000 };
 
 static struct {
     struct link link;
@@ -27,18 +27,21 @@ static struct {
     struct timer tick;
 } remote;
 
-/* The parent reads our last reports after it has hung up. */
+/* Exits once the last reports are written. The parent still reads them after it has hung up. */
 static void leave(void *context)
 {
     struct stream *orders = &remote.link.lanes[LANE_ORDERS];
     stream_flush(orders);
-    if (!orders->out.size || loop_now() - remote.alone_since > FLUSH_PATIENCE)
+    if (!orders->out.size || loop_now() - remote.alone_since > FLUSH_TIMEOUT)
         _exit(0);
     timer_start(&remote.tick, FLUSH_STEP, leave, context);
 }
 
-/* The reason goes up in a MSG_LEAVING, in case the parent can still hear, or will when it thaws. */
-static void part(const char *why)
+/*
+ * Ends the subtree without the parent. The reason goes up in MSG_LEAVING, in case the parent can still hear
+ * it, or will when it thaws.
+ */
+static void abandon_parent(const char *why)
 {
     if (remote.alone)
         return;
@@ -61,7 +64,7 @@ static void part(const char *why)
 static void lose_parent(void *context, enum lane lane, const char *why)
 {
     (void)context;
-    part(lane == LANE_ORDERS ? "the remote shell ended" : why);
+    abandon_parent(lane == LANE_ORDERS ? "the remote shell ended" : why);
 }
 
 static void send_up(const struct frame *frame)
@@ -95,7 +98,7 @@ static void tick(void *context)
     if (remote.frozen)
         agent_hold(true);
     else
-        part("the agent heard nothing for --node-timeout, and ended its ranks");
+        abandon_parent("the agent heard nothing for --node-timeout, and ended its ranks");
 }
 
 static void dialled(void *context, int fd, int error)
@@ -128,7 +131,7 @@ static void dial_parent(const struct setup *setup)
 static void handle_signal(int number)
 {
     char *why = text_format("the agent got SIG%s", signal_name(number));
-    part(why);
+    abandon_parent(why);
     free(why);
 }
 
@@ -148,7 +151,7 @@ static void start(struct frame *frame)
         dial_parent(setup);
     else
         dialled(NULL, -1, EADDRNOTAVAIL);
-    /* Half the time is left for the head's own try. */
+    /* Logins get half of --start-timeout, which leaves the other half for the head's own try. */
     tree_add(frame->node + 1, setup->hosts + 1, setup->count - 1, setup->job.settings.fanout,
              setup->job.settings.start_timeout / 2);
     tick(NULL);
@@ -169,7 +172,7 @@ static void hear(void *context, struct frame *frame)
 static void never_set_up(void *context)
 {
     (void)context;
-    part("");
+    abandon_parent("");
 }
 
 int agent_main(int argc, char **argv)
@@ -185,7 +188,7 @@ int agent_main(int argc, char **argv)
     silence_descriptor(0);
     silence_descriptor(1);
     link_open(&remote.link, in, out, hear, lose_parent, NULL);
-    timer_start(&remote.tick, SETUP_PATIENCE, never_set_up, NULL);
+    timer_start(&remote.tick, SETUP_TIMEOUT, never_set_up, NULL);
     loop_run();
     return 0;
 }

@@ -29,7 +29,7 @@ static void become(const struct spawn *spawn)
 
 pid_t spawn(const struct spawn *spawn)
 {
-    /* vfork copies no memory and shows the child's errno. No role that spawns has a signal handler. */
+    /* vfork copies no memory and shows the child's errno. No process that spawns has a signal handler. */
     volatile int error = 0;
     // NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork)
     pid_t pid = vfork();

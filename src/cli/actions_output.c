@@ -1,4 +1,4 @@
-/* The options that dress the ranks' output or send it to files. */
+/* The options that label the ranks' output or send it to files. */
 #include <string.h>
 
 #include "cli/options.h"

@@ -4,7 +4,7 @@
 
 #include "cli/request.h"
 
-/* An option as it was met. Its strings last as long as the plan. */
+/* One use of an option, on the command line or through a variable. Its strings last as long as the plan. */
 struct use {
     struct request *request;
     const struct option *option;

@@ -1,6 +1,6 @@
 /*
- * A plan in the making: what the options have said so far, and the steps that settle it.
- * Private to parse_command_line. A step returns NULL, or a message to free.
+ * A plan in the making: what the options have said so far, and the steps that complete it. It is private to
+ * cli/. A step returns NULL, or a message to free.
  */
 #ifndef CLI_REQUEST_H
 #define CLI_REQUEST_H
@@ -11,7 +11,10 @@
 
 enum forward { FORWARD_UNSAID, FORWARD_ALL, FORWARD_NONE, FORWARD_ONLY, FORWARD_EXCEPT };
 
-/* What may be said of one program. The job-wide forms of these options fill one more such record. */
+/*
+ * A segment is one program of the command line, between colons, with the options that stand before it. The
+ * job-wide forms of these options fill one more such record.
+ */
 struct segment {
     uint32_t count; /* 0 if not given */
     struct strings argv, env;

@@ -1,13 +1,16 @@
 /*
- * A job's control socket. Every frame is MSG_CONTROL with a list of strings. A request is a verb and its
- * argument; the replies are rows and then an end, with signs of life between them.
+ * The protocol of a job's control socket. Every frame is MSG_CONTROL with a list of strings. A request is a
+ * verb and its argument. The replies are rows and then an end, with heartbeats between them.
  */
 #ifndef COMMON_CONTROL_WIRE_H
 #define COMMON_CONTROL_WIRE_H
 
 #include "base/text.h"
 
-/* A reply's tag. An end holds what went wrong, if anything did. These numbers are for good. */
+/*
+ * The tag of a reply. CONTROL_END holds what went wrong, if anything did. These numbers never change, so that
+ * any release can control any other's jobs.
+ */
 enum control_reply { CONTROL_ROW, CONTROL_END, CONTROL_ALIVE };
 
 /* The row of "describe". The rows of "ps" and "stacks" are the node's, after job, world, rank and host. */
@@ -28,7 +31,7 @@ struct request {
 };
 
 void put_request(struct buffer *body, struct request request);
-/* False if it is not one. */
+/* Returns false for a request that this release does not know. */
 bool get_request(struct reader body, struct request *request);
 const char *verb_name(enum verb verb);
 

@@ -94,8 +94,8 @@ void put_job(struct buffer *buffer, const struct job *job)
     for (int i = 0; i < LIMIT_COUNT; i++)
         put_u64(buffer, job->limits[i]);
     put_u32(buffer, job->window);
-    put_u8(buffer, job->eagerness[0]);
-    put_u8(buffer, job->eagerness[1]);
+    put_u8(buffer, job->flush_policy[0]);
+    put_u8(buffer, job->flush_policy[1]);
     put_u16(buffer, job->rows);
     put_u16(buffer, job->columns);
     put_u8(buffer, job->one_stream);
@@ -115,8 +115,8 @@ struct job get_job(struct reader *reader)
     for (int i = 0; i < LIMIT_COUNT; i++)
         job.limits[i] = get_u64(reader);
     job.window = get_u32(reader);
-    job.eagerness[0] = get_choice(reader, EAGER_ALWAYS);
-    job.eagerness[1] = get_choice(reader, EAGER_ALWAYS);
+    job.flush_policy[0] = get_choice(reader, FLUSH_AT_ONCE);
+    job.flush_policy[1] = get_choice(reader, FLUSH_AT_ONCE);
     job.rows = get_u16(reader);
     job.columns = get_u16(reader);
     job.one_stream = get_u8(reader);

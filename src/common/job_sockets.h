@@ -17,7 +17,7 @@ int job_sockets_enter(const char *job);
 /* Closes that socket, and removes the record. */
 void job_sockets_withdraw(int *listener);
 
-/* The paths of the sockets: this user's, or every other user's. */
+/* The paths of this user's sockets or, with `others`, of every other user's. */
 struct strings job_sockets_list(bool others);
 /* Returns a connection, or -1 with errno; ENOENT if the socket was stale. */
 int job_sockets_connect(const char *path);

@@ -25,7 +25,7 @@ static enum mark mark_of(const struct process *process, const char *job)
 size_t orphans_kill(const char *job, pid_t session)
 {
     struct processes all = proc_descendants(getpid());
-    bool *doomed = mem_new(all.count, sizeof *doomed), *spared = mem_new(all.count, sizeof *spared);
+    bool *to_kill = mem_new(all.count, sizeof *to_kill), *spared = mem_new(all.count, sizeof *spared);
     size_t count = 0;
     for (size_t i = 0; i < all.count; i++) {
         const struct process *process = &all.items[i];
@@ -36,15 +36,15 @@ size_t orphans_kill(const char *job, pid_t session)
         if (spared[i])
             continue;
         enum mark mark = !job || process->session == session ? MARK_OURS : mark_of(process, job);
-        doomed[i] = mark == MARK_OURS;
+        to_kill[i] = mark == MARK_OURS;
         /* A child that has cleared its environment still belongs to its parent. */
-        for (size_t above = 0; above < i && !doomed[i]; above++)
-            doomed[i] = doomed[above] && all.items[above].pid == process->parent;
-        if (doomed[i])
+        for (size_t above = 0; above < i && !to_kill[i]; above++)
+            to_kill[i] = to_kill[above] && all.items[above].pid == process->parent;
+        if (to_kill[i])
             proc_signal(process, SIGKILL);
-        count += doomed[i] || mark == MARK_UNSEEN;
+        count += to_kill[i] || mark == MARK_UNSEEN;
     }
-    free(doomed);
+    free(to_kill);
     free(spared);
     free(all.items);
     return count;

@@ -1,4 +1,7 @@
-/* What a dead keeper leaves: processes outside the ranks' groups, which only their marks give away. */
+/*
+ * The processes that a dead keeper leaves outside the ranks' groups. They are known by MPILITE_JOB in their
+ * environment.
+ */
 #ifndef COMMON_ORPHANS_H
 #define COMMON_ORPHANS_H
 

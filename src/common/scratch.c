@@ -13,8 +13,11 @@
 #include "base/proc.h"
 
 #define LEFTOVER_LIST "litter"
-/* A link to the maker's host name. A shared file system may not show one host the locks of another. */
-#define MAKER "host"
+/*
+ * A link to the name of the host that made the directory. A shared file system may not show one host the
+ * locks of another.
+ */
+#define HOST_LINK "host"
 
 static int leftover_fd = -1;
 static struct strings segments;
@@ -55,10 +58,10 @@ static bool claim(const char *path)
     int lock = open_directory(path);
     flock(lock, LOCK_EX);
     struct utsname system;
-    bool named = uname(&system) == 0 && symlinkat(system.nodename, lock, MAKER) == 0;
+    bool named = uname(&system) == 0 && symlinkat(system.nodename, lock, HOST_LINK) == 0;
     int list = named ? openat(lock, LEFTOVER_LIST, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600) : -1;
     if (list < 0) {
-        unlinkat(lock, MAKER, 0);
+        unlinkat(lock, HOST_LINK, 0);
         file_close(&lock);
         rmdir(path);
         return false;
@@ -189,9 +192,9 @@ struct strings scratch_list(void)
 static bool made_elsewhere(int directory)
 {
     struct utsname system;
-    char maker[sizeof system.nodename] = "";
-    return readlinkat(directory, MAKER, maker, sizeof maker - 1) > 0 && uname(&system) == 0 &&
-           !text_equal(maker, system.nodename);
+    char host[sizeof system.nodename] = "";
+    return readlinkat(directory, HOST_LINK, host, sizeof host - 1) > 0 && uname(&system) == 0 &&
+           !text_equal(host, system.nodename);
 }
 
 enum scratch_state scratch_examine(const char *path)

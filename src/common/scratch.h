@@ -1,6 +1,6 @@
 /*
  * A job's private directories on one node: one for the MPI library and, with --stage, one for the files.
- * Their names follow from the job, so whichever role outlives the others can remove them. Each holds a
+ * Their names follow from the job, so whichever process outlives the others can remove them. Each holds a
  * list of the files that the job leaves elsewhere, and is locked while its agent lives.
  */
 #ifndef COMMON_SCRATCH_H
@@ -17,8 +17,8 @@ const char *scratch_create(const struct job *job, uint32_t node, enum scratch_us
 /* Notes a file to be removed with the directories. */
 void scratch_add_leftover(const char *path);
 /*
- * Likewise, before descendants are killed, for the shared memory that they have mapped but not yet unlinked.
- * A library that makes some in mid-run does not tell us its name.
+ * Call it before killing descendants: notes the shared memory files that they have mapped but not yet
+ * unlinked. A library that makes one in mid-run does not announce its name.
  */
 void scratch_note_segments(void);
 void scratch_remove(const struct job *job, uint32_t node);

@@ -14,7 +14,7 @@
 #include "control/stacks_show.h"
 #include "transport.h"
 
-enum { PATIENCE = 5000, MOST_CALLS = 3 };
+enum { TIMEOUT = 5000, MOST_CALLS = 3 };
 
 struct target {
     const char *path, *id;
@@ -33,7 +33,7 @@ struct targets {
 
 static size_t waiting;
 
-static void settle(struct target *target, const char *error)
+static void finish_call(struct target *target, const char *error)
 {
     link_close(&target->link);
     timer_stop(&target->silence);
@@ -45,22 +45,22 @@ static void settle(struct target *target, const char *error)
         loop_stop();
 }
 
-static void fall_silent(void *context)
+static void time_out(void *context)
 {
-    settle(context, "it does not answer; its agent may be frozen");
+    finish_call(context, "it does not answer; its agent may be frozen");
 }
 
 static void hear(void *context, struct frame *frame)
 {
     struct target *target = context;
     struct strings cells = get_strings(&frame->body);
-    timer_start(&target->silence, PATIENCE, fall_silent, target);
+    timer_start(&target->silence, TIMEOUT, time_out, target);
     if (frame->tag == CONTROL_ROW) {
         *APPEND(target->rows.items, target->rows.count) = cells;
         return;
     }
     if (frame->tag == CONTROL_END)
-        settle(target, cells.count ? cells.items[0] : NULL);
+        finish_call(target, cells.count ? cells.items[0] : NULL);
     strings_free(&cells);
 }
 
@@ -68,7 +68,7 @@ static void hear_end(void *context, enum lane lane, const char *why)
 {
     (void)lane, (void)why;
     ((struct target *)context)->cut = true;
-    settle(context, "it hung up without an answer");
+    finish_call(context, "it hung up without an answer");
 }
 
 static void call(struct target *target, struct request request)
@@ -86,12 +86,12 @@ static void call(struct target *target, struct request request)
     target->link = (struct link){0};
     link_post(&target->link, MSG_CONTROL, 0, 0, &body);
     link_open(&target->link, fd, fd, hear, hear_end, target);
-    timer_start(&target->silence, PATIENCE, fall_silent, target);
+    timer_start(&target->silence, TIMEOUT, time_out, target);
     target->waiting = true;
     waiting++;
 }
 
-/* A job hangs up when it ends or restarts. Another call tells which. */
+/* A job hangs up when it ends or restarts. Calling again finds the next attempt, or no job. */
 static void ask(const struct targets *targets, struct request request)
 {
     for (int round = 0; round < MOST_CALLS; round++) {
@@ -163,7 +163,10 @@ static void find(struct targets *targets, const char *job, bool others)
         qsort(targets->items, targets->count, sizeof *targets->items, compare_ages);
 }
 
-/* So that whoever looks at the process table next sees no launcher either. */
+/*
+ * After --kill, waits for the front to exit too, so that whoever looks at the process table next finds
+ * nothing.
+ */
 static void await_launcher(const struct target *target)
 {
     enum { STEP = 2 * 1000 * 1000, MOST_STEPS = 500 };
@@ -186,7 +189,7 @@ static const struct column job_columns[] = {
     {0},
 };
 
-static const struct column deed_columns[] = {
+static const struct column action_columns[] = {
     {"job", NULL, CELL_TEXT},
     {"action", NULL, CELL_TEXT},
     {"ok", NULL, CELL_YES_NO},
@@ -215,7 +218,7 @@ static void put_processes(struct buffer *out, const struct rows *rows, size_t jo
     put_rows(out, columns, rows, json);
 }
 
-static void add_deed(struct rows *rows, const struct target *target, enum verb verb)
+static void add_action(struct rows *rows, const struct target *target, enum verb verb)
 {
     const char *error = target->error;
     rows_add(rows,
@@ -230,7 +233,7 @@ static void put_results(struct buffer *out, const struct targets *targets, enum 
         if (verb == VERB_DESCRIBE)
             strings_add_all(APPEND(rows.items, rows.count), &target->about);
         else if (verb >= VERB_SIGNAL && json)
-            add_deed(&rows, target, verb);
+            add_action(&rows, target, verb);
         for (size_t r = 0; (verb == VERB_PS || verb == VERB_STACKS) && r < target->rows.count; r++)
             strings_add_all(APPEND(rows.items, rows.count), &target->rows.items[r]);
     }
@@ -239,7 +242,7 @@ static void put_results(struct buffer *out, const struct targets *targets, enum 
     else if (verb == VERB_STACKS)
         put_stacks(out, &rows, targets->count > 1, json);
     else
-        put_rows(out, verb == VERB_DESCRIBE ? job_columns : deed_columns, &rows, json);
+        put_rows(out, verb == VERB_DESCRIBE ? job_columns : action_columns, &rows, json);
     rows_free(&rows);
 }
 

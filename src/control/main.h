@@ -1,4 +1,6 @@
-/* --jobs, --ps, --stacks, --signal, --suspend, --resume and --kill: the callers of jobs' control sockets. */
+/*
+ * --jobs, --ps, --stacks, --signal, --suspend, --resume and --kill: the client of the jobs' control sockets.
+ */
 #ifndef CONTROL_MAIN_H
 #define CONTROL_MAIN_H
 

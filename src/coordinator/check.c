@@ -85,7 +85,7 @@ static void show_findings(void)
 
 static void ask_for_program(void);
 
-/* The copy that counts is the first: this host's, if it has one. */
+/* Each node's copy is compared with the first that was found, which is the head's if it has one. */
 static void compare_programs(void *context, struct answers *answers)
 {
     (void)context;

@@ -10,7 +10,7 @@
 #include "coordinator/driver.h"
 #include "transport.h"
 
-enum { MOST_CALLERS = 64, PULSE = 1000, IDLE_PATIENCE = 30 * 1000 };
+enum { MOST_CALLERS = 64, PULSE = 1000, IDLE_TIMEOUT = 30 * 1000 };
 
 struct caller {
     struct link link;
@@ -68,7 +68,7 @@ static void finish(struct caller *caller, const char *error)
         strings_add(&words, error);
     reply(caller, CONTROL_END, &words);
     caller->busy = false;
-    timer_start(&caller->timer, caller->link.lanes[LANE_ORDERS].open ? IDLE_PATIENCE : 0, hang_up, caller);
+    timer_start(&caller->timer, caller->link.lanes[LANE_ORDERS].open ? IDLE_TIMEOUT : 0, hang_up, caller);
 }
 
 static const char *lost_meanwhile(const struct caller *caller)
@@ -189,7 +189,7 @@ static void accept_caller(void *context, int fd)
     listen_if_room();
     struct caller *caller = control.callers[place] = mem_new(1, sizeof *caller);
     link_open(&caller->link, fd, fd, hear, hear_end, caller);
-    timer_start(&caller->timer, IDLE_PATIENCE, hang_up, caller);
+    timer_start(&caller->timer, IDLE_TIMEOUT, hang_up, caller);
 }
 
 void control_server_open(void)

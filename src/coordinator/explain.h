@@ -4,11 +4,14 @@
 
 #include "coordinator/machine.h"
 
-/* The job's status if this is its first failure; 0 if it is none. */
+/* The status that a rank's exit would give the job; 0 if it is no failure. */
 int exit_status(const struct rank_exit *exit);
 char *explain_exit(const struct records *records, uint32_t proc, const struct rank_exit *exit);
 
-/* A node that never came up, without its name. `*cause` is the same for all that failed alike. */
+/*
+ * Explains a node that never came up, without its name. `*cause` is a key that is the same for all nodes that
+ * failed alike.
+ */
 char *explain_launch(const struct records *records, uint32_t node, const struct loss *loss, char **cause);
 
 /* Nodes that were up and were lost in the same way, and those that were reached through them. */

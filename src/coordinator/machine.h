@@ -96,7 +96,7 @@ struct effect {
     enum effect_kind {
         /* The first five can lead to new events. */
         EFFECT_ORDER,       /* message, node, tag, body: a frame for the head's agent to obey and pass down */
-        EFFECT_START_NODES, /* node: the first, count, fanout, patience: as for tree_add */
+        EFFECT_START_NODES, /* node: the first, count, fanout, timeout: as for tree_add */
         EFFECT_SEND_FILES,  /* node or ALL_NODES. EVENT_FILES_SENT follows, unless the job ends first */
         EFFECT_BEGIN_QUERY, /* every node has joined or failed to, so --check or --clean can ask them */
         EFFECT_ANSWER,      /* callback, answers */
@@ -110,7 +110,7 @@ struct effect {
     } kind;
     enum message message;
     enum log_entry entry;
-    uint32_t node, proc, tag, count, fanout, patience;
+    uint32_t node, proc, tag, count, fanout, timeout;
     const char *text;
     const struct world *world;
     struct rank_exit exit;

@@ -20,7 +20,7 @@
 #include "coordinator/progress.h"
 #include "coordinator/stage_send.h"
 
-enum { LEAVE_STEP = 5, LEAVE_SLOW_STEP = 200, LEAVE_PATIENCE = 3000 };
+enum { LEAVE_STEP = 5, LEAVE_SLOW_STEP = 200, LEAVE_TIMEOUT = 3000 };
 
 static struct {
     struct attempt *attempt;
@@ -30,11 +30,11 @@ static struct {
     struct timer deferring, leaving;
 } coordinator;
 
-/* The front may be stopped, and is waited for. Readers of events and of answers get LEAVE_PATIENCE. */
+/* The front may be stopped, and is waited for. Readers of events and of answers get LEAVE_TIMEOUT. */
 static void leave(void *context)
 {
     bool others_served = (!coordinator.deferred_count && event_file_written() && control_server_written()) ||
-                         loop_now() - coordinator.left_at > LEAVE_PATIENCE;
+                         loop_now() - coordinator.left_at > LEAVE_TIMEOUT;
     if (front_link_flush() && others_served)
         _exit(0);
     timer_start(&coordinator.leaving, others_served ? LEAVE_SLOW_STEP : LEAVE_STEP, leave, context);
@@ -59,8 +59,7 @@ static void carry_out(struct effect *effect)
                                       reader_of(effect->body.data, effect->body.size)});
         break;
     case EFFECT_START_NODES:
-        tree_add(effect->node, records->hosts + effect->node, effect->count, effect->fanout,
-                 effect->patience);
+        tree_add(effect->node, records->hosts + effect->node, effect->count, effect->fanout, effect->timeout);
         pmi_sockets_rerouted();
         break;
     case EFFECT_SEND_FILES:

@@ -22,14 +22,14 @@ void nodes_start(struct machine *machine)
     /* --check and --clean report on each host by itself, so no host may depend on another. */
     emit(machine, (struct effect){EFFECT_START_NODES, .node = 1, .count = machine->records.node_count - 1,
                                   .fanout = is_check_or_clean(machine) ? MAX_HOSTS : settings->fanout,
-                                  .patience = settings->start_timeout});
+                                  .timeout = settings->start_timeout});
 }
 
 /* Starts these nodes as one subtree, and tells them the orders that they have missed. */
-static void start_from_head(struct machine *machine, uint32_t first, uint32_t count, uint32_t patience)
+static void start_from_head(struct machine *machine, uint32_t first, uint32_t count, uint32_t timeout)
 {
-    emit(machine, (struct effect){EFFECT_START_NODES, .node = first, .count = count, .fanout = 1,
-                                  .patience = patience});
+    emit(machine,
+         (struct effect){EFFECT_START_NODES, .node = first, .count = count, .fanout = 1, .timeout = timeout});
     for (uint32_t node = first; node < first + count; node++) {
         machine->records.nodes[node].root = first;
         orders_replay(machine, node);
@@ -159,7 +159,7 @@ void nodes_lost(struct machine *machine, const struct event *event)
 {
     const struct records *records = &machine->records;
     struct loss loss = event->loss;
-    uint32_t node = event->node, patience = machine->plan->settings.start_timeout;
+    uint32_t node = event->node, timeout = machine->plan->settings.start_timeout;
     uint32_t count = loss.count = GREATER(LESSER(loss.count, records->node_count - node), 1);
     if (records->nodes[node].state == NODE_LOST && !records->nodes[node].still_linked)
         return;
@@ -170,13 +170,13 @@ void nodes_lost(struct machine *machine, const struct event *event)
         loss.count = 1;
         lose(machine, node, &loss);
         if (count > 1 && !is_ending(machine))
-            start_from_head(machine, node + 1, count - 1, patience);
+            start_from_head(machine, node + 1, count - 1, timeout);
     } else if (!is_ending(machine)) {
         /* Many small clusters have ssh keys only from the head. */
         if (machine->plan->settings.verbose)
             say(machine, "%s: another node could not log in (%s); trying from here",
                 records->hosts[node].name, loss.words);
-        start_from_head(machine, node, count, loss.cause == LOSS_LATE ? patience / 2 : patience);
+        start_from_head(machine, node, count, loss.cause == LOSS_LATE ? timeout / 2 : timeout);
     }
 }
 

@@ -55,6 +55,6 @@ void agent_lost_start(const struct job *job, pid_t agent, const struct stream *l
     lost.session = agent;
     lost.link = link;
     lost.done = done;
-    lost.deadline = loop_now() + job->settings.grace + KILL_PATIENCE;
+    lost.deadline = loop_now() + job->settings.grace + KILL_TIMEOUT;
     step(NULL);
 }

@@ -1,4 +1,7 @@
-/* What the front does when the head's agent has died: it sees the rest of the job out. */
+/*
+ * What the front does when the head's agent has died: it waits for the keeper and the remote shells, and
+ * removes what is left.
+ */
 #ifndef FRONT_AGENT_LOST_H
 #define FRONT_AGENT_LOST_H
 

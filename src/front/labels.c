@@ -10,7 +10,7 @@
 
 #include "front/output_queue.h"
 
-struct speaker {
+struct rank_label {
     uint32_t world, rank, size, node;
     char *host;
     struct output_queue *files[2];
@@ -19,7 +19,7 @@ struct speaker {
 static struct {
     const struct plan *plan;
     uint64_t began;
-    struct speaker *speakers; /* by proc */
+    struct rank_label *ranks; /* by proc */
     size_t count;
     bool progress_shown;
 } labels;
@@ -38,24 +38,24 @@ static void put_date(struct buffer *out)
     put_raw(out, text, strftime(text, sizeof text, "%a %b %e %H:%M:%S %Y", localtime_r(&now, &local)));
 }
 
-static void expand(struct buffer *out, const char *pattern, const struct speaker *speaker, int stream)
+static void expand(struct buffer *out, const char *pattern, const struct rank_label *who, int stream)
 {
     for (const char *at = pattern; *at; at++) {
         switch (*at == '%' && at[1] ? *++at : 0) {
         case 'r':
-            put_format(out, "%u", speaker->rank);
+            put_format(out, "%u", who->rank);
             break;
         case 'R':
-            put_format(out, "%0*u", snprintf(NULL, 0, "%u", speaker->size), speaker->rank);
+            put_format(out, "%0*u", snprintf(NULL, 0, "%u", who->size), who->rank);
             break;
         case 'h':
-            put_text(out, speaker->host);
+            put_text(out, who->host);
             break;
         case 'p':
-            put_format(out, "%u", speaker->node);
+            put_format(out, "%u", who->node);
             break;
         case 'g':
-            put_format(out, "%u", speaker->world);
+            put_format(out, "%u", who->world);
             break;
         case 't':
             put_format(out, "%llu",
@@ -77,21 +77,21 @@ bool labels_introduce(struct frame *frame)
 {
     const struct output_plan *output = &labels.plan->output;
     while (labels.count <= frame->tag)
-        (void)APPEND(labels.speakers, labels.count);
-    struct speaker *speaker = &labels.speakers[frame->tag];
-    speaker->world = get_u32(&frame->body);
-    speaker->rank = get_u32(&frame->body);
-    speaker->size = get_u32(&frame->body);
-    speaker->node = get_u32(&frame->body);
-    free(speaker->host);
-    speaker->host = text_copy(get_string(&frame->body));
+        (void)APPEND(labels.ranks, labels.count);
+    struct rank_label *who = &labels.ranks[frame->tag];
+    who->world = get_u32(&frame->body);
+    who->rank = get_u32(&frame->body);
+    who->size = get_u32(&frame->body);
+    who->node = get_u32(&frame->body);
+    free(who->host);
+    who->host = text_copy(get_string(&frame->body));
     bool opened = true;
     for (int stream = 0; stream < (output->merge ? 1 : 2) && opened; stream++) {
         if (!output->file[stream])
             continue;
         struct buffer path = {0};
-        expand(&path, output->file[stream], speaker, stream);
-        opened = (speaker->files[stream] = output_queue_file(buffer_text(&path), output->make_directories));
+        expand(&path, output->file[stream], who, stream);
+        opened = (who->files[stream] = output_queue_file(buffer_text(&path), output->make_directories));
         if (!opened)
             labels_show_message("cannot write %s: %s", path.data, strerror(errno));
         buffer_free(&path);
@@ -106,7 +106,10 @@ static void erase_progress(void)
     labels.progress_shown = false;
 }
 
-/* With --tty the terminal is raw, and only rank 0 has a terminal of its own to add these. */
+/*
+ * With --tty the user's terminal is raw, and only rank 0 has a terminal of its own that adds carriage
+ * returns.
+ */
 static bool needs_returns(const struct output_queue *queue)
 {
     return queue->terminal && labels.plan->settings.tty;
@@ -140,7 +143,10 @@ static void show(struct output_queue *queue, const struct frame *frame, struct r
 {
     if (queue->terminal)
         erase_progress();
-    /* Another's unfinished line is ended first. Unlabelled, a rank's two streams mix as they would alone. */
+    /*
+     * Another rank's unfinished line is ended first. Without labels, one rank's stdout and stderr mix as they
+     * would without mpilite.
+     */
     if (label.size ? queue->open_line != frame->tag : queue->open_line / 2 != frame->tag / 2)
         end_line(queue);
     if (label.size || (frame->tag && needs_returns(queue)))
@@ -156,14 +162,14 @@ void labels_show_output(const struct frame *frame)
     const struct output_plan *output = &labels.plan->output;
     uint32_t proc = frame->tag / 2;
     int stream = output->merge ? 0 : (int)(frame->tag % 2);
-    const struct speaker *speaker = proc < labels.count ? &labels.speakers[proc] : NULL;
+    const struct rank_label *who = proc < labels.count ? &labels.ranks[proc] : NULL;
     if (!frame->body.size)
         return;
     buffer_consume(&label, label.size);
-    if (speaker && output->label[stream] && !(labels.plan->settings.tty && proc == 0))
-        expand(&label, output->label[stream], speaker, stream);
-    if (speaker && speaker->files[stream])
-        show(speaker->files[stream], frame, reader_of(label.data, label.size));
+    if (who && output->label[stream] && !(labels.plan->settings.tty && proc == 0))
+        expand(&label, output->label[stream], who, stream);
+    if (who && who->files[stream])
+        show(who->files[stream], frame, reader_of(label.data, label.size));
     if (!output->file[stream] || output->also_show)
         show(output_queue_standard(stream), frame, reader_of(label.data, label.size));
 }

@@ -5,8 +5,9 @@
 #include "plan/plan.h"
 #include "transport.h"
 
+/* `began` is the wall clock from which the label %t counts. */
 void labels_start(const struct plan *plan, uint64_t began);
-/* Takes MSG_FRONT_RANK, and opens the rank's files. False after a message. */
+/* Takes MSG_FRONT_RANK, and opens the rank's output files. False after a message. */
 bool labels_introduce(struct frame *frame);
 void labels_show_output(const struct frame *frame);
 void labels_show_message(const char *format, ...) PRINTF(1, 2);

@@ -33,8 +33,8 @@ static struct {
     struct outcome outcome;
     int status, signal; /* the front's own reason for ending the job */
     uint64_t signalled_at;
-    uint32_t owed; /* credit */
-    struct timer patience, review;
+    uint32_t owed; /* bytes of credit */
+    struct timer output_deadline, review;
 } front;
 
 static void review(void *context)
@@ -48,7 +48,7 @@ static void review(void *context)
         loop_stop();
 }
 
-static void repay(void)
+static void return_credit(void)
 {
     if (front.owed > front.attempt.job.window / 4 && output_queues_size() < MOST_QUEUED) {
         link_post(&front.link, MSG_CREDIT, 0, front.owed, NULL);
@@ -64,11 +64,15 @@ static void stop_waiting(void *context)
     output_queues_stop_waiting();
 }
 
-/* A little within the grace, so that the job as a whole keeps to it. */
-static void limit_patience(void)
+/*
+ * After a signal, a stalled reader is waited for a little less than --grace, so that the job as a whole keeps
+ * to that.
+ */
+static void start_output_deadline(void)
 {
-    if (!timer_running(&front.patience))
-        timer_start(&front.patience, (uint64_t)front.attempt.job.settings.grace * 9 / 10, stop_waiting, NULL);
+    if (!timer_running(&front.output_deadline))
+        timer_start(&front.output_deadline, (uint64_t)front.attempt.job.settings.grace * 9 / 10, stop_waiting,
+                    NULL);
 }
 
 static void send_signal(enum message type, int tag, int number)
@@ -78,7 +82,7 @@ static void send_signal(enum message type, int tag, int number)
     link_post(&front.link, type, 0, (uint32_t)tag, &body);
 }
 
-/* A SIGSTOP to our process group catches it too, in the moment before it has left. */
+/* A SIGSTOP to the front's process group also stops the head's agent, if that has not yet called setsid. */
 static void wake_agent(void)
 {
     if (front.agent > 0)
@@ -95,7 +99,7 @@ static void end_job(int number, int own)
     }
     send_signal(MSG_FRONT_END, front.status, number);
     wake_agent();
-    limit_patience();
+    start_output_deadline();
 }
 
 static void output_failed(const struct output_queue *queue, int error)
@@ -115,7 +119,7 @@ static void hear(void *context, struct frame *frame)
     case MSG_OUTPUT:
         labels_show_output(frame);
         front.owed += (uint32_t)frame->body.size;
-        repay();
+        return_credit();
         break;
     case MSG_FRONT_RANK:
         if (!front.status && !labels_introduce(frame))
@@ -135,7 +139,7 @@ static void hear(void *context, struct frame *frame)
         stdin_credit(frame->tag);
         break;
     case MSG_FRONT_HURRY:
-        limit_patience();
+        start_output_deadline();
         break;
     case MSG_FRONT_DRAIN:
         front.draining = true;
@@ -152,13 +156,13 @@ static void hear(void *context, struct frame *frame)
     }
 }
 
-/* SIGCHLD tells the rest. */
+/* The agent's end is handled at SIGCHLD, which brings its status. */
 static void hear_end(void *context, enum lane lane, const char *why)
 {
     (void)context, (void)lane, (void)why;
 }
 
-static void conclude(void)
+static void end_attempt(void)
 {
     front.over = true;
     link_close(&front.link);
@@ -169,21 +173,21 @@ static void conclude(void)
     timer_start(&front.review, 0, review, NULL);
 }
 
-static void rescued(void)
+static void finish_without_agent(void)
 {
     event_file_open(front.attempt.events, front.attempt.job.id);
     event_file_write_end(front.outcome.status);
-    conclude();
+    end_attempt();
 }
 
-static void bury_agent(int status)
+static void agent_exited(int status)
 {
     pid_t agent = front.agent;
     front.agent = 0;
     while (stream_read(&front.link.lanes[LANE_ORDERS]))
         continue;
     if (front.told) {
-        conclude();
+        end_attempt();
         return;
     }
     char host[256] = "";
@@ -194,7 +198,7 @@ static void bury_agent(int status)
     else
         labels_show_message("lost this host, %s: its agent failed with status %d", host, WEXITSTATUS(status));
     front.outcome = (struct outcome){.status = front.status ? front.status : STATUS_LOST};
-    agent_lost_start(&front.attempt.job, agent, &front.link.lanes[LANE_ORDERS], rescued);
+    agent_lost_start(&front.attempt.job, agent, &front.link.lanes[LANE_ORDERS], finish_without_agent);
 }
 
 static void suspend(bool wanted)
@@ -222,7 +226,7 @@ static void handle_signal(int number, bool by_kernel)
     case SIGCHLD:
         for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;)
             if (pid == front.agent)
-                bury_agent(status);
+                agent_exited(status);
         break;
     case SIGINT:
         /* A second Ctrl-C skips the grace. `timeout` sends one signal twice, to the pid and to its group. */
@@ -258,7 +262,10 @@ static void never_called(int number)
     (void)number;
 }
 
-/* Those that were ignored at the start, as under nohup, stay ignored. */
+/*
+ * Blocks the signals that the front handles, and returns them. Those that were ignored at the start, as under
+ * nohup, stay ignored.
+ */
 static sigset_t take_signals(void)
 {
     static const int handled[] = {SIGINT,  SIGTERM, SIGHUP,    SIGQUIT, SIGTSTP, SIGWINCH, SIGUSR1,
@@ -295,7 +302,7 @@ static void start_attempt(void)
     if (front.agent < 0) {
         labels_show_message("cannot start a process: %s", strerror(errno));
         front.outcome = (struct outcome){.status = STATUS_LOST};
-        rescued();
+        finish_without_agent();
         return;
     }
     link_open(&front.link, ends[0], ends[0], hear, hear_end, NULL);
@@ -341,7 +348,9 @@ static bool show_placement(int fd)
     return written;
 }
 
-/* So that a shell's loop stops too. Pid 1 cannot, and exits instead. */
+/*
+ * Dies by the signal that ended the job, so that a shell's loop stops too. Pid 1 cannot, and exits instead.
+ */
 static void die_by(int number)
 {
     sigset_t only;
@@ -374,7 +383,7 @@ int front_main(struct plan *plan)
         show_placement(2);
     if (plan->events && (front.attempt.events = event_file_create(plan->events)) < 0)
         return STATUS_USAGE;
-    /* The loop takes its descriptors first: without them we exit, and must have nothing to take back. */
+    /* The loop opens its descriptors before the control socket exists, because it exits if there are none. */
     sigset_t signals = take_signals();
     loop_signals(&signals, handle_signal);
     if (run)
@@ -388,7 +397,7 @@ int front_main(struct plan *plan)
     if (plan->keep_warm)
         keep_warm(plan);
     proc_adopt_orphans();
-    output_queues_start(repay, output_failed);
+    output_queues_start(return_credit, output_failed);
     labels_start(plan, front.attempt.began);
     start_attempt();
     for (loop_run(); prepare_next_attempt(); loop_run())

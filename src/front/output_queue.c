@@ -18,7 +18,7 @@ static struct {
     struct output_queue **all, *standard[2];
     size_t count, queued;
     struct table by_inode;
-    bool impatient;
+    bool dropping;
     void (*progress)(void);
     void (*failed)(const struct output_queue *, int);
 } queues;
@@ -92,7 +92,7 @@ static size_t write_some(struct output_queue *queue, const char *bytes, size_t s
     ssize_t wrote = (queue->may_block ? timed_write : write)(queue->fd, bytes, size);
     int error = wrote < 0 && errno != EAGAIN ? errno : 0;
     size_t done = (size_t)GREATER(wrote, 0);
-    queue->dead = error || (done < size && queues.impatient);
+    queue->dead = error || (done < size && queues.dropping);
     watch_set(&queue->watch, queue->fd, done < size && !queue->dead ? WATCH_WRITE : 0, writable, queue);
     if (error)
         queues.failed(queue, error);
@@ -133,7 +133,7 @@ size_t output_queues_size(void)
 
 void output_queues_stop_waiting(void)
 {
-    queues.impatient = true;
+    queues.dropping = true;
     for (size_t i = 0; i < queues.count; i++)
         timer_start(&queues.all[i]->flush, 0, flush, queues.all[i]);
 }

@@ -21,7 +21,7 @@ struct output_queue {
 void output_queues_start(void (*progress)(void), void (*failed)(const struct output_queue *queue, int error));
 /* 0 is stdout and 1 is stderr; they are one queue if they are one file. */
 struct output_queue *output_queue_standard(int stream);
-/* One for each file, whatever its names. NULL with errno. */
+/* Opens a file, or finds its queue if it is open under any name. NULL with errno. */
 struct output_queue *output_queue_file(const char *path, bool make_directories);
 void output_queue_write(struct output_queue *queue, const char *bytes, size_t size);
 

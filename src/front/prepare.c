@@ -44,7 +44,7 @@ static bool wants_one_stream(const struct output_plan *output, bool single)
     return joined && (single || (!output->file[0] && isatty(1)));
 }
 
-static void study_output(struct job *job, const struct plan *plan)
+static void choose_output_mode(struct job *job, const struct plan *plan)
 {
     const struct output_plan *output = &plan->output;
     bool single = plan->app_count == 1 && plan->apps[0].count == 1;
@@ -58,11 +58,11 @@ static void study_output(struct job *job, const struct plan *plan)
         bool shown = !output->file[fd - 1] || output->also_show, terminal = shown && isatty(fd);
         struct stat status;
         /* In a file or a pipe whole lines matter most, but someone who types at `| tee` needs the prompts. */
-        job->eagerness[stream] = single && !output->label[stream] ? EAGER_ALWAYS
-                                 : single || terminal             ? EAGER_PAUSE
-                                 : shown && isatty(0) && fstat(fd, &status) == 0 && S_ISFIFO(status.st_mode)
-                                     ? EAGER_READER
-                                     : EAGER_NEVER;
+        job->flush_policy[stream] =
+            single && !output->label[stream]                                            ? FLUSH_AT_ONCE
+            : single || terminal                                                        ? FLUSH_AFTER_PAUSE
+            : shown && isatty(0) && fstat(fd, &status) == 0 && S_ISFIFO(status.st_mode) ? FLUSH_PROMPTS
+                                                                                        : FLUSH_LINES;
         struct winsize size = {0};
         if (stream == 0 && terminal) {
             ioctl(1, TIOCGWINSZ, &size);
@@ -100,7 +100,7 @@ bool prepare_job(struct attempt *attempt, struct plan *plan)
     job->id[0] = (char)('a' + job->id[0] % 6);
     job->staged = plan->command == COMMAND_RUN && plan->stage.count;
     inherit(job);
-    study_output(job, plan);
+    choose_output_mode(job, plan);
     return interface_is_usable(plan) && (!job->staged || stage_list_build(plan));
 }
 

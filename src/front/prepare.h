@@ -1,4 +1,4 @@
-/* Fills in the attempt that the front hands to each coordinator. */
+/* Fills in the attempt that the front hands to each head's agent that it forks. */
 #ifndef FRONT_PREPARE_H
 #define FRONT_PREPARE_H
 

@@ -1,12 +1,15 @@
-/* The front's stdin: read against credit, from a terminal only in the foreground, and raw for --tty. */
+/*
+ * The front's stdin. It is read only as far as the coordinator asks for pieces, and a terminal only while the
+ * job is in the foreground. With --tty the terminal is raw.
+ */
 #ifndef FRONT_STDIN_H
 #define FRONT_STDIN_H
 
 #include "transport.h"
 
-/* For each attempt. A file is read from the same place again. */
+/* Call it for each attempt. A regular file is read again from where the first attempt began. */
 void stdin_start(struct link *link, bool raw);
-/* With no pieces, the same as stdin_stop. */
+/* Takes MSG_FRONT_WANT_STDIN. With 0 pieces it is the same as stdin_stop. */
 void stdin_credit(uint32_t pieces);
 /* After SIGCONT or SIGWINCH: takes the terminal again if it is ours, and sends its size. */
 void stdin_refresh(void);

@@ -86,28 +86,28 @@ char *exec_choose(struct app app)
     return warning;
 }
 
-struct birth {
+struct child_setup {
     const struct launch *launch;
     const int *lifeline;
 };
 
 static void prepare_rank(const void *context)
 {
-    const struct birth *birth = context;
+    const struct child_setup *setup = context;
     /*
      * The keeper holds both ends of this pipe. When it dies, the kernel closes one, and the other sends
      * SIGKILL to this group, stopped processes and grandchildren included. Armed here, it leaves no gap.
      */
     for (int i = 0; i < 2; i++) {
-        fcntl(birth->lifeline[i], F_SETOWN, -getpid());
-        fcntl(birth->lifeline[i], F_SETSIG, SIGKILL);
-        fcntl(birth->lifeline[i], F_SETFL, O_ASYNC);
+        fcntl(setup->lifeline[i], F_SETOWN, -getpid());
+        fcntl(setup->lifeline[i], F_SETSIG, SIGKILL);
+        fcntl(setup->lifeline[i], F_SETFL, O_ASYNC);
     }
-    dup2(birth->launch->fds[FD_PMI], program.pmi_fd);
-    if (birth->launch->terminal)
+    dup2(setup->launch->fds[FD_PMI], program.pmi_fd);
+    if (setup->launch->terminal)
         ioctl(0, TIOCSCTTY, 0);
-    if (birth->launch->bound)
-        sched_setaffinity(0, sizeof birth->launch->cpus, &birth->launch->cpus);
+    if (setup->launch->bound)
+        sched_setaffinity(0, sizeof setup->launch->cpus, &setup->launch->cpus);
     for (int i = 0; i < LIMIT_COUNT; i++)
         setrlimit(job_limits[i], &program.limits[i]);
     /* Yama would otherwise keep out the agent's gdb, for --stacks. */
@@ -129,7 +129,7 @@ static pid_t start(const struct launch *launch, int lifeline[2])
         .stdio = {launch->fds[FD_STDIN], launch->fds[FD_STDOUT], launch->fds[FD_STDERR]},
         .session = launch->terminal,
         .prepare = prepare_rank,
-        .context = &(struct birth){launch, lifeline},
+        .context = &(struct child_setup){launch, lifeline},
     });
     int error = errno;
     free(env);

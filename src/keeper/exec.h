@@ -6,6 +6,7 @@
 
 #include "common/launch.h"
 
+/* Once, before the others: takes the job's umask and limits. */
 void exec_prepare(const struct job *job);
 /* Takes the app, and moves to its directory. Returns a warning to free, or NULL. */
 char *exec_choose(struct app app);
@@ -14,7 +15,7 @@ char *exec_choose(struct app app);
  * Or -1 with `failure`, whose text is borrowed until the next call.
  */
 pid_t exec_rank(const struct launch *launch, int lifeline[2], struct rank_exit *failure);
-/* Closes a lifeline without its firing. */
+/* Closes a lifeline without killing its group. */
 void lifeline_release(int lifeline[2]);
 
 #endif

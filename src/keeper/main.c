@@ -21,10 +21,10 @@
 enum {
     SETTLE = 200, /* after a normal end, for what still flushes a rank's output: `exec > >(tee log)` */
     REVIEW = 10,
-    STOP_PATIENCE = 1000,
+    STOP_TIMEOUT = 1000,
 };
 
-struct held {
+struct kept_rank {
     uint32_t proc;
     pid_t pid;
     bool alive;
@@ -42,16 +42,16 @@ static struct {
     bool alone; /* the agent is dead or frozen */
     uint64_t silence;
 
-    struct held *ranks;
+    struct kept_rank *ranks;
     size_t rank_count, alive;
     struct table by_pid;
-    struct processes heeding; /* those that did not ignore the signal that ends the job */
+    struct processes handling; /* those that did not ignore the signal that ends the job */
 
     bool suspended;
     uint32_t *acks; /* owed once every process has stopped */
     size_t ack_count;
     uint64_t suspended_at;
-    struct timer deadline, review, stopping, tidying, watchdog;
+    struct timer deadline, review, stopping, releasing, watchdog;
 } keeper;
 
 static void note(enum note level, char *text)
@@ -70,7 +70,7 @@ static void report_exit(uint32_t proc, const struct rank_exit *exit)
 }
 
 /* While we have a child in a group, its number cannot have been reused. */
-static bool holds_group(const struct held *rank)
+static bool holds_group(const struct kept_rank *rank)
 {
     siginfo_t info;
     return rank->alive || (rank->lifeline[0] >= 0 &&
@@ -82,7 +82,10 @@ static int compare_pids(const void *a, const void *b)
     return *(const pid_t *)a - *(const pid_t *)b;
 }
 
-/* Once to each process group of the job: `timeout`, gdb and daemons have their own. */
+/*
+ * Sends the signal once to each process group of the job. `timeout`, gdb and daemons have groups of their
+ * own.
+ */
 static void signal_groups(const struct processes *all, int number)
 {
     pid_t *groups = mem_new(keeper.rank_count + all->count, sizeof *groups), self = getpid();
@@ -102,7 +105,10 @@ static void signal_groups(const struct processes *all, int number)
     free(groups);
 }
 
-/* Returns how many were awake before the signal. A child that has just died may have left one unseen. */
+/*
+ * Returns how many processes were not stopped before the signal. A zombie child counts, because it may have
+ * left a child that was not seen.
+ */
 static size_t signal_job(int number)
 {
     struct processes all = proc_descendants(getpid());
@@ -121,20 +127,20 @@ static void signal_ranks(uint32_t first, uint32_t count, int number)
             kill(-keeper.ranks[i].pid, number);
 }
 
-static void pay_acks(void)
+static void send_acks(void)
 {
     timer_stop(&keeper.stopping);
     while (keeper.ack_count)
         link_post(&keeper.link, MSG_ACK, 0, keeper.acks[--keeper.ack_count], NULL);
 }
 
-/* Again until a pass finds all stopped, for a process may have left its group meanwhile. */
+/* Repeats until a pass finds every process stopped, because one may have left its group meanwhile. */
 static void stop_all(void *context)
 {
-    if (signal_job(SIGSTOP) && loop_now() - keeper.suspended_at < STOP_PATIENCE)
+    if (signal_job(SIGSTOP) && loop_now() - keeper.suspended_at < STOP_TIMEOUT)
         timer_start(&keeper.stopping, REVIEW / 2, stop_all, context);
     else
-        pay_acks();
+        send_acks();
 }
 
 static void suspend(bool wanted, uint32_t tag)
@@ -147,7 +153,7 @@ static void suspend(bool wanted, uint32_t tag)
         stop_all(NULL);
     } else {
         signal_job(SIGCONT);
-        pay_acks();
+        send_acks();
     }
 }
 
@@ -164,20 +170,20 @@ static void finish(void)
     keeper.stage = SWEPT;
     timer_stop(&keeper.deadline);
     timer_stop(&keeper.review);
-    pay_acks();
+    send_acks();
     link_post(&keeper.link, MSG_KEEPER_SWEPT, 0, 0, NULL);
-    /* The agent may still add to the leftover_file, so the scratch directory waits until it hangs up. */
+    /* The agent may still list leftover files, so the scratch directory stays until the agent hangs up. */
     if (keeper.alone)
         leave();
 }
 
-static struct held *rank_with(pid_t pid)
+static struct kept_rank *rank_with(pid_t pid)
 {
     uint32_t index = table_get_index(&keeper.by_pid, reader_of(&pid, sizeof pid));
     return index == NO_INDEX ? NULL : &keeper.ranks[index];
 }
 
-static void release_if_empty(struct held *rank)
+static void release_if_empty(struct kept_rank *rank)
 {
     if (!rank->alive && rank->lifeline[0] >= 0 && kill(-rank->pid, 0) < 0)
         lifeline_release(rank->lifeline);
@@ -197,9 +203,9 @@ static bool reap(void)
     int status;
     pid_t pid;
     while ((pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0) {
-        struct held *rank = rank_with(pid);
+        struct kept_rank *rank = rank_with(pid);
         if (!rank) {
-            timer_start(&keeper.tidying, 0, release_empty_groups, NULL);
+            timer_start(&keeper.releasing, 0, release_empty_groups, NULL);
             continue;
         }
         table_remove(&keeper.by_pid, reader_of(&pid, sizeof pid));
@@ -237,14 +243,14 @@ static void kill_all(void *context)
         return;
     keeper.stage = KILLING;
     scratch_note_segments();
-    timer_start(&keeper.deadline, KILL_PATIENCE, give_up, NULL);
+    timer_start(&keeper.deadline, KILL_TIMEOUT, give_up, NULL);
     review(context);
 }
 
 /* A wrapper may die before the handler of the program that it started has finished. */
-static bool anyone_heeds(void)
+static bool anyone_still_handles(void)
 {
-    struct processes *list = &keeper.heeding;
+    struct processes *list = &keeper.handling;
     while (!keeper.alive && list->count && !proc_alive(&list->items[list->count - 1]))
         list->count--;
     return keeper.alive || list->count;
@@ -259,7 +265,7 @@ static void review(void *context)
         signal_job(SIGKILL);
     if (!children || (keeper.stage == KILLING && !keeper.alive && !proc_available()))
         finish();
-    else if (keeper.stage == GRACE && !anyone_heeds())
+    else if (keeper.stage == GRACE && !anyone_still_handles())
         kill_all(context);
     else
         timer_start(&keeper.review, REVIEW, review, context);
@@ -273,17 +279,17 @@ static void end_with(int number)
         return;
     keeper.stage = GRACE;
     keeper.suspended = false;
-    pay_acks();
+    send_acks();
     scratch_note_segments();
     struct processes all = proc_descendants(getpid());
     signal_groups(&all, number);
     signal_groups(&all, SIGCONT);
     for (size_t i = 0; i < all.count; i++) {
-        struct held *rank = rank_with(all.items[i].pid);
+        struct kept_rank *rank = rank_with(all.items[i].pid);
         if (rank)
             rank->was_exiting = all.items[i].exiting;
         if (number > 31 || !(all.items[i].ignored >> (number - 1) & 1))
-            *APPEND(keeper.heeding.items, keeper.heeding.count) = all.items[i];
+            *APPEND(keeper.handling.items, keeper.handling.count) = all.items[i];
     }
     free(all.items);
     timer_start(&keeper.deadline, keeper.job->settings.grace, kill_all, NULL);
@@ -316,7 +322,7 @@ static void end_normally(void)
 static void start_rank(uint32_t proc, struct reader *body)
 {
     struct launch launch = get_launch(body);
-    struct held rank = {.proc = proc, .pid = -1, .alive = true};
+    struct kept_rank rank = {.proc = proc, .pid = -1, .alive = true};
     struct rank_exit failure = {EXIT_UNSTARTED, STATUS_LOST, .text = "the job is ending"};
     if (!net_receive_fds(keeper.fd_socket, launch.fds, launch.fd_count))
         failure.text = "too many open files: see ulimit -Hn";
@@ -366,7 +372,9 @@ static void miss_beat(void *context)
 static void obey(void *context, struct frame *frame)
 {
     struct reader *body = &frame->body;
-    /* Queued first, to be ahead of any MSG_KEEPER_SWEPT. A suspension takes time; a rank's tag is its proc.
+    /*
+     * The acknowledgement is queued first, to be ahead of MSG_KEEPER_SWEPT. MSG_SUSPEND is acknowledged when
+     * all have stopped, and the tag of MSG_KEEPER_RANK is a proc.
      */
     if (frame->tag && frame->type != MSG_SUSPEND && frame->type != MSG_KEEPER_RANK)
         link_post(&keeper.link, MSG_ACK, 0, frame->tag, NULL);
@@ -416,7 +424,10 @@ static void handle_signal(int number, bool by_kernel)
         review(NULL);
 }
 
-/* What the agent had open is close-on-exec, and numbered below what it opened last. The user's stay. */
+/*
+ * Closes the agent's descriptors, which are close-on-exec and numbered below those that it opened last.
+ * Descriptors that the user passed to mpilite stay open for the ranks.
+ */
 static void close_inherited(int link, int parent_fd)
 {
     for (int fd = 3; fd < GREATER(link, keeper.fd_socket) + 16; fd++)

@@ -15,7 +15,7 @@ struct attempt {
     uint64_t time_left; /* of --timeout */
     bool suspended;
     int status;                 /* not 0 if the front was told to end between two attempts */
-    int control, events;        /* a listener and a file, or -1 */
+    int control, events;        /* the control socket's listener and the file of --events, or -1 */
     const char *warm_directory; /* for the sockets of --keep-warm, or NULL */
 };
 
@@ -37,7 +37,8 @@ struct attempt {
 struct outcome {
     int status;
     int signal; /* by which the front should die, or 0 */
-    enum next_attempt { NEXT_NONE, NEXT_REPLACE, NEXT_RESTART } next; /* REPLACE: no rank had started yet */
+    /* NEXT_REPLACE: hosts failed before any rank started, so it is not counted as a restart */
+    enum next_attempt { NEXT_NONE, NEXT_REPLACE, NEXT_RESTART } next;
     uint64_t time_left;
     bool suspended;
 };

@@ -44,7 +44,7 @@ char *hostset_join(struct hostset *hostset, const struct hostset *more);
 /* That very host, or else the first of its name, or else NO_HOST. */
 uint32_t hostset_find(const struct hostset *hostset, const struct host *host);
 
-/* These go by the name alone. */
+/* These two look only at the name, not at the user or the port. */
 void hostset_exclude(struct hostset *hostset, const struct host *host);
 bool hostset_excludes(const struct hostset *hostset, const struct host *host);
 

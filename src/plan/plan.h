@@ -6,7 +6,7 @@
 
 enum command {
     COMMAND_RUN,
-    COMMAND_NONE, /* --help, --version and the like: already answered */
+    COMMAND_NONE, /* --help, --version and the like: already printed */
     COMMAND_JOBS,
     COMMAND_PS,
     COMMAND_STACKS,
@@ -18,16 +18,19 @@ enum command {
     COMMAND_CHECK,
 };
 
-/* One for each name, user and port. All the names of this machine make one, under the first spelling. */
+/*
+ * One host for each name, user and port. All the names of this machine make one host, under the first
+ * spelling.
+ */
 struct plan_host {
     struct host host;
     bool local;         /* runs without a remote shell */
-    bool lost;          /* set by the launcher: placement passes over it */
+    bool lost;          /* set by the coordinator: placement passes over it */
     uint32_t slots;     /* over all its lines */
     uint32_t max_slots; /* 0 for no limit */
 };
 
-/* How ranks' output is dressed, and where it goes. Index 0 is stdout, 1 is stderr. */
+/* The labels of the ranks' output, and where it goes. Index 0 is stdout, 1 is stderr. */
 struct output_plan {
     char *label[2];        /* a pattern before each line, or NULL */
     char *file[2];         /* a pattern for the file that takes the stream, or NULL */

@@ -8,7 +8,7 @@
 char *textfile_decode(const char *bytes, size_t size);
 /* The same for a file or a pipe, with `*error` to free beside NULL. `kind` names the file in it. */
 char *textfile_read(const char *kind, const char *path, char **error);
-/* Takes a message over, and puts its place before it: `line` is 0 outside a file. NULL stays NULL. */
+/* Takes a message over, and puts "ORIGIN:LINE: " before it, or "ORIGIN: " if `line` is 0. NULL stays NULL. */
 char *textfile_locate(const char *origin, uint32_t line, char *message);
 
 #endif

@@ -53,7 +53,7 @@ void service_from_parent(struct service *service, struct reader message)
     else if (topic == TOPIC_EVENT)
         pmix_on_event(service, body);
     else if (topic == TOPIC_REROUTED)
-        requests_retry(service, NOBODY);
+        requests_retry(service, NONE);
 }
 
 void service_from_child(struct service *service, struct reader message)

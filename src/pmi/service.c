@@ -34,7 +34,7 @@ void service_destroy(struct service *service)
     for (uint32_t i = 0; i < service->view_count; i++)
         view_free(service->views[i]);
     free(service->views);
-    free(service->standings);
+    free(service->proc_states);
     requests_free(service);
     questions_free(service);
     names_free(service);
@@ -73,8 +73,8 @@ void service_add_world(struct service *service, const struct world *world)
     view->world = world;
     view->name = pmi_world_name(service, world->index);
     *APPEND(service->views, service->view_count) = view;
-    service->standings = mem_resize(service->standings, service->proc_count + world->size, 1);
-    memset(service->standings + service->proc_count, ALIVE, world->size);
+    service->proc_states = mem_resize(service->proc_states, service->proc_count + world->size, 1);
+    memset(service->proc_states + service->proc_count, ALIVE, world->size);
     service->proc_count += world->size;
     add_ranks(service, view);
     for (uint32_t i = 0; i + 1 < world->preput.count; i += 2) {
@@ -110,24 +110,24 @@ bool service_unfinished(const struct service *service, uint32_t proc)
 
 void service_gone(struct service *service, uint32_t proc)
 {
-    if (proc >= service->proc_count || service->standings[proc] != ALIVE)
+    if (proc >= service->proc_count || service->proc_states[proc] != ALIVE)
         return;
-    service->standings[proc] = GONE;
+    service->proc_states[proc] = GONE;
     if (service_rank(service, proc)) {
         service->live_count--;
         questions_wake(service, SPACE_NEAR, proc, "");
         questions_wake(service, SPACE_FAR, proc, "");
     }
-    barriers_excuse(service, proc);
+    barriers_proc_gone(service, proc);
 }
 
 void service_failed(struct service *service, uint32_t proc)
 {
-    if (proc >= service->proc_count || service->standings[proc] == FAILED)
+    if (proc >= service->proc_count || service->proc_states[proc] == FAILED)
         return;
     barriers_break(service, service_view(service, proc));
     service_gone(service, proc);
-    service->standings[proc] = FAILED;
+    service->proc_states[proc] = FAILED;
     requests_retry(service, proc);
     pmix_announce_failure(service, proc);
 }
@@ -140,7 +140,7 @@ struct client *client_open(struct service *service, enum client_kind kind, uint3
     client->engine = kind == CLIENT_PMI ? pmi1_engine : pmix_handshake;
     if (kind == CLIENT_PMI) {
         client->rank = service_rank(service, proc);
-        if (!client->rank || service->standings[proc] != ALIVE)
+        if (!client->rank || service->proc_states[proc] != ALIVE)
             client_fail(client, "no such rank runs on this node");
     }
     return client;

@@ -4,15 +4,15 @@
 
 #include "transport.h"
 
-/* It does not change once agent_start has returned. */
+/* Set once, by agent_start. */
 struct agent {
     const struct job *job;
     uint32_t node;
     const char *host;
-    void (*up)(const struct frame *frame);
-    void (*on_signal)(int number); /* one that asks for the job's end */
-    int parent_fd;                 /* see keeper_start */
-    bool idle;                     /* a head that is not among the hosts */
+    void (*up)(const struct frame *frame); /* sends to the parent */
+    void (*on_signal)(int number);         /* for HUP, INT, QUIT and TERM */
+    int parent_fd;                         /* see keeper_start */
+    bool idle;                             /* a head that is not among the hosts */
 };
 
 /* `check_done` runs from the loop after each agent_review. */
@@ -23,7 +23,7 @@ const struct agent *agent_self(void);
 void agent_report(enum message type, uint32_t tag, struct buffer *body);
 void agent_row(uint32_t tag, uint32_t proc, struct strings *cells);
 void agent_note(enum note level, const char *format, ...) PRINTF(2, 3);
-/* This node cannot do its part. */
+/* Reports LOSS_FAULT: this node cannot do its part of the job. */
 void agent_fault(enum phase phase, const char *format, ...) PRINTF(2, 3);
 
 /* Something has finished that the end of the agent may have waited for. */

@@ -16,7 +16,7 @@
 #include "common/environ.h"
 #include "common/launch.h"
 
-enum { REACH_PATIENCE = 3000, PIECE = 256 << 10 };
+enum { REACH_TIMEOUT = 3000, PIECE = 256 << 10 };
 
 static struct {
     uint32_t tag;
@@ -85,7 +85,7 @@ static void reach(struct reader *body)
         token.node = get_u32(body);
         uint16_t port = get_u16(body);
         strings_split(&addresses, get_string(body), " ");
-        tcp_dial_start(&addresses, port, &token, REACH_PATIENCE, reached, text_format("%u", token.node));
+        tcp_dial_start(&addresses, port, &token, REACH_TIMEOUT, reached, text_format("%u", token.node));
         check.dialling++;
         strings_free(&addresses);
     }

@@ -11,7 +11,7 @@
 #include "base/proc.h"
 #include "common/scratch.h"
 
-/* A directory without its list may be in the making. */
+/* A directory without its list of leftover files may be one that an agent is just making. */
 enum { UNFINISHED_SECONDS = 120, STEP = 10 };
 
 static struct {
@@ -107,7 +107,7 @@ static void remove_files(void)
     }
 }
 
-/* Again until a pass finds nobody new and all have died, for they may fork meanwhile. */
+/* Repeats until a pass finds no new process and all have died, because they may fork meanwhile. */
 static void sweep(void *context)
 {
     size_t before = clean.told.count;
@@ -117,7 +117,7 @@ static void sweep(void *context)
         if (proc_alive(&clean.told.items[i]))
             survivor = &clean.told.items[i];
     if (!clean.only_tell && (survivor || clean.told.count > before) &&
-        loop_now() - clean.began < KILL_PATIENCE) {
+        loop_now() - clean.began < KILL_TIMEOUT) {
         timer_start(&clean.timer, STEP, sweep, context);
         return;
     }

@@ -1,4 +1,4 @@
-/* Answers about the job's processes on this node. */
+/* --ps, and other answers about the job's processes on this node. */
 #ifndef AGENT_QUERIES_PS_H
 #define AGENT_QUERIES_PS_H
 

@@ -11,7 +11,7 @@
 #include "base/file.h"
 #include "base/spawn.h"
 
-enum { MOST_AT_ONCE = 4, GDB_PATIENCE = 15 * 1000, MOST_OUTPUT = 256 << 10 };
+enum { MOST_AT_ONCE = 4, GDB_TIMEOUT = 15 * 1000, MOST_OUTPUT = 256 << 10 };
 
 struct probe {
     pid_t gdb;
@@ -81,7 +81,7 @@ static bool start_gdb(struct probe *probe)
     }
     probe->output = (struct stream){.on_input = bound_output, .context = probe};
     stream_open(&probe->output, ends[0], -1);
-    timer_start(&probe->deadline, GDB_PATIENCE, kill_gdb, probe);
+    timer_start(&probe->deadline, GDB_TIMEOUT, kill_gdb, probe);
     return true;
 }
 

@@ -14,7 +14,7 @@
 #include "common/scratch.h"
 #include "keeper/main.h"
 
-enum { SWEEP_STEP = 5, MARGIN = 2000, REMOVAL_PATIENCE = 120 * 1000 };
+enum { SWEEP_STEP = 5, MARGIN = 2000, REMOVAL_TIMEOUT = 120 * 1000 };
 
 static struct {
     struct keeper process;
@@ -36,7 +36,7 @@ bool keeper_link_over(void)
     return keeper.over;
 }
 
-static void conclude(void)
+static void mark_over(void)
 {
     timer_stop(&keeper.timer);
     keeper.over = true;
@@ -47,19 +47,19 @@ static void conclude(void)
 
 static void sweep(void *context)
 {
-    /* With no child but the keeper ever, all that it leaves is the job's, whatever its environment says. */
+    /* If the keeper was this agent's only child, every orphan is the job's, whatever its environment says. */
     const struct agent *self = agent_self();
     bool only_job = keeper.born_childless && !tree_children();
     if (orphans_kill(only_job ? NULL : self->job->id, keeper.process.pid) &&
-        loop_now() - keeper.died_at < KILL_PATIENCE) {
+        loop_now() - keeper.died_at < KILL_TIMEOUT) {
         timer_start(&keeper.timer, SWEEP_STEP, sweep, context);
         return;
     }
     scratch_remove(self->job, self->node);
-    conclude();
+    mark_over();
 }
 
-static void bury(void)
+static void mark_dead(void)
 {
     keeper.dead = true;
     keeper.died_at = loop_now();
@@ -78,20 +78,20 @@ bool keeper_link_reaped(pid_t pid, int status)
         agent_fault(PHASE_RUNNING, "its keeper was killed by SIG%s", signal_name(WTERMSIG(status)));
     else if (!keeper.swept)
         agent_fault(PHASE_RUNNING, "its keeper failed with status %d", WEXITSTATUS(status));
-    bury();
+    mark_dead();
     if (planned)
-        conclude();
+        mark_over();
     else
         sweep(NULL);
     return true;
 }
 
-/* Stopped, or stuck in a file system. Its lifelines do what it could not. */
+/* The keeper is stopped, or stuck in a file system. Killing it fires the lifelines, which kill the ranks. */
 static void overdue(void *context)
 {
     kill(keeper.process.pid, SIGKILL);
     agent_fault(PHASE_RUNNING, "its keeper (pid %d) did not finish in time", keeper.process.pid);
-    bury();
+    mark_dead();
     timer_start(&keeper.timer, SWEEP_STEP, sweep, context);
 }
 
@@ -114,14 +114,14 @@ static void hear(void *context, struct frame *frame)
         keeper.swept = true;
         link_close(&keeper.link);
         output_finish();
-        timer_start(&keeper.timer, REMOVAL_PATIENCE, overdue, context);
+        timer_start(&keeper.timer, REMOVAL_TIMEOUT, overdue, context);
         break;
     default:
         break;
     }
 }
 
-/* SIGCHLD tells the rest. */
+/* The keeper's end is handled at SIGCHLD, which brings its status. */
 static void hear_end(void *context, enum lane lane, const char *why)
 {
     (void)context, (void)lane, (void)why;
@@ -139,8 +139,8 @@ void keeper_link_start(const struct keeper_hooks *hooks)
         return;
     }
     agent_fault(PHASE_AGENT, "cannot start a process: %s", strerror(errno));
-    bury();
-    conclude();
+    mark_dead();
+    mark_over();
 }
 
 void keeper_link_order(struct frame *frame)
@@ -153,9 +153,9 @@ void keeper_link_order(struct frame *frame)
     link_send(&keeper.link, frame);
     if (frame->type != MSG_END || timer_running(&keeper.timer))
         return;
-    /* `pkill -STOP mpilite` stops it too. */
+    /* `pkill -STOP mpilite` stops the keeper too. */
     kill(keeper.process.pid, SIGCONT);
-    timer_start(&keeper.timer, (uint64_t)agent_self()->job->settings.grace + KILL_PATIENCE + MARGIN, overdue,
+    timer_start(&keeper.timer, (uint64_t)agent_self()->job->settings.grace + KILL_TIMEOUT + MARGIN, overdue,
                 NULL);
 }
 
@@ -168,7 +168,7 @@ void keeper_link_choose(const struct app *app)
 
 bool keeper_link_launch(uint32_t proc, const struct launch *launch)
 {
-    /* If the keeper has just died, that is the news, and it comes with SIGCHLD. */
+    /* If the keeper has just died, SIGCHLD will report that, and this rank's failure would only hide it. */
     if (!net_send_fds(keeper.process.fd_socket, launch->fds, launch->fd_count))
         return errno == EPIPE || errno == ECONNRESET;
     struct buffer body = {0};

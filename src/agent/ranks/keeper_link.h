@@ -13,14 +13,17 @@ struct keeper_hooks {
 
 /* Forks the keeper. */
 void keeper_link_start(const struct keeper_hooks *hooks);
+/* -1 once it is dead. */
 pid_t keeper_link_pid(void);
-/* Passes an order on, and sees to its acknowledgement. */
+/* Passes an order to the keeper, and calls ack_done once that has obeyed or is gone. */
 void keeper_link_order(struct frame *frame);
+/* Sets the program of the ranks that are launched next. */
 void keeper_link_choose(const struct app *app);
 /* False with errno if the descriptors cannot be passed. The caller still closes its own. */
 bool keeper_link_launch(uint32_t proc, const struct launch *launch);
-/* Shows the keeper that this agent runs. After the first, it expects one at every heartbeat. */
+/* Sends the keeper a heartbeat. After the first, it ends the ranks if they stop coming. */
 void keeper_link_beat(void);
+/* Takes a child's wait status, and returns whether that child was the keeper. */
 bool keeper_link_reaped(pid_t pid, int status);
 /* Whether the job's processes and files on this node are gone. */
 bool keeper_link_over(void);

@@ -15,21 +15,21 @@
 enum {
     CHUNK = 128 << 10,
     PIPE_SIZE = 64 << 10,
-    MOST_WIDE_PIPES = 16,    /* a user's pipes share one allowance */
-    LONGEST_LINE = 1 << 20,  /* beyond it, a line goes in pieces */
-    MOST_HELD = 4 << 20,     /* when unfinished lines take this much together, */
-    CROWDED_LINE = 16 << 10, /* lines beyond this do */
+    MOST_ENLARGED_PIPES = 16, /* the kernel limits the total size of a user's pipes */
+    LONGEST_LINE = 1 << 20,   /* a longer line is sent in pieces */
+    MOST_HELD = 4 << 20,      /* if all unfinished lines together are larger than this, */
+    CROWDED_LINE = 16 << 10,  /* then lines longer than this are sent in pieces */
     PAUSE = 40,
     LAST_READS = 32,      /* enough to empty a pty, which gives 4 KiB at a time */
     LAST_BYTES = 2 << 20, /* more than a pipe holds: an orphan that was spared may write for ever */
 };
 
-struct outlet {
-    struct outlet **owner, *next_starved;
+struct output_source {
+    struct output_source **owner, *next_waiting;
     uint32_t tag;
     int fd;
-    enum eagerness eagerness;
-    bool starved, wide;
+    enum flush_policy flush_policy;
+    bool waiting, enlarged;
     size_t after_finish;
     struct buffer held;
     struct watch watch;
@@ -37,102 +37,102 @@ struct outlet {
 };
 
 static struct {
-    size_t open, held, wide;
-    struct outlet *starved, *last_starved; /* waiting for credit, in turn */
+    size_t open, held, enlarged;
+    struct output_source *waiting, *last_waiting; /* waiting for credit, in turn */
     bool finishing;
-    struct timer feed;
+    struct timer read_waiting;
 } output;
 
-static void emit(const struct outlet *outlet, const char *bytes, size_t size)
+static void emit(const struct output_source *source, const char *bytes, size_t size)
 {
     const struct agent *self = agent_self();
     credit_spend(size);
     if (size)
-        self->up(&(struct frame){MSG_OUTPUT, self->node, outlet->tag, reader_of(bytes, size)});
+        self->up(&(struct frame){MSG_OUTPUT, self->node, source->tag, reader_of(bytes, size)});
 }
 
 static void emit_held(void *context)
 {
-    struct outlet *outlet = context;
-    timer_stop(&outlet->pause);
-    emit(outlet, outlet->held.data, outlet->held.size);
-    output.held -= outlet->held.size;
-    buffer_consume(&outlet->held, outlet->held.size);
-    if (outlet->held.capacity > CROWDED_LINE)
-        buffer_free(&outlet->held);
+    struct output_source *source = context;
+    timer_stop(&source->pause);
+    emit(source, source->held.data, source->held.size);
+    output.held -= source->held.size;
+    buffer_consume(&source->held, source->held.size);
+    if (source->held.capacity > CROWDED_LINE)
+        buffer_free(&source->held);
 }
 
-static void hold(struct outlet *outlet, const char *bytes, size_t size)
+static void hold(struct output_source *source, const char *bytes, size_t size)
 {
-    put_raw(&outlet->held, bytes, size);
+    put_raw(&source->held, bytes, size);
     output.held += size;
 }
 
-static void assemble(struct outlet *outlet, const char *bytes, size_t size)
+static void assemble(struct output_source *source, const char *bytes, size_t size)
 {
     const char *end = bytes + size,
-               *last = outlet->eagerness == EAGER_ALWAYS ? end - 1 : memrchr(bytes, '\n', size);
-    if (last && outlet->held.size) {
+               *last = source->flush_policy == FLUSH_AT_ONCE ? end - 1 : memrchr(bytes, '\n', size);
+    if (last && source->held.size) {
         const char *rest = (const char *)memchr(bytes, '\n', size) + 1;
-        hold(outlet, bytes, (size_t)(rest - bytes));
-        emit_held(outlet);
+        hold(source, bytes, (size_t)(rest - bytes));
+        emit_held(source);
         bytes = rest;
     }
     if (last) {
-        emit(outlet, bytes, (size_t)(last + 1 - bytes));
+        emit(source, bytes, (size_t)(last + 1 - bytes));
         bytes = last + 1;
     }
-    hold(outlet, bytes, (size_t)(end - bytes));
-    if (outlet->held.size >= (output.held > MOST_HELD ? CROWDED_LINE : LONGEST_LINE))
-        emit_held(outlet);
-    else if (outlet->held.size && outlet->eagerness == EAGER_PAUSE && !timer_running(&outlet->pause))
-        timer_start(&outlet->pause, PAUSE, emit_held, outlet);
+    hold(source, bytes, (size_t)(end - bytes));
+    if (source->held.size >= (output.held > MOST_HELD ? CROWDED_LINE : LONGEST_LINE))
+        emit_held(source);
+    else if (source->held.size && source->flush_policy == FLUSH_AFTER_PAUSE && !timer_running(&source->pause))
+        timer_start(&source->pause, PAUSE, emit_held, source);
 }
 
-static void close_outlet(struct outlet *outlet)
+static void close_source(struct output_source *source)
 {
-    emit_held(outlet);
-    buffer_free(&outlet->held);
-    watch_stop(&outlet->watch);
-    file_close(&outlet->fd);
-    *outlet->owner = NULL;
-    output.wide -= outlet->wide;
-    if (!outlet->starved)
-        loop_free(outlet);
+    emit_held(source);
+    buffer_free(&source->held);
+    watch_stop(&source->watch);
+    file_close(&source->fd);
+    *source->owner = NULL;
+    output.enlarged -= source->enlarged;
+    if (!source->waiting)
+        loop_free(source);
     if (!--output.open)
         agent_review();
 }
 
 /* Returns whether more may be there. */
-static bool read_outlet(struct outlet *outlet, size_t most)
+static bool read_source(struct output_source *source, size_t most)
 {
     static char chunk[CHUNK];
-    ssize_t got = read(outlet->fd, chunk, most);
+    ssize_t got = read(source->fd, chunk, most);
     if (got > 0)
-        assemble(outlet, chunk, (size_t)got);
-    if (got >= PIPE_SIZE && !outlet->wide && output.wide < MOST_WIDE_PIPES) {
-        outlet->wide = true;
-        output.wide++;
-        fcntl(outlet->fd, F_SETPIPE_SZ, CHUNK);
+        assemble(source, chunk, (size_t)got);
+    if (got >= PIPE_SIZE && !source->enlarged && output.enlarged < MOST_ENLARGED_PIPES) {
+        source->enlarged = true;
+        output.enlarged++;
+        fcntl(source->fd, F_SETPIPE_SZ, CHUNK);
     }
-    outlet->after_finish += output.finishing && got > 0 ? (size_t)got : 0;
+    source->after_finish += output.finishing && got > 0 ? (size_t)got : 0;
     bool empty = got < 0 && errno == EAGAIN;
-    if (got > 0 ? outlet->after_finish > LAST_BYTES : !empty || output.finishing)
-        close_outlet(outlet);
-    return got > 0 && outlet->fd >= 0;
+    if (got > 0 ? source->after_finish > LAST_BYTES : !empty || output.finishing)
+        close_source(source);
+    return got > 0 && source->fd >= 0;
 }
 
-static void starve(struct outlet *outlet)
+static void wait_for_credit(struct output_source *source)
 {
-    if (outlet->starved)
+    if (source->waiting)
         return;
-    watch_stop(&outlet->watch);
-    /* The rest of its line may be in the pipe. */
-    timer_stop(&outlet->pause);
-    outlet->starved = true;
-    outlet->next_starved = NULL;
-    *(output.starved ? &output.last_starved->next_starved : &output.starved) = outlet;
-    output.last_starved = outlet;
+    watch_stop(&source->watch);
+    /* The pause must not end the line, whose rest may be waiting in the pipe. */
+    timer_stop(&source->pause);
+    source->waiting = true;
+    source->next_waiting = NULL;
+    *(output.waiting ? &output.last_waiting->next_waiting : &output.waiting) = source;
+    output.last_waiting = source;
 }
 
 static size_t allowance(void)
@@ -143,38 +143,38 @@ static size_t allowance(void)
 static void ready(void *context, unsigned events)
 {
     (void)events;
-    if (credit_available() > 0 && !output.starved)
-        read_outlet(context, allowance());
+    if (credit_available() > 0 && !output.waiting)
+        read_source(context, allowance());
     else
-        starve(context);
+        wait_for_credit(context);
 }
 
-static void feed(void *context)
+static void read_waiting(void *context)
 {
     (void)context;
-    while (output.starved && credit_available() > 0) {
-        struct outlet *outlet = output.starved;
-        output.starved = outlet->next_starved;
-        outlet->starved = false;
-        if (outlet->fd < 0) {
-            loop_free(outlet);
+    while (output.waiting && credit_available() > 0) {
+        struct output_source *source = output.waiting;
+        output.waiting = source->next_waiting;
+        source->waiting = false;
+        if (source->fd < 0) {
+            loop_free(source);
             continue;
         }
-        bool more = read_outlet(outlet, allowance());
+        bool more = read_source(source, allowance());
         if (more && output.finishing)
-            starve(outlet);
-        else if (outlet->fd >= 0)
-            watch_set(&outlet->watch, outlet->fd, WATCH_READ, ready, outlet);
+            wait_for_credit(source);
+        else if (source->fd >= 0)
+            watch_set(&source->watch, source->fd, WATCH_READ, ready, source);
     }
 }
 
 void output_credit(uint32_t bytes)
 {
     credit_add(bytes);
-    /* The children first: the ranks here would leave them nothing. */
+    /* The children get credit first, because this node's own ranks would use it all. */
     if (credit_available() > 0)
         tree_return_credit();
-    timer_start(&output.feed, 0, feed, NULL);
+    timer_start(&output.read_waiting, 0, read_waiting, NULL);
 }
 
 void output_credit_without_end(void)
@@ -183,15 +183,15 @@ void output_credit_without_end(void)
     output_credit(0);
 }
 
-static void add_outlet(struct rank *rank, int stream, int fd, enum eagerness eagerness)
+static void add_source(struct rank *rank, int stream, int fd, enum flush_policy flush_policy)
 {
-    struct outlet *outlet = rank->outlets[stream] = mem_new(1, sizeof *outlet);
-    outlet->owner = &rank->outlets[stream];
-    outlet->tag = 2 * rank->proc + (uint32_t)stream;
-    outlet->fd = fd;
-    outlet->eagerness = eagerness;
+    struct output_source *source = rank->outputs[stream] = mem_new(1, sizeof *source);
+    source->owner = &rank->outputs[stream];
+    source->tag = 2 * rank->proc + (uint32_t)stream;
+    source->fd = fd;
+    source->flush_policy = flush_policy;
     fcntl(fd, F_SETFL, O_NONBLOCK);
-    watch_set(&outlet->watch, fd, WATCH_READ, ready, outlet);
+    watch_set(&source->watch, fd, WATCH_READ, ready, source);
     output.open++;
 }
 
@@ -219,25 +219,26 @@ int output_open(struct rank *rank, int stream)
         ends[0] = output_make_terminal(true, &ends[1]);
     if (ends[0] < 0 && pipe2(ends, O_CLOEXEC) < 0)
         return -1;
-    enum eagerness eagerness = job->eagerness[stream];
-    if (eagerness == EAGER_READER)
-        eagerness = job_reads_stdin(job, rank->proc) ? EAGER_PAUSE : EAGER_NEVER;
-    add_outlet(rank, stream, ends[0], eagerness == EAGER_ALWAYS && rank->proc ? EAGER_NEVER : eagerness);
+    enum flush_policy flush_policy = job->flush_policy[stream];
+    if (flush_policy == FLUSH_PROMPTS)
+        flush_policy = job_reads_stdin(job, rank->proc) ? FLUSH_AFTER_PAUSE : FLUSH_LINES;
+    add_source(rank, stream, ends[0],
+               flush_policy == FLUSH_AT_ONCE && rank->proc ? FLUSH_LINES : flush_policy);
     return ends[1];
 }
 
 void output_adopt_terminal(struct rank *rank, int master)
 {
-    add_outlet(rank, 0, master, EAGER_ALWAYS);
+    add_source(rank, 0, master, FLUSH_AT_ONCE);
 }
 
-void output_hurry(struct rank *rank)
+void output_flush_rank(struct rank *rank)
 {
     for (int stream = 0; stream < 2; stream++) {
-        struct outlet *const *outlet = &rank->outlets[stream];
-        for (int reads = 0; reads < LAST_READS && *outlet && credit_available() > -LONGEST_LINE; reads++)
-            if (!read_outlet(*outlet, CHUNK) && *outlet) {
-                emit_held(*outlet);
+        struct output_source *const *source = &rank->outputs[stream];
+        for (int reads = 0; reads < LAST_READS && *source && credit_available() > -LONGEST_LINE; reads++)
+            if (!read_source(*source, CHUNK) && *source) {
+                emit_held(*source);
                 break;
             }
     }
@@ -250,9 +251,9 @@ void output_finish(void)
     output.finishing = true;
     for (size_t i = 0; i < ranks_count(); i++)
         for (int stream = 0; stream < 2; stream++)
-            if (ranks_at(i)->outlets[stream])
-                starve(ranks_at(i)->outlets[stream]);
-    feed(NULL);
+            if (ranks_at(i)->outputs[stream])
+                wait_for_credit(ranks_at(i)->outputs[stream]);
+    read_waiting(NULL);
 }
 
 bool output_over(void)

@@ -1,8 +1,8 @@
 /*
- * The ranks' output, cut into whole lines and sent up against credit.
+ * The ranks' output, cut into whole lines and sent up as far as there is credit.
  *
- * Output from below is passed on at once, even into debt. But an agent without credit reads no rank and
- * repays no child, so all that is under way stays within the sum of the nodes' windows.
+ * Children's output is passed on at once, even without credit. But an agent without credit reads no rank and
+ * returns no credit to its children, so all that is under way stays within the sum of the nodes' windows.
  */
 #ifndef AGENT_RANKS_OUTPUT_H
 #define AGENT_RANKS_OUTPUT_H
@@ -15,10 +15,15 @@ int output_open(struct rank *rank, int stream);
 void output_adopt_terminal(struct rank *rank, int master);
 /* A new pty of the size of the user's terminal: returns the master and sets `*slave`, or -1 with errno. */
 int output_make_terminal(bool raw, int *slave);
-/* Sends what a rank has written now, ahead of the news of its failure. */
-void output_hurry(struct rank *rank);
+/*
+ * Sends what a rank has written at once, even without credit, so that it comes before the news of its
+ * failure.
+ */
+void output_flush_rank(struct rank *rank);
 
+/* Takes MSG_CREDIT. */
 void output_credit(uint32_t bytes);
+/* Nobody reads the output any more, so the ranks must not block on it. */
 void output_credit_without_end(void);
 
 /* The job's processes are gone: sends what the pipes hold, and closes them. */

@@ -16,8 +16,8 @@
 #include "common/scratch.h"
 
 enum {
-    HANDSHAKE_PATIENCE = 60 * 1000,
-    MOST_NAMELESS = 64, /* connections without a handshake, beyond one for each rank */
+    HANDSHAKE_TIMEOUT = 60 * 1000,
+    MOST_UNIDENTIFIED = 64, /* connections without a handshake, beyond one for each rank */
     MOST_UNREAD = 1 << 20,
     STALL = 30 * 1000,
     TICK = 1000,
@@ -36,7 +36,7 @@ static struct {
     uint32_t worlds, procs; /* how many so far */
     bool (*left_barrier)(uint32_t);
     struct acceptor acceptor;
-    size_t nameless;
+    size_t unidentified;
     bool stall_told;
     struct timer tick;
 } sockets;
@@ -69,7 +69,7 @@ static void disconnect(void *context)
     struct connection *connection = context;
     if (connection->rank && connection->rank->connections[connection->kind] == connection)
         connection->rank->connections[connection->kind] = NULL;
-    sockets.nameless -= !connection->rank;
+    sockets.unidentified -= !connection->rank;
     client_close(connection->client);
     timer_stop(&connection->deadline);
     stream_flush(&connection->stream);
@@ -95,7 +95,7 @@ static void hear(void *context)
     if (!connection->rank && client_proc(connection->client, &proc) &&
         (connection->rank = ranks_find(proc))) {
         connection->rank->connections[connection->kind] = connection;
-        sockets.nameless--;
+        sockets.unidentified--;
         timer_stop(&connection->deadline);
     }
     const char *protocol = connection->kind == CLIENT_PMI ? "PMI" : "PMIx";
@@ -146,18 +146,18 @@ static void accept_pmix(void *context, int fd)
     (void)context;
     /* PMIx can start programs, and any user of this host can reach the port. */
     bool stranger = net_tcp_user(fd) != geteuid();
-    if (stranger || sockets.nameless >= ranks_count() + MOST_NAMELESS) {
+    if (stranger || sockets.unidentified >= ranks_count() + MOST_UNIDENTIFIED) {
         agent_note(NOTE_VERBOSE, "refused a PMIx connection: %s",
                    stranger ? "it is another user's" : "too many have yet to name their rank");
         close(fd);
     } else {
         struct connection *connection = open_connection(fd, CLIENT_PMIX, NULL);
-        timer_start(&connection->deadline, HANDSHAKE_PATIENCE, disconnect, connection);
-        sockets.nameless++;
+        timer_start(&connection->deadline, HANDSHAKE_TIMEOUT, disconnect, connection);
+        sockets.unidentified++;
     }
 }
 
-/* `*connection` becomes NULL, at the latest here. */
+/* Serves what is left to read on a connection, and closes it, which makes `*connection` NULL. */
 static void drain(struct connection *const *connection)
 {
     enum { MOST_READS = 16 };
@@ -197,7 +197,7 @@ static void abort_job(uint32_t proc, int code, const char *text)
 {
     struct rank *rank = ranks_find(proc);
     if (rank)
-        output_hurry(rank);
+        output_flush_rank(rank);
     struct buffer body = {0};
     put_rank_exit(&body, &(struct rank_exit){EXIT_ABORT, code, .text = text});
     agent_report(MSG_EXIT, proc, &body);

@@ -23,16 +23,16 @@ static struct {
     uint32_t procs; /* in all the worlds so far */
     bool closed;
     const struct app *chosen;
-    struct timer pump, deadline;
+    struct timer start_more, deadline;
 } ranks;
 
-static void pump(void *context);
+static void start_more(void *context);
 
-static void advance(struct rank *rank, int state)
+static void set_state(struct rank *rank, int state)
 {
     if (rank->state == RANK_STARTING) {
         ranks.starting--;
-        timer_start(&ranks.pump, 0, pump, NULL);
+        timer_start(&ranks.start_more, 0, start_more, NULL);
     }
     ranks.starting += state == RANK_STARTING;
     ranks.live -= state == RANK_GONE;
@@ -43,7 +43,7 @@ void ranks_started(uint32_t proc, pid_t pid)
 {
     struct rank *rank = ranks_find(proc);
     rank->pid = pid;
-    advance(rank, RANK_RUNNING);
+    set_state(rank, RANK_RUNNING);
     struct buffer body = {0};
     put_u32(&body, (uint32_t)pid);
     agent_report(MSG_STARTED, proc, &body);
@@ -52,18 +52,21 @@ void ranks_started(uint32_t proc, pid_t pid)
 void ranks_ended(uint32_t proc, struct rank_exit exit)
 {
     struct rank *rank = ranks_find(proc);
-    /* What it said last comes first: MPI_Abort returns in some libraries, and the rank then exits with 0. */
+    /*
+     * The rank's last PMI requests come first: in some libraries MPI_Abort returns, and the rank then exits
+     * with 0.
+     */
     bool unfinished = pmi_sockets_drain(rank);
     if (unfinished && exit.kind == EXIT_CODE && !exit.code)
         exit.kind = EXIT_UNFINISHED;
     if (exit.kind != EXIT_CODE || exit.code)
-        output_hurry(rank);
+        output_flush_rank(rank);
     else if (rank->world->index && !exit.told && !service_began(pmi_sockets_service(), proc))
         agent_note(NOTE_WARNING,
                    "spawned %s exited without calling MPI_Init, so its parent may wait for ever",
                    rank->world->apps[rank->app].argv.items[0]);
     rank_stdin_close(proc);
-    advance(rank, RANK_GONE);
+    set_state(rank, RANK_GONE);
     struct buffer body = {0};
     put_rank_exit(&body, &exit);
     agent_report(MSG_EXIT, proc, &body);
@@ -104,7 +107,7 @@ static void start(struct rank *rank)
         ranks.chosen = app;
     }
     if (open_descriptors(rank, &launch) && keeper_link_launch(rank->proc, &launch)) {
-        advance(rank, RANK_STARTING);
+        set_state(rank, RANK_STARTING);
     } else {
         char *why = text_format("cannot connect its input and output: %s", strerror(errno));
         refuse(rank, why);
@@ -115,7 +118,7 @@ static void start(struct rank *rank)
     strings_free(&launch.env);
 }
 
-static void pump(void *context)
+static void start_more(void *context)
 {
     (void)context;
     while (!ranks.closed && ranks.next < ranks_count() && ranks.starting < MOST_STARTING)
@@ -190,7 +193,7 @@ void ranks_add_world(struct frame *frame)
         return;
     refuse_if_too_many(first);
     timer_start(&ranks.deadline, agent_self()->job->settings.start_timeout, too_slow, NULL);
-    pump(NULL);
+    start_more(NULL);
 }
 
 void ranks_cancel(struct reader range)

@@ -7,10 +7,11 @@
 #include "transport.h"
 
 void ranks_add_world(struct frame *frame);
-/* Those of a range of procs that have not started never will. */
+/* Takes the body of MSG_CANCEL. Those procs that are still queued will not start. */
 void ranks_cancel(struct reader range);
 void ranks_cancel_all(void);
 
+/* The keeper reports these. */
 void ranks_started(uint32_t proc, pid_t pid);
 void ranks_ended(uint32_t proc, struct rank_exit exit);
 

@@ -9,22 +9,22 @@
 #include "agent/ranks/output.h"
 #include "common/launch.h"
 
-struct inlet {
+struct stdin_target {
     uint32_t proc;
     bool terminal;
     struct stream stream;
 };
 
 static struct {
-    struct inlet **all;
+    struct stdin_target **all;
     size_t count;
     bool ended, in_line;
-    uint32_t *owed;
-    size_t owed_count;
-    struct timer settle;
+    uint32_t *unacknowledged;
+    size_t unacknowledged_count;
+    struct timer acknowledge;
 } input;
 
-static void settle(void *context)
+static void acknowledge(void *context)
 {
     (void)context;
     bool wanted = false;
@@ -33,27 +33,27 @@ static void settle(void *context)
             return;
         wanted |= !input.all[i]->stream.broken;
     }
-    for (size_t i = 0; i < input.owed_count; i++) {
+    for (size_t i = 0; i < input.unacknowledged_count; i++) {
         if (wanted)
-            agent_row(input.owed[i], NO_PROC, &(struct strings){0});
-        ack_done(input.owed[i]);
+            agent_row(input.unacknowledged[i], NO_PROC, &(struct strings){0});
+        ack_done(input.unacknowledged[i]);
     }
-    input.owed_count = 0;
+    input.unacknowledged_count = 0;
 }
 
 static void drained(void *context)
 {
-    struct inlet *inlet = context;
-    if (input.ended && !inlet->terminal)
-        stream_close(&inlet->stream);
-    timer_start(&input.settle, 0, settle, NULL);
+    struct stdin_target *target = context;
+    if (input.ended && !target->terminal)
+        stream_close(&target->stream);
+    timer_start(&input.acknowledge, 0, acknowledge, NULL);
 }
 
-static void add_inlet(uint32_t proc, int fd, bool terminal)
+static void add_target(uint32_t proc, int fd, bool terminal)
 {
-    struct inlet *inlet = *APPEND(input.all, input.count) = mem_new(1, sizeof *inlet);
-    *inlet = (struct inlet){proc, terminal, {.on_drained = drained, .context = inlet}};
-    stream_open(&inlet->stream, -1, fd);
+    struct stdin_target *target = *APPEND(input.all, input.count) = mem_new(1, sizeof *target);
+    *target = (struct stdin_target){proc, terminal, {.on_drained = drained, .context = target}};
+    stream_open(&target->stream, -1, fd);
 }
 
 int rank_stdin_open(uint32_t proc)
@@ -61,7 +61,7 @@ int rank_stdin_open(uint32_t proc)
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) < 0)
         return -1;
-    add_inlet(proc, ends[1], false);
+    add_target(proc, ends[1], false);
     return ends[0];
 }
 
@@ -74,7 +74,7 @@ bool rank_stdin_open_terminal(struct rank *rank, int *fds)
     int keys = fcntl(master, F_DUPFD_CLOEXEC, 3);
     if (keys < 0)
         return false;
-    add_inlet(rank->proc, keys, true);
+    add_target(rank->proc, keys, true);
     return (fds[FD_STDOUT] = dup(fds[FD_STDIN])) >= 0 && (fds[FD_STDERR] = dup(fds[FD_STDIN])) >= 0;
 }
 
@@ -83,7 +83,7 @@ void rank_stdin_close(uint32_t proc)
     for (size_t i = 0; i < input.count; i++)
         if (input.all[i]->proc == proc) {
             stream_close(&input.all[i]->stream);
-            timer_start(&input.settle, 0, settle, NULL);
+            timer_start(&input.acknowledge, 0, acknowledge, NULL);
         }
 }
 
@@ -96,8 +96,8 @@ void rank_stdin_write(struct frame *frame)
     for (size_t i = 0; i < input.count; i++)
         stream_write(&input.all[i]->stream, reader_of("\4\4", input.all[i]->terminal ? keys : 0),
                      frame->body);
-    *APPEND(input.owed, input.owed_count) = frame->tag;
-    timer_start(&input.settle, 0, settle, NULL);
+    *APPEND(input.unacknowledged, input.unacknowledged_count) = frame->tag;
+    timer_start(&input.acknowledge, 0, acknowledge, NULL);
 }
 
 void rank_stdin_resize(struct frame *frame)

@@ -1,6 +1,6 @@
 /*
- * The ranks' stdin. A piece is acknowledged once every reader here has taken it, which paces the front.
- * An empty row goes with that while any of them still has its stdin open.
+ * The ranks' stdin. A piece is acknowledged once every reader on this node has taken it, which paces the
+ * front. As long as a reader here has stdin open, an empty MSG_ROW goes before the acknowledgement.
  */
 #ifndef AGENT_RANKS_STDIN_H
 #define AGENT_RANKS_STDIN_H

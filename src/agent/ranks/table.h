@@ -12,16 +12,17 @@ struct rank {
     uint32_t app;
     uint32_t local, local_size; /* among its world's ranks here */
     uint32_t on_node;           /* among the ranks of all worlds here */
-    uint32_t node, nodes;       /* numbered by their lowest rank */
+    /* this node's number in the world, by lowest rank, and how many nodes the world has */
+    uint32_t node, nodes;
     enum { RANK_QUEUED, RANK_STARTING, RANK_RUNNING, RANK_GONE } state;
     pid_t pid;
-    struct outlet *outlets[2];
+    struct output_source *outputs[2];
     struct connection *connections[2]; /* by enum client_kind */
 };
 
 /* Adds a copy of `rank`, whose proc must be the highest so far. */
 void ranks_add(const struct rank *rank);
-/* In order of proc. They last as long as the process. */
+/* Ranks are in order of proc, and last as long as the process. */
 size_t ranks_count(void);
 struct rank *ranks_at(size_t index);
 /* NULL if the proc is not on this node. */

@@ -57,7 +57,7 @@ void bootstrap_script(const struct job *job, uint32_t node, struct buffer *scrip
              "fits() { [ \"$(\"$1\" --agent identity </dev/null 2>/dev/null)\" = '" IDENTITY "' ]; }; m=");
     put_quoted(script, job->binary);
     put_text(script, "; ");
-    /* Anyone may have put a file there. */
+    /* Anyone can put a file in these directories, so only one that the user owns is run. */
     for (size_t i = 0; i < COUNT(public); i++)
         if (text_starts(job->binary, public[i]))
             put_text(script, "[ -O \"$m\" ] && ");

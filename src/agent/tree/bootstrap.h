@@ -17,7 +17,10 @@ void bootstrap_script(const struct job *job, uint32_t node, struct buffer *scrip
 
 /* For an agent that was sent: opens its own binary and removes that, with its directory. */
 void bootstrap_adopt(const char *path);
-/* The binary for a CPU type as `uname -m` names it, kept for the process's life. Else `bad`, and `*error`. */
+/*
+ * The binary for a CPU type as `uname -m` names it, kept for the process's life. If there is none, the reader
+ * is `bad` and `*error` is a message to free.
+ */
 struct reader bootstrap_binary(const struct job *job, const char *machine, char **error);
 
 #endif

@@ -10,7 +10,7 @@
 #include "base/net.h"
 
 /* A login that is about to succeed leaves nothing behind if it may finish and see end of file. */
-enum { LAST_MOMENT = 250, EXIT_PATIENCE = 2000, LONE_LANE_TIMEOUTS = 4 };
+enum { LAST_LOGIN_TIMEOUT = 250, EXIT_TIMEOUT = 2000, LONE_LANE_TIMEOUTS = 4 };
 
 struct child {
     struct login login; /* first, so that a login leads to its child */
@@ -19,7 +19,7 @@ struct child {
     struct link link;
     struct link_token token;
     bool may_dial;
-    uint32_t owed; /* credit */
+    uint32_t owed; /* bytes of credit */
     struct child *next_owed;
     struct pending_acks pending_acks;
     struct timer deadline;
@@ -99,14 +99,17 @@ void tree_return_credit(void)
     }
 }
 
-static void owe(struct child *child, size_t bytes)
+static void account_for_output(struct child *child, size_t bytes)
 {
-    /* Credit goes back in lumps, which a child that has run out has always earned. */
-    uint32_t lump = agent_self()->job->window / 4;
-    bool listed = child->owed > lump;
+    /*
+     * Return credit once a quarter of a window is owed. A child without credit is owed a whole window, so
+     * this cannot deadlock.
+     */
+    uint32_t threshold = agent_self()->job->window / 4;
+    bool listed = child->owed > threshold;
     credit_spend(bytes);
     child->owed += (uint32_t)bytes;
-    if (!listed && child->owed > lump) {
+    if (!listed && child->owed > threshold) {
         child->next_owed = tree.owed;
         tree.owed = child;
     }
@@ -145,7 +148,7 @@ static void drop_routes(const struct child *child, uint32_t first, uint32_t coun
     tree.rerouted();
 }
 
-static void forget(void *context)
+static void mark_gone(void *context)
 {
     struct child *child = context;
     timer_stop(&child->deadline);
@@ -158,38 +161,43 @@ static void forget(void *context)
 }
 
 /* A child has left when its shell has exited and its keeper has let go of the link. */
-static void see_if_gone(struct child *child)
+static void check_gone(struct child *child)
 {
     const struct stream *orders = &child->link.lanes[LANE_ORDERS];
     if (child->state == CHILD_LEAVING && !child->login.pid && (!orders->open || orders->ended))
-        forget(child);
+        mark_gone(child);
 }
 
-static void let_go(struct child *child, uint32_t patience)
+static void release_child(struct child *child, uint32_t timeout)
 {
     child->state = CHILD_LEAVING;
     stop_expecting(child);
     stream_hang_up(&child->link.lanes[LANE_ORDERS]);
     stream_close(&child->link.lanes[LANE_TRAFFIC]);
-    login_dismiss(&child->login, patience);
-    timer_start(&child->deadline, patience, forget, child);
+    login_dismiss(&child->login, timeout);
+    timer_start(&child->deadline, timeout, mark_gone, child);
     pending_acks_clear(&child->pending_acks);
 }
 
-static void lose(struct child *child, struct loss loss, uint32_t patience)
+static void lose(struct child *child, struct loss loss, uint32_t timeout)
 {
     struct buffer body = {0};
     loss.count = child->count;
     put_loss(&body, &loss);
     drop_routes(child, child->node, child->count);
-    /* The loss goes first, so that nobody takes the acknowledgements for the child's own. */
+    /*
+     * MSG_LOST goes up before the child's pending acknowledgements, so that those are not taken for its own.
+     */
     agent_self()->up(&(struct frame){MSG_LOST, child->node, 0, reader_of(body.data, body.size)});
     buffer_free(&body);
-    let_go(child, patience);
+    release_child(child, timeout);
 }
 
-/* Either lane shows life. One that stays dead by itself would hang the job, so it counts in the end. */
-static void listen_for_life(struct child *child)
+/*
+ * A heartbeat on either lane shows that the child lives. But one dead lane would hang the job, so that counts
+ * as a loss after LONE_LANE_TIMEOUTS times --node-timeout.
+ */
+static void check_silence(struct child *child)
 {
     const struct job *job = agent_self()->job;
     const struct link *link = &child->link;
@@ -208,7 +216,7 @@ static void listen_for_life(struct child *child)
         loss.detail = DETAIL_KERNEL_ANSWERS;
     }
     /* Only a node that can be reached is waited for. */
-    lose(child, loss, loss.detail ? job->settings.grace + 3 * job_beat(job) + EXIT_PATIENCE : 0);
+    lose(child, loss, loss.detail ? job->settings.grace + 3 * job_beat(job) + EXIT_TIMEOUT : 0);
 }
 
 static void give_up(struct child *child, const char *why)
@@ -219,17 +227,17 @@ static void give_up(struct child *child, const char *why)
         lose(child,
              (struct loss){LOSS_CLOSED, PHASE_RUNNING, 0, (uint32_t)link_silence(&child->link), words,
                            DETAIL_NONE},
-             agent_self()->job->settings.grace + KILL_PATIENCE);
+             agent_self()->job->settings.grace + KILL_TIMEOUT);
         free(words);
         free(said);
     }
-    see_if_gone(child);
+    check_gone(child);
 }
 
 static void hear_end(void *context, enum lane lane, const char *why)
 {
     struct child *child = context;
-    /* The agent's own account may be on the other lane. */
+    /* The agent's MSG_LEAVING, with a better reason, may be waiting on the TCP lane. */
     while (lane == LANE_ORDERS && child->state == CHILD_UP && stream_read(&child->link.lanes[LANE_TRAFFIC]))
         continue;
     give_up(child, why);
@@ -247,7 +255,7 @@ static void hear(void *context, struct frame *frame)
         give_up(child, get_string(&body));
     } else if (frame->type == MSG_DONE) {
         if (child->state == CHILD_UP)
-            let_go(child, EXIT_PATIENCE);
+            release_child(child, EXIT_TIMEOUT);
     } else if (frame->type == MSG_ACK) {
         pending_acks_remove(&child->pending_acks, frame->tag);
     } else {
@@ -258,7 +266,7 @@ static void hear(void *context, struct frame *frame)
             stop_expecting(child);
         tree.relay(frame);
         if (frame->type == MSG_OUTPUT)
-            owe(child, frame->body.size);
+            account_for_output(child, frame->body.size);
     }
 }
 
@@ -268,7 +276,7 @@ static void tick(void *context)
     for (size_t i = 0; i < tree.count; i++) {
         struct child *child = tree.children[i];
         if (child->state == CHILD_UP)
-            listen_for_life(child);
+            check_silence(child);
         if (child->state == CHILD_UP)
             link_beat(&child->link);
     }
@@ -281,7 +289,7 @@ static void greeted(struct login *login, int fd)
     child->state = CHILD_UP;
     link_open(&child->link, fd, fd, hear, hear_end, child);
     if (tree.ending)
-        let_go(child, EXIT_PATIENCE);
+        release_child(child, EXIT_TIMEOUT);
 }
 
 static void failed(struct login *login, struct loss loss)
@@ -312,7 +320,7 @@ static void give_up_logins(void *context)
     (void)context;
     for (size_t i = 0; i < tree.count; i++)
         if (tree.children[i]->state == CHILD_LOGIN)
-            let_go(tree.children[i], LAST_MOMENT);
+            release_child(tree.children[i], LAST_LOGIN_TIMEOUT);
 }
 
 void tree_end(uint32_t linger)
@@ -331,7 +339,7 @@ static void queue_setup(struct child *child, const struct host *hosts)
     link_post(&child->link, MSG_SETUP, child->node, 0, &body);
 }
 
-static void add_child(uint32_t node, const struct host *hosts, uint32_t count, uint32_t patience)
+static void add_child(uint32_t node, const struct host *hosts, uint32_t count, uint32_t timeout)
 {
     const struct agent *self = agent_self();
     struct child *child = *APPEND(tree.children, tree.count) = mem_new(1, sizeof *child);
@@ -348,10 +356,10 @@ static void add_child(uint32_t node, const struct host *hosts, uint32_t count, u
     for (uint32_t i = 0; i < count; i++)
         tree.routes[node - self->node + i] = child;
     queue_setup(child, hosts);
-    login_start(&child->login, patience);
+    login_start(&child->login, timeout);
 }
 
-void tree_add(uint32_t first, const struct host *hosts, uint32_t count, uint32_t fanout, uint32_t patience)
+void tree_add(uint32_t first, const struct host *hosts, uint32_t count, uint32_t fanout, uint32_t timeout)
 {
     const struct job *job = agent_self()->job;
     if (!count)
@@ -364,7 +372,7 @@ void tree_add(uint32_t first, const struct host *hosts, uint32_t count, uint32_t
     uint32_t parts = LESSER(count, fanout);
     for (uint32_t i = 0, at = 0; i < parts; i++) {
         uint32_t size = count / parts + (i < count % parts);
-        add_child(first + at, hosts + at, size, patience);
+        add_child(first + at, hosts + at, size, timeout);
         at += size;
     }
     if (!timer_running(&tree.tick))

@@ -23,12 +23,12 @@ enum {
     PIECE = 64 << 10,
     MOST_RETRIES = 3,
     TURN = 1000, /* the longest that one retry holds up the next */
-    WARM_PATIENCE = 1500,
-    TIDY_PATIENCE = 3000, /* for the script to end its probe, or remove half a binary */
-    LATE_PATIENCE = 1000, /* likewise, where it probably hangs */
+    WARM_TIMEOUT = 1500,
+    TIDY_TIMEOUT = 3000, /* for the script to end its probe, or remove half a binary */
+    LATE_TIMEOUT = 1000, /* the same, after a login that timed out */
 };
 
-static void remember(struct login *login, struct buffer *from, size_t size)
+static void keep_words(struct login *login, struct buffer *from, size_t size)
 {
     if (size && agent_self()->job->settings.verbose)
         agent_note(NOTE_VERBOSE, "the remote shell to %s says: %.*s", login->host->name,
@@ -41,13 +41,13 @@ static void remember(struct login *login, struct buffer *from, size_t size)
 static void hear_errors(void *context)
 {
     struct login *login = context;
-    remember(login, &login->errors.in, login->errors.in.size);
+    keep_words(login, &login->errors.in, login->errors.in.size);
 }
 
 char *login_words(struct login *login)
 {
     stream_read(&login->errors);
-    remember(login, &login->talk.in, login->talk.in.size);
+    keep_words(login, &login->stdio.in, login->stdio.in.size);
     for (size_t i = 0; i < login->words.size; i++)
         login->words.data[i] = login->words.data[i] ? login->words.data[i] : ' ';
     struct strings lines = {0};
@@ -59,7 +59,7 @@ char *login_words(struct login *login)
     return buffer_take(&last);
 }
 
-static void leave_shell(void *context)
+static void abandon_shell(void *context)
 {
     login_reaped(context, 0);
 }
@@ -68,11 +68,11 @@ static void leave_shell(void *context)
 static void kill_shell(void *context)
 {
     struct login *login = context;
-    /* One that runs as another user, through sudo, is left to see end of file. */
+    /* A shell that runs as another user, through sudo, cannot be killed. It will see end of file. */
     if (login->pid && kill(-login->pid, SIGKILL) < 0 && errno == EPERM)
-        leave_shell(login);
+        abandon_shell(login);
     else if (login->pid && login->state == LOGIN_OVER) /* it may be stuck in the kernel */
-        timer_start(&login->deadline, KILL_PATIENCE, leave_shell, login);
+        timer_start(&login->deadline, KILL_TIMEOUT, abandon_shell, login);
 }
 
 static void tell_exit(void *context)
@@ -84,10 +84,10 @@ static void tell_exit(void *context)
 void login_dismiss(struct login *login, uint32_t milliseconds)
 {
     login->state = LOGIN_OVER;
-    stream_hang_up(&login->talk);
+    stream_hang_up(&login->stdio);
     timer_stop(&login->next);
     if (login->phase == PHASE_AGENT)
-        milliseconds = GREATER(milliseconds, login->late ? LATE_PATIENCE : TIDY_PATIENCE);
+        milliseconds = GREATER(milliseconds, login->late ? LATE_TIMEOUT : TIDY_TIMEOUT);
     timer_start(&login->deadline, login->pid ? milliseconds : 0, login->pid ? kill_shell : tell_exit, login);
 }
 
@@ -104,8 +104,8 @@ static void fail(struct login *login, enum loss_cause cause, char *words)
 static void send_binary(void *context)
 {
     struct login *login = context;
-    if (login->unsent.size && login->phase == PHASE_AGENT && !login->talk.broken && !login->awaits_room)
-        stream_write(&login->talk, reader_of(NULL, 0),
+    if (login->unsent.size && login->phase == PHASE_AGENT && !login->stdio.broken && !login->awaits_room)
+        stream_write(&login->stdio, reader_of(NULL, 0),
                      get_raw(&login->unsent, LESSER(login->unsent.size, PIECE)));
 }
 
@@ -121,7 +121,7 @@ static void offer_binary(struct login *login, const char *machine)
     agent_note(NOTE_VERBOSE, "sending mpilite for %s to %s", machine, login->host->name);
     char *size = text_format("%zu\n", login->unsent.size);
     login->awaits_room = true;
-    stream_write(&login->talk, reader_of(size, strlen(size)), reader_of(NULL, 0));
+    stream_write(&login->stdio, reader_of(size, strlen(size)), reader_of(NULL, 0));
     free(size);
 }
 
@@ -151,16 +151,16 @@ static void follow_mark(struct login *login, const char *mark)
         login->words.size = 0;
         timer_stop(&login->deadline);
         timer_stop(&login->next);
-        login->on_greeted(login, stream_release(&login->talk));
+        login->on_greeted(login, stream_release(&login->stdio));
     } else {
         fail(login, LOSS_REFUSED, text_format("expected " IDENTITY ", but the answer was '%s'", mark));
     }
 }
 
-static void hear_talk(void *context)
+static void hear_stdout(void *context)
 {
     struct login *login = context;
-    struct buffer *in = &login->talk.in;
+    struct buffer *in = &login->stdio.in;
     while (in->size) {
         /* This may move the bytes, so it comes before any pointer into them. */
         char *text = buffer_text(in);
@@ -175,7 +175,7 @@ static void hear_talk(void *context)
             continue;
         }
         size_t size = start ? GREATER((size_t)(start - text), 1) : in->size;
-        remember(login, in, size);
+        keep_words(login, in, size);
         if ((login->skipped += size) > MOST_SKIPPED && login->state == LOGIN_TRYING)
             fail(login, LOSS_REFUSED, text_copy("the login printed more than 1 MiB"));
     }
@@ -193,27 +193,27 @@ static void abandon_warm(void *context)
 
 static bool start_shell(struct login *login)
 {
-    int talk[2] = {-1, -1}, errors[2] = {-1, -1};
-    if (login->shell.path && socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, talk) == 0 &&
+    int stdio[2] = {-1, -1}, errors[2] = {-1, -1};
+    if (login->shell.path && socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, stdio) == 0 &&
         pipe2(errors, O_CLOEXEC) == 0)
         login->pid = spawn(&(struct spawn){.path = login->shell.path,
                                            .argv = login->shell.argv.items,
                                            .env = environ,
-                                           .stdio = {talk[1], talk[1], errors[1]}});
+                                           .stdio = {stdio[1], stdio[1], errors[1]}});
     login->pid = GREATER(login->pid, 0);
-    file_close(&talk[1]);
+    file_close(&stdio[1]);
     file_close(&errors[1]);
     if (!login->pid) {
-        file_close(&talk[0]);
+        file_close(&stdio[0]);
         file_close(&errors[0]);
         return false;
     }
-    login->talk = (struct stream){.on_input = hear_talk, .on_drained = send_binary, .context = login};
+    login->stdio = (struct stream){.on_input = hear_stdout, .on_drained = send_binary, .context = login};
     login->errors = (struct stream){.on_input = hear_errors, .context = login};
-    bootstrap_script(agent_self()->job, login->node, &login->talk.out);
-    stream_open(&login->talk, talk[0], talk[0]);
+    bootstrap_script(agent_self()->job, login->node, &login->stdio.out);
+    stream_open(&login->stdio, stdio[0], stdio[0]);
     stream_open(&login->errors, errors[0], -1);
-    stream_flush(&login->talk);
+    stream_flush(&login->stdio);
     return true;
 }
 
@@ -249,7 +249,7 @@ static void try_login(void *context)
         return;
     }
     if (login->warm)
-        timer_start(&login->next, WARM_PATIENCE, abandon_warm, login);
+        timer_start(&login->next, WARM_TIMEOUT, abandon_warm, login);
     if (agent_self()->job->settings.verbose) {
         char *command = strings_join(&login->shell.argv, " ");
         agent_note(NOTE_VERBOSE, "running %s", command);
@@ -268,7 +268,10 @@ void login_start(struct login *login, uint32_t milliseconds)
     timer_start(&login->next, 0, try_login, login);
 }
 
-/* Servers count these against the caller, so they are never tried again. A jump host's come with a drop. */
+/*
+ * Servers count refused logins against the caller, so those are never retried. A refusal by a jump host also
+ * looks like a dropped connection.
+ */
 static bool was_refused(const char *words)
 {
     return strstr(words, "denied") || strstr(words, "failed") || strstr(words, "failures") ||
@@ -312,7 +315,7 @@ static void judge_early_exit(struct login *login, int status)
 void login_reaped(struct login *login, int status)
 {
     login->pid = 0;
-    while (login->state == LOGIN_TRYING && stream_read(&login->talk))
+    while (login->state == LOGIN_TRYING && stream_read(&login->stdio))
         continue;
     /* Never wait for the end of stderr: a ControlPersist master may hold it. */
     stream_read(&login->errors);
@@ -320,6 +323,6 @@ void login_reaped(struct login *login, int status)
         judge_early_exit(login, status);
     else
         timer_start(&login->deadline, 0, tell_exit, login);
-    stream_close(&login->talk);
+    stream_close(&login->stdio);
     stream_close(&login->errors);
 }

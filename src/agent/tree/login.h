@@ -11,7 +11,10 @@
 #include "base/stream.h"
 
 struct login {
-    /* The owner sets these. Of the first two, one is called, unless the login is dismissed before. */
+    /*
+     * The owner sets the first five members. Exactly one of on_greeted and on_failed is called, unless the
+     * login is dismissed first.
+     */
     void (*on_greeted)(struct login *login, int fd);
     void (*on_failed)(struct login *login, struct loss loss);
     void (*on_exit)(struct login *login); /* of a shell that has greeted, failed or been dismissed */
@@ -22,9 +25,9 @@ struct login {
     enum phase phase;
     enum loss_detail detail;
     pid_t pid; /* 0 when there is no shell */
-    int drops; /* by a server with too many logins in progress */
+    int drops; /* how often a busy server has dropped this login */
     struct shell_command shell;
-    struct stream talk, errors;
+    struct stream stdio, errors;
     struct reader unsent; /* of the binary */
     bool warm, awaits_room, late;
     struct buffer words;
@@ -33,10 +36,13 @@ struct login {
 };
 
 void login_start(struct login *login, uint32_t milliseconds);
-/* Gives the shell so long to exit, and then kills it. One that has not greeted sees end of file. */
+/*
+ * Gives the remote shell so many milliseconds to exit, and then kills it. A script that has not yet started
+ * the agent sees end of file.
+ */
 void login_dismiss(struct login *login, uint32_t milliseconds);
 void login_reaped(struct login *login, int status);
-/* The shell's last words on one line, handed over. */
+/* The last lines that the remote shell printed, joined into one; handed over. */
 char *login_words(struct login *login);
 
 #endif

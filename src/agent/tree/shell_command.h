@@ -10,7 +10,10 @@ struct shell_command {
     char *shared; /* the socket of a connection that is kept warm, or NULL */
 };
 
-/* From now on OpenSSH keeps connections open for so long, with their sockets in this private directory. */
+/*
+ * --keep-warm: from now on OpenSSH keeps connections open for so many seconds, with their sockets in this
+ * private directory. With NULL it keeps none.
+ */
 void shell_command_keep_warm(const char *directory, uint32_t seconds);
 struct shell_command shell_command_for(const struct job *job, const struct host *host);
 void shell_command_free(struct shell_command *shell);

@@ -5,8 +5,9 @@
 #include <stdbool.h>
 
 /*
- * Asks it to take no more sessions, and to exit once those that it has are over; then removes its socket.
- * Merely removing that would let it remove its successor's later. Returns whether it was there.
+ * Asks the master to take no more sessions, and to exit once its present ones are over; then removes its
+ * socket. If the socket were merely removed, the master would later remove its successor's. Returns whether a
+ * master was listening.
  */
 bool ssh_master_retire(const char *path);
 

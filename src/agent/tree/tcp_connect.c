@@ -11,7 +11,7 @@
 #include "base/spawn.h"
 #include "base/stream.h"
 
-enum { MOST_CALLERS = 64, CALLER_PATIENCE = 5000, MOST_ADDRESSES = 16, STAGGER = 50 };
+enum { MOST_CALLERS = 64, CALLER_TIMEOUT = 5000, MOST_ADDRESSES = 16, STAGGER = 50 };
 
 struct link_token link_token_create(uint32_t node)
 {
@@ -111,7 +111,7 @@ static void accept_caller(void *context, int fd)
     drop(caller);
     *caller = (struct handshake){.owner = listener, .fd = fd};
     watch_set(&caller->watch, fd, WATCH_READ, hear_caller, caller);
-    timer_start(&caller->deadline, CALLER_PATIENCE, drop, caller);
+    timer_start(&caller->deadline, CALLER_TIMEOUT, drop, caller);
     hear_caller(caller, WATCH_READ);
 }
 

@@ -11,7 +11,7 @@
 
 #include "pmi/core/internal.h"
 
-enum mark { OUTSIDE, AWAITED, EXCUSED, ARRIVED };
+enum mark { OUTSIDE, AWAITED, NOT_AWAITED, ARRIVED };
 
 struct barrier {
     struct barrier *next;
@@ -100,7 +100,7 @@ static void count(const struct service *service, struct barrier *barrier)
                 continue;
             /* The head waits for all, also for a node that is between two parents. */
             bool ours = service->config.node == HEAD || service->hooks.below(service_node(service, proc));
-            *mark = ours && service->standings[proc] == ALIVE ? AWAITED : EXCUSED;
+            *mark = ours && service->proc_states[proc] == ALIVE ? AWAITED : NOT_AWAITED;
             barrier->awaited += *mark == AWAITED;
         }
     }
@@ -116,7 +116,7 @@ static struct barrier *find_or_create(struct service *service, struct reader des
     if (barrier)
         return barrier;
     struct reader members = members_of(description);
-    uint32_t first = NOBODY, end = 0;
+    uint32_t first = NONE, end = 0;
     do {
         struct range range = get_range(&members);
         if (!range.count || range.first < end || (uint64_t)range.first + range.count > service->proc_count)
@@ -206,10 +206,10 @@ static void release(struct service *service, struct reader description, bool lef
 
 static void conclude(struct service *service, const struct barrier *barrier)
 {
-    const uint8_t *leaver = memchr(barrier->marks, EXCUSED, barrier->span);
+    const uint8_t *leaver = memchr(barrier->marks, NOT_AWAITED, barrier->span);
     bool anybody_waits = false;
     for (struct reader arrivals = contents(&barrier->arrivals); arrivals.size && !anybody_waits;)
-        anybody_waits = service->standings[get_u32(&arrivals)] == ALIVE;
+        anybody_waits = service->proc_states[get_u32(&arrivals)] == ALIVE;
     if (!leaver || !anybody_waits ||
         service->hooks.left_barrier(barrier->first + (uint32_t)(leaver - barrier->marks)))
         release(service, contents(&barrier->description), leaver != NULL);
@@ -249,7 +249,7 @@ static void enter(const struct call *call, finisher *finish, struct buffer descr
     struct service *service = call->client->service;
     uint32_t proc = call->client->rank->proc;
     /* A rank's child may outlive it and still hold its connection. */
-    bool welcome = service->standings[proc] == ALIVE && is_member(contents(&description), proc);
+    bool welcome = service->proc_states[proc] == ALIVE && is_member(contents(&description), proc);
     struct barrier *barrier = welcome ? find_or_create(service, contents(&description)) : NULL;
     buffer_free(&description);
     if (!barrier) {
@@ -272,13 +272,13 @@ void barrier_enter_world(const struct call *call, finisher *finish)
     enter(call, finish, describe_world(call->client->rank->view->world));
 }
 
-void barriers_excuse(struct service *service, uint32_t proc)
+void barriers_proc_gone(struct service *service, uint32_t proc)
 {
     for (struct barrier *barrier = service->barriers, *next; barrier; barrier = next) {
         next = barrier->next;
         if (mark_of(barrier, proc) != AWAITED)
             continue;
-        barrier->marks[proc - barrier->first] = EXCUSED;
+        barrier->marks[proc - barrier->first] = NOT_AWAITED;
         barrier->awaited--;
         advance(service, barrier);
     }
@@ -308,11 +308,11 @@ void barriers_recount(struct service *service)
     }
 }
 
-struct reader service_stalled(struct service *service, uint64_t patience)
+struct reader service_stalled(struct service *service, uint64_t timeout)
 {
     for (const struct request *request = service->requests; request; request = request->next)
         if (request->barrier && request->call.client && request->since &&
-            service->now - request->since >= patience)
+            service->now - request->since >= timeout)
             return contents(&request->barrier->description);
     return ABSENT;
 }
@@ -320,6 +320,6 @@ struct reader service_stalled(struct service *service, uint64_t patience)
 bool service_is_missing(const struct service *service, struct reader barrier, uint32_t proc)
 {
     const struct barrier *entered = find(service, barrier);
-    return service_rank(service, proc) && service->standings[proc] == ALIVE && is_member(barrier, proc) &&
+    return service_rank(service, proc) && service->proc_states[proc] == ALIVE && is_member(barrier, proc) &&
            (!entered || mark_of(entered, proc) != ARRIVED);
 }

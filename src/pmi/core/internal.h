@@ -22,7 +22,7 @@ enum {
     MAX_NAMED = 16 << 20, /* all published names */
 };
 
-#define NOBODY UINT32_MAX
+#define NONE UINT32_MAX
 #define NOTHING reader_of(NULL, 0)
 #define ABSENT ((struct reader){"", 0, true})
 
@@ -36,7 +36,7 @@ struct view {
     const struct world *world;
     struct rank *ranks; /* those here, ascending */
     uint32_t rank_count;
-    uint32_t node_count, node_number; /* the second is this node's, by first appearance */
+    uint32_t node_count, node_number; /* node_number: of this node, as number_nodes gives it */
     char *name;                       /* the kvsname */
     char *mapping;                    /* PMI_process_mapping */
     bool broken;                      /* its PMI barrier can never pass again */
@@ -76,7 +76,7 @@ struct client {
     uint32_t interest_count;
 };
 
-enum standing { ALIVE, GONE, FAILED };
+enum proc_state { ALIVE, GONE, FAILED };
 
 struct service {
     struct service_config config;
@@ -84,11 +84,11 @@ struct service {
     /* Takes a message that this node has made. It is routed like one from a child, by dispatch.c. */
     void (*post)(struct service *service, struct reader message);
     struct view **views;
-    uint8_t *standings; /* of all procs */
+    uint8_t *proc_states; /* of all procs */
     uint32_t view_count, proc_count;
     uint32_t rank_count, live_count; /* of all worlds here */
 
-    struct request *requests; /* these two: the newest first */
+    struct request *requests; /* the newest first, as in `parked` */
     struct parked *parked;
     uint32_t tickets;
     uint64_t now;
@@ -113,7 +113,7 @@ struct view *service_view(const struct service *service, uint32_t proc);
 struct rank *service_rank(const struct service *service, uint32_t proc);
 uint32_t service_node(const struct service *service, uint32_t proc);
 /* An unknown proc is ALIVE: it is of a world that a question has overtaken. */
-enum standing service_standing(const struct service *service, uint32_t proc);
+enum proc_state service_proc_state(const struct service *service, uint32_t proc);
 /* The kvsname of a world, handed over. */
 char *pmi_world_name(const struct service *service, uint32_t index);
 
@@ -162,8 +162,8 @@ struct request {
     struct rank *rank;
     finisher *finish;
     uint32_t ticket;
-    uint32_t node;           /* that has its question, or NOBODY */
-    uint32_t target;         /* the proc whose data it fetches, or NOBODY */
+    uint32_t node;           /* that has its question, or NONE */
+    uint32_t target;         /* the proc whose data it fetches, or NONE */
     struct barrier *barrier; /* that it waits in */
     uint64_t timeout, since; /* 0 for none, and before the first tick */
     char echo[];
@@ -181,7 +181,7 @@ void request_ask(struct request *request, enum topic topic, uint32_t node, struc
 void request_finish(struct service *service, uint32_t ticket, enum outcome outcome, struct reader data);
 void requests_abandon(struct client *client);
 void requests_free(struct service *service);
-/* Starts over the fetches from one proc, or with NOBODY from all. */
+/* Starts over the fetches from one proc, or with NONE from all. */
 void requests_retry(struct service *service, uint32_t target);
 
 /* store.c */
@@ -196,7 +196,7 @@ enum space {
     SPACE_GROUP,
     SPACE_LEFTOVER,
     SPACE_WORLD,
-    SPACE_NAME, /* only to park under */
+    SPACE_NAME, /* holds no keys; look-ups of names wait under it */
 };
 
 struct reader store_get(const struct service *service, enum space space, uint32_t owner, const char *name);
@@ -233,7 +233,7 @@ enum collective { BARRIER_PMI, FENCE, CONNECT, DISCONNECT, CONSTRUCT, DESTRUCT }
 /* Sorts and merges the ranges, and writes them as barrier_enter wants its members. */
 void barrier_put_members(struct buffer *members, struct range *ranges, uint32_t count);
 /*
- * The outcome is DONE, MISSING if members left_barrier, or REFUSED if the caller cannot enter.
+ * The outcome is DONE, MISSING if members have ended without entering, or REFUSED if the caller cannot enter.
  * With the first two, the data is a u32 that no other barrier of the job gets, and never 0.
  */
 void barrier_enter(const struct call *call, finisher *finish, enum collective kind, const char *name,
@@ -241,7 +241,7 @@ void barrier_enter(const struct call *call, finisher *finish, enum collective ki
 void barrier_enter_world(const struct call *call, finisher *finish);
 void barrier_on_arrive(struct service *service, struct reader body);
 void barrier_on_release(struct service *service, struct reader body);
-void barriers_excuse(struct service *service, uint32_t proc);
+void barriers_proc_gone(struct service *service, uint32_t proc);
 void barriers_break(struct service *service, struct view *view);
 void barriers_recount(struct service *service);
 void barriers_free(struct service *service);
@@ -284,8 +284,8 @@ void spawn_from_fields(const struct call *call, finisher *finish, const struct s
 
 void leftover_files_add(struct client *client, const char *path);
 /* Those that MPICH 5 names after the client's world. */
-void leftover_files_foresee(struct client *client);
+void leftover_files_add_known(struct client *client);
 /* The one that a PMI value may name. */
-void leftover_files_notice(struct client *client, const char *value);
+void leftover_files_add_named(struct client *client, const char *value);
 
 #endif

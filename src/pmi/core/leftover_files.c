@@ -15,7 +15,7 @@ void leftover_files_add(struct client *client, const char *path)
 }
 
 /* MPICH 5 keeps these until MPI_Finalize. */
-void leftover_files_foresee(struct client *client)
+void leftover_files_add_known(struct client *client)
 {
     static const char *const segments[] = {"shm", "vci"};
     const struct view *view = client->rank->view;
@@ -28,7 +28,7 @@ void leftover_files_foresee(struct client *client)
 }
 
 /* MVAPICH, Intel MPI and older MPICH unlink a segment once all ranks here have read its path from us. */
-void leftover_files_notice(struct client *client, const char *value)
+void leftover_files_add_named(struct client *client, const char *value)
 {
     static const char *const prefixes[] = {"/dev/shm/mpich_shar_tmp", "/dev/shm/Intel_MPI_"};
     static const char plain[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_";

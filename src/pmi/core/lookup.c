@@ -20,12 +20,12 @@ struct view *service_view(const struct service *service, uint32_t proc)
 uint32_t service_node(const struct service *service, uint32_t proc)
 {
     const struct view *view = service_view(service, proc);
-    return view ? view->world->nodes[proc - view->world->first] : NOBODY;
+    return view ? view->world->nodes[proc - view->world->first] : NONE;
 }
 
-enum standing service_standing(const struct service *service, uint32_t proc)
+enum proc_state service_proc_state(const struct service *service, uint32_t proc)
 {
-    return proc < service->proc_count ? service->standings[proc] : ALIVE;
+    return proc < service->proc_count ? service->proc_states[proc] : ALIVE;
 }
 
 static int compare_rank(const void *proc, const void *element)

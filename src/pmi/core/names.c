@@ -96,7 +96,7 @@ static void take(struct service *service, const char *text, struct buffer *found
 void names_on_lookup(struct service *service, struct question *question)
 {
     /* A lost node withdraws no question, and its ranks must not take a name that is read once. */
-    if (service_standing(service, question->proc) == FAILED) {
+    if (service_proc_state(service, question->proc) == FAILED) {
         question_answer(service, question, REFUSED, NOTHING);
         return;
     }
@@ -121,12 +121,12 @@ void names_on_lookup(struct service *service, struct question *question)
     buffer_free(&found);
 }
 
-/* NULL is any name, and NOBODY any owner. */
+/* NULL is any name, and NONE any owner. */
 static bool unpublish(struct service *service, const char *text, uint32_t owner)
 {
     size_t before = service->named;
     for (struct name **at = &service->names; *at;)
-        if ((owner == NOBODY || owner == (*at)->proc) && (!text || text_equal((*at)->text, text)))
+        if ((owner == NONE || owner == (*at)->proc) && (!text || text_equal((*at)->text, text)))
             drop(service, at);
         else
             at = &(*at)->next;
@@ -136,7 +136,7 @@ static bool unpublish(struct service *service, const char *text, uint32_t owner)
 void names_on_unpublish(struct service *service, struct question *question)
 {
     struct reader *body = &question->body;
-    uint32_t owner = get_u8(body) ? NOBODY : question->proc;
+    uint32_t owner = get_u8(body) ? NONE : question->proc;
     bool found = !body->size && !body->bad;
     if (found)
         unpublish(service, NULL, owner);

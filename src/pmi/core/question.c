@@ -60,7 +60,10 @@ static void parked_drop(struct parked **at)
     free(parked);
 }
 
-/* They are set apart first, which also puts the oldest in front, for asking may park and wake others. */
+/*
+ * The woken questions are taken off the list first, oldest in front, because asking one may park or wake
+ * others.
+ */
 void questions_wake(struct service *service, enum space space, uint32_t owner, const char *name)
 {
     struct parked *woken = NULL;

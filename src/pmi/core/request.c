@@ -17,7 +17,7 @@ struct request *request_hold(const struct call *call, finisher *finish)
     request->rank = rank;
     request->finish = finish;
     request->ticket = ++service->tickets;
-    request->node = request->target = NOBODY;
+    request->node = request->target = NONE;
     request->next = service->requests;
     service->requests = request;
     rank->held += REQUEST_COST + (int64_t)call->echo.size;
@@ -64,11 +64,14 @@ void requests_free(struct service *service)
 /* The node that has the question decides, so that a name that can be read once is never lost on the way. */
 static void cancel(struct service *service, const struct request *request)
 {
-    if (request->node != NOBODY)
+    if (request->node != NONE)
         ask(service, request, TOPIC_CANCEL, NOTHING);
 }
 
-/* They stay charged to the rank until they finish, or it could pin memory by connecting again and again. */
+/*
+ * The requests of a closed client stay charged to its rank until they finish. Otherwise the rank could pin
+ * memory by connecting again and again.
+ */
 void requests_abandon(struct client *client)
 {
     for (struct request *request = client->service->requests, *next; request; request = next) {
@@ -84,7 +87,7 @@ void requests_retry(struct service *service, uint32_t target)
 {
     for (struct request *request = service->requests, *next; request; request = next) {
         next = request->next;
-        if (request->target != NOBODY && (target == NOBODY || target == request->target))
+        if (request->target != NONE && (target == NONE || target == request->target))
             request_finish(service, request->ticket, TRY_AGAIN, NOTHING);
     }
 }

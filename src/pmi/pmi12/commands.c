@@ -65,7 +65,7 @@ static void reply_value(const struct call *call, const char *name, const char *v
         reply(call, "rc=1 msg=not_found");
     else if (!*value)
         reply(call, "found=FALSE;%s", port ? "rc=1;errmsg=not found" : "rc=0");
-    else if (port) /* MVAPICH reads the one, and Slurm's client the other */
+    else if (port) /* MVAPICH and Slurm's client read different keys */
         reply(call, "port=%s;value=%s;found=TRUE;rc=0", quoted, quoted);
     else
         reply(call, "found=TRUE;value=%s;rc=0", quoted);
@@ -76,10 +76,10 @@ static void reply_value(const struct call *call, const char *name, const char *v
 static void begin(struct client *client)
 {
     client->rank->began = client->rank->unfinished[CLIENT_PMI] = true;
-    leftover_files_foresee(client);
+    leftover_files_add_known(client);
 }
 
-/* It comes again for each MPI session, and for each program that a script runs. */
+/* An init comes again for each MPI session, and for each program that a script runs. */
 static void serve_init(const struct call *call, const struct strings *fields)
 {
     bool second = text_equal(field(fields, "pmi_version"), "2");
@@ -140,7 +140,7 @@ static void serve_fact(const struct call *call, const struct strings *fields)
 static void put(const struct call *call, enum space space, const char *key, const char *value)
 {
     struct client *client = call->client;
-    leftover_files_notice(client, value);
+    leftover_files_add_named(client, value);
     store_put(client, space, client->rank->view->world->index, key, reader_of(value, strlen(value)));
     finish(call, client->error ? REFUSED : DONE, NOTHING);
 }
@@ -188,7 +188,7 @@ static void serve_node_attribute(const struct call *call, const struct strings *
 {
     const struct rank *rank = call->client->rank;
     uint32_t world = rank->view->world->index;
-    /* They are read without a barrier, so each program of a script has its own. */
+    /* Node attributes are read without a barrier, so each program that a script runs has its own. */
     char *name = text_format("%u %s", rank->pmi_runs, field(fields, "key"));
     if (text_equal(field(fields, "cmd"), "info-putnodeattr"))
         put(call, SPACE_ATTRIBUTE, name, field(fields, "value"));

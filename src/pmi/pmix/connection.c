@@ -7,7 +7,7 @@
 enum {
     HEADER_SIZE = 12, /* index, tag and length */
     FIRST_REQUEST_TAG = 100,
-    WORLD_PATIENCE = 10000,
+    WORLD_TIMEOUT = 10000,
 };
 
 void pmix_send(const struct client *client, uint32_t tag, struct reader body)
@@ -114,13 +114,13 @@ const struct view *pmix_world(const struct call *call, const char *namespace)
     uint32_t index = pmix_world_index(service, namespace);
     if (index < service->view_count)
         return service->views[index];
-    if (index == NOBODY) {
+    if (index == NONE) {
         pmix_reply(call, PMIX_NOT_FOUND, NULL);
         return NULL;
     }
     /* A rank can hear of a spawned world through MPI before its node does through the tree. */
     struct request *request = request_hold(call, finish_world);
-    request->timeout = WORLD_PATIENCE;
+    request->timeout = WORLD_TIMEOUT;
     store_await(request, SPACE_WORLD, index, "");
     return NULL;
 }
@@ -174,7 +174,7 @@ static const char *admit(struct client *client, struct reader hello)
         return "a PMIx client is not of this job";
     const struct world *world = service->views[index]->world;
     struct rank *rank = number < world->size ? service_rank(service, world->first + number) : NULL;
-    if (!rank || service->standings[rank->proc] != ALIVE)
+    if (!rank || service->proc_states[rank->proc] != ALIVE)
         return "a PMIx client names a rank that does not run on this node";
     if (rank->pmix)
         return "a PMIx client names a rank that is connected already";

@@ -56,7 +56,7 @@ void pmix_on_fetch(struct service *service, struct question *question)
     struct reader blob = store_get(service, space, proc, "");
     if (!blob.bad && run_of(blob) >= run)
         question_answer(service, question, DONE, blob);
-    else if (wait && service_standing(service, proc) == ALIVE)
+    else if (wait && service_proc_state(service, proc) == ALIVE)
         question_park(service, question, space, proc, "");
     else
         question_answer(service, question, MISSING, NOTHING);
@@ -109,7 +109,7 @@ void pmix_get(const struct call *call, struct reader *body)
     uint32_t proc = view->world->first + number, node = view->world->nodes[number];
     /* Until a barrier has brought the new blobs, those of a script's last program are still about. */
     uint32_t run = view == client->rank->view && !client->fenced ? client->rank->pmix_runs : 1;
-    bool near = node == service->config.node, failed = service->standings[proc] == FAILED;
+    bool near = node == service->config.node, failed = service->proc_states[proc] == FAILED;
     struct reader blob = store_get(service, near ? SPACE_NEAR : SPACE_BLOB, proc, "");
     /* A copy that lacks the key may be older than its owner's last commit. */
     if (run_of(blob) >= run &&
@@ -123,7 +123,7 @@ void pmix_get(const struct call *call, struct reader *body)
         put_u32(&fetch, run);
         put_u8(&fetch, !options.immediate && proc != client->rank->proc);
         struct request *request = request_hold(call, finish_fetch);
-        request->target = near ? NOBODY : proc;
+        request->target = near ? NONE : proc;
         request->timeout = options.timeout;
         request_ask(request, TOPIC_FETCH, node, &fetch);
     }

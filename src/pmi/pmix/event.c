@@ -45,7 +45,7 @@ static void offer(const struct client *client, const struct event *event)
     struct interest *interest = interest_in(client, event->code);
     uint32_t proc = client->rank->proc;
     if (!interest || !interest->active || interest->seen >= event->serial || proc == event->source ||
-        proc >= event->audience || client->service->standings[proc] != ALIVE)
+        proc >= event->audience || client->service->proc_states[proc] != ALIVE)
         return;
     interest->seen = event->serial;
     const struct view *view = service_view(client->service, event->source);
@@ -90,7 +90,7 @@ void pmix_announce_failure(struct service *service, uint32_t proc)
     pack_list(&infos, 1);
     pmix_put_namespace(pack_info(&infos, "pmix.evproc", TYPE_PROC), service, world->index);
     put_u32(&infos, proc - world->first);
-    announce(service, (uint32_t)PMIX_PROC_ABORTED, NOBODY, contents(&infos));
+    announce(service, (uint32_t)PMIX_PROC_ABORTED, NONE, contents(&infos));
     buffer_free(&infos);
 }
 

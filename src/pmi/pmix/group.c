@@ -1,6 +1,6 @@
 /*
- * The PMIx collectives. Their options are not read: none changes what we do, and libpmix 6.1 cuts one
- * short in a connect. Deserters count as having come, so that the survivors' MPI_Finalize returns.
+ * The PMIx collectives. Their options are not read: none changes what we do, and libpmix 6.1 cuts one short
+ * in a connect. Ranks that have ended count as having entered, so that MPI_Finalize returns for the others.
  */
 #include <stdlib.h>
 #include <string.h>

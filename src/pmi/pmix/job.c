@@ -14,12 +14,12 @@ void pmix_put_namespace(struct buffer *buffer, const struct service *service, ui
 uint32_t pmix_world_index(const struct service *service, const char *namespace)
 {
     if (!text_starts(namespace, PMIX_PREFIX) || strlen(namespace) <= strlen(PMIX_PREFIX) + SECRET_SIZE)
-        return NOBODY;
+        return NONE;
     const char *secret = namespace + strlen(PMIX_PREFIX);
     uint32_t number;
     if (!text_same_secret(secret, service->config.secret, SECRET_SIZE) || secret[SECRET_SIZE] != '@' ||
         !text_number(secret + SECRET_SIZE + 1, 1, MAX_RANKS, &number))
-        return NOBODY;
+        return NONE;
     return number - 1;
 }
 

@@ -124,7 +124,7 @@ const struct view *pmix_world(const struct call *call, const char *namespace);
 /* job.c */
 
 void pmix_put_namespace(struct buffer *buffer, const struct service *service, uint32_t world);
-/* The index in one of our namespaces, or NOBODY. */
+/* The index in one of our namespaces, or NONE. */
 uint32_t pmix_world_index(const struct service *service, const char *namespace);
 void pmix_put_job(struct buffer *buffer, const struct service *service, const struct view *view);
 
