@@ -45,8 +45,8 @@ static void make_plan(struct plan *plan)
     *APPEND(plan->apps, plan->app_count) = make_app(size);
 
     struct settings *settings = &plan->settings;
-    *settings =
-        (struct settings){GRACE, NODE_TIMEOUT, START_TIMEOUT, .fanout = chance(75) ? 1 + pick(3) : MAX_HOSTS};
+    *settings = (struct settings){chance(70) ? 3000 : 60000, NODE_TIMEOUT, START_TIMEOUT,
+                                  .fanout = chance(75) ? 1 + pick(3) : MAX_HOSTS};
     settings->on_failure = pick(3);
     settings->link = chance(70) ? LINK_AUTO : chance(50) ? LINK_SSH : LINK_TCP;
     settings->verbose = chance(3);
@@ -209,7 +209,7 @@ static void front_hears(const struct effect *effect)
         after(front.hurried || chance(80) ? delay() : HOUR, front_drains, 0);
     } else if (effect->message == MSG_FRONT_HURRY) {
         front.hurried = true;
-        after(GRACE, front_drains, 0);
+        after(sim.plan.settings.grace, front_drains, 0);
     }
     for (uint32_t i = 0; effect->message == MSG_FRONT_WANT_STDIN && i < effect->tag && front.stdin_left;
          i++) {

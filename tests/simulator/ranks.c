@@ -165,9 +165,10 @@ static void end_rank(uint32_t proc, int number, bool job_ends)
         report_exit(proc, (struct rank_exit){EXIT_UNSTARTED, STATUS_LOST, .text = "cancelled"});
     } else if (rank->state == RANK_RUNNING && job_ends && chance(sim.trouble / 10)) {
         rank->state = RANK_DYING;
-        after(GRACE, outlives_kill, proc);
+        after(sim.plan.settings.grace, outlives_kill, proc);
     } else if (rank->state == RANK_RUNNING) {
-        die(proc, stubborn || number == SIGKILL ? killed : handled, stubborn ? GRACE : delay());
+        die(proc, stubborn || number == SIGKILL ? killed : handled,
+            stubborn ? sim.plan.settings.grace : delay());
     }
 }
 

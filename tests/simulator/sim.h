@@ -15,7 +15,7 @@
 
 enum { MOST_HOSTS = 8, MOST_NODES = MOST_HOSTS + 1, MOST_PROCS = 32, MOST_TAGS = 64, MOST_BACKLOG = 96 };
 /* Milliseconds. No message is slower than SLOWEST, which is less than a heartbeat. */
-enum { SLOWEST = 900, GRACE = 3000, NODE_TIMEOUT = 15000, START_TIMEOUT = 30000, HOUR = 3600 * 1000 };
+enum { SLOWEST = 900, NODE_TIMEOUT = 15000, START_TIMEOUT = 30000, HOUR = 3600 * 1000 };
 
 /* An order, with the numbers from its body. */
 struct order {
