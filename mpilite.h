@@ -78,11 +78,14 @@ enum message {
     /* Between an agent and its keeper; see keeper/main.h. */
     MSG_KEEPER_PROGRAM,
     MSG_KEEPER_RANK,
+    MSG_KEEPER_READY,
+    MSG_KEEPER_FILE,
     MSG_KEEPER_SWEPT,
     /* Between the front and the head's agent; see plan/attempt.h. */
     MSG_FRONT_END,
     MSG_FRONT_STOPPED,
     MSG_FRONT_DRAINED,
+    MSG_FRONT_LOG,
     MSG_FRONT_SAY,
     MSG_FRONT_PRINT,
     MSG_FRONT_PROGRESS,
@@ -91,6 +94,8 @@ enum message {
     MSG_FRONT_HURRY,
     MSG_FRONT_DRAIN,
     MSG_FRONT_OUTCOME,
+    /* Between a process and its helper, which gives the node, the tag and the body their meaning. */
+    MSG_HELPER,
     MSG_COUNT
 };
 
@@ -146,6 +151,7 @@ struct host {
 
 enum on_failure { FAILURE_ABORT, FAILURE_CONTINUE, FAILURE_RESTART };
 enum link_mode { LINK_AUTO, LINK_SSH, LINK_TCP };
+enum pty_mode { PTY_AUTO, PTY_ALWAYS, PTY_NEVER };
 enum shell_kind { SHELL_COMMAND, SHELL_FORK, SHELL_SLURM };
 enum bind_unit { BIND_NONE, BIND_HWTHREAD, BIND_CORE, BIND_SOCKET, BIND_NUMA };
 
@@ -163,6 +169,8 @@ struct settings {
     enum bind_unit bind;
     uint32_t bind_width; /* units for each rank, 1 or more */
     bool report_bindings;
+
+    enum pty_mode pty; /* --pty and --no-pty: whether a rank's stdout is a terminal */
 
     struct range *readers; /* the ranks that get stdin */
     uint32_t reader_count;

@@ -52,6 +52,7 @@ static void put_settings(struct buffer *buffer, const struct settings *settings)
     put_u8(buffer, settings->keep_orphans);
     put_u8(buffer, settings->tty);
     put_u8(buffer, settings->name_hosts);
+    put_u8(buffer, settings->pty);
 }
 
 static void get_settings(struct reader *reader, struct settings *settings)
@@ -79,6 +80,7 @@ static void get_settings(struct reader *reader, struct settings *settings)
     settings->keep_orphans = get_u8(reader);
     settings->tty = get_u8(reader);
     settings->name_hosts = get_u8(reader);
+    settings->pty = get_choice(reader, PTY_NEVER);
     reader->bad |= !settings->fanout || !settings->bind_width;
 }
 
