@@ -18,6 +18,9 @@ static void route(struct service *service, struct reader message, bool from_pare
         [TOPIC_PUBLISH] = names_on_publish,
         [TOPIC_LOOKUP] = names_on_lookup,
         [TOPIC_UNPUBLISH] = names_on_unpublish,
+        [TOPIC_BEGUN] = attendance_on_begun,
+        [TOPIC_SKIPPED] = attendance_on_skipped,
+        [TOPIC_LAST_BLOB] = attendance_on_last_blob,
     };
     struct question question = {.message = message, .body = message};
     uint8_t topic = get_u8(&question.body);
@@ -27,7 +30,7 @@ static void route(struct service *service, struct reader message, bool from_pare
     question.ticket = get_u32(&question.body);
     if (question.body.bad || topic >= TOPIC_COUNT || !handlers[topic] || node > MAX_HOSTS)
         return;
-    if (node == service->config.node)
+    if (node == service->config.node || (topic == TOPIC_FETCH && pmix_head_answers(service, &question)))
         handlers[topic](service, &question);
     else if (service->hooks.below(node))
         service->hooks.send_down(node, message);

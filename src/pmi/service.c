@@ -23,6 +23,7 @@ static void view_free(struct view *view)
     free(view->ranks);
     free(view->name);
     free(view->mapping);
+    free(view->skipped);
     free(view);
 }
 
@@ -112,12 +113,14 @@ void service_gone(struct service *service, uint32_t proc)
 {
     if (proc >= service->proc_count || service->proc_states[proc] != ALIVE)
         return;
+    service_leaving(service, proc);
     service->proc_states[proc] = GONE;
     if (service_rank(service, proc)) {
         service->live_count--;
         questions_wake(service, SPACE_NEAR, proc, "");
         questions_wake(service, SPACE_FAR, proc, "");
     }
+    attendance_judge(service, proc);
     barriers_proc_gone(service, proc);
 }
 

@@ -40,7 +40,8 @@ struct service_hooks {
     /* A rank here asks for a new world. The request is borrowed; service_spawned brings the answer. */
     void (*spawn)(uint32_t ticket, const struct spawn_request *request);
     /*
-     * On the head: `proc` is gone without having entered a barrier that others wait in.
+     * On the head: `proc` is gone without having entered a barrier that others wait in, or without having
+     * begun MPI as another rank of its world has. It may be called again for the same proc.
      * Returns true to release them (PMI reports a failure, PMIx success), false if the job ends instead.
      */
     bool (*left_barrier)(uint32_t proc);
@@ -98,6 +99,8 @@ void service_from_parent(struct service *service, struct reader message);
 void service_from_child(struct service *service, struct reader message);
 /* `world` is the new world's index, or 0 if the spawn failed. */
 void service_spawned(struct service *service, uint32_t ticket, uint32_t world);
+/* A rank here has ended, and its connections are closed. Call it before the news of that leaves the node. */
+void service_leaving(struct service *service, uint32_t proc);
 /* A proc has ended. Told on its node and on each one above it, after all that it sent. May be repeated. */
 void service_gone(struct service *service, uint32_t proc);
 /* With `tolerant`: a proc has failed. Told on every node; it is also gone. */

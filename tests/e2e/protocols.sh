@@ -54,6 +54,38 @@ test_open_mpi_rank_that_leaves_early() { # kills
     expect_clean
 }
 
+# As MPICH 5 does, rank 0 begins and then waits where mpilite cannot see it. Rank 1 exits with $2, first or last.
+SKIPPER='await() { until grep -qs "$1" events; do sleep 0.02; done; }
+    if [[ $PMI_RANK == 1 ]]; then [[ $1 == first ]] || until [[ -e begun ]]; do sleep 0.02; done; exit "$2"; fi
+    [[ $1 == last ]] || await \"exit\"
+    echo cmd=init pmi_version=1 >&"$PMI_FD"; read -r <&"$PMI_FD"; touch begun
+    until [[ -e go ]]; do sleep 0.02; done
+    echo cmd=finalize >&"$PMI_FD"; read -r <&"$PMI_FD"; echo finished'
+
+test_rank_that_never_begins() { # kills each=first,last
+    local hosts
+    for hosts in localhost:2 n1:2 n1,n2 n1,localhost; do
+        rm -f begun events
+        run mpilite --timeout 10 --events events --fanout 1 -host "$hosts" bash -c "$SKIPPER" - "$1" 0
+        expect_status 1
+        expect_message '^mpilite: rank 1 on .*MPI_Init'
+    done
+    rm -f begun
+    run mpilite --timeout 10 --events events -host n1,n2 bash -c "$SKIPPER" - last 7
+    expect_status 7
+    expect_message 'rank 1 on n2 exited with status 7'
+}
+
+test_rank_that_never_begins_under_continue() { # each=first,last
+    start mpilite --on-failure continue --events events -host n1,n2 bash -c "$SKIPPER" - "$1" 0
+    wait_for 10 test -s "$JOB_ERR"
+    touch go
+    finish
+    expect_status 1
+    expect_stdout finished
+    expect_message '^mpilite: rank 1 on n2 .*MPI_Init'
+}
+
 # As MVAPICH sends its internal errors.
 test_abort_with_a_message_of_many_lines() {
     printf '%s\n' 'cmd=abort exitcode=7 message=error stack:' 'MPI_Send(count=1) failed' >request

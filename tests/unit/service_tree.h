@@ -226,6 +226,8 @@ static inline uint32_t tree_node_of(uint32_t proc)
 
 static inline void tree_gone(uint32_t proc)
 {
+    service_leaving(service_of(tree_node_of(proc)), proc);
+    tree_deliver();
     for (uint32_t node = tree_node_of(proc);; node = tree.vertices[node].parent) {
         service_gone(service_of(node), proc);
         tree_deliver();

@@ -133,6 +133,28 @@ START_TEST(a_deserter_is_reported_once_and_only_if_others_wait)
 }
 END_TEST
 
+#define INIT "cmd=init pmi_version=1 pmi_subversion=1\n"
+
+/* Rank 0 begins. The bits of _i choose the order, and the node of the rank that does not. */
+START_TEST(ending_without_init_fails_once_another_has_begun)
+{
+    static const char *const layouts[] = {"000", "022", "302", "333"};
+    begin(layouts[_i / 2], true);
+    start(tree_layout("3"));
+    tree_gone(3);
+    if (_i % 2)
+        tree_gone(1);
+    TOLD("");
+    peer_ask(ranks[0], INIT);
+    tree_gone(1);
+    peer_ask(ranks[2], INIT);
+    tree_gone(2);
+    tree_gone(0);
+    const char *told = strstr(tree_told(), "left_barrier");
+    ck_assert(told && text_starts(told, "left_barrier 1 on 0\n") && !strstr(told + 1, "left_barrier"));
+}
+END_TEST
+
 START_TEST(a_failure_breaks_its_world_at_once_and_no_other)
 {
     begin("1223", true);
@@ -233,6 +255,7 @@ int main(void)
     tcase_add_test(tests, many_keys_travel_in_pieces_and_only_once);
     tcase_add_test(tests, random_orders_and_deaths);
     tcase_add_loop_test(tests, a_deserter_is_reported_once_and_only_if_others_wait, 0, 3);
+    tcase_add_loop_test(tests, ending_without_init_fails_once_another_has_begun, 0, 8);
     tcase_add_test(tests, a_failure_breaks_its_world_at_once_and_no_other);
     tcase_add_test(tests, news_of_a_failure_may_overtake_a_release);
     tcase_add_test(tests, the_head_takes_over_a_node);

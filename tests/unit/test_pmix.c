@@ -346,6 +346,20 @@ START_TEST(a_get_waits_for_the_commit_or_the_end)
 }
 END_TEST
 
+START_TEST(the_blob_of_an_ended_rank_outlives_its_node)
+{
+    begin("3320");
+    CALL(ranks[0], COMMIT("aaaa", "6b00"), OK);
+    tree_gone(0);
+    tree_gone(1);
+    tree.vertices[3].cut = true;
+    for (uint32_t asker = 2; asker < 4; asker++) {
+        CALL(ranks[asker], GET(0, "[0", "k"), BLOB(0, "6b00"));
+        CALL(ranks[asker], GET(1, "[0", "k"), NOT_FOUND);
+    }
+}
+END_TEST
+
 START_TEST(a_fetch_may_overtake_its_world)
 {
     tree_create(4, 2, false);
@@ -542,6 +556,7 @@ int main(void)
     tcase_add_test(tests, environment);
     tcase_add_test(tests, a_fence_spreads_the_blobs);
     tcase_add_loop_test(tests, a_get_waits_for_the_commit_or_the_end, 0, 5);
+    tcase_add_test(tests, the_blob_of_an_ended_rank_outlives_its_node);
     tcase_add_test(tests, a_fetch_may_overtake_its_world);
     tcase_add_test(tests, a_second_program_does_not_read_the_first_ones_blobs);
     tcase_add_test(tests, fences_are_known_by_their_set_of_members);

@@ -175,6 +175,7 @@ bool pmi_sockets_drain(struct rank *rank)
     for (int kind = CLIENT_PMI; kind <= CLIENT_PMIX; kind++)
         if (rank->connections[kind])
             drain(&rank->connections[kind]);
+    service_leaving(sockets.service, rank->proc);
     return service_unfinished(sockets.service, rank->proc);
 }
 

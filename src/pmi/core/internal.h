@@ -40,6 +40,8 @@ struct view {
     char *name;                       /* the kvsname */
     char *mapping;                    /* PMI_process_mapping */
     bool broken;                      /* its PMI barrier can never pass again */
+    bool begun;                       /* a rank of it has begun MPI: here, or for the head anywhere */
+    bool *skipped; /* on the head: by rank, whether it ended without beginning and is yet to be judged */
 };
 
 struct rank {
@@ -47,7 +49,7 @@ struct rank {
     uint32_t proc, number, appnum;
     uint32_t node_rank; /* among the ranks of all worlds here */
     char *cpus, *locality;
-    bool began;
+    bool began, left;
     bool unfinished[2]; /* by client_kind */
     /* A script may run several MPI programs in turn, and one must not read what the last one left. */
     uint32_t pmi_runs, pmix_runs;
@@ -142,6 +144,9 @@ enum topic {
     TOPIC_PUBLISH,
     TOPIC_LOOKUP,
     TOPIC_UNPUBLISH,
+    TOPIC_BEGUN,
+    TOPIC_SKIPPED,
+    TOPIC_LAST_BLOB,
     TOPIC_COUNT
 };
 
@@ -191,7 +196,7 @@ enum space {
     SPACE_KEY,  /* PMI, by world */
     SPACE_BLOB, /* PMIx, by proc: a copy of SPACE_FAR */
     SPACE_NEAR, /* what a proc here committed for this node */
-    SPACE_FAR,  /* and for the others */
+    SPACE_FAR,  /* and for the others; the head also has that of each proc that has ended */
     SPACE_ATTRIBUTE,
     SPACE_GROUP,
     SPACE_LEFTOVER,
@@ -245,6 +250,16 @@ void barriers_proc_gone(struct service *service, uint32_t proc);
 void barriers_break(struct service *service, struct view *view);
 void barriers_recount(struct service *service);
 void barriers_free(struct service *service);
+
+/* attendance.c */
+
+/* The client's MPI library has begun to start. */
+void attendance_begin(const struct client *client);
+/* Calls the hook `left_barrier` if this known proc has ended without beginning, in a world that has begun. */
+void attendance_judge(struct service *service, uint32_t proc);
+void attendance_on_begun(struct service *service, struct question *question);
+void attendance_on_skipped(struct service *service, struct question *question);
+void attendance_on_last_blob(struct service *service, struct question *question);
 
 /* names.c: it tells the bodies of these questions */
 

@@ -77,6 +77,7 @@ static void begin(struct client *client)
 {
     client->rank->began = client->rank->unfinished[CLIENT_PMI] = true;
     leftover_files_add_known(client);
+    attendance_begin(client);
 }
 
 /* An init comes again for each MPI session, and for each program that a script runs. */

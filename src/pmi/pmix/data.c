@@ -47,12 +47,19 @@ static uint32_t run_of(struct reader blob)
     return get_u32(&blob);
 }
 
+/* The node of a proc that has ended may be lost, and nothing would tell the asker so. */
+bool pmix_head_answers(const struct service *service, const struct question *fetch)
+{
+    struct reader body = fetch->body;
+    return service->config.node == HEAD && service_proc_state(service, get_u32(&body)) != ALIVE;
+}
+
 /* The body: the proc, the earliest run that will do, and whether to wait for it. */
 void pmix_on_fetch(struct service *service, struct question *question)
 {
     uint32_t proc = get_u32(&question->body), run = get_u32(&question->body);
     bool wait = get_u8(&question->body);
-    enum space space = question->node == service->config.node ? SPACE_NEAR : SPACE_FAR;
+    enum space space = question->node == service_node(service, proc) ? SPACE_NEAR : SPACE_FAR;
     struct reader blob = store_get(service, space, proc, "");
     if (!blob.bad && run_of(blob) >= run)
         question_answer(service, question, DONE, blob);

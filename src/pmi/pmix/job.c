@@ -103,12 +103,13 @@ void pmix_put_job(struct buffer *buffer, const struct service *service, const st
         put_rank(buffer, service, &view->ranks[i]);
 }
 
-/* The one reply without a status. */
+/* The first request of PMIx_Init, and the one reply without a status. */
 void pmix_job_info(const struct call *call, struct reader *body)
 {
     const struct service *service = call->client->service;
     const struct rank *rank = call->client->rank;
     (void)body;
+    attendance_begin(call->client);
     for (int own = 0; own < 2 && *service->config.scratch; own++) {
         char *path = directory(service, rank->view, own ? rank : NULL);
         service->hooks.make_directory(path);

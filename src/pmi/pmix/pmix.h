@@ -137,6 +137,8 @@ pmix_handler pmix_notify, pmix_register_events, pmix_deregister_events; /* event
 
 /* For service.c and dispatch.c. The first is the engine of a new connection. */
 size_t pmix_handshake(struct client *client, struct reader input);
+/* Whether this node answers a fetch that is addressed to another. */
+bool pmix_head_answers(const struct service *service, const struct question *fetch);
 void pmix_on_fetch(struct service *service, struct question *question);
 void pmix_on_event(struct service *service, struct reader body);
 void pmix_announce_failure(struct service *service, uint32_t proc);
