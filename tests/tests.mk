@@ -116,7 +116,7 @@ lint-layers: $(OBJECTS)
 	tests/layers $(BUILD)
 
 lint-tidy/%:
-	clang-tidy --quiet $* -- $(LANGUAGE) $(MPICH_HEADERS) -fno-caret-diagnostics
+	clang-tidy --quiet $* -- $(LANGUAGE) $(MPICH_HEADERS) $(PMIX_HEADERS) -fno-caret-diagnostics
 
 .PRECIOUS: $(BUILD)/fuzz_%
 .PHONY: setup setup-all test test-unit run-units test-e2e test-cluster test-programs test-sanitize soak bench fuzz lint \

@@ -1,5 +1,6 @@
 /* Takes each message between services to its handler here, or one edge further towards its node. */
 #include "pmi/pmix/pmix.h"
+#include "pmi/retire.h"
 
 static void on_answer(struct service *service, struct question *question)
 {
@@ -21,6 +22,9 @@ static void route(struct service *service, struct reader message, bool from_pare
         [TOPIC_BEGUN] = attendance_on_begun,
         [TOPIC_SKIPPED] = attendance_on_skipped,
         [TOPIC_LAST_BLOB] = attendance_on_last_blob,
+        [TOPIC_NOTIFY] = event_flow_on_notify,
+        [TOPIC_EVENT] = event_flow_on_event,
+        [TOPIC_EVENTS_READ] = event_flow_on_read,
     };
     struct question question = {.message = message, .body = message};
     uint8_t topic = get_u8(&question.body);
@@ -53,8 +57,8 @@ void service_from_parent(struct service *service, struct reader message)
         store_absorb(service, body, false);
     else if (topic == TOPIC_RELEASE)
         barrier_on_release(service, body);
-    else if (topic == TOPIC_EVENT)
-        pmix_on_event(service, body);
+    else if (topic == TOPIC_RETIRE)
+        retire_on_message(service, body);
     else if (topic == TOPIC_REROUTED)
         requests_retry(service, NONE);
 }
@@ -67,12 +71,8 @@ void service_from_child(struct service *service, struct reader message)
         store_absorb(service, body, true);
     else if (topic == TOPIC_ARRIVE)
         barrier_on_arrive(service, body);
-    else if (topic != TOPIC_EVENT)
-        route(service, message, false);
-    else if (service->config.node != HEAD)
-        service->hooks.send_up(message);
     else
-        service_from_parent(service, message);
+        route(service, message, false);
 }
 
 void service_rerouted(struct service *service)
@@ -81,5 +81,6 @@ void service_rerouted(struct service *service)
     static const uint8_t message = TOPIC_REROUTED;
     if (service->config.node == HEAD)
         service_from_parent(service, reader_of(&message, 1));
+    event_flow_rerouted(service);
     barriers_recount(service);
 }

@@ -4,6 +4,7 @@
 
 #include "pmi/pmi12/pmi12.h"
 #include "pmi/pmix/pmix.h"
+#include "pmi/retire.h"
 
 struct service *service_create(const struct service_config *config, const struct service_hooks *hooks)
 {
@@ -16,14 +17,9 @@ struct service *service_create(const struct service_config *config, const struct
 
 static void view_free(struct view *view)
 {
-    for (uint32_t i = 0; i < view->rank_count; i++) {
-        free(view->ranks[i].cpus);
-        free(view->ranks[i].locality);
-    }
-    free(view->ranks);
-    free(view->name);
-    free(view->mapping);
-    free(view->skipped);
+    view->retired = true;
+    view->users = 0;
+    view_trim(view);
     free(view);
 }
 
@@ -36,12 +32,12 @@ void service_destroy(struct service *service)
         view_free(service->views[i]);
     free(service->views);
     free(service->proc_states);
+    free(service->nodes);
     requests_free(service);
     questions_free(service);
     names_free(service);
-    table_free(&service->store);
-    table_free(&service->fresh_set);
-    buffer_free(&service->fresh);
+    store_free(service);
+    buffer_free(&service->ended);
     buffer_free(&service->events);
     free(service);
 }
@@ -78,12 +74,14 @@ void service_add_world(struct service *service, const struct world *world)
     memset(service->proc_states + service->proc_count, ALIVE, world->size);
     service->proc_count += world->size;
     add_ranks(service, view);
+    event_flow_add_world(service, world);
     for (uint32_t i = 0; i + 1 < world->preput.count; i += 2) {
         const char *value = world->preput.items[i + 1];
         store_keep(service, SPACE_KEY, world->index, world->preput.items[i], reader_of(value, strlen(value)));
     }
     store_keep(service, SPACE_WORLD, world->index, "", NOTHING);
     questions_wake(service, SPACE_WORLD, world->index, "");
+    store_keep(service, SPACE_WORLD, world->index, "", ABSENT);
 }
 
 void service_bind(struct service *service, uint32_t proc, const char *cpus, const char *locality)
@@ -120,8 +118,10 @@ void service_gone(struct service *service, uint32_t proc)
         questions_wake(service, SPACE_NEAR, proc, "");
         questions_wake(service, SPACE_FAR, proc, "");
     }
+    event_flow_proc_gone(service, proc);
     attendance_judge(service, proc);
     barriers_proc_gone(service, proc);
+    retire_proc_gone(service, proc);
 }
 
 void service_failed(struct service *service, uint32_t proc)
@@ -143,6 +143,8 @@ struct client *client_open(struct service *service, enum client_kind kind, uint3
     client->engine = kind == CLIENT_PMI ? pmi1_engine : pmix_handshake;
     if (kind == CLIENT_PMI) {
         client->rank = service_rank(service, proc);
+        if (client->rank)
+            client->rank->view->users++;
         if (!client->rank || service->proc_states[proc] != ALIVE)
             client_fail(client, "no such rank runs on this node");
     }
@@ -151,7 +153,7 @@ struct client *client_open(struct service *service, enum client_kind kind, uint3
 
 bool client_serve(struct client *client, struct buffer *input)
 {
-    if (client->error || !input->size)
+    if (client->error || !input->size || client_must_wait(client))
         return false;
     size_t size = client->rank && client->rank->held > MAX_HELD
                       ? client_fail(client, "too many requests are waiting")
@@ -172,6 +174,11 @@ bool client_proc(const struct client *client, uint32_t *proc)
     return client->rank != NULL;
 }
 
+void client_end(struct client *client)
+{
+    client->ended = true;
+}
+
 void client_close(struct client *client)
 {
     if (!client)
@@ -180,6 +187,8 @@ void client_close(struct client *client)
         client->rank->pmix = NULL;
     requests_abandon(client);
     strings_free(&client->spawn);
-    free(client->interests);
+    pmix_forget_interests(client);
+    if (client->rank)
+        rank_release(client->rank);
     free(client);
 }

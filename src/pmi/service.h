@@ -87,8 +87,15 @@ void service_environment(struct service *service, uint32_t proc, struct strings 
 
 /* A PMI connection belongs to `proc`. A PMIx one names its rank itself; its uid is already checked. */
 struct client *client_open(struct service *service, enum client_kind kind, uint32_t proc, void *handle);
-/* Serves and consumes the first request of `input`. False if that is not whole, or the client has failed. */
+/* Serves and consumes the first request of `input`. False if that is not whole, or the client has failed or
+ * must wait. */
 bool client_serve(struct client *client, struct buffer *input);
+/* Whether to stop reading from it until it has been sent another reply. */
+bool client_must_wait(const struct client *client);
+/* Every reply so far has been written to its connection. */
+void client_drained(struct client *client);
+/* Its rank has ended, so what is left of its input is served without waiting. */
+void client_end(struct client *client);
 /* NULL, or why the connection must be closed once its replies are sent. */
 const char *client_error(const struct client *client);
 /* Whose connection it is; false until a PMIx handshake has passed. */

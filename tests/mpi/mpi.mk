@@ -7,6 +7,7 @@ CONDA_LIBRARIES := $(notdir $(wildcard $(addprefix $(MPI_ROOT)/,mpich5 mvapich i
 
 conda_flags = -isystem $(MPI_ROOT)/$1/include -L$(MPI_ROOT)/$1/lib -Wl,-rpath,$(MPI_ROOT)/$1/lib
 MPICH_HEADERS = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags-only-I mpich))
+PMIX_HEADERS = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags-only-I pmix))
 MPI_FLAGS_mpich4 = $(MPICH_HEADERS) -lmpich
 MPI_FLAGS_ompi4 = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags --libs ompi-c))
 MPI_FLAGS_mpich5 = $(call conda_flags,mpich5) -lmpi
@@ -17,7 +18,7 @@ MPI_FLAGS_intel = $(MPICH_HEADERS) $(call conda_flags,intel) -l:libmpi.so.12
 
 mpi_programs = $(foreach library,$1,$(addprefix $(TEST_BUILD)/mpi/$(library)/,basic iterate dynamic peer_dies hello))
 DEBIAN_PROGRAMS := $(call mpi_programs,$(DEBIAN_LIBRARIES)) $(TEST_BUILD)/tools/pmi1_client \
-	$(TEST_BUILD)/tools/pmi2_client
+	$(TEST_BUILD)/tools/pmi2_client $(TEST_BUILD)/tools/pmix_events
 CONDA_PROGRAMS := $(call mpi_programs,$(CONDA_LIBRARIES)) \
 	$(if $(filter ompi5,$(CONDA_LIBRARIES)),$(TEST_BUILD)/mpi/ompi5/master_worker)
 
@@ -37,6 +38,10 @@ $(TEST_BUILD)/tools/pmi1_client: tests/mpi/pmi1_client.c
 $(TEST_BUILD)/tools/pmi2_client: tests/mpi/pmi2_client.c
 	@mkdir -p $(@D)
 	$(TEST_CC) $(LANGUAGE) $(WARNINGS) -O1 -g -o $@ $< -lpmi2
+
+$(TEST_BUILD)/tools/pmix_events: tests/mpi/pmix_events.c
+	@mkdir -p $(@D)
+	$(TEST_CC) $(LANGUAGE) $(WARNINGS) -O1 -g -o $@ $< $(PMIX_HEADERS) $(shell pkg-config --libs pmix)
 
 mpi-programs: $(DEBIAN_PROGRAMS) $(CONDA_PROGRAMS)
 .PHONY: mpi-programs

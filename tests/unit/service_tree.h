@@ -35,7 +35,7 @@ static struct tree {
     struct vertex *vertices;
     uint32_t size;
     uint32_t at; /* the node whose service was last called, and so calls the hooks */
-    struct world worlds[4];
+    struct world worlds[1024];
     uint32_t world_count, proc_count;
     struct peer *peers;
     struct letter *letters;
@@ -326,7 +326,9 @@ static inline struct peer *peer_connect(uint32_t proc, const char *version)
 {
     const struct world *world = tree_world_of(proc);
     struct peer *peer = peer_open(CLIENT_PMIX, proc);
-    peer_greet(peer, world->index ? SECOND : FIRST, proc - world->first, version);
+    char *namespace = text_format("mpilite-" SECRET "@%u", world->index + 1);
+    peer_greet(peer, namespace, proc - world->first, version);
+    free(namespace);
     peer_heard(peer);
     return peer;
 }

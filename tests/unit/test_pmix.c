@@ -2,6 +2,7 @@
  * The PMIx server. Messages are written as words: hexadecimal bytes, 'a string, `.` for the count of a
  * field of one, #N for a SIZE and [N for the start of a list. The layouts are those of libpmix 5.0.8.
  */
+#include "pmi/core/internal.h"
 #include "tests/unit/service_suite.h"
 
 #define OK ". 00000000 "
@@ -544,6 +545,135 @@ START_TEST(events_reach_those_who_named_the_code_once)
 }
 END_TEST
 
+/* A world of two whose ranks store all that they can, and end. Only some spread it. */
+static void run_world(bool fences)
+{
+    const struct world *world = tree_layout("32");
+    struct peer *peers[4];
+    tree_start(world);
+    for (uint32_t i = 0; i < 2; i++) {
+        peers[i] = peer_connect(world->first + i, "5.0.8");
+        peers[2 + i] = peer_open(CLIENT_PMI, world->first + i);
+        CALL(peers[i], COMMIT("aaaa", "6b00"), OK);
+        peer_ask(peers[2 + i], "cmd=init pmi_version=1\ncmd=put key=k value=v\n");
+        if (fences)
+            say(peers[i], ". 18 . 'g [0 [0");
+    }
+    for (uint32_t i = 0; i < 4; i++)
+        peer_close(peers[i]);
+    tree_gone(world->first);
+    tree_gone(world->first + 1);
+}
+
+static size_t count_held(const struct service *service)
+{
+    size_t count = service->store.count + service->fresh_set.count + service->fresh.size;
+    for (uint32_t i = 0; i < service->world_store_count; i++)
+        count += service->world_stores[i].bucket_count;
+    for (uint32_t i = 0; i < service->view_count; i++)
+        count += service->views[i]->rank_count + (service->views[i]->mapping != NULL);
+    return count;
+}
+
+START_TEST(worlds_that_ended_long_ago_hold_nothing)
+{
+    static const char get_child[] = ". 04 . '" SECOND " . 00000000 [0 . 'k";
+    size_t held[4];
+    begin("1");
+    run_world(_i);
+    CALL(ranks[0], get_child, OK ". #57 . '" SECOND " 00000000 6b00");
+    /* A rank's child may hold its connection for any time. */
+    tree_start(tree_layout("3"));
+    struct peer *orphan = peer_connect(3, "5.0.8");
+    tree_gone(3);
+    for (int round = 0; round < 3; round++) {
+        for (int i = 0; i < 100; i++)
+            run_world(_i);
+        for (uint32_t node = 0; node < 4; node++) {
+            ck_assert(!round || count_held(service_of(node)) == held[node]);
+            held[node] = count_held(service_of(node));
+        }
+    }
+    CALL(ranks[0], get_child, NOT_FOUND);
+    CALL(ranks[0], ". 0b [2 '" SECOND ALL "'" FIRST ALL "[0", OK);
+    CALL(orphan, COMMIT("aaaa", "6b00"), OK);
+    peer_close(orphan);
+    ck_assert_uint_lt(count_held(service_of(3)), held[3]);
+}
+END_TEST
+
+enum { FLOOD = 100, EVENT_SIZE = 60000 };
+
+/* Rank 0 sends FLOOD large events at once. */
+static void flood(void)
+{
+    char *request = text_format(". 0c . ffffff38 . 02 [1" TEXT("x", "%0*d"), EVENT_SIZE, 0);
+    for (int i = 0; i < FLOOD; i++)
+        say(ranks[0], request);
+    free(request);
+}
+
+/* Returns how many bytes the peer was sent, and goes on serving rank 0. */
+static size_t read_all(struct peer *peer)
+{
+    size_t size = peer->output.size;
+    peer_heard(peer);
+    tree.at = peer->node;
+    client_drained(peer->client);
+    tree_deliver();
+    peer_send(ranks[0], "", 0);
+    return size;
+}
+
+START_TEST(a_notifier_waits_for_the_slowest)
+{
+    enum { READS, CLOSES, ENDS, IS_LOST, IS_MOVED };
+    begin("232");
+    CALL(ranks[1], REGISTER, OK);
+    CALL(ranks[2], REGISTER, OK);
+    tree.vertices[3].cut = _i >= IS_LOST;
+    flood();
+    size_t bytes = 0, slow_bytes = 0;
+    for (int i = 0; i < FLOOD; i++)
+        bytes += read_all(ranks[2]);
+    ck_assert(bytes / EVENT_SIZE < 8 && ranks[1]->output.size / EVENT_SIZE < 8);
+    ck_assert(client_must_wait(ranks[0]->client) && !ranks[0]->error);
+    if (_i == CLOSES)
+        peer_close(ranks[1]);
+    if (_i == ENDS)
+        tree_gone(1);
+    if (_i == IS_LOST)
+        tree_failed(1);
+    if (_i == IS_MOVED) {
+        tree.vertices[3] = (struct vertex){service_of(3), HEAD, false};
+        service_rerouted(service_of(HEAD));
+    }
+    for (int i = 0; i < 2 * FLOOD; i++) {
+        slow_bytes += _i == READS || _i == IS_MOVED ? read_all(ranks[1]) : 0;
+        bytes += read_all(ranks[2]);
+    }
+    ck_assert_uint_eq(bytes / EVENT_SIZE, FLOOD);
+    ck_assert(_i != READS || slow_bytes == bytes);
+    for (int i = 0; i < FLOOD; i++)
+        GOT(ranks[0], OK);
+}
+END_TEST
+
+START_TEST(an_abort_is_heard_behind_events_that_wait)
+{
+    begin("23");
+    tree.vertices[3].cut = true;
+    flood();
+    say(ranks[0], ". 01 . 00000007 . 'why");
+    TOLD("");
+    client_end(ranks[0]->client);
+    size_t sent = tree.sent;
+    peer_send(ranks[0], "", 0);
+    TOLD("abort 0 7 why\n");
+    ck_assert_uint_eq(tree.sent, sent);
+}
+END_TEST
+
 int main(void)
 {
     TCase *tests = tcase_create("pmix");
@@ -566,5 +696,8 @@ int main(void)
     tcase_add_test(tests, a_lost_rank_takes_no_name);
     tcase_add_test(tests, spawn_and_connect_with_a_world_that_comes_late);
     tcase_add_test(tests, events_reach_those_who_named_the_code_once);
+    tcase_add_loop_test(tests, a_notifier_waits_for_the_slowest, 0, 5);
+    tcase_add_test(tests, an_abort_is_heard_behind_events_that_wait);
+    tcase_add_loop_test(tests, worlds_that_ended_long_ago_hold_nothing, 0, 2);
     return run_case("pmix", tests);
 }

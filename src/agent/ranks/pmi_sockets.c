@@ -106,7 +106,7 @@ static void hear(void *context)
         agent_note(NOTE_VERBOSE, "refused a PMIx connection: %s", why);
     if (why)
         disconnect(connection);
-    else if (stream->out.size > MOST_UNREAD)
+    else if (stream->out.size > MOST_UNREAD || client_must_wait(connection->client))
         stream_pause(stream, true);
     keep_time();
 }
@@ -114,6 +114,7 @@ static void hear(void *context)
 static void hear_again(void *context)
 {
     struct connection *connection = context;
+    client_drained(connection->client);
     if (!connection->stream.paused)
         return;
     stream_pause(&connection->stream, false);
@@ -163,6 +164,7 @@ static void drain(struct connection *const *connection)
     enum { MOST_READS = 16 };
     /* Replies that nobody will read must not hold back an abort. */
     stream_hang_up(&(*connection)->stream);
+    client_end((*connection)->client);
     hear_again(*connection);
     for (int i = 0; i < MOST_READS && *connection && stream_read(&(*connection)->stream); i++)
         continue;

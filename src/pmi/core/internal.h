@@ -41,7 +41,10 @@ struct view {
     char *mapping;                    /* PMI_process_mapping */
     bool broken;                      /* its PMI barrier can never pass again */
     bool begun;                       /* a rank of it has begun MPI: here, or for the head anywhere */
-    bool *skipped; /* on the head: by rank, whether it ended without beginning and is yet to be judged */
+    bool *skipped;  /* on the head: by rank, whether it ended without beginning and is yet to be judged */
+    bool retired;   /* it ended long ago: its keys are gone, and its ranks go once it has no users */
+    uint32_t gone;  /* on the head: procs that have ended */
+    uint32_t users; /* the clients and requests that point at its ranks */
 };
 
 struct rank {
@@ -76,9 +79,18 @@ struct client {
     bool committed, fenced;
     struct interest *interests;
     uint32_t interest_count;
+    struct client *next_listener;
+    uint32_t notifying;   /* its notifications that the head has yet to answer */
+    size_t events_unread; /* bytes, since it last had nothing left to read */
+    bool ended;           /* its rank has, and no reply will be read */
 };
 
 enum proc_state { ALIVE, GONE, FAILED };
+
+struct node_state {
+    uint32_t live;           /* procs */
+    uint64_t unacknowledged; /* bytes of events */
+};
 
 struct service {
     struct service_config config;
@@ -89,6 +101,7 @@ struct service {
     uint8_t *proc_states; /* of all procs */
     uint32_t view_count, proc_count;
     uint32_t rank_count, live_count; /* of all worlds here */
+    struct buffer ended; /* on the head: the worlds that have ended but are not retired, as u32s */
 
     struct request *requests; /* the newest first, as in `parked` */
     struct parked *parked;
@@ -96,6 +109,8 @@ struct service {
     uint64_t now;
 
     struct table store, fresh_set;
+    struct table *world_stores; /* by index: the keys that belong to a world */
+    uint32_t world_store_count;
     struct buffer fresh; /* the keys that have yet to spread from here */
 
     struct barrier *barriers;
@@ -106,6 +121,10 @@ struct service {
 
     struct buffer events;
     uint32_t event_serial;
+    struct client *listeners; /* the clients that have interests */
+    uint64_t events_owed;     /* bytes that this node has yet to acknowledge */
+    struct node_state *nodes; /* on the head */
+    uint32_t node_count;
 };
 
 /* lookup.c */
@@ -118,6 +137,10 @@ uint32_t service_node(const struct service *service, uint32_t proc);
 enum proc_state service_proc_state(const struct service *service, uint32_t proc);
 /* The kvsname of a world, handed over. */
 char *pmi_world_name(const struct service *service, uint32_t index);
+/* Frees the parts of a view that only a running world needs, if it is retired and has no users. */
+void view_trim(struct view *view);
+/* A client or a request no longer points at this rank, which may be freed. */
+void rank_release(const struct rank *rank);
 
 /* client.c */
 
@@ -134,7 +157,7 @@ enum topic {
     TOPIC_KEYS,
     TOPIC_ARRIVE,
     TOPIC_RELEASE,
-    TOPIC_EVENT,
+    TOPIC_RETIRE,
     TOPIC_REROUTED,
     /* From any node to any other. */
     TOPIC_ANSWER,
@@ -147,6 +170,9 @@ enum topic {
     TOPIC_BEGUN,
     TOPIC_SKIPPED,
     TOPIC_LAST_BLOB,
+    TOPIC_NOTIFY,
+    TOPIC_EVENT,
+    TOPIC_EVENTS_READ,
     TOPIC_COUNT
 };
 
@@ -193,15 +219,16 @@ void requests_retry(struct service *service, uint32_t target);
 
 enum space {
     /* These two spread to all nodes with the next barrier. */
-    SPACE_KEY,  /* PMI, by world */
-    SPACE_BLOB, /* PMIx, by proc: a copy of SPACE_FAR */
-    SPACE_NEAR, /* what a proc here committed for this node */
-    SPACE_FAR,  /* and for the others; the head also has that of each proc that has ended */
-    SPACE_ATTRIBUTE,
+    SPACE_KEY,       /* PMI, by world */
+    SPACE_BLOB,      /* PMIx, by proc: a copy of SPACE_FAR */
+    SPACE_NEAR,      /* what a proc here committed for this node */
+    SPACE_FAR,       /* and for the others; the head also has that of each proc that has ended */
+    SPACE_ATTRIBUTE, /* this and the next two: by world */
     SPACE_GROUP,
     SPACE_LEFTOVER,
-    SPACE_WORLD,
-    SPACE_NAME, /* holds no keys; look-ups of names wait under it */
+    SPACE_WORLD, /* has a key while the questions that wait for a new world are woken */
+    SPACE_NAME,  /* holds no keys; look-ups of names wait under it */
+    SPACE_EVENT, /* holds no keys; notifications wait under it */
 };
 
 struct reader store_get(const struct service *service, enum space space, uint32_t owner, const char *name);
@@ -217,6 +244,9 @@ void store_on_await(struct service *service, struct question *question);
 /* Sends the fresh keys and then `message`, which is freed: up, or from the head down. */
 void store_spread(struct service *service, struct buffer *message);
 void store_absorb(struct service *service, struct reader pairs, bool from_child);
+/* Drops the keys of a retired world and of its procs. */
+void store_forget(struct service *service, const struct world *world);
+void store_free(struct service *service);
 
 /* question.c: the messages between services */
 

@@ -7,9 +7,10 @@
 /* Through the store, so that each path is told once and counts towards the rank's limit. */
 void leftover_files_add(struct client *client, const char *path)
 {
-    if (!store_get(client->service, SPACE_LEFTOVER, 0, path).bad)
+    uint32_t world = client->rank->view->world->index;
+    if (!store_get(client->service, SPACE_LEFTOVER, world, path).bad)
         return;
-    store_put(client, SPACE_LEFTOVER, 0, path, NOTHING);
+    store_put(client, SPACE_LEFTOVER, world, path, NOTHING);
     if (!client->error)
         client->service->hooks.leftover_file(path);
 }

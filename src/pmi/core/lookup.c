@@ -1,4 +1,4 @@
-/* Finds the world, the node and the local record of a proc. */
+/* Finds the world, the node and the local record of a proc, and frees those records. */
 #include <stdlib.h>
 
 #include "pmi/core/internal.h"
@@ -40,6 +40,28 @@ struct rank *service_rank(const struct service *service, uint32_t proc)
     if (!view || !view->rank_count)
         return NULL;
     return bsearch(&proc, view->ranks, view->rank_count, sizeof *view->ranks, compare_rank);
+}
+
+void view_trim(struct view *view)
+{
+    if (!view->retired || view->users)
+        return;
+    for (uint32_t i = 0; i < view->rank_count; i++) {
+        free(view->ranks[i].cpus);
+        free(view->ranks[i].locality);
+    }
+    free(view->ranks);
+    free(view->name);
+    free(view->mapping);
+    free(view->skipped);
+    *view = (struct view){
+        .world = view->world, .node_count = view->node_count, .broken = view->broken, .retired = true};
+}
+
+void rank_release(const struct rank *rank)
+{
+    rank->view->users--;
+    view_trim(rank->view);
 }
 
 char *pmi_world_name(const struct service *service, uint32_t index)

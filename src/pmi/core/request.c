@@ -15,6 +15,7 @@ struct request *request_hold(const struct call *call, finisher *finish)
     memcpy(request->echo, call->echo.data, call->echo.size);
     request->call = (struct call){call->client, call->tag, reader_of(request->echo, call->echo.size)};
     request->rank = rank;
+    rank->view->users++;
     request->finish = finish;
     request->ticket = ++service->tickets;
     request->node = request->target = NONE;
@@ -50,6 +51,7 @@ void request_finish(struct service *service, uint32_t ticket, enum outcome outco
     request->rank->held -= REQUEST_COST + (int64_t)request->call.echo.size;
     if (request->call.client)
         request->finish(&request->call, outcome, data);
+    rank_release(request->rank);
     free(request);
 }
 

@@ -3,7 +3,11 @@
  *
  * A key of a shared space is "fresh" from its put until it leaves with a barrier's message. It is fresh
  * again on each node up to the head, whose next release takes it to every node.
+ *
+ * Each world has a table for its keys, so that they can be dropped together. Those of procs have no name.
  */
+#include <stdlib.h>
+
 #include "pmi/core/internal.h"
 
 enum { PIECE = 256 << 10, ENTRY_COST = 64 };
@@ -22,6 +26,46 @@ static bool is_shared(struct reader key)
     return key.size && (uint8_t)key.data[0] <= SPACE_BLOB;
 }
 
+/* The index of the world that owns the key, or NONE if a proc does. */
+static uint32_t owning_world(struct reader key)
+{
+    enum space space = get_u8(&key);
+    bool by_world = space == SPACE_KEY || (space >= SPACE_ATTRIBUTE && space <= SPACE_LEFTOVER);
+    return by_world ? get_u32(&key) : NONE;
+}
+
+static struct reader get(const struct service *service, struct reader key)
+{
+    uint32_t world = owning_world(key);
+    if (world == NONE)
+        return table_get(&service->store, key);
+    return world < service->world_store_count ? table_get(&service->world_stores[world], key) : ABSENT;
+}
+
+static bool is_retired(const struct service *service, struct reader key)
+{
+    uint32_t world = owning_world(key);
+    if (world != NONE)
+        return world < service->view_count && service->views[world]->retired;
+    const struct view *view = get_u8(&key) <= SPACE_FAR ? service_view(service, get_u32(&key)) : NULL;
+    return view && view->retired;
+}
+
+/* A `bad` value removes the key. A key may come before its world, or after that is retired. */
+static void set(struct service *service, struct reader key, struct reader value)
+{
+    uint32_t world = owning_world(key);
+    if ((world != NONE && world >= MAX_RANKS) || (!value.bad && is_retired(service, key)))
+        return;
+    while (world != NONE && service->world_store_count <= world)
+        *APPEND(service->world_stores, service->world_store_count) = (struct table){0};
+    struct table *table = world == NONE ? &service->store : &service->world_stores[world];
+    if (value.bad)
+        table_remove(table, key);
+    else
+        table_set(table, key, value);
+}
+
 static bool is_fresh(const struct service *service, struct reader key)
 {
     return !table_get(&service->fresh_set, key).bad;
@@ -29,8 +73,8 @@ static bool is_fresh(const struct service *service, struct reader key)
 
 static void set_fresh(struct service *service, struct reader key, struct reader value)
 {
-    table_set(&service->store, key, value);
-    if (!is_shared(key) || is_fresh(service, key))
+    set(service, key, value);
+    if (!is_shared(key) || is_fresh(service, key) || get(service, key).bad)
         return;
     table_set(&service->fresh_set, key, NOTHING);
     put_bytes(&service->fresh, key.data, key.size);
@@ -40,13 +84,13 @@ static void set_fresh(struct service *service, struct reader key, struct reader 
 static void set_known(struct service *service, struct reader key, struct reader value)
 {
     if (!is_fresh(service, key))
-        table_set(&service->store, key, value);
+        set(service, key, value);
 }
 
 struct reader store_get(const struct service *service, enum space space, uint32_t owner, const char *name)
 {
     struct buffer key = store_key(space, owner, name);
-    struct reader value = table_get(&service->store, contents(&key));
+    struct reader value = get(service, contents(&key));
     buffer_free(&key);
     return value;
 }
@@ -60,15 +104,12 @@ void store_put(struct client *client, enum space space, uint32_t owner, const ch
 {
     struct service *service = client->service;
     struct buffer key = store_key(space, owner, name);
-    int64_t growth = cost(&key, value) - cost(&key, table_get(&service->store, contents(&key)));
+    int64_t growth = cost(&key, value) - cost(&key, get(service, contents(&key)));
     if (client->rank->stored + growth > MAX_STORED) {
         client_fail(client, "it has stored more than 16 MiB of keys and values");
     } else {
         client->rank->stored += growth;
-        if (value.bad)
-            table_remove(&service->store, contents(&key));
-        else
-            set_fresh(service, contents(&key), value);
+        set_fresh(service, contents(&key), value);
         questions_wake(service, space, owner, name);
     }
     buffer_free(&key);
@@ -118,7 +159,7 @@ void store_spread(struct service *service, struct buffer *message)
 {
     struct buffer pairs = {0};
     for (struct reader keys = contents(&service->fresh); keys.size;) {
-        struct reader key = get_bytes(&keys), value = table_get(&service->store, key);
+        struct reader key = get_bytes(&keys), value = get(service, key);
         put_bytes(&pairs, key.data, key.size);
         put_bytes(&pairs, value.data, value.size);
         if (pairs.size >= PIECE) {
@@ -143,4 +184,38 @@ void store_absorb(struct service *service, struct reader pairs, bool from_child)
         else
             set_known(service, key, value);
     }
+}
+
+static void forget_fresh(struct service *service)
+{
+    struct buffer kept = {0};
+    for (struct reader keys = contents(&service->fresh); keys.size;) {
+        struct reader key = get_bytes(&keys);
+        if (is_retired(service, key))
+            table_remove(&service->fresh_set, key);
+        else
+            put_bytes(&kept, key.data, key.size);
+    }
+    buffer_free(&service->fresh);
+    service->fresh = kept;
+}
+
+void store_forget(struct service *service, const struct world *world)
+{
+    forget_fresh(service);
+    if (world->index < service->world_store_count)
+        table_free(&service->world_stores[world->index]);
+    for (uint32_t i = 0; i < world->size; i++)
+        for (enum space space = SPACE_BLOB; space <= SPACE_FAR; space++)
+            store_keep(service, space, world->first + i, "", ABSENT);
+}
+
+void store_free(struct service *service)
+{
+    for (uint32_t i = 0; i < service->world_store_count; i++)
+        table_free(&service->world_stores[i]);
+    free(service->world_stores);
+    table_free(&service->store);
+    table_free(&service->fresh_set);
+    buffer_free(&service->fresh);
 }

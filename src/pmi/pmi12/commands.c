@@ -94,12 +94,13 @@ static void serve_full_init(const struct call *call, const struct strings *field
     const struct rank *rank = call->client->rank;
     const struct world *world = rank->view->world;
     const struct view *parent = world->index ? service_view(call->client->service, world->parent) : NULL;
+    char *spawner = parent ? pmi_world_name(call->client->service, parent->world->index) : NULL;
     (void)fields;
     begin(call->client);
     reply(call,
           "pmi-version=2;pmi-subversion=0;rank=%u;size=%u;appnum=%u;debugged=FALSE;pmiverbose=FALSE%s%s;rc=0",
-          rank->number, world->size, rank->appnum, parent ? ";spawner-jobid=" : "",
-          parent ? parent->name : "");
+          rank->number, world->size, rank->appnum, parent ? ";spawner-jobid=" : "", parent ? spawner : "");
+    free(spawner);
 }
 
 static void serve_finalize(const struct call *call, const struct strings *fields)

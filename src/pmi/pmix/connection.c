@@ -179,6 +179,7 @@ static const char *admit(struct client *client, struct reader hello)
     if (rank->pmix)
         return "a PMIx client names a rank that is connected already";
     client->rank = rank;
+    rank->view->users++;
     client->engine = pmix_engine;
     rank->pmix = client;
     rank->pmix_runs++;

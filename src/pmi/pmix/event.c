@@ -4,6 +4,8 @@
  * A rank gets an event only once it has named the code: any other reaches Open MPI's default handler,
  * which aborts. So each node keeps the latest events, and a rank catches up when it registers.
  */
+#include <stdlib.h>
+
 #include "pmi/pmix/pmix.h"
 
 enum { MAX_HISTORY = 4 << 20, MAX_INTERESTS = 256, RANGE_LAUNCHER = 1, RANGE_SELF = 7, EVENT_TAG = 0 };
@@ -40,7 +42,7 @@ static struct event get_event(struct reader *history)
     return event;
 }
 
-static void offer(const struct client *client, const struct event *event)
+static void offer(struct client *client, const struct event *event)
 {
     struct interest *interest = interest_in(client, event->code);
     uint32_t proc = client->rank->proc;
@@ -58,6 +60,7 @@ static void offer(const struct client *client, const struct event *event)
         put_string(pack_one(&body), "mpilite");
     put_u32(&body, view ? event->source - view->world->first : 0);
     put_raw(&body, event->infos.data, event->infos.size);
+    client->events_unread += body.size;
     pmix_send(client, EVENT_TAG, contents(&body));
     buffer_free(&body);
 }
@@ -75,12 +78,9 @@ static void announce(struct service *service, uint32_t code, uint32_t source, st
     while (kept.size > MAX_HISTORY)
         get_event(&kept);
     buffer_consume(history, history->size - kept.size);
-    for (uint32_t i = 0; i < service->view_count; i++) {
-        const struct view *view = service->views[i];
-        for (uint32_t j = 0; j < view->rank_count; j++)
-            if (view->ranks[j].pmix)
-                offer(view->ranks[j].pmix, &event);
-    }
+    for (struct client *client = service->listeners; client; client = client->next_listener)
+        if (client->rank->pmix == client)
+            offer(client, &event);
 }
 
 void pmix_announce_failure(struct service *service, uint32_t proc)
@@ -94,9 +94,9 @@ void pmix_announce_failure(struct service *service, uint32_t proc)
     buffer_free(&infos);
 }
 
-void pmix_on_event(struct service *service, struct reader body)
+void pmix_on_event(struct service *service, uint32_t source, struct reader body)
 {
-    uint32_t code = get_u32(&body), source = get_u32(&body);
+    uint32_t code = get_u32(&body);
     if (!body.bad && body.size <= MAX_LINE)
         announce(service, code, source, body);
 }
@@ -111,16 +111,34 @@ void pmix_notify(const struct call *call, struct reader *body)
         return;
     infos.size -= body->size;
     if (infos.size <= MAX_LINE && range != RANGE_LAUNCHER && range != RANGE_SELF) {
-        struct buffer message = {0};
-        put_u8(&message, TOPIC_EVENT);
-        put_u32(&message, code);
-        put_u32(&message, call->client->rank->proc);
-        put_raw(&message, infos.data, infos.size);
-        struct service *service = call->client->service;
-        service->post(service, contents(&message)); /* up to the head, and down to all */
-        buffer_free(&message);
+        struct buffer event = {0};
+        put_u32(&event, code);
+        put_raw(&event, infos.data, infos.size);
+        event_flow_send(call, &event);
+    } else {
+        pmix_reply(call, infos.size <= MAX_LINE ? PMIX_SUCCESS : PMIX_BAD_PARAMETER, NULL);
     }
-    pmix_reply(call, infos.size <= MAX_LINE ? PMIX_SUCCESS : PMIX_BAD_PARAMETER, NULL);
+}
+
+static void add_interest(struct client *client, uint32_t code)
+{
+    if (!client->interest_count) {
+        client->next_listener = client->service->listeners;
+        client->service->listeners = client;
+    }
+    *APPEND(client->interests, client->interest_count) = (struct interest){code, 0, true};
+}
+
+void pmix_forget_interests(struct client *client)
+{
+    if (!client->interest_count)
+        return;
+    struct client **at = &client->service->listeners;
+    while (*at != client)
+        at = &(*at)->next_listener;
+    *at = client->next_listener;
+    free(client->interests);
+    event_flow_acknowledge(client->service);
 }
 
 void pmix_register_events(const struct call *call, struct reader *body)
@@ -133,7 +151,7 @@ void pmix_register_events(const struct call *call, struct reader *body)
         if (interest)
             interest->active = true;
         else if (client->interest_count < MAX_INTERESTS)
-            *APPEND(client->interests, client->interest_count) = (struct interest){code, 0, true};
+            add_interest(client, code);
         else
             status = PMIX_BAD_PARAMETER;
     }

@@ -109,6 +109,12 @@ static void finish_construct(const struct call *call, enum outcome outcome, stru
     reply(call, outcome, &rest);
 }
 
+/* The key under which a rank remembers the members of one of its groups. Handed over. */
+static char *group_key(const struct client *client, const char *name)
+{
+    return text_format("%u %s", client->rank->number, name);
+}
+
 void pmix_construct(const struct call *call, struct reader *body)
 {
     const char *name = unpack_string(unpack_one(body));
@@ -120,7 +126,9 @@ void pmix_construct(const struct call *call, struct reader *body)
     if (strlen(name) > MAX_GROUP_NAME) {
         pmix_reply(call, PMIX_BAD_PARAMETER, NULL);
     } else {
-        store_put(call->client, SPACE_GROUP, call->client->rank->proc, name, contents(&members));
+        char *key = group_key(call->client, name);
+        store_put(call->client, SPACE_GROUP, call->client->rank->view->world->index, key, contents(&members));
+        free(key);
         barrier_enter(&(struct call){call->client, call->tag, list}, finish_construct, CONSTRUCT, name,
                       contents(&members));
     }
@@ -134,11 +142,14 @@ void pmix_destruct(const struct call *call, struct reader *body)
     const char *name = unpack_string(unpack_one(body));
     if (body->bad)
         return;
-    struct reader members = store_get(client->service, SPACE_GROUP, client->rank->proc, name);
+    uint32_t world = client->rank->view->world->index;
+    char *key = group_key(client, name);
+    struct reader members = store_get(client->service, SPACE_GROUP, world, key);
     if (members.bad) {
         pmix_reply(call, PMIX_NOT_FOUND, NULL);
-        return;
+    } else {
+        barrier_enter(call, finish_fence, DESTRUCT, name, members);
+        store_put(client, SPACE_GROUP, world, key, ABSENT);
     }
-    barrier_enter(call, finish_fence, DESTRUCT, name, members);
-    store_put(client, SPACE_GROUP, client->rank->proc, name, ABSENT);
+    free(key);
 }

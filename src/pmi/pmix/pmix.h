@@ -140,7 +140,22 @@ size_t pmix_handshake(struct client *client, struct reader input);
 /* Whether this node answers a fetch that is addressed to another. */
 bool pmix_head_answers(const struct service *service, const struct question *fetch);
 void pmix_on_fetch(struct service *service, struct question *question);
-void pmix_on_event(struct service *service, struct reader body);
+/* The body: the code and the infos. */
+void pmix_on_event(struct service *service, uint32_t source, struct reader body);
+void pmix_forget_interests(struct client *client);
 void pmix_announce_failure(struct service *service, uint32_t proc);
+
+/* event_flow.c */
+
+/* Sends a body for pmix_on_event to every node, frees it, and takes care of the reply. */
+void event_flow_send(const struct call *call, struct buffer *event);
+/* Tells the head of the events that have arrived here, unless they are few or a rank has many to read. */
+void event_flow_acknowledge(struct service *service);
+void event_flow_on_notify(struct service *service, struct question *question);
+void event_flow_on_event(struct service *service, struct question *question);
+void event_flow_on_read(struct service *service, struct question *question);
+void event_flow_add_world(struct service *service, const struct world *world);
+void event_flow_proc_gone(struct service *service, uint32_t proc);
+void event_flow_rerouted(struct service *service);
 
 #endif
