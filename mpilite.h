@@ -28,6 +28,9 @@ enum {
 /* How long a process may outlive SIGKILL before it is reported and left. */
 enum { KILL_TIMEOUT = 5000 };
 
+/* A keeper that has outlived its agent writes this on stderr once its node is clean. */
+#define KEEPER_LAST_WORD "\1mpilite:clean\n"
+
 /* Nodes are the vertices of the tree. The head is node 0, whether or not it has ranks. */
 #define HEAD 0U
 #define ALL_NODES UINT32_MAX
@@ -40,7 +43,7 @@ enum { KILL_TIMEOUT = 5000 };
 enum message {
     MSG_CONTROL, /* see common/control_wire.h. It stays first, so that any release can control any job. */
     /* Between the two ends of one link. */
-    MSG_BEAT,   /* a heartbeat */
+    MSG_BEAT,   /* a heartbeat; going up, tag: see tree_time_needed */
     MSG_SETUP,  /* where to dial, the job, and the hosts of the child's subtree */
     MSG_SWITCH, /* the sender's traffic goes on over TCP */
     MSG_CREDIT, /* tag: how many more bytes of output may be sent */
@@ -75,6 +78,8 @@ enum message {
     MSG_EXIT,    /* tag: a proc; struct rank_exit */
     MSG_STALLED, /* a barrier in which ranks have waited long, as service_stalled describes it */
     MSG_LEAVING, /* a string: why the sender gives up on its parent, and ends its subtree */
+    /* u64, the sender's clock: asks for its lease anew. A parent that still counts it in sends this back. */
+    MSG_LEASE,
     /* Between an agent and its keeper; see keeper/main.h. */
     MSG_KEEPER_PROGRAM,
     MSG_KEEPER_RANK,
@@ -230,6 +235,16 @@ extern const int job_limits[LIMIT_COUNT];
 
 /* Milliseconds between heartbeats. */
 uint32_t job_beat(const struct job *job);
+/*
+ * Milliseconds after it last heard its parent by which a node has begun to end its ranks, or else kills them
+ * without a grace. See agent/core/lease.h.
+ */
+uint64_t job_lease(const struct job *job);
+/* Milliseconds that a subtree of `count` nodes needs to end by itself, once its links to above have closed.
+ */
+uint64_t job_time_to_end(const struct job *job, uint32_t count);
+/* The same if only silence tells it, from the last heartbeat on. */
+uint64_t job_time_to_end_in_silence(const struct job *job, uint32_t count);
 /* Whether a rank of the first world gets stdin. */
 bool job_reads_stdin(const struct job *job, uint32_t proc);
 

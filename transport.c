@@ -27,6 +27,7 @@ static const uint8_t ways[MSG_COUNT] = {
     [MSG_EXIT] = UP | TRAFFIC,
     [MSG_STALLED] = UP | TRAFFIC,
     [MSG_LEAVING] = UP | TRAFFIC,
+    [MSG_LEASE] = UP,
 };
 
 bool message_goes_up(enum message type)
@@ -75,6 +76,19 @@ static void send_on(struct link *link, enum lane lane, const struct frame *frame
 void link_send(struct link *link, const struct frame *frame)
 {
     send_on(link, link->on_tcp && ways[frame->type] & TRAFFIC ? LANE_TRAFFIC : LANE_ORDERS, frame);
+}
+
+static enum lane last_lane(const struct link *link)
+{
+    return link->on_tcp ? LANE_TRAFFIC : LANE_ORDERS;
+}
+
+void link_send_on_all(struct link *link, const struct frame *frame)
+{
+    for (enum lane lane = LANE_ORDERS; lane <= last_lane(link); lane++) {
+        send_on(link, lane, frame);
+        stream_flush(&link->lanes[lane]);
+    }
 }
 
 void link_post(struct link *link, enum message type, uint32_t node, uint32_t tag, struct buffer *body)
@@ -169,12 +183,28 @@ void link_close(struct link *link)
     stream_close(&link->lanes[LANE_TRAFFIC]);
 }
 
+void link_hang_up(struct link *link)
+{
+    stream_hang_up(&link->lanes[LANE_ORDERS]);
+    stream_hang_up(&link->lanes[LANE_TRAFFIC]);
+}
+
+static bool is_read(const struct stream *lane)
+{
+    return lane->open && !lane->ended && !lane->paused;
+}
+
+bool link_ended(const struct link *link)
+{
+    return !is_read(&link->lanes[LANE_ORDERS]) && !is_read(&link->lanes[LANE_TRAFFIC]);
+}
+
 void link_beat(struct link *link)
 {
     /* A lane with queued data needs no heartbeat, and a frozen peer must not make the queue grow. */
-    for (int lane = LANE_ORDERS; lane <= (link->on_tcp ? LANE_TRAFFIC : LANE_ORDERS); lane++)
+    for (enum lane lane = LANE_ORDERS; lane <= last_lane(link); lane++)
         if (!link->lanes[lane].out.size)
-            send_on(link, lane, &(struct frame){.type = MSG_BEAT});
+            send_on(link, lane, &(struct frame){MSG_BEAT, .tag = link->beat_tag});
 }
 
 uint64_t link_silence(const struct link *link)

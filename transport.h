@@ -29,6 +29,7 @@ struct link {
     struct stream lanes[2];
     bool on_tcp; /* our traffic has moved */
     uint64_t heard[2];
+    uint32_t beat_tag; /* for the heartbeats that we send */
     void (*on_frame)(void *context, struct frame *frame);
     /* A lane has ended, or has carried what it must not. */
     void (*on_end)(void *context, enum lane lane, const char *why);
@@ -39,7 +40,13 @@ struct link {
 void link_open(struct link *link, int in_fd, int out_fd, void (*on_frame)(void *, struct frame *),
                void (*on_end)(void *, enum lane, const char *), void *context);
 void link_close(struct link *link);
+/* Drops what is unsent and gives the peer end of file on each lane, but goes on reading. For sockets. */
+void link_hang_up(struct link *link);
+/* Whether nothing more can be heard on any lane. */
+bool link_ended(const struct link *link);
 void link_send(struct link *link, const struct frame *frame);
+/* For last words, when one lane may be dead: sends the frame on each, and writes at once. */
+void link_send_on_all(struct link *link, const struct frame *frame);
 /* Sends a frame made of these fields. Frees the body, which may be NULL. */
 void link_post(struct link *link, enum message type, uint32_t node, uint32_t tag, struct buffer *body);
 

@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 
 #include "agent/core/acks.h"
+#include "agent/core/lease.h"
 #include "agent/queries/check.h"
 #include "agent/queries/clean.h"
 #include "agent/queries/ps.h"
@@ -117,8 +118,11 @@ void agent_hold(bool held)
 
 void agent_abandon(void)
 {
+    /* A handler must not run beside a second copy. Suspended ranks may be held for a node above us. */
+    bool may_have_restarted = agent_self()->job->settings.on_failure == FAILURE_RESTART &&
+                              (agent.suspended || agent.held || !lease_holds());
     struct buffer body = {0};
-    put_string(&body, "TERM");
+    put_string(&body, may_have_restarted ? "KILL" : "TERM");
     put_u32(&body, 0);
     output_credit_without_end();
     deliver((struct frame){MSG_END, ALL_NODES, 0, reader_of(body.data, body.size)});

@@ -11,7 +11,7 @@
 void agent_start(const struct agent *self);
 /* Takes a frame from the parent. */
 void agent_receive(const struct frame *frame);
-/* Suspends the subtree because the head is frozen, or ends that. MSG_SUSPEND is tracked separately. */
+/* Suspends the subtree, for a frozen head or a lease that has run out, or ends that. MSG_SUSPEND is apart. */
 void agent_hold(bool held);
 /* The parent is gone: ends the subtree, and drops its output. MSG_DONE is still reported. */
 void agent_abandon(void);

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "agent/agent.h"
+#include "agent/core/lease.h"
 #include "agent/ranks/keeper_link.h"
 #include "agent/tree/bootstrap.h"
 #include "agent/tree/children.h"
@@ -16,48 +17,68 @@
 #include "base/signals.h"
 #include "base/spawn.h"
 
-enum { SETUP_TIMEOUT = 120 * 1000, LONGEST_DIAL = 10 * 1000, FLUSH_STEP = 5, FLUSH_TIMEOUT = 2000 };
+enum { SETUP_TIMEOUT = 120 * 1000, LONGEST_DIAL = 10 * 1000 };
+enum { FLUSH_STEP = 5, FLUSH_TIMEOUT = 2000, LAST_FLUSH_TIMEOUT = 200 };
 
 static struct {
     struct link link;
     struct setup setup;
     bool started, done, alone, frozen;
     struct tcp_dial *dial;
-    uint64_t alone_since;
+    int knock;            /* see net_knock; or -1 */
+    uint64_t answered_at; /* when the parent's kernel was last known to hear us */
+    struct buffer unread; /* frames that came after the lease had run out */
+    uint64_t ask_at;      /* no MSG_LEASE is sent before this */
+    int status;
+    uint64_t leave_by;
     struct timer tick;
-} remote;
+} remote = {.knock = -1};
 
-/* Exits once the last reports are written. The parent still reads them after it has hung up. */
-static void leave(void *context)
+static void exit_once_written(void *context)
 {
-    struct stream *orders = &remote.link.lanes[LANE_ORDERS];
-    stream_flush(orders);
-    if (!orders->out.size || loop_now() - remote.alone_since > FLUSH_TIMEOUT)
-        _exit(0);
-    timer_start(&remote.tick, FLUSH_STEP, leave, context);
+    size_t unsent = 0;
+    for (size_t lane = 0; lane < COUNT(remote.link.lanes); lane++) {
+        stream_flush(&remote.link.lanes[lane]);
+        unsent += remote.link.lanes[lane].out.size;
+    }
+    if (!unsent || loop_now() > remote.leave_by)
+        _exit(remote.status);
+    timer_start(&remote.tick, FLUSH_STEP, exit_once_written, context);
+}
+
+/* The parent still reads the last reports after it has hung up. */
+static void leave(int status, uint32_t timeout)
+{
+    remote.status = status;
+    remote.leave_by = loop_now() + timeout;
+    exit_once_written(NULL);
+}
+
+static void stop_dialling(void)
+{
+    tcp_dial_cancel(remote.dial);
+    remote.dial = NULL;
 }
 
 /*
- * Ends the subtree without the parent. The reason goes up in MSG_LEAVING, in case the parent can still hear
- * it, or will when it thaws.
+ * Ends the subtree without the parent. The reason goes up in MSG_LEAVING, then heartbeats, and at last
+ * MSG_DONE, in case the parent can still hear us on some lane, or will when it thaws.
  */
 static void abandon_parent(const char *why)
 {
     if (remote.alone)
         return;
     remote.alone = true;
-    remote.alone_since = loop_now();
     if (remote.done || !remote.started) {
-        leave(NULL);
+        leave(0, FLUSH_TIMEOUT);
         return;
     }
-    tcp_dial_cancel(remote.dial);
-    remote.dial = NULL;
+    stop_dialling();
     struct buffer body = {0};
     put_string(&body, why);
-    link_post(&remote.link, MSG_LEAVING, agent_self()->node, 0, &body);
-    stream_flush(&remote.link.lanes[remote.link.on_tcp ? LANE_TRAFFIC : LANE_ORDERS]);
-    link_close(&remote.link);
+    link_send_on_all(&remote.link,
+                     &(struct frame){MSG_LEAVING, agent_self()->node, 0, reader_of(body.data, body.size)});
+    buffer_free(&body);
     agent_abandon();
 }
 
@@ -69,36 +90,63 @@ static void lose_parent(void *context, enum lane lane, const char *why)
 
 static void send_up(const struct frame *frame)
 {
-    link_send(&remote.link, frame);
+    if (!remote.alone)
+        link_send(&remote.link, frame);
     if (frame->type != MSG_DONE)
         return;
     /* We wait for the parent to hang up: closing a socket with unread input throws its output away. */
     remote.done = true;
-    tcp_dial_cancel(remote.dial);
-    remote.dial = NULL;
-    if (remote.alone)
-        _exit(STATUS_LOST);
+    stop_dialling();
+    if (remote.alone) {
+        link_send_on_all(&remote.link, frame);
+        leave(STATUS_LOST, LAST_FLUSH_TIMEOUT);
+    }
+}
+
+/*
+ * Packets from the head do not show that it hears us, and behind a full window our kernel asks it ever more
+ * rarely. So while something is unacknowledged, we knock once in each beat.
+ */
+static void sound_out_head(void)
+{
+    int fd = remote.link.lanes[LANE_TRAFFIC].in_fd;
+    bool acknowledged = net_all_acknowledged(fd);
+    if (acknowledged || net_knock_answered(remote.knock))
+        remote.answered_at = loop_now();
+    file_close(&remote.knock);
+    if (!acknowledged)
+        remote.knock = net_knock(fd);
+}
+
+static void watch_parent(const struct job *job)
+{
+    uint32_t timeout = job->settings.node_timeout, lately = remote.frozen ? timeout : timeout / 2;
+    uint64_t silence = link_silence(&remote.link);
+    if (remote.setup.under_head && remote.link.on_tcp && silence >= timeout / 2)
+        sound_out_head();
+    else
+        file_close(&remote.knock);
+    /*
+     * A silent head whose kernel still answers is frozen, as by a scheduler, and may come back.
+     * Any other parent that is silent for so long has been given up, and we with it.
+     */
+    remote.frozen = silence >= timeout && loop_now() - remote.answered_at < lately &&
+                    link_reachable(&remote.link, lately);
+    if (silence >= timeout && !remote.frozen)
+        abandon_parent("the agent heard nothing for --node-timeout, and ended its ranks");
+    else if (remote.frozen || !lease_holds())
+        agent_hold(true);
 }
 
 static void tick(void *context)
 {
     const struct job *job = &remote.setup.job;
-    uint32_t timeout = job->settings.node_timeout;
     timer_start(&remote.tick, job_beat(job), tick, context);
+    if (!remote.alone)
+        watch_parent(job);
     keeper_link_beat();
+    remote.link.beat_tag = tree_time_needed();
     link_beat(&remote.link);
-    if (remote.alone || link_silence(&remote.link) < timeout)
-        return;
-    /*
-     * A silent head whose kernel still answers is frozen, as by a scheduler, and may come back.
-     * Any other parent that is silent for so long has been given up, and we with it.
-     */
-    remote.frozen =
-        remote.setup.under_head && link_reachable(&remote.link, remote.frozen ? timeout : timeout / 2);
-    if (remote.frozen)
-        agent_hold(true);
-    else
-        abandon_parent("the agent heard nothing for --node-timeout, and ended its ranks");
 }
 
 static void dialled(void *context, int fd, int error)
@@ -144,6 +192,7 @@ static void start(struct frame *frame)
         _exit(STATUS_USAGE);
     }
     remote.started = true;
+    lease_renew(boot_clock());
     agent_start(&(struct agent){&setup->job, frame->node, setup->hosts[0].name, send_up, handle_signal,
                                 remote.link.lanes[LANE_ORDERS].out_fd, false});
     agent_report(MSG_JOINED, JOINED_AGENT, NULL);
@@ -157,16 +206,51 @@ static void start(struct frame *frame)
     tick(NULL);
 }
 
+/*
+ * What comes after the lease has run out may have been sent before the parent gave us up, and could wake
+ * ranks that have a second copy. It waits until the parent has answered a question that we asked just now.
+ */
+static void await_lease(const struct frame *frame)
+{
+    agent_hold(true);
+    if (frame->type != MSG_BEAT)
+        put_frame(&remote.unread, frame);
+    if (loop_now() < remote.ask_at)
+        return;
+    remote.ask_at = loop_now() + job_beat(&remote.setup.job);
+    struct buffer body = {0};
+    put_u64(&body, boot_clock());
+    agent_report(MSG_LEASE, 0, &body);
+}
+
+static void obey(const struct frame *frame)
+{
+    agent_hold(false);
+    struct frame earlier;
+    for (bool bad; frame_take(&remote.unread, &earlier, &bad);)
+        agent_receive(&earlier);
+    buffer_free(&remote.unread);
+    agent_receive(frame);
+}
+
 static void hear(void *context, struct frame *frame)
 {
     (void)context;
+    if (remote.alone)
+        return;
     if (!remote.started) {
         start(frame);
         return;
     }
     remote.frozen = false;
-    agent_hold(false);
-    agent_receive(frame);
+    if (frame->type == MSG_LEASE)
+        lease_renew(get_u64(&frame->body));
+    if (lease_holds()) {
+        lease_renew(boot_clock());
+        obey(frame);
+    } else {
+        await_lease(frame);
+    }
 }
 
 static void never_set_up(void *context)

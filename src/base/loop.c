@@ -65,6 +65,11 @@ uint64_t loop_now(void)
     return loop.now;
 }
 
+uint64_t boot_clock(void)
+{
+    return read_clock(CLOCK_BOOTTIME);
+}
+
 uint64_t wall_clock(void)
 {
     return read_clock(CLOCK_REALTIME);

@@ -49,6 +49,8 @@ void loop_reset(void);
  * that exceeds the nearest timer, so a thaw does not make every deadline pass at once.
  */
 uint64_t loop_now(void);
+/* Milliseconds since the machine started, with all the time for which it or this process stood still. */
+uint64_t boot_clock(void);
 /* Milliseconds since 1970. */
 uint64_t wall_clock(void);
 

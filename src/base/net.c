@@ -5,10 +5,12 @@
 #include <ifaddrs.h>
 #include <net/if.h>
 #include <netinet/tcp.h>
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -114,15 +116,41 @@ int net_listen(bool loopback_only, uint16_t *port)
     return fd >= 0 || loopback_only ? fd : listen_at("0.0.0.0", port);
 }
 
+static int dial(const union address *address, socklen_t size)
+{
+    int fd = tcp_socket(address);
+    if (fd >= 0 && connect(fd, &address->any, size) < 0 && errno != EINPROGRESS)
+        file_close(&fd);
+    return fd;
+}
+
 int net_dial(const char *text, uint16_t port)
 {
     union address address;
     socklen_t size = parse(text, port, &address);
     errno = EINVAL;
-    int fd = size ? tcp_socket(&address) : -1;
-    if (fd >= 0 && connect(fd, &address.any, size) < 0 && errno != EINPROGRESS)
-        file_close(&fd);
-    return fd;
+    return size ? dial(&address, size) : -1;
+}
+
+int net_knock(int fd)
+{
+    union address address = {0};
+    socklen_t size = sizeof address;
+    return getpeername(fd, &address.any, &size) == 0 ? dial(&address, size) : -1;
+}
+
+bool net_knock_answered(int knock)
+{
+    int error = 0;
+    socklen_t size = sizeof error;
+    return poll(&(struct pollfd){knock, POLLOUT, 0}, 1, 0) > 0 &&
+           getsockopt(knock, SOL_SOCKET, SO_ERROR, &error, &size) == 0 && (!error || error == ECONNREFUSED);
+}
+
+bool net_all_acknowledged(int fd)
+{
+    int waiting = 0;
+    return ioctl(fd, TIOCOUTQ, &waiting) == 0 && !waiting;
 }
 
 bool net_acknowledged(int fd, uint32_t milliseconds)

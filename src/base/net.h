@@ -18,6 +18,14 @@ int net_dial(const char *text, uint16_t port);
 
 /* Whether the peer's kernel has acknowledged within `milliseconds`, or has nothing to acknowledge. */
 bool net_acknowledged(int fd, uint32_t milliseconds);
+/* Whether it has acknowledged every byte that was written. */
+bool net_all_acknowledged(int fd);
+/*
+ * Begins a second connection to the peer of `fd`, and returns its descriptor or -1. net_knock_answered tells
+ * whether the peer's kernel has accepted or refused it by now; either proves that packets pass both ways.
+ */
+int net_knock(int fd);
+bool net_knock_answered(int knock);
 /* The user at the other end of a loopback IPv4 connection, or of a Unix socket; -1 if unknown. */
 uid_t net_tcp_user(int fd);
 uid_t net_unix_user(int fd);

@@ -13,6 +13,24 @@ uint32_t job_beat(const struct job *job)
     return GREATER(LESSER(job->settings.node_timeout / 5, 1000), 1);
 }
 
+uint64_t job_lease(const struct job *job)
+{
+    return job->settings.node_timeout + 2 * (uint64_t)job_beat(job);
+}
+
+uint64_t job_time_to_end(const struct job *job, uint32_t count)
+{
+    /* After the grace, a node kills its ranks and removes its files; then the nodes above it exit. */
+    enum { TIDYING = 500 };
+    return (uint64_t)job->settings.grace + (count > 1 ? 2 * TIDYING : TIDYING);
+}
+
+uint64_t job_time_to_end_in_silence(const struct job *job, uint32_t count)
+{
+    /* The keeper of a frozen agent is the last to notice, for it looks once in two beats. */
+    return job_lease(job) + 2 * (uint64_t)job_beat(job) + job_time_to_end(job, count);
+}
+
 bool job_reads_stdin(const struct job *job, uint32_t proc)
 {
     for (uint32_t i = 0; i < job->settings.reader_count; i++)

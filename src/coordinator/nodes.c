@@ -70,14 +70,14 @@ static void set_state(struct machine *machine, uint32_t node, enum node_state st
         messages_say_groups(machine);
 }
 
-/* A node that is cut off notices within --node-timeout, and so may each level of the tree below it in turn.
- */
+/* A node's lease runs out before the leases that it has given to the level below. */
 static void extend_leases(struct machine *machine, uint32_t count)
 {
     const struct job *job = &machine->attempt->job;
-    uint64_t wait = job->settings.grace;
-    for (; count > 0; count = (count - 1 + job->settings.fanout - 1) / job->settings.fanout)
-        wait += job->settings.node_timeout + 2 * (uint64_t)job_beat(job);
+    uint32_t fanout = job->settings.fanout;
+    uint64_t wait = job_time_to_end_in_silence(job, count);
+    for (; count > 1; count = (count - 1 + fanout - 1) / fanout)
+        wait += job_lease(job);
     machine->leases_end = GREATER(machine->leases_end, machine->now + wait);
 }
 

@@ -41,7 +41,8 @@ struct sim_agent {
     /* The link to its parent. `link` is the parent's view. */
     enum { NO_LINK, LOGGING_IN, LINKED, LEAVING } link;
     uint32_t parent, count;
-    bool cut, tcp;
+    bool cut, mute, no_shell, tcp;    /* mute: it hears its parent, but is not heard */
+    uint64_t clean_at;                /* a lost child that does not report is waited for until then */
     uint64_t down_clear, up_clear[2]; /* when the last message on each lane arrives */
     uint64_t tags_owed;               /* as bits */
     size_t backlog_size;

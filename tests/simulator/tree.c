@@ -31,7 +31,7 @@ bool tree_reaches(uint32_t node)
 {
     const struct sim_agent *agent = &sim.agents[node];
     return node == HEAD || (agent->life == AGENT_RUNNING && agent->link == LINKED && !agent->cut &&
-                            tree_reaches(agent->parent));
+                            !agent->mute && !agent->no_shell && tree_reaches(agent->parent));
 }
 
 static void acknowledge(uint32_t node, uint32_t tag)
@@ -63,16 +63,21 @@ void tree_check_done(uint32_t node)
 
 static void shell_exits(struct step *step)
 {
-    sim.agents[step->who].link = NO_LINK;
-    tree_check_done(sim.agents[step->who].parent);
+    struct sim_agent *child = &sim.agents[step->who];
+    if (child->link != LEAVING || sim.now < child->clean_at)
+        return;
+    child->link = NO_LINK;
+    tree_check_done(child->parent);
 }
 
-/* The parent reads the orders lane to its end. */
-static void let_go(uint32_t node)
+/* The parent reads the lanes to their end, and waits for as long as the subtree `needs`. */
+static void let_go(uint32_t node, uint64_t needs)
 {
     struct sim_agent *child = &sim.agents[node];
+    uint64_t read_at = arrival(&child->up_clear[LANE_ORDERS]);
     child->link = LEAVING;
-    at(arrival(&child->up_clear[LANE_ORDERS]), (struct step){shell_exits, .who = node});
+    child->clean_at = GREATER(read_at, sim.now + needs);
+    at(child->clean_at, (struct step){shell_exits, .who = node});
     for (uint32_t tag = 1; child->tags_owed; tag++)
         settle_tag(child, tag);
 }
@@ -97,8 +102,8 @@ static void report_arrives(struct step *step)
 {
     struct sim_agent *child = &sim.agents[step->who];
     const struct event *event = &step->event;
-    bool heard = child->link == LINKED || (child->link == LEAVING && step->order.first == LANE_ORDERS);
-    if (!heard || child->cut || sim.agents[child->parent].life != AGENT_RUNNING)
+    bool lane_works = !child->cut && !child->mute && !(child->no_shell && step->order.first == LANE_ORDERS);
+    if (child->link < LINKED || !lane_works || sim.agents[child->parent].life != AGENT_RUNNING)
         return;
     if (event->kind == EVENT_NODE_LOST && event->loss.cause != LOSS_FAULT)
         drop_routes(child->parent, step->who, event->node, event->loss.count);
@@ -106,8 +111,8 @@ static void report_arrives(struct step *step)
         settle_tag(child, event->tag);
     else if (event->kind != EVENT_TREE_DONE)
         tree_report(child->parent, *event);
-    else if (child->link == LINKED)
-        let_go(step->who);
+    else if (child->link == LEAVING || !child->no_shell)
+        let_go(step->who, 0);
 }
 
 void tree_report(uint32_t node, struct event event)
@@ -119,14 +124,14 @@ void tree_report(uint32_t node, struct event event)
     enum lane lane = traffic && agent->tcp ? LANE_TRAFFIC : LANE_ORDERS;
     if (node == HEAD)
         give_event(event);
-    else if (agent->life == AGENT_RUNNING && !agent->alone)
+    else if (agent->life == AGENT_RUNNING && (!agent->alone || event.kind == EVENT_TREE_DONE))
         at(arrival(&agent->up_clear[lane]), (struct step){report_arrives, node, {.first = lane}, event});
 }
 
 static void order_arrives(struct step *step)
 {
     const struct sim_agent *agent = &sim.agents[step->who];
-    if (agent->life == AGENT_RUNNING && !agent->cut && !agent->alone)
+    if (agent->life == AGENT_RUNNING && !agent->cut && !agent->no_shell && !agent->alone)
         tree_obey(step->who, step->order);
 }
 
@@ -157,7 +162,7 @@ static void give_up_logins(struct step *step)
 {
     for (uint32_t child = 1; child < MOST_NODES; child++)
         if (is_child(child, step->who) && sim.agents[child].link == LOGGING_IN)
-            let_go(child);
+            let_go(child, 0);
 }
 
 void tree_obey(uint32_t node, struct order order)
@@ -215,7 +220,7 @@ static void login_succeeds(struct step *step)
     if (!is_logging_in(node))
         return;
     if (sim.agents[agent->parent].ending) {
-        let_go(node);
+        let_go(node, 0);
         return;
     }
     agent->link = LINKED;
@@ -252,8 +257,14 @@ static void parent_notices(struct step *step)
     const struct sim_agent *child = &sim.agents[step->who];
     if (child->link != LINKED || sim.agents[child->parent].life != AGENT_RUNNING)
         return;
+    const struct job *job = &sim.attempt.job;
+    uint64_t needs = job_time_to_end(job, child->count);
+    if (step->order.first == LOSS_SILENT && child->tcp && (child->cut || child->mute) && child->count == 1)
+        needs = 0;
+    else if (step->order.first == LOSS_SILENT)
+        needs = job_time_to_end_in_silence(job, child->count) - NODE_TIMEOUT;
     report_loss(step->who, step->order.first, PHASE_RUNNING);
-    let_go(step->who);
+    let_go(step->who, needs);
 }
 
 static void child_notices(struct step *step)
@@ -262,6 +273,10 @@ static void child_notices(struct step *step)
     if (agent->life != AGENT_RUNNING || agent->alone)
         return;
     agent->alone = true;
+    /* MSG_LEAVING */
+    if (!agent->cut && !agent->mute)
+        at(arrival(&agent->up_clear[agent->tcp]),
+           (struct step){parent_notices, step->who, .order.first = LOSS_CLOSED});
     tree_obey(step->who, (struct order){MSG_END, ALL_NODES, .first = SIGTERM});
 }
 
@@ -276,6 +291,39 @@ static void cut_link(uint32_t node)
     sim.agents[node].cut = true;
     at(sim.now + time_to_notice(), (struct step){parent_notices, node, .order.first = LOSS_SILENT});
     after(time_to_notice(), child_notices, node);
+}
+
+/* It hears one more heartbeat, before the parent's kernel stops sending for want of acknowledgements. */
+static void cut_one_way(uint32_t node)
+{
+    sim.agents[node].mute = true;
+    at(sim.now + time_to_notice(), (struct step){parent_notices, node, .order.first = LOSS_SILENT});
+    after(beat() + time_to_notice(), child_notices, node);
+}
+
+static void kill_shell(uint32_t node)
+{
+    struct sim_agent *agent = &sim.agents[node];
+    agent->no_shell = true;
+    at(sim.now + delay(), (struct step){parent_notices, node, .order.first = LOSS_CLOSED});
+    after(agent->cut || agent->mute ? time_to_notice() : delay(), child_notices, node);
+}
+
+static void keeper_notices(struct step *step)
+{
+    bool restarts = sim.plan.settings.on_failure == FAILURE_RESTART;
+    ranks_obey(step->who, (struct order){MSG_END, ALL_NODES, .first = restarts ? SIGKILL : SIGTERM});
+}
+
+/* Its links stay open. Its keeper ends the ranks, and then kills it. */
+static void freeze_agent(uint32_t node)
+{
+    sim.agents[node].life = AGENT_DEAD;
+    after(job_lease(&sim.attempt.job) + pick(beat()), keeper_notices, node);
+    at(sim.now + time_to_notice(), (struct step){parent_notices, node, .order.first = LOSS_SILENT});
+    for (uint32_t child = 1; child < MOST_NODES; child++)
+        if (is_child(child, node))
+            after(time_to_notice(), child_notices, child);
 }
 
 static void power_off(uint32_t node)
@@ -294,7 +342,7 @@ static void kill_agent(uint32_t node)
     struct sim_agent *agent = &sim.agents[node];
     agent->life = AGENT_DEAD;
     ranks_obey(node, (struct order){MSG_END, ALL_NODES, .first = SIGTERM});
-    if (!agent->cut)
+    if (!agent->cut && !agent->mute)
         at(arrival(&agent->up_clear[LANE_ORDERS]),
            (struct step){parent_notices, node, .order.first = LOSS_CLOSED});
     for (uint32_t child = 1; child < MOST_NODES; child++)
@@ -329,6 +377,9 @@ void tree_random_fault(struct step *step)
         void (*strike)(uint32_t node);
         bool spares_head;
     } faults[] = {{"is cut off", cut_link, true},
+                  {"can no longer send", cut_one_way, true},
+                  {"loses its remote shell", kill_shell, true},
+                  {"has its agent frozen", freeze_agent, true},
                   {"loses power", power_off, true},
                   {"loses its agent", kill_agent, true},
                   {"loses its keeper", kill_keeper, false},

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -41,7 +42,14 @@ static void keep_words(struct login *login, struct buffer *from, size_t size)
 static void hear_errors(void *context)
 {
     struct login *login = context;
-    keep_words(login, &login->errors.in, login->errors.in.size);
+    struct buffer *in = &login->errors.in;
+    const char *last_word = memmem(in->data, in->size, KEEPER_LAST_WORD, strlen(KEEPER_LAST_WORD));
+    if (last_word) {
+        login->swept = true;
+        keep_words(login, in, (size_t)(last_word - in->data));
+        buffer_consume(in, strlen(KEEPER_LAST_WORD));
+    }
+    keep_words(login, in, in->size);
 }
 
 char *login_words(struct login *login)
@@ -81,7 +89,7 @@ static void tell_exit(void *context)
     login->on_exit(login);
 }
 
-void login_dismiss(struct login *login, uint32_t milliseconds)
+void login_dismiss(struct login *login, uint64_t milliseconds)
 {
     login->state = LOGIN_OVER;
     stream_hang_up(&login->stdio);
@@ -89,6 +97,11 @@ void login_dismiss(struct login *login, uint32_t milliseconds)
     if (login->phase == PHASE_AGENT)
         milliseconds = GREATER(milliseconds, login->late ? LATE_TIMEOUT : TIDY_TIMEOUT);
     timer_start(&login->deadline, login->pid ? milliseconds : 0, login->pid ? kill_shell : tell_exit, login);
+}
+
+bool login_over(const struct login *login)
+{
+    return login->state == LOGIN_OVER && !login->pid && !timer_running(&login->deadline);
 }
 
 /* Takes the words. */
@@ -191,15 +204,25 @@ static void abandon_warm(void *context)
     kill_shell(login);
 }
 
+/* Nobody would end the shell of a dead inner agent, if its host is off. On the head, the front does. */
+static void end_with_agent(const void *context)
+{
+    (void)context;
+    prctl(PR_SET_PDEATHSIG, SIGTERM, 0, 0, 0);
+}
+
 static bool start_shell(struct login *login)
 {
+    const struct agent *self = agent_self();
+    bool tied = self->node != HEAD && self->job->settings.shell_kind == SHELL_COMMAND;
     int stdio[2] = {-1, -1}, errors[2] = {-1, -1};
     if (login->shell.path && socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, stdio) == 0 &&
         pipe2(errors, O_CLOEXEC) == 0)
         login->pid = spawn(&(struct spawn){.path = login->shell.path,
                                            .argv = login->shell.argv.items,
                                            .env = environ,
-                                           .stdio = {stdio[1], stdio[1], errors[1]}});
+                                           .stdio = {stdio[1], stdio[1], errors[1]},
+                                           .prepare = tied ? end_with_agent : NULL});
     login->pid = GREATER(login->pid, 0);
     file_close(&stdio[1]);
     file_close(&errors[1]);
@@ -208,6 +231,7 @@ static bool start_shell(struct login *login)
         file_close(&errors[0]);
         return false;
     }
+    login->started_at = loop_now();
     login->stdio = (struct stream){.on_input = hear_stdout, .on_drained = send_binary, .context = login};
     login->errors = (struct stream){.on_input = hear_errors, .context = login};
     bootstrap_script(agent_self()->job, login->node, &login->stdio.out);
@@ -315,6 +339,7 @@ static void judge_early_exit(struct login *login, int status)
 void login_reaped(struct login *login, int status)
 {
     login->pid = 0;
+    login->killed = WIFSIGNALED(status);
     while (login->state == LOGIN_TRYING && stream_read(&login->stdio))
         continue;
     /* Never wait for the end of stderr: a ControlPersist master may hold it. */

@@ -30,6 +30,9 @@ struct login {
     struct stream stdio, errors;
     struct reader unsent; /* of the binary */
     bool warm, awaits_room, late;
+    uint64_t started_at; /* of the shell */
+    bool killed;         /* it died by a signal, so its far end may not yet know */
+    bool swept;          /* the keeper has said KEEPER_LAST_WORD */
     struct buffer words;
     size_t skipped;
     struct timer deadline, next;
@@ -40,8 +43,10 @@ void login_start(struct login *login, uint32_t milliseconds);
  * Gives the remote shell so many milliseconds to exit, and then kills it. A script that has not yet started
  * the agent sees end of file.
  */
-void login_dismiss(struct login *login, uint32_t milliseconds);
+void login_dismiss(struct login *login, uint64_t milliseconds);
 void login_reaped(struct login *login, int status);
+/* Whether the shell of a dismissed login is gone, and on_exit has been called. */
+bool login_over(const struct login *login);
 /* The last lines that the remote shell printed, joined into one; handed over. */
 char *login_words(struct login *login);
 
