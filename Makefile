@@ -30,7 +30,7 @@ SOURCES := $(wildcard *.c src/*/*.c src/*/*/*.c)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 
 $(BINARY): $(OBJECTS)
-	$(CC) $(CFLAGS) $(LDFLAGS) -Wl,--gc-sections -o $@ $^
+	$(CC) $(CFLAGS) $(LDFLAGS) -pthread -Wl,--gc-sections -o $@ $^
 
 $(SETTING_FILES): $(BUILD)/settings/%:
 	@mkdir -p $(@D)

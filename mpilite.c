@@ -6,6 +6,7 @@
 #include "cli/parse.h"
 #include "control/main.h"
 #include "front/main.h"
+#include "front/startup.h"
 
 int main(int argc, char **argv)
 {
@@ -16,11 +17,12 @@ int main(int argc, char **argv)
     if (argc > 1 && text_equal(argv[1], "--agent"))
         return agent_main(argc, argv);
     static struct plan plan;
-    if (!parse_command_line(&plan, argc, argv))
-        return STATUS_USAGE;
-    if (plan.command == COMMAND_NONE)
-        return 0;
+    startup_begin();
+    bool good = parse_command_line(&plan, argc, argv, front_options_known);
     bool launches =
         plan.command == COMMAND_RUN || plan.command == COMMAND_CHECK || plan.command == COMMAND_CLEAN;
-    return launches ? front_main(&plan) : control_main(&plan);
+    if (good && launches)
+        return front_main(&plan);
+    startup_cancel();
+    return !good ? STATUS_USAGE : plan.command == COMMAND_NONE ? 0 : control_main(&plan);
 }

@@ -7,6 +7,8 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/statfs.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -60,11 +62,11 @@ static _Noreturn void become_helper(const struct helper_task *task, int fd, pid_
     proc_rename("mpilite-helper");
     signals_take_all();
     loop_reset();
-    for (int first = 3, kept = 0; kept != INT_MAX; first = LESSER(kept, INT_MAX - 1) + 1) {
+    for (int first = 3, kept = 0; kept != INT_MAX && !task->keep_all; first = LESSER(kept, INT_MAX - 1) + 1) {
         kept = next_kept(task, fd, first);
         close_between(first, kept - 1);
     }
-    for (int standard = 0; standard < 3; standard++)
+    for (int standard = 0; standard < 3 && !task->keep_all; standard++)
         if (next_kept(task, fd, standard) != standard)
             silence_descriptor(standard);
     task->run(fd, task->context);
@@ -82,6 +84,7 @@ bool helper_start(struct helper *helper, const struct helper_task *task)
     pid_t pid = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0 ? fork() : -1;
     if (pid == 0) {
         own_wait = wait;
+        close(ends[0]);
         become_helper(task, ends[1], parent);
     }
     file_close(&ends[1]);
@@ -132,4 +135,33 @@ void helper_stop(struct helper *helper)
         munmap(helper->wait, sizeof *helper->wait);
     helper->pid = 0;
     helper->wait = NULL;
+}
+
+void helper_watch_self(struct helper *self)
+{
+    static struct helper_wait wait;
+    *self = (struct helper){.fd = -1, .wait = own_wait = &wait};
+}
+
+bool helper_is_needed(int fd)
+{
+    /* From statfs(2): tmpfs, ramfs, ext2 to ext4, XFS, Btrfs, F2FS, ZFS, UBIFS, FAT and overlayfs. */
+    static const uint32_t local[] = {0x01021994, 0x858458f6, 0xef53,     0x58465342, 0x9123683e,
+                                     0xf2f52010, 0x2fc12fc1, 0x24051905, 0x4d44,     0x794c7630};
+    struct stat status;
+    struct statfs system;
+    if (fstat(fd, &status) < 0 || !(S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)) ||
+        fstatfs(fd, &system) < 0)
+        return false;
+    for (size_t i = 0; i < COUNT(local); i++)
+        if ((uint32_t)system.f_type == local[i])
+            return false;
+    return true;
+}
+
+char *helper_path_of(int fd, const char *otherwise)
+{
+    char link[32], path[PATH_MAX] = "";
+    snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
+    return text_copy(readlink(link, path, sizeof path - 1) > 0 && *path == '/' ? path : otherwise);
 }

@@ -24,6 +24,7 @@ struct helper_task {
     /* The descriptors that stay open. Unless it is among them, each of 0, 1 and 2 becomes /dev/null. */
     const int *keep;
     size_t keep_count;
+    bool keep_all;
     /* Otherwise it is killed when its parent dies. If set, it has a session of its own. */
     bool outlives_parent;
 };
@@ -37,5 +38,16 @@ void helper_waits_for(const char *path);
 const char *helper_stuck_on(const struct helper *helper, uint32_t milliseconds);
 /* Kills the helper if it is still this process's child, and reaps it if it dies within a moment. */
 void helper_stop(struct helper *helper);
+
+/* For a message about a path that does not answer. */
+#define HELPER_CURE "see whether its file system hangs, or it is a FIFO that nobody has open"
+
+/* Lets another thread ask helper_stuck_on about this process's own calls of helper_waits_for. */
+void helper_watch_self(struct helper *self);
+/* Whether I/O on the descriptor can wait for a server: it is a file or directory, and not on a local disk or
+ * in memory. */
+bool helper_is_needed(int fd);
+/* What the descriptor is open on, or else `otherwise`; handed over. It asks no file system. */
+char *helper_path_of(int fd, const char *otherwise);
 
 #endif

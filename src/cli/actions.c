@@ -1,10 +1,10 @@
 /* What options do with their values: check them, and write them into the request. */
-#include <errno.h>
 #include <net/if.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/helper.h"
 #include "base/signals.h"
 #include "cli/options.h"
 #include "common/environ.h"
@@ -112,7 +112,10 @@ char *take_hosts(const struct use *use)
 char *take_machine(const struct use *use)
 {
     struct stat status;
-    if (stat(use->value, &status) < 0 && !strchr(use->value, '/'))
+    helper_waits_for(use->value);
+    bool is_list = !strchr(use->value, '/') && stat(use->value, &status) < 0;
+    helper_waits_for(NULL);
+    if (is_list)
         return take_hosts(use);
     use->request->hostfile = use->value;
     return NULL;
@@ -189,9 +192,6 @@ char *take_config_file(const struct use *use)
 
 char *take_stage(const struct use *use)
 {
-    struct stat status;
-    if (stat(use->value, &status) < 0)
-        return text_format("cannot stage '%s': %s", use->value, strerror(errno));
     strings_add(&use->request->plan.stage, use->value);
     return NULL;
 }

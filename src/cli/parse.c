@@ -5,15 +5,23 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/helper.h"
 #include "cli/request.h"
 #include "plan/allocation.h"
 
 enum { GRACE = 3000, NODE_TIMEOUT = 15000, START_TIMEOUT = 30000, RESTARTS = 3, FANOUT = 32 };
 /* The programs travel in one frame, with a number for each rank. */
 enum { MAX_APP_BYTES = MAX_FRAME - (2 << 20), APP_OVERHEAD = 32, STRING_OVERHEAD = 5 };
+
+static void show_options(const struct request *request)
+{
+    if (request->options_known)
+        request->options_known(&request->plan);
+}
 
 static char *read_command_line(struct request *request, int argc, char **argv)
 {
@@ -26,7 +34,10 @@ static char *read_command_line(struct request *request, int argc, char **argv)
         return error;
     /* What stands before no program is for --check and --clean, or for every line of the file. */
     error = words_make_job_wide(request);
-    return error || !request->config_file ? error : config_file_read(request);
+    if (error || !request->config_file)
+        return error;
+    show_options(request);
+    return config_file_read(request);
 }
 
 static bool is_control(enum command command)
@@ -183,11 +194,24 @@ static char *settle_readers(struct request *request, uint32_t size)
     return NULL;
 }
 
+static char *check_staged(const struct strings *paths)
+{
+    struct stat status;
+    for (uint32_t i = 0; i < paths->count; i++) {
+        helper_waits_for(paths->items[i]);
+        if (stat(paths->items[i], &status) < 0)
+            return text_format("cannot stage '%s': %s", paths->items[i], strerror(errno));
+    }
+    helper_waits_for(NULL);
+    return NULL;
+}
+
 static char *settle(struct request *request)
 {
     struct plan *plan = &request->plan;
     struct settings *settings = &plan->settings;
     environment_take_defaults(request);
+    show_options(request);
     settle_shell(request);
     settle_output(request);
     settings->name_hosts = !request->hide_host_names && !*settings->interface;
@@ -196,8 +220,8 @@ static char *settle(struct request *request)
         settings->fanout = settings->on_failure == FAILURE_ABORT ? FANOUT : MAX_HOSTS;
 
     uint32_t size = 0, slots = 0;
-    char *error = choose_hosts(request);
-    if (error || (error = settle_apps(request, &size)))
+    char *error = check_staged(&plan->stage);
+    if (error || (error = choose_hosts(request)) || (error = settle_apps(request, &size)))
         return error;
     for (uint32_t i = 0; i < plan->host_count; i++)
         slots = LESSER(slots + plan->hosts[i].slots, MAX_RANKS);
@@ -218,7 +242,7 @@ static void request_free(struct request *request)
     strings_free(&request->notes);
 }
 
-bool parse_command_line(struct plan *plan, int argc, char **argv)
+bool parse_command_line(struct plan *plan, int argc, char **argv, void (*options_known)(const struct plan *))
 {
     static char none[] = "";
     struct request request = {.plan = {.restarts = RESTARTS,
@@ -227,6 +251,7 @@ bool parse_command_line(struct plan *plan, int argc, char **argv)
                                                     .start_timeout = START_TIMEOUT,
                                                     .interface = none,
                                                     .bind_width = 1}}};
+    request.options_known = options_known;
     char *error = read_command_line(&request, argc, argv);
     bool answered = request.plan.command == COMMAND_NONE;
     if (!error && !answered)

@@ -43,6 +43,7 @@ enum stamp { STAMP_NONE, STAMP_PLAIN, STAMP_TAGGED };
 
 struct request {
     struct plan plan;
+    void (*options_known)(const struct plan *plan);
     struct segment job, segment; /* the second is the one being read */
     struct segment *segments;
     uint32_t segment_count;

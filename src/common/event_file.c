@@ -1,10 +1,5 @@
 #include "common/event_file.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <string.h>
-#include <sys/stat.h>
-
 #include "base/json.h"
 #include "base/stream.h"
 
@@ -16,31 +11,13 @@ static struct {
     struct buffer line;
 } events;
 
-int event_file_create(const char *path)
-{
-    /* A file that stdout or stderr already goes to keeps what it holds, and its one position. */
-    struct stat named, standard;
-    for (int fd = 1; fd <= 2; fd++)
-        if (stat(path, &named) == 0 && S_ISREG(named.st_mode) && fstat(fd, &standard) == 0 &&
-            named.st_dev == standard.st_dev && named.st_ino == standard.st_ino)
-            return fcntl(fd, F_DUPFD_CLOEXEC, 3);
-    int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_NOCTTY | O_CLOEXEC, 0666);
-    if (fd < 0)
-        complain("--events: cannot write %s: %s", path, strerror(errno));
-    return fd;
-}
-
-void event_file_open(int fd, const char *job)
+void event_file_open(int fd, const char *job, struct buffer *unsent)
 {
     events.job = job;
-    struct stat status;
-    if (fd < 0 || fstat(fd, &status) < 0)
-        return;
-    int flags = fcntl(fd, F_GETFL);
-    stream_open(&events.file, -1, fd);
-    /* A regular file needs no O_NONBLOCK, and its flags may be those of the user's stdout. */
-    if (S_ISREG(status.st_mode))
-        fcntl(fd, F_SETFL, flags);
+    events.file.out = *unsent;
+    *unsent = (struct buffer){0};
+    if (fd >= 0)
+        stream_open(&events.file, fd, fd);
 }
 
 struct buffer *event_file_begin(const char *name)
@@ -71,10 +48,31 @@ void event_file_write_end(int status)
     if (!line)
         return;
     json_number(line, "status", status);
+    stream_write(&events.file, reader_of("", 1), reader_of(NULL, 0));
     event_file_finish();
 }
 
-bool event_file_written(void)
+struct buffer event_file_take_unsent(void)
 {
-    return !events.file.out.size;
+    struct buffer unsent = events.file.out;
+    events.file.out = (struct buffer){0};
+    return unsent;
+}
+
+static void hang_up(void *context)
+{
+    (void)context;
+    stream_hang_up(&events.file);
+}
+
+void event_file_close(void)
+{
+    events.file.on_drained = hang_up;
+    if (!events.file.out.size)
+        hang_up(NULL);
+}
+
+bool event_file_closed(void)
+{
+    return !events.file.open || events.file.ended;
 }

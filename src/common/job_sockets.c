@@ -1,6 +1,8 @@
 #include "common/job_sockets.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,12 +13,21 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/helper.h"
+#include "base/net.h"
 
 #define NAME "mpilite-"
 
 /* Not TMPDIR or XDG_RUNTIME_DIR: cron, a login and a script must all look in the same place. */
 static const char *const places[] = {"/tmp", "/dev/shm", "/var/tmp"};
-static char *record;
+
+/* This job's own socket. */
+static struct {
+    char *_Atomic path; /* the watchdog of front/startup.c may read it */
+    size_t place;
+    ino_t inode;
+    bool may_hang;
+} own;
 
 static bool is_private(const char *path, uid_t owner)
 {
@@ -28,6 +39,7 @@ static bool is_private(const char *path, uid_t owner)
 static char *directory_in(size_t place)
 {
     char *path = text_format("%s/" NAME "%u", places[place], geteuid());
+    helper_waits_for(path);
     mode_t mask = umask(077);
     mkdir(path, 0700);
     umask(mask);
@@ -52,31 +64,92 @@ static int open_socket(const char *path, struct sockaddr_un *address)
     return socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 }
 
-int job_sockets_enter(const char *job)
+static int listen_at(const char *path)
 {
-    int fd = -1;
-    for (size_t i = 0; i < COUNT(places) && fd < 0; i++) {
-        char *directory = directory_in(i);
-        if (!directory)
-            continue;
-        free(record);
-        record = text_format("%s/%s", directory, job);
-        struct sockaddr_un address;
-        fd = open_socket(record, &address);
-        mode_t mask = umask(077);
-        if (fd >= 0 && (bind(fd, (struct sockaddr *)&address, sizeof address) < 0 || listen(fd, 64) < 0))
-            file_close(&fd);
-        umask(mask);
-        free(directory);
-    }
+    struct sockaddr_un address;
+    struct stat status = {0};
+    int fd = open_socket(path, &address);
+    mode_t mask = umask(077);
+    if (fd >= 0 && (bind(fd, (struct sockaddr *)&address, sizeof address) < 0 || listen(fd, 64) < 0))
+        file_close(&fd);
+    umask(mask);
+    if (fd >= 0 && lstat(path, &status) == 0)
+        own.inode = status.st_ino;
     return fd;
 }
 
-void job_sockets_withdraw(int *listener)
+int job_sockets_enter(const char *job)
 {
-    if (*listener >= 0)
-        unlink(record);
-    file_close(listener);
+    int fd = -1;
+    for (size_t place = 0; place < COUNT(places) && fd < 0; place++) {
+        char *directory = directory_in(place),
+             *path = directory ? text_format("%s/%s", directory, job) : NULL;
+        if (path && (fd = listen_at(path)) >= 0) {
+            int opened = open(directory, O_PATH | O_CLOEXEC);
+            own.may_hang = helper_is_needed(opened);
+            file_close(&opened);
+            own.place = place;
+            own.path = path;
+        } else {
+            free(path);
+        }
+        free(directory);
+    }
+    helper_waits_for(NULL);
+    return fd;
+}
+
+bool job_sockets_admits(int fd)
+{
+    uid_t user = net_unix_user(fd);
+    return user == geteuid() || user == 0;
+}
+
+int job_sockets_renew(void)
+{
+    struct stat status;
+    if (!own.path || own.may_hang || (lstat(own.path, &status) == 0 && status.st_ino == own.inode))
+        return -1;
+    char *directory = directory_in(own.place);
+    /* What is there now was made again by an earlier attempt, and nobody listens on it any more. */
+    if (directory)
+        unlink(own.path);
+    int fd = directory ? listen_at(own.path) : -1;
+    free(directory);
+    return fd;
+}
+
+/* Waits a second for a helper to finish, and appends what it wrote. Returns false if it did not finish. */
+static bool finishes_in_time(struct helper *helper, struct buffer *output)
+{
+    enum { TIMEOUT = 1000, PIECE = 4096 };
+    ssize_t got = 1;
+    while (got > 0 && poll(&(struct pollfd){helper->fd, POLLIN, 0}, 1, TIMEOUT) > 0) {
+        got = read(helper->fd, buffer_room(output, PIECE), PIECE);
+        output->size += (size_t)GREATER(got, 0);
+    }
+    file_close(&helper->fd);
+    helper_stop(helper);
+    return got <= 0;
+}
+
+static void remove_own(int fd, void *context)
+{
+    (void)fd, (void)context;
+    unlink(own.path);
+}
+
+const char *job_sockets_remove(void)
+{
+    struct helper helper;
+    struct buffer nothing = {0};
+    bool removed = true;
+    if (own.path && own.may_hang && helper_start(&helper, &(struct helper_task){.run = remove_own}))
+        removed = finishes_in_time(&helper, &nothing);
+    else if (own.path)
+        remove_own(-1, NULL);
+    buffer_free(&nothing);
+    return removed ? NULL : own.path;
 }
 
 static void list_directory(const char *directory, const char *prefix, struct strings *paths)
@@ -89,19 +162,51 @@ static void list_directory(const char *directory, const char *prefix, struct str
     strings_free(&names);
 }
 
-struct strings job_sockets_list(bool others)
+struct search {
+    const char *place;
+    bool others;
+};
+
+static struct strings search_place(const struct search *search)
 {
     struct strings paths = {0}, directories = {0};
-    for (size_t i = 0; i < COUNT(places); i++)
-        if (others)
-            list_directory(places[i], NAME, &directories);
-        else
-            strings_add_format(&directories, "%s/" NAME "%u", places[i], geteuid());
+    if (search->others)
+        list_directory(search->place, NAME, &directories);
+    else
+        strings_add_format(&directories, "%s/" NAME "%u", search->place, geteuid());
     for (uint32_t i = 0, owner; i < directories.count; i++)
         if (text_number(text_base_name(directories.items[i]) + strlen(NAME), 0, UINT32_MAX, &owner) &&
-            (owner != geteuid()) == others && is_private(directories.items[i], owner))
+            (owner != geteuid()) == search->others && is_private(directories.items[i], owner))
             list_directory(directories.items[i], "", &paths);
     strings_free(&directories);
+    return paths;
+}
+
+static void search_in_helper(int fd, void *context)
+{
+    struct strings paths = search_place(context);
+    struct buffer bytes = {0};
+    put_strings(&bytes, &paths);
+    file_write(fd, bytes.data, bytes.size);
+}
+
+struct strings job_sockets_list(bool others, struct strings *hung)
+{
+    struct strings paths = {0};
+    for (size_t i = 0; i < COUNT(places); i++) {
+        struct search search = {places[i], others};
+        struct helper helper;
+        struct buffer bytes = {0};
+        /* Whoever is out of processes must still be able to end a job. */
+        bool helped = helper_start(&helper, &(struct helper_task){search_in_helper, .context = &search});
+        if (helped && !finishes_in_time(&helper, &bytes))
+            strings_add(hung, places[i]);
+        struct reader answer = reader_of(bytes.data, bytes.size);
+        struct strings found = helped ? get_strings(&answer) : search_place(&search);
+        strings_add_all(&paths, &found);
+        strings_free(&found);
+        buffer_free(&bytes);
+    }
     return paths;
 }
 

@@ -14,11 +14,21 @@
 char *job_sockets_directory(void);
 /* Returns the job's listening socket, or -1. */
 int job_sockets_enter(const char *job);
-/* Closes that socket, and removes the record. */
-void job_sockets_withdraw(int *listener);
+/* Whether a caller is the job's owner or root. */
+bool job_sockets_admits(int fd);
+/*
+ * Makes the socket again if it has been removed, as by a cleaner of /tmp, and returns the new listener; else
+ * -1. On a file system that can hang it does nothing.
+ */
+int job_sockets_renew(void);
+/* Removes the socket, if there is one. Returns NULL, or its path if that did not answer within a second. */
+const char *job_sockets_remove(void);
 
-/* The paths of this user's sockets or, with `others`, of every other user's. */
-struct strings job_sockets_list(bool others);
+/*
+ * The paths of this user's sockets or, with `others`, of every other user's. A place that does not answer
+ * within a second is passed over, and added to `hung`.
+ */
+struct strings job_sockets_list(bool others, struct strings *hung);
 /* Returns a connection, or -1 with errno; ENOENT if the socket was stale. */
 int job_sockets_connect(const char *path);
 

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/helper.h"
 #include "base/proc.h"
 #include "common/control_wire.h"
 #include "common/job_sockets.h"
@@ -32,6 +33,7 @@ struct targets {
 };
 
 static size_t waiting;
+static struct strings hung_places;
 
 static void finish_call(struct target *target, const char *error)
 {
@@ -147,7 +149,7 @@ static void find(struct targets *targets, const char *job, bool others)
 {
     static struct strings paths;
     strings_free(&paths);
-    paths = job_sockets_list(others);
+    paths = job_sockets_list(others, &hung_places);
     /* With an id, no other job is asked, so a frozen one costs no time. */
     bool by_id = false;
     for (uint32_t i = 0; job && i < paths.count; i++)
@@ -275,9 +277,12 @@ int control_main(const struct plan *plan)
     find(&targets, plan->job, false);
     if (one && !targets.count && geteuid() == 0)
         find(&targets, plan->job, true);
+    for (uint32_t i = 0; i < hung_places.count; i++)
+        complain("gave up waiting for %s, so jobs that are listed there are left out; " HELPER_CURE,
+                 hung_places.items[i]);
     if (one && !is_one_job(&targets, plan->job))
         return 1;
-    int status = 0;
+    int status = !one && hung_places.count;
     if (verb != VERB_DESCRIBE)
         ask(&targets, (struct request){verb, plan->signal});
     for (size_t i = 0; verb != VERB_DESCRIBE && i < targets.count; i++) {

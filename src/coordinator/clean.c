@@ -19,7 +19,9 @@ static const struct column columns[] = {
 /* Asks each master of --keep-warm to close once its sessions have ended, so live jobs go on. */
 static void clean_registry(const char *host, bool only_tell, struct rows *rows)
 {
-    struct strings paths = job_sockets_list(false);
+    /* Each agent has looked in the same places for scratch directories, and names one that hangs. */
+    struct strings hung = {0}, paths = job_sockets_list(false, &hung);
+    strings_free(&hung);
     for (uint32_t i = 0; i < paths.count; i++) {
         const char *path = paths.items[i];
         bool master = text_starts(text_base_name(path), WARM_PREFIX);

@@ -4,13 +4,14 @@
 #include <unistd.h>
 
 #include "base/acceptor.h"
-#include "base/net.h"
+#include "base/file.h"
 #include "base/signals.h"
 #include "common/control_wire.h"
+#include "common/job_sockets.h"
 #include "coordinator/driver.h"
 #include "transport.h"
 
-enum { MOST_CALLERS = 64, PULSE = 1000, IDLE_TIMEOUT = 30 * 1000 };
+enum { MOST_CALLERS = 64, PULSE = 1000, RENEWAL_INTERVAL = 1500, IDLE_TIMEOUT = 30 * 1000 };
 
 struct caller {
     struct link link;
@@ -22,7 +23,9 @@ struct caller {
 
 static struct {
     struct caller *callers[MOST_CALLERS];
+    int listener;
     struct acceptor acceptor;
+    struct timer renewal;
     size_t caller_count;
     bool closed;
 } control;
@@ -40,9 +43,8 @@ static void accept_caller(void *context, int fd);
 /* Callers beyond MOST_CALLERS wait in the backlog. */
 static void listen_if_room(void)
 {
-    int listener = driver_records()->attempt->control;
-    if (listener >= 0 && !control.closed && control.caller_count < MOST_CALLERS)
-        acceptor_start(&control.acceptor, listener, accept_caller, NULL);
+    if (control.listener >= 0 && !control.closed && control.caller_count < MOST_CALLERS)
+        acceptor_start(&control.acceptor, control.listener, accept_caller, NULL);
     else
         acceptor_stop(&control.acceptor);
 }
@@ -177,8 +179,7 @@ static void hear_end(void *context, enum lane lane, const char *why)
 static void accept_caller(void *context, int fd)
 {
     (void)context;
-    uid_t user = net_unix_user(fd);
-    if (user != geteuid() && user != 0) {
+    if (!job_sockets_admits(fd)) {
         close(fd);
         return;
     }
@@ -192,14 +193,31 @@ static void accept_caller(void *context, int fd)
     timer_start(&caller->timer, IDLE_TIMEOUT, hang_up, caller);
 }
 
+static void renew_socket(void *context)
+{
+    int renewed = job_sockets_renew();
+    if (renewed >= 0) {
+        acceptor_stop(&control.acceptor);
+        file_close(&control.listener);
+        control.listener = renewed;
+        listen_if_room();
+    }
+    timer_start(&control.renewal, RENEWAL_INTERVAL, renew_socket, context);
+}
+
 void control_server_open(void)
 {
+    const struct attempt *attempt = driver_records()->attempt;
+    control.listener = attempt->control;
     listen_if_room();
+    /* The front's listener is useless to a restart if an earlier attempt had to make the socket again. */
+    timer_start(&control.renewal, attempt->job.attempt ? 0 : RENEWAL_INTERVAL, renew_socket, NULL);
 }
 
 void control_server_close(void)
 {
     control.closed = true;
+    timer_stop(&control.renewal);
     listen_if_room();
     for (size_t i = 0; i < MOST_CALLERS; i++) {
         struct caller *caller = control.callers[i];

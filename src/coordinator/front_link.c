@@ -3,17 +3,19 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "agent/ranks/keeper_link.h"
 #include "agent/ranks/output.h"
 #include "base/proc.h"
 #include "base/signals.h"
+#include "common/event_file.h"
 #include "coordinator/driver.h"
 
-enum { POLL_INTERVAL = 150, PRINT_PIECE = 64 << 10 };
+enum { POLL_INTERVAL = 150, PIECE = 64 << 10 };
 
 static struct {
     const struct attempt *attempt;
     struct link link;
-    struct timer poll;
+    struct timer poll, beat;
 } front;
 
 void front_link_send(const struct frame *frame)
@@ -28,15 +30,19 @@ void front_link_send_text(enum message type, const char *text)
     link_post(&front.link, type, 0, 0, &body);
 }
 
+static void send_in_pieces(enum message type, struct buffer bytes)
+{
+    for (struct reader rest = reader_of(bytes.data, bytes.size); rest.size;)
+        front_link_send(&(struct frame){type, 0, 0, get_raw(&rest, LESSER(rest.size, PIECE))});
+    buffer_free(&bytes);
+}
+
 void front_link_print(const struct column *columns, struct rows *rows)
 {
     struct buffer text = {0};
     put_rows(&text, columns, rows, front.attempt->plan->json);
     rows_free(rows);
-    for (struct reader rest = reader_of(text.data, text.size); rest.size;)
-        front_link_send(
-            &(struct frame){MSG_FRONT_PRINT, 0, 0, get_raw(&rest, LESSER(rest.size, PRINT_PIECE))});
-    buffer_free(&text);
+    send_in_pieces(MSG_FRONT_PRINT, text);
 }
 
 void front_link_introduce(const struct world *world)
@@ -59,6 +65,7 @@ void front_link_introduce(const struct world *world)
 void front_link_send_outcome(const struct outcome *outcome)
 {
     struct buffer body = {0};
+    send_in_pieces(MSG_FRONT_LOG, event_file_take_unsent());
     put_outcome(&body, outcome, front.attempt->plan);
     link_post(&front.link, MSG_FRONT_OUTCOME, 0, 0, &body);
 }
@@ -67,6 +74,11 @@ bool front_link_flush(void)
 {
     stream_flush(&front.link.lanes[LANE_ORDERS]);
     return !front.link.lanes[LANE_ORDERS].out.size;
+}
+
+bool front_link_is_open(void)
+{
+    return front.link.lanes[LANE_ORDERS].open;
 }
 
 /* Once the front is dead, its pid may be another's. */
@@ -93,6 +105,14 @@ static void poll_front(void *context)
     else if (stopped)
         driver_handle(&(struct event){.kind = EVENT_FRONT_STOPPED});
     timer_start(&front.poll, POLL_INTERVAL, poll_front, context);
+}
+
+/* The front and the keeper both end the job if this process falls silent. */
+static void beat(void *context)
+{
+    link_beat(&front.link);
+    keeper_link_beat();
+    timer_start(&front.beat, job_beat(&front.attempt->job), beat, context);
 }
 
 static void hear(void *context, struct frame *frame)
@@ -138,4 +158,9 @@ void front_link_open(int fd, const struct attempt *attempt)
     front.attempt = attempt;
     link_open(&front.link, fd, fd, hear, hear_end, NULL);
     timer_start(&front.poll, POLL_INTERVAL, poll_front, NULL);
+}
+
+void front_link_start_beats(void)
+{
+    beat(NULL);
 }

@@ -10,6 +10,8 @@
 #include "transport.h"
 
 void front_link_open(int fd, const struct attempt *attempt);
+/* Once the keeper has started: sends it and the front heartbeats. */
+void front_link_start_beats(void);
 void front_link_send(const struct frame *frame);
 /* Sends one of the messages whose body is a string. */
 void front_link_send_text(enum message type, const char *text);
@@ -20,6 +22,8 @@ void front_link_introduce(const struct world *world);
 void front_link_send_outcome(const struct outcome *outcome);
 /* Writes what it can, and returns whether nothing is left. */
 bool front_link_flush(void);
+/* False once the front is gone. */
+bool front_link_is_open(void);
 /* Lets a stopped front go on. */
 void front_link_wake(void);
 

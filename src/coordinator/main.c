@@ -7,6 +7,7 @@
 #include "agent/ranks/pmi_sockets.h"
 #include "agent/tree/children.h"
 #include "agent/tree/shell_command.h"
+#include "base/helper.h"
 #include "base/signals.h"
 #include "base/spawn.h"
 #include "common/event_file.h"
@@ -27,27 +28,53 @@ static struct {
     struct effect *deferred;
     size_t deferred_count;
     uint64_t left_at;
+    bool closing_log;
     struct timer deferring, leaving;
 } coordinator;
 
-/* The front may be stopped, and is waited for. Readers of events and of answers get LEAVE_TIMEOUT. */
+/* Ends the event log in place of a front that was killed. Returns whether the log's writer has exited. */
+static bool close_log(bool overdue)
+{
+    if (!coordinator.closing_log) {
+        coordinator.closing_log = true;
+        event_file_close();
+    }
+    if (overdue && !event_file_closed())
+        kill(coordinator.attempt->events_writer, SIGKILL);
+    return event_file_closed();
+}
+
+/* The front may be stopped, and is waited for. Callers and the event log get LEAVE_TIMEOUT. */
 static void leave(void *context)
 {
-    bool others_served = (!coordinator.deferred_count && event_file_written() && control_server_written()) ||
-                         loop_now() - coordinator.left_at > LEAVE_TIMEOUT;
-    if (front_link_flush() && others_served)
+    bool overdue = loop_now() - coordinator.left_at > LEAVE_TIMEOUT;
+    bool served = !coordinator.deferred_count && control_server_written();
+    if (!front_link_is_open())
+        served &= close_log(overdue);
+    if (front_link_flush() && (served || overdue))
         _exit(0);
-    timer_start(&coordinator.leaving, others_served ? LEAVE_SLOW_STEP : LEAVE_STEP, leave, context);
+    timer_start(&coordinator.leaving, overdue ? LEAVE_SLOW_STEP : LEAVE_STEP, leave, context);
 }
 
 static void end_attempt(const struct outcome *outcome)
 {
     control_server_close();
-    if (outcome->next == NEXT_NONE)
-        job_sockets_withdraw(&coordinator.attempt->control);
-    front_link_send_outcome(outcome);
+    if (outcome->next == NEXT_NONE || !front_link_is_open())
+        job_sockets_remove();
+    if (front_link_is_open())
+        front_link_send_outcome(outcome);
     coordinator.left_at = loop_now();
     timer_start(&coordinator.leaving, 0, leave, NULL);
+}
+
+static void stop_staging(void)
+{
+    const char *path = stage_send_stop();
+    if (!path)
+        return;
+    char *text = text_format("gave up waiting for %s; " HELPER_CURE, path);
+    front_link_send_text(MSG_FRONT_SAY, text);
+    free(text);
 }
 
 static void carry_out(struct effect *effect)
@@ -55,6 +82,8 @@ static void carry_out(struct effect *effect)
     const struct records *records = driver_records();
     switch (effect->kind) {
     case EFFECT_ORDER:
+        if (effect->message == MSG_END)
+            stop_staging();
         agent_receive(&(struct frame){effect->message, effect->node, effect->tag,
                                       reader_of(effect->body.data, effect->body.size)});
         break;
@@ -203,7 +232,7 @@ _Noreturn void coordinator_main(struct attempt *attempt, int front)
         silence_descriptor(fd);
     coordinator.attempt = attempt;
     gethostname(own_name, sizeof own_name - 1);
-    event_file_open(attempt->events, attempt->job.id);
+    event_file_open(attempt->events, attempt->job.id, &attempt->unsent_events);
     shell_command_keep_warm(attempt->warm_directory, attempt->plan->keep_warm);
     tree_prefer_name(attempt->plan->head_name);
     front_link_open(front, attempt);
@@ -212,6 +241,7 @@ _Noreturn void coordinator_main(struct attempt *attempt, int front)
     pmi_sockets_judge_with(left_barrier);
     agent_start(&(struct agent){&attempt->job, HEAD, records->hosts[HEAD].name, hear_agent, hear_signal,
                                 front, records->nodes[HEAD].host == NO_HOST});
+    front_link_start_beats();
     control_server_open();
     progress_start();
     loop_run();

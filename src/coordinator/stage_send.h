@@ -1,4 +1,5 @@
-/* Sends the files of --stage through the tree, a few pieces at a time. It is a client of the machine. */
+/* Sends the files of --stage through the tree, a few pieces at a time. A helper reads them. It is a client of
+ * the machine. */
 #ifndef COORDINATOR_STAGE_SEND_H
 #define COORDINATOR_STAGE_SEND_H
 
@@ -8,5 +9,7 @@
 void stage_send_start(uint32_t node);
 /* Adds nothing unless files are being sent. */
 void stage_send_put_progress(struct buffer *line);
+/* The job has ended. Returns the path that was hanging, or NULL. */
+const char *stage_send_stop(void);
 
 #endif

@@ -1,14 +1,11 @@
 #include "front/labels.h"
 
-#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <time.h>
 #include <unistd.h>
-
-#include "front/output_queue.h"
 
 struct rank_label {
     uint32_t world, rank, size, node;
@@ -28,6 +25,9 @@ void labels_start(const struct plan *plan, uint64_t began)
 {
     labels.plan = plan;
     labels.began = began;
+    /* The time zone's file is read now, while start-up is watched. */
+    if (output_needs_ranks(&plan->output))
+        tzset();
 }
 
 static void put_date(struct buffer *out)
@@ -73,7 +73,7 @@ static void expand(struct buffer *out, const char *pattern, const struct rank_la
     }
 }
 
-bool labels_introduce(struct frame *frame)
+void labels_introduce(struct frame *frame, void (*open_file)(uint32_t, const char *, bool))
 {
     const struct output_plan *output = &labels.plan->output;
     while (labels.count <= frame->tag)
@@ -85,18 +85,26 @@ bool labels_introduce(struct frame *frame)
     who->node = get_u32(&frame->body);
     free(who->host);
     who->host = text_copy(get_string(&frame->body));
-    bool opened = true;
-    for (int stream = 0; stream < (output->merge ? 1 : 2) && opened; stream++) {
+    for (int stream = 0; stream < (output->merge ? 1 : 2); stream++) {
         if (!output->file[stream])
             continue;
         struct buffer path = {0};
         expand(&path, output->file[stream], who, stream);
-        opened = (who->files[stream] = output_queue_file(buffer_text(&path), output->make_directories));
-        if (!opened)
-            labels_show_message("cannot write %s: %s", path.data, strerror(errno));
+        open_file(2 * frame->tag + (uint32_t)stream, buffer_text(&path), output->make_directories);
         buffer_free(&path);
     }
-    return opened;
+}
+
+void labels_set_file(uint32_t tag, struct output_queue *queue)
+{
+    labels.ranks[tag / 2].files[tag % 2] = queue;
+}
+
+void labels_begin_attempt(void)
+{
+    struct output_queue *queue;
+    for (uint32_t i = 0; (queue = output_queue_at(i)); i++)
+        queue->open_line = queue->open_line == NO_LINE ? NO_LINE : OLD_LINE;
 }
 
 static void erase_progress(void)
@@ -117,7 +125,10 @@ static bool needs_returns(const struct output_queue *queue)
 
 static void write_lines(struct output_queue *queue, struct reader text, struct reader label)
 {
-    static struct buffer lines;
+    /* A failed write prints its message through this function, so the buffer is taken while it is in use. */
+    static struct buffer spare;
+    struct buffer lines = spare;
+    spare = (struct buffer){0};
     for (bool at_start = queue->open_line == NO_LINE; text.size; at_start = true) {
         const char *end = memchr(text.data, '\n', text.size);
         struct reader line = get_raw(&text, end ? (size_t)(end + 1 - text.data) : text.size);
@@ -130,6 +141,8 @@ static void write_lines(struct output_queue *queue, struct reader text, struct r
             buffer_consume(&lines, lines.size);
         }
     }
+    buffer_free(&spare);
+    spare = lines;
 }
 
 static void end_line(struct output_queue *queue)
@@ -191,7 +204,7 @@ void labels_show_progress(const char *text)
 {
     struct output_queue *queue = output_queue_standard(1);
     erase_progress();
-    pid_t foreground = *text && queue->terminal ? tcgetpgrp(queue->fd) : 0;
+    pid_t foreground = *text && queue->terminal && !queue->forward ? tcgetpgrp(queue->fd) : 0;
     if (!foreground || (foreground > 0 && foreground != getpgrp()) || queue->open_line != NO_LINE ||
         queue->bytes.size > 4)
         return;

@@ -5,12 +5,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/helper.h"
 #include "base/proc.h"
 #include "base/signals.h"
 #include "common/event_file.h"
@@ -18,42 +18,43 @@
 #include "coordinator/main.h"
 #include "front/agent_lost.h"
 #include "front/labels.h"
-#include "front/output_queue.h"
 #include "front/prepare.h"
+#include "front/show.h"
+#include "front/startup.h"
 #include "front/stdin.h"
+#include "front/writers.h"
 #include "plan/place.h"
 
-enum { MOST_QUEUED = 256 << 10, DOUBLE_SIGNAL = 20 };
+enum { DOUBLE_SIGNAL = 20, LAST_SILENCE = 3000 };
 
 static struct {
     struct attempt attempt;
     struct link link;
+    int listener;
+    bool signals_taken, listed;
     pid_t agent; /* 0 once it is reaped */
     bool draining, told, over;
+    uint64_t silence; /* for which the agent was killed, or 0 */
     struct outcome outcome;
     int status, signal; /* the front's own reason for ending the job */
     uint64_t signalled_at;
-    uint32_t owed; /* bytes of credit */
-    struct timer output_deadline, review;
-} front;
+    struct timer output_deadline, review, pulse;
+} front = {.listener = -1};
 
 static void review(void *context)
 {
     (void)context;
-    if (front.draining && !output_queues_size()) {
+    if (front.draining && show_is_done()) {
         front.draining = false;
         link_post(&front.link, MSG_FRONT_DRAINED, 0, 0, NULL);
     }
-    if (front.over && (front.outcome.next != NEXT_NONE || !output_queues_size()))
+    if (front.over &&
+        (front.outcome.next != NEXT_NONE || (show_is_done() && writers_close() && show_is_done())))
         loop_stop();
 }
 
-static void return_credit(void)
+static void review_soon(void)
 {
-    if (front.owed > front.attempt.job.window / 4 && output_queues_size() < MOST_QUEUED) {
-        link_post(&front.link, MSG_CREDIT, 0, front.owed, NULL);
-        front.owed = 0;
-    }
     if (front.over || front.draining)
         timer_start(&front.review, 0, review, NULL);
 }
@@ -61,7 +62,7 @@ static void return_credit(void)
 static void stop_waiting(void *context)
 {
     (void)context;
-    output_queues_stop_waiting();
+    writers_stop_waiting();
 }
 
 /*
@@ -82,11 +83,12 @@ static void send_signal(enum message type, int tag, int number)
     link_post(&front.link, type, 0, (uint32_t)tag, &body);
 }
 
-/* A SIGSTOP to the front's process group also stops the head's agent, if that has not yet called setsid. */
-static void wake_agent(void)
+/* A SIGSTOP to the front's process group also stops the children that have not yet called setsid. */
+static void wake_children(void)
 {
     if (front.agent > 0)
         kill(front.agent, SIGCONT);
+    writers_wake();
 }
 
 /* The ranks get `number`. The front then dies by `own` or, with none, exits with 125. */
@@ -98,17 +100,12 @@ static void end_job(int number, int own)
         front.signalled_at = loop_now();
     }
     send_signal(MSG_FRONT_END, front.status, number);
-    wake_agent();
+    wake_children();
     start_output_deadline();
 }
 
-static void output_failed(const struct output_queue *queue, int error)
+static void output_failed(int error)
 {
-    /* A terminal that has hung up sends SIGHUP, which the user may have chosen to ignore. */
-    if (queue->terminal && error == EIO)
-        return;
-    if (error != EPIPE && queue != output_queue_standard(1))
-        labels_show_message("cannot write %s: %s", queue->name, strerror(error));
     end_job(SIGTERM, error == EPIPE ? SIGPIPE : 0);
 }
 
@@ -116,24 +113,7 @@ static void hear(void *context, struct frame *frame)
 {
     (void)context;
     switch (frame->type) {
-    case MSG_OUTPUT:
-        labels_show_output(frame);
-        front.owed += (uint32_t)frame->body.size;
-        return_credit();
-        break;
-    case MSG_FRONT_RANK:
-        if (!front.status && !labels_introduce(frame))
-            end_job(SIGTERM, 0);
-        break;
-    case MSG_FRONT_SAY:
-        labels_show_message("%s", get_string(&frame->body));
-        break;
-    case MSG_FRONT_PRINT:
-        labels_show_progress("");
-        output_queue_write(output_queue_standard(0), frame->body.data, frame->body.size);
-        break;
-    case MSG_FRONT_PROGRESS:
-        labels_show_progress(get_string(&frame->body));
+    case MSG_BEAT:
         break;
     case MSG_FRONT_WANT_STDIN:
         stdin_credit(frame->tag);
@@ -151,8 +131,11 @@ static void hear(void *context, struct frame *frame)
         front.told = true;
         front.outcome = get_outcome(&frame->body, front.attempt.plan);
         break;
-    default:
+    case MSG_FRONT_LOG:
+        put_raw(&front.attempt.unsent_events, frame->body.data, frame->body.size);
         break;
+    default:
+        show_frame(frame);
     }
 }
 
@@ -164,26 +147,47 @@ static void hear_end(void *context, enum lane lane, const char *why)
 
 static void end_attempt(void)
 {
+    struct attempt *attempt = &front.attempt;
     front.over = true;
     link_close(&front.link);
     stdin_stop();
     labels_show_progress("");
-    if (front.outcome.next == NEXT_NONE)
-        job_sockets_withdraw(&front.attempt.control);
-    timer_start(&front.review, 0, review, NULL);
+    review_soon();
+    if (front.outcome.next != NEXT_NONE)
+        return;
+    stdin_close();
+    file_close(&front.listener);
+    const char *hung = job_sockets_remove();
+    if (hung)
+        labels_show_message("gave up removing %s; " HELPER_CURE, hung);
+    event_file_open(attempt->events, attempt->job.id, &attempt->unsent_events);
+    if (!front.told)
+        event_file_write_end(front.outcome.status);
+    event_file_close();
 }
 
-static void finish_without_agent(void)
+/* The head's agent holds the job's deadlines, so one that is frozen or hangs is killed, like any silent node.
+ */
+static void check_pulse(void *context)
 {
-    event_file_open(front.attempt.events, front.attempt.job.id);
-    event_file_write_end(front.outcome.status);
-    end_attempt();
+    const struct job *job = &front.attempt.job;
+    uint64_t silence = link_silence(&front.link),
+             limit = job->settings.node_timeout;
+    if (front.status)
+        limit = LESSER(limit, (uint64_t)job->settings.grace + LAST_SILENCE);
+    if (silence < limit) {
+        timer_start(&front.pulse, job_beat(job), check_pulse, context);
+        return;
+    }
+    front.silence = silence;
+    kill(front.agent, SIGKILL);
 }
 
 static void agent_exited(int status)
 {
     pid_t agent = front.agent;
     front.agent = 0;
+    timer_stop(&front.pulse);
     while (stream_read(&front.link.lanes[LANE_ORDERS]))
         continue;
     if (front.told) {
@@ -192,13 +196,17 @@ static void agent_exited(int status)
     }
     char host[256] = "";
     gethostname(host, sizeof host - 1);
-    if (WIFSIGNALED(status))
+    if (front.silence)
+        labels_show_message("lost this host, %s: its agent was silent for %.1f s; see whether it is frozen "
+                            "or swapping, or raise --node-timeout",
+                            host, (double)front.silence / 1000);
+    else if (WIFSIGNALED(status))
         labels_show_message("lost this host, %s: its agent was killed by SIG%s", host,
                             signal_name(WTERMSIG(status)));
     else
         labels_show_message("lost this host, %s: its agent failed with status %d", host, WEXITSTATUS(status));
     front.outcome = (struct outcome){.status = front.status ? front.status : STATUS_LOST};
-    agent_lost_start(&front.attempt.job, agent, &front.link.lanes[LANE_ORDERS], finish_without_agent);
+    agent_lost_start(&front.attempt.job, agent, &front.link.lanes[LANE_ORDERS], end_attempt);
 }
 
 static void suspend(bool wanted)
@@ -207,7 +215,7 @@ static void suspend(bool wanted)
     put_u8(&body, wanted);
     link_post(&front.link, MSG_FRONT_STOPPED, 0, 0, &body);
     if (!wanted) {
-        wake_agent();
+        wake_children();
         stdin_refresh();
         return;
     }
@@ -232,7 +240,7 @@ static void handle_signal(int number, bool by_kernel)
         /* A second Ctrl-C skips the grace. `timeout` sends one signal twice, to the pid and to its group. */
         if (front.status && (by_kernel || loop_now() - front.signalled_at >= DOUBLE_SIGNAL)) {
             end_job(SIGKILL, number);
-            output_queues_stop_waiting();
+            writers_stop_waiting();
             break;
         }
         /* fall through */
@@ -257,41 +265,11 @@ static void handle_signal(int number, bool by_kernel)
     }
 }
 
-static void never_called(int number)
-{
-    (void)number;
-}
-
-/*
- * Blocks the signals that the front handles, and returns them. Those that were ignored at the start, as under
- * nohup, stay ignored.
- */
-static sigset_t take_signals(void)
-{
-    static const int handled[] = {SIGINT,  SIGTERM, SIGHUP,    SIGQUIT, SIGTSTP, SIGWINCH, SIGUSR1,
-                                  SIGUSR2, SIGALRM, SIGVTALRM, SIGPROF, SIGXCPU, SIGPWR,   SIGIO};
-    sigset_t signals;
-    sigemptyset(&signals);
-    for (size_t i = 0; i < COUNT(handled); i++)
-        signal_add_unless_ignored(&signals, handled[i]);
-    for (int number = FIRST_REALTIME; number <= SIGRTMAX; number++)
-        signal_add_unless_ignored(&signals, number);
-    /* Not SIG_DFL: at a program's first handler musl unblocks FIRST_REALTIME, so that must come now. */
-    signal(SIGCHLD, never_called);
-    sigaddset(&signals, SIGCHLD);
-    sigaddset(&signals, SIGCONT);
-    signal(SIGTTIN, SIG_IGN);
-    signal(SIGPIPE, SIG_IGN);
-    signal(SIGXFSZ, SIG_IGN);
-    sigprocmask(SIG_BLOCK, &signals, NULL);
-    return signals;
-}
-
 static void start_attempt(void)
 {
     int ends[2] = {-1, -1};
     front.draining = front.told = front.over = false;
-    front.owed = 0;
+    show_begin_attempt();
     front.link = (struct link){0};
     front.agent = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0 ? fork() : -1;
     if (front.agent == 0) {
@@ -302,11 +280,13 @@ static void start_attempt(void)
     if (front.agent < 0) {
         labels_show_message("cannot start a process: %s", strerror(errno));
         front.outcome = (struct outcome){.status = STATUS_LOST};
-        finish_without_agent();
+        end_attempt();
         return;
     }
+    buffer_free(&front.attempt.unsent_events);
     link_open(&front.link, ends[0], ends[0], hear, hear_end, NULL);
-    stdin_start(&front.link, front.attempt.job.settings.tty);
+    check_pulse(NULL);
+    stdin_start(&front.link);
 }
 
 static bool prepare_next_attempt(void)
@@ -321,6 +301,7 @@ static bool prepare_next_attempt(void)
 
 static bool report_pid(const char *target)
 {
+    helper_waits_for(target);
     bool standard = text_equal(target, "-") || text_equal(target, "+");
     int fd = standard ? 1 + (*target == '+') : open(target, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
     bool written = fd >= 0 && dprintf(fd, "%d\n", getpid()) > 0;
@@ -348,20 +329,6 @@ static bool show_placement(int fd)
     return written;
 }
 
-/*
- * Dies by the signal that ended the job, so that a shell's loop stops too. Pid 1 cannot, and exits instead.
- */
-static void die_by(int number)
-{
-    sigset_t only;
-    sigemptyset(&only);
-    sigaddset(&only, number);
-    prctl(PR_SET_DUMPABLE, 0, 0, 0, 0);
-    signal(number, SIG_DFL);
-    sigprocmask(SIG_UNBLOCK, &only, NULL);
-    kill(getpid(), number);
-}
-
 static int final_status(void)
 {
     /* The first failure decides. The front's own counts if the job had none. */
@@ -372,33 +339,60 @@ static int final_status(void)
     return own ? front.status : front.outcome.status;
 }
 
-int front_main(struct plan *plan)
+static void take_signals(void)
 {
+    if (!front.signals_taken)
+        loop_signals(startup_take_signals(), handle_signal);
+    front.signals_taken = true;
+}
+
+void front_options_known(const struct plan *plan)
+{
+    startup_set_options(plan);
+    if (plan->command != COMMAND_RUN || plan->dry_run || front.listed)
+        return;
+    /* Neither a signal nor a lack of descriptors for the loop may end the front once its socket exists. */
+    take_signals();
+    front.listener = startup_list_job();
+    front.listed = true;
+}
+
+/* All of start-up that can fail. Returns the exit status, or -1 if the job is to run. */
+static int start_up(struct plan *plan)
+{
+    struct attempt *attempt = &front.attempt;
     bool run = plan->command == COMMAND_RUN;
-    if (!prepare_job(&front.attempt, plan) || !prepare_attempt(&front.attempt))
+    if (!prepare_job(attempt, plan) || !prepare_attempt(attempt))
         return STATUS_USAGE;
+    helper_waits_for(NULL);
     if (run && plan->dry_run)
         return show_placement(1) ? 0 : STATUS_LOST;
     if (run && plan->show_map)
         show_placement(2);
-    if (plan->events && (front.attempt.events = event_file_create(plan->events)) < 0)
-        return STATUS_USAGE;
-    /* The loop opens its descriptors before the control socket exists, because it exits if there are none. */
-    sigset_t signals = take_signals();
-    loop_signals(&signals, handle_signal);
-    if (run)
-        front.attempt.control = job_sockets_enter(front.attempt.job.id);
-    if (run && front.attempt.control < 0 && plan->settings.verbose)
+    take_signals();
+    attempt->control = run ? front.listener : -1;
+    if (run && front.listener < 0 && plan->settings.verbose)
         complain("no directory for job records is usable, so --jobs will not show this job");
-    if (plan->report_pid && !report_pid(plan->report_pid)) {
-        job_sockets_withdraw(&front.attempt.control);
+    if (plan->report_pid && !report_pid(plan->report_pid))
         return STATUS_USAGE;
-    }
     if (plan->keep_warm)
         keep_warm(plan);
     proc_adopt_orphans();
-    output_queues_start(return_credit, output_failed);
-    labels_start(plan, front.attempt.began);
+    int status = show_start(attempt, &front.link, &(struct show_hooks){review_soon, output_failed});
+    if (status)
+        return status;
+    stdin_prepare(plan->settings.tty);
+    return -1;
+}
+
+int front_main(struct plan *plan)
+{
+    int status = start_up(plan);
+    if (status >= 0) {
+        startup_cancel();
+        return status;
+    }
+    front.attempt.time_left = startup_finish();
     start_attempt();
     for (loop_run(); prepare_next_attempt(); loop_run())
         start_attempt();

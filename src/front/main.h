@@ -7,6 +7,8 @@
 
 #include "plan/plan.h"
 
+/* For parse_command_line. If a job will run, it is listed and can be signalled from here on. */
+void front_options_known(const struct plan *plan);
 /* Returns the exit status, unless it dies by the signal that ended the job. */
 int front_main(struct plan *plan);
 

@@ -4,10 +4,10 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/helper.h"
 #include "base/table.h"
 #include "base/text.h"
 #include "front/timed_io.h"
@@ -31,14 +31,22 @@ static struct output_queue *find_queue(const struct stat *status)
     return index == NO_INDEX ? NULL : queues.all[index];
 }
 
+struct output_queue *output_queue_add_remote(const char *name)
+{
+    struct output_queue *queue = *APPEND(queues.all, queues.count) = mem_new(1, sizeof *queue);
+    *queue = (struct output_queue){(uint32_t)queues.count - 1, -1, text_copy(name), .open_line = NO_LINE};
+    queue->path = queue->name;
+    return queue;
+}
+
 static struct output_queue *add_queue(int fd, const char *name)
 {
     struct stat status = {0};
     fstat(fd, &status);
     uint64_t key[] = {status.st_dev, status.st_ino};
-    table_set_index(&queues.by_inode, reader_of(key, sizeof key), (uint32_t)queues.count);
-    struct output_queue *queue = *APPEND(queues.all, queues.count) = mem_new(1, sizeof *queue);
-    *queue = (struct output_queue){.fd = fd, .name = text_copy(name), .open_line = NO_LINE};
+    struct output_queue *queue = output_queue_add_remote(name);
+    table_set_index(&queues.by_inode, reader_of(key, sizeof key), queue->index);
+    queue->fd = fd;
     queue->terminal = S_ISCHR(status.st_mode) && isatty(fd);
     queue->may_block = queue->terminal || S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode);
     return queue;
@@ -48,10 +56,18 @@ void output_queues_start(void (*progress)(void), void (*failed)(const struct out
 {
     queues.progress = progress;
     queues.failed = failed;
+    /* A writer has inherited the front's queues. */
+    if (queues.count)
+        return;
     struct stat errors;
     queues.standard[0] = add_queue(1, "stdout");
     struct output_queue *same = fstat(2, &errors) == 0 ? find_queue(&errors) : NULL;
     queues.standard[1] = same ? same : add_queue(2, "stderr");
+}
+
+struct output_queue *output_queue_at(uint32_t index)
+{
+    return index < queues.count ? queues.all[index] : NULL;
 }
 
 struct output_queue *output_queue_standard(int stream)
@@ -69,18 +85,15 @@ static void make_parents(const char *path)
     free(copy);
 }
 
-struct output_queue *output_queue_file(const char *path, bool make_directories)
+struct output_queue *output_queue_open(const char *path, int flags, bool make_directories)
 {
     struct stat status;
     struct output_queue *known = stat(path, &status) == 0 ? find_queue(&status) : NULL;
     if (known)
         return known;
-    struct rlimit files;
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0 && files.rlim_cur < files.rlim_max)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
     if (make_directories)
         make_parents(path);
-    int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOCTTY | O_NONBLOCK | O_CLOEXEC, 0666);
+    int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOCTTY | O_CLOEXEC | flags, 0666);
     return fd < 0 ? NULL : add_queue(fd, path);
 }
 
@@ -89,7 +102,9 @@ static void writable(void *context, unsigned events);
 /* Returns how many bytes are dealt with. */
 static size_t write_some(struct output_queue *queue, const char *bytes, size_t size)
 {
+    helper_waits_for(queue->may_block ? NULL : queue->path);
     ssize_t wrote = (queue->may_block ? timed_write : write)(queue->fd, bytes, size);
+    helper_waits_for(NULL);
     int error = wrote < 0 && errno != EAGAIN ? errno : 0;
     size_t done = (size_t)GREATER(wrote, 0);
     queue->dead = error || (done < size && queues.dropping);
@@ -116,6 +131,10 @@ static void writable(void *context, unsigned events)
 
 void output_queue_write(struct output_queue *queue, const char *bytes, size_t size)
 {
+    if (queue->forward) {
+        queue->forward(queue, bytes, size);
+        return;
+    }
     bool direct = size >= WORTH_A_CALL && !queue->watch.events;
     if (direct && queue->bytes.size)
         flush(queue);

@@ -1,17 +1,27 @@
-/* Where the front writes: stdout, stderr and the files of -outfile-pattern, each behind a queue. */
+/*
+ * Where output goes: stdout, stderr, the files of -outfile-pattern and the event log, each behind a queue.
+ * The front has one for each. It writes to those that cannot hang, and forwards the others to a writer, which
+ * runs this same code in a helper; see front/writers.h.
+ */
 #ifndef FRONT_OUTPUT_QUEUE_H
 #define FRONT_OUTPUT_QUEUE_H
 
 #include "base/buffer.h"
 #include "base/loop.h"
 
-enum { NO_LINE = -1 };
+/* What `open_line` holds beside the tag of MSG_OUTPUT. */
+#define NO_LINE (-1)
+#define OLD_LINE INT64_MAX /* an earlier attempt's */
 
 struct output_queue {
+    uint32_t index; /* the same in the front and in its writers */
     int fd;
-    char *name;
+    char *name, *path; /* for a failed write, and for one that hangs */
     bool terminal, may_block, dead;
-    int64_t open_line; /* for the owner: whose line is unfinished, or NO_LINE */
+    int64_t open_line; /* for front/labels.c: whose line is unfinished */
+    /* If set, all bytes go there and not to `fd`. */
+    void (*forward)(struct output_queue *queue, const char *bytes, size_t size);
+    void *context;
     struct buffer bytes;
     struct watch watch;
     struct timer flush;
@@ -21,10 +31,15 @@ struct output_queue {
 void output_queues_start(void (*progress)(void), void (*failed)(const struct output_queue *queue, int error));
 /* 0 is stdout and 1 is stderr; they are one queue if they are one file. */
 struct output_queue *output_queue_standard(int stream);
-/* Opens a file, or finds its queue if it is open under any name. NULL with errno. */
-struct output_queue *output_queue_file(const char *path, bool make_directories);
+/* NULL beyond the last. */
+struct output_queue *output_queue_at(uint32_t index);
+/* Finds the queue of a file that is open under any name, or else opens it, emptied. NULL with errno. */
+struct output_queue *output_queue_open(const char *path, int flags, bool make_directories);
+/* Adds a queue that has no descriptor here. */
+struct output_queue *output_queue_add_remote(const char *name);
 void output_queue_write(struct output_queue *queue, const char *bytes, size_t size);
 
+/* The bytes that wait in this process. */
 size_t output_queues_size(void);
 /* From now on, a queue that would block loses its output. */
 void output_queues_stop_waiting(void);

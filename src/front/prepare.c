@@ -9,10 +9,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/helper.h"
 #include "base/loop.h"
 #include "base/net.h"
 #include "base/proc.h"
 #include "base/spawn.h"
+#include "front/startup.h"
 #include "plan/place.h"
 #include "plan/stage_list.h"
 
@@ -92,14 +94,12 @@ bool prepare_job(struct attempt *attempt, struct plan *plan)
 {
     *attempt = (struct attempt){.plan = plan, .front = getpid(), .control = -1, .events = -1};
     attempt->began = wall_clock();
-    attempt->time_left = plan->timeout;
     struct job *job = &attempt->job;
     job->settings = plan->settings;
-    random_hex(job->id, JOB_ID_SIZE);
-    /* A letter first, so that no id reads as a pid. */
-    job->id[0] = (char)('a' + job->id[0] % 6);
+    memcpy(job->id, startup_job_id(), sizeof job->id);
     job->staged = plan->command == COMMAND_RUN && plan->stage.count;
     inherit(job);
+    helper_waits_for("the file of stdout or stderr");
     choose_output_mode(job, plan);
     return interface_is_usable(plan) && (!job->staged || stage_list_build(plan));
 }

@@ -6,7 +6,9 @@
 #include <termios.h>
 #include <unistd.h>
 
+#include "base/helper.h"
 #include "front/labels.h"
+#include "front/stdin_reader.h"
 #include "front/timed_io.h"
 
 /* A shell gives a running job the terminal without any signal, so that has to be looked for. */
@@ -14,7 +16,7 @@ enum { PIECE = 64 << 10, LOOK_AGAIN = 200 };
 
 static struct {
     struct link *link;
-    bool begun, terminal, wants_raw, is_raw, ended;
+    bool begun, helped, terminal, wants_raw, is_raw, ended;
     off_t origin;
     uint32_t credit;
     struct termios modes;
@@ -45,6 +47,11 @@ static void readable(void *context, unsigned events);
 static void update(void *context)
 {
     bool wanted = input.link && !input.ended && input.credit, away = wanted && in_background();
+    if (input.helped) {
+        if (wanted)
+            stdin_reader_ask();
+        return;
+    }
     if (away)
         timer_start(&input.look, LOOK_AGAIN, update, context);
     else if (wanted && !input.is_raw)
@@ -52,32 +59,46 @@ static void update(void *context)
     watch_set(&input.watch, 0, wanted && !away ? WATCH_READ : 0, readable, NULL);
 }
 
-static void readable(void *context, unsigned events)
+static void pass_on(struct reader piece, int error)
 {
-    (void)events;
-    static char piece[PIECE];
-    ssize_t got = timed_read(0, piece, sizeof piece);
+    if (!input.link)
+        return;
     /* A terminal that has hung up, and what nohup leaves, are an ordinary end. */
-    int error = got < 0 ? errno : 0;
     if (error && error != EAGAIN && error != EBADF && !input.terminal)
         labels_show_message("cannot read stdin: %s", strerror(error));
     if (!error || (error != EAGAIN && !in_background())) {
-        input.ended = got <= 0;
+        input.ended = !piece.size;
         input.credit--;
-        link_send(input.link, &(struct frame){MSG_STDIN, 0, 0, reader_of(piece, (size_t)GREATER(got, 0))});
+        link_send(input.link, &(struct frame){MSG_STDIN, 0, 0, piece});
     }
-    update(context);
+    update(NULL);
 }
 
-void stdin_start(struct link *link, bool raw)
+static void readable(void *context, unsigned events)
+{
+    (void)context, (void)events;
+    static char piece[PIECE];
+    ssize_t got = timed_read(0, piece, sizeof piece);
+    pass_on(reader_of(piece, (size_t)GREATER(got, 0)), got < 0 ? errno : 0);
+}
+
+void stdin_prepare(bool raw)
+{
+    helper_waits_for("the file of stdin");
+    input.terminal = isatty(0);
+    input.wants_raw = raw && input.terminal;
+    input.helped = helper_is_needed(0) && stdin_reader_start(pass_on);
+    input.origin = input.terminal || input.helped ? -1 : lseek(0, 0, SEEK_CUR);
+}
+
+void stdin_start(struct link *link)
 {
     if (input.begun && input.origin >= 0)
         lseek(0, input.origin, SEEK_SET);
-    input.terminal = isatty(0);
-    input.origin = input.terminal ? -1 : lseek(0, 0, SEEK_CUR);
+    if (input.begun && input.helped)
+        stdin_reader_rewind();
     input.begun = true;
     input.link = link;
-    input.wants_raw = raw && input.terminal;
     input.ended = false;
     input.credit = 0;
 }
@@ -127,4 +148,10 @@ void stdin_stop(void)
 {
     stdin_release();
     input.link = NULL;
+}
+
+void stdin_close(void)
+{
+    if (input.helped)
+        stdin_reader_stop();
 }

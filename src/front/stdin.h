@@ -7,8 +7,10 @@
 
 #include "transport.h"
 
+/* Call it once, during start-up. */
+void stdin_prepare(bool raw);
 /* Call it for each attempt. A regular file is read again from where the first attempt began. */
-void stdin_start(struct link *link, bool raw);
+void stdin_start(struct link *link);
 /* Takes MSG_FRONT_WANT_STDIN. With 0 pieces it is the same as stdin_stop. */
 void stdin_credit(uint32_t pieces);
 /* After SIGCONT or SIGWINCH: takes the terminal again if it is ours, and sends its size. */
@@ -17,5 +19,7 @@ void stdin_refresh(void);
 void stdin_release(void);
 /* The same, for the rest of the attempt. */
 void stdin_stop(void);
+/* After the last attempt. */
+void stdin_close(void);
 
 #endif

@@ -14,9 +14,12 @@ struct attempt {
     uint64_t began;     /* the first attempt's wall clock */
     uint64_t time_left; /* of --timeout */
     bool suspended;
-    int status;                 /* not 0 if the front was told to end between two attempts */
-    int control, events;        /* the control socket's listener and the file of --events, or -1 */
-    const char *warm_directory; /* for the sockets of --keep-warm, or NULL */
+    int status;  /* not 0 if the front was told to end between two attempts */
+    int control; /* the control socket's listener, or -1 */
+    int events;  /* the socket to the event log's writer, or -1 */
+    pid_t events_writer;
+    struct buffer unsent_events; /* by the last attempt */
+    const char *warm_directory;  /* for the sockets of --keep-warm, or NULL */
 };
 
 /*
@@ -24,7 +27,7 @@ struct attempt {
  *   MSG_FRONT_END         tag: the status; the signal that ends the job
  *   MSG_FRONT_STOPPED     u8: the front is about to stop, or has gone on
  *   MSG_FRONT_DRAINED     the answer to MSG_FRONT_DRAIN
- * The head's agent sends MSG_OUTPUT as a child would, and:
+ * The head's agent sends MSG_OUTPUT and MSG_BEAT as a child would, and:
  *   MSG_FRONT_SAY         a string: a message for stderr
  *   MSG_FRONT_PRINT       bytes for stdout
  *   MSG_FRONT_PROGRESS    a string: a line for the terminal, or "" to erase it
@@ -32,6 +35,7 @@ struct attempt {
  *   MSG_FRONT_WANT_STDIN  tag: how many more pieces of stdin may be sent; 0 when no rank reads it any more
  *   MSG_FRONT_HURRY       output that nobody reads no longer holds the job up
  *   MSG_FRONT_DRAIN       no more output follows; answer once all of it is written
+ *   MSG_FRONT_LOG         bytes of the event log that its writer has not taken
  *   MSG_FRONT_OUTCOME     struct outcome
  */
 struct outcome {

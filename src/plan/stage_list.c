@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/helper.h"
 #include "base/table.h"
 
 static struct {
@@ -39,6 +40,7 @@ static bool add_tree(const char *path, const char *name)
     }
     table_set(&staging.sources, key, reader_of(path, strlen(path)));
 
+    helper_waits_for(path);
     struct stat status;
     char target[PATH_MAX] = "";
     if (lstat(path, &status) < 0 ||
@@ -69,6 +71,7 @@ static bool add_tree(const char *path, const char *name)
 /* It arrives under its last name, as with cp -r; so what `.` holds arrives in the directory itself. */
 static bool add_root(const char *given)
 {
+    helper_waits_for(given);
     char *real = realpath(given, NULL), *trimmed = text_copy(given);
     for (size_t size = strlen(trimmed); size > 1 && trimmed[size - 1] == '/';)
         trimmed[--size] = '\0';
@@ -87,6 +90,7 @@ static bool add_root(const char *given)
 /* The copy of a path here, relative to the staged directory; NULL if there is none. */
 static char *copy_of(const char *path)
 {
+    helper_waits_for(path);
     char *real = realpath(path, NULL), *copy = NULL;
     for (uint32_t i = 0; real && i < staging.roots.count && !copy; i++) {
         size_t size = strlen(staging.roots.items[i]);

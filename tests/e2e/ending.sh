@@ -66,24 +66,28 @@ test_crash_overtaken_by_a_library_abort() { # kills
     expect_match "$ERR" '^mpilite: rank 1 on n2 was killed by SIGSEGV$'
 }
 
+has_no_keeper() {
+    [[ ! $(roles head keeper) ]]
+}
+
 # The ranks have exited, and their last output waits in mpilite for a reader that takes none.
 test_job_lasts_until_its_output_is_written() { # kills each=timeout,kill
-    local limit=0
-    [[ $1 == kill ]] || limit=3
+    local limit=0 status=143
+    [[ $1 == kill ]] || limit=3 status=124
     mkfifo pipe
     start sh -c 'exec sleep 60 <pipe'
     local reader=$PID
     start sh -c 'exec "$@" >pipe' sh mpilite --name sim --events events --timeout "$limit" --grace 1 seq 30000
     wait_for 10 has_lines 1 '"exit"' events
-    wait_for 10 count_is 2 ' mpilite '
+    wait_for 10 has_no_keeper
     if [[ $1 == kill ]]; then
         mpilite --jobs --json >listed
         expect_json listed '.[] | [.name, .state]' '["sim","ending"]'
         mpilite --kill sim
     fi
     finish
-    expect_status "$([[ $1 == kill ]] && echo 143 || echo 124)"
-    expect_json events '.[-1] | [.event, .status]' "[\"end\",$STATUS]"
+    expect_status "$status"
+    expect_json events '.[-1] | [.event, .status]' "[\"end\",$status]"
     kill "$reader"
 }
 

@@ -75,7 +75,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     struct plan plan;
     environ = variables.items;
-    if (parse_command_line(&plan, (int)words.count, words.items) && plan.app_count) {
+    if (parse_command_line(&plan, (int)words.count, words.items, NULL) && plan.app_count) {
         place(&plan);
         plan.hosts[0].lost = true;
         place(&plan);

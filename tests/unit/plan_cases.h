@@ -69,7 +69,7 @@ static inline bool read_plan(struct plan *plan, const char *command, const char 
     dup2(fileno(capture), STDOUT_FILENO);
     dup2(fileno(capture), STDERR_FILENO);
     environ = variables.count ? variables.items : nothing;
-    bool good = parse_command_line(plan, (int)words.count, words.items);
+    bool good = parse_command_line(plan, (int)words.count, words.items, NULL);
     environ = real_environ;
     dup2(out, STDOUT_FILENO);
     dup2(err, STDERR_FILENO);

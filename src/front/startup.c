@@ -1,0 +1,250 @@
+#include "front/startup.h"
+
+#include <poll.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/helper.h"
+#include "base/signals.h"
+#include "base/spawn.h"
+#include "common/control_wire.h"
+#include "common/job_sockets.h"
+#include "transport.h"
+
+/* Milliseconds. The watchdog counts its ticks, so that time for which the front is stopped is left out. */
+enum { TICK = 50, STUCK = 200, WARN_AFTER = 10 * 1000, LAST_WORDS = 1000 };
+
+static struct {
+    pthread_t watchdog;
+    bool watching;
+    sem_t finished;
+    struct helper self;
+    sigset_t ending, mask_before, taken;
+    char id[JOB_ID_SIZE + 1];
+    /* The main thread sets these three while the watchdog runs. */
+    _Atomic int listener;
+    _Atomic uint32_t timeout_ticks; /* 0 for no limit */
+    const char *_Atomic name;
+    uint64_t timeout, waited;
+} startup = {.listener = -1};
+
+void die_by(int number)
+{
+    sigset_t only;
+    sigemptyset(&only);
+    sigaddset(&only, number);
+    prctl(PR_SET_DUMPABLE, 0, 0, 0, 0);
+    signal(number, SIG_DFL);
+    pthread_sigmask(SIG_UNBLOCK, &only, NULL);
+    raise(number);
+}
+
+/* Stderr and the control socket may hang too. So while they are used, a signal ends the process by itself. */
+static void let_signals_in(bool allowed)
+{
+    pthread_sigmask(allowed ? SIG_UNBLOCK : SIG_BLOCK, &startup.ending, NULL);
+}
+
+/* Ends the process by the signal, or with 0 as --timeout does. */
+static _Noreturn void give_up(int number)
+{
+    timer_t timer;
+    let_signals_in(true);
+    if (timer_create(
+            CLOCK_MONOTONIC,
+            &(struct sigevent){.sigev_notify = SIGEV_SIGNAL, .sigev_signo = number ? number : SIGTERM},
+            &timer) == 0)
+        timer_settime(timer, 0, &(struct itimerspec){.it_value.tv_sec = LAST_WORDS / 1000}, NULL);
+    const char *path = helper_stuck_on(&startup.self, STUCK);
+    if (!number)
+        complain("the job ran out of its %g s (--timeout)", (double)startup.timeout / 1000);
+    if (path)
+        complain("gave up waiting for %s; " HELPER_CURE, path);
+    job_sockets_remove();
+    if (number)
+        die_by(number);
+    _exit(number ? 128 + number : STATUS_TIMEOUT);
+}
+
+static void reply(int fd, enum control_reply kind, struct strings *cells)
+{
+    struct buffer body = {0}, frame = {0};
+    put_strings(&body, cells);
+    put_frame(&frame, &(struct frame){MSG_CONTROL, 0, kind, reader_of(body.data, body.size)});
+    send(fd, frame.data, frame.size, MSG_NOSIGNAL);
+    buffer_free(&frame);
+    buffer_free(&body);
+    strings_free(cells);
+}
+
+static void answer(int fd, struct request request)
+{
+    struct strings cells = {0};
+    int number = request.verb == VERB_KILL ? SIGTERM : request.signal;
+    bool ends = signal_asks_to_end(number) || number == SIGKILL;
+    if (request.verb == VERB_DESCRIBE) {
+        strings_add(&cells, startup.id);
+        strings_add(&cells, startup.name ? startup.name : "");
+        strings_add(&cells, "starting");
+        strings_add_format(&cells, "%.1f", (double)startup.waited / 1000);
+        strings_add(&cells, ""); /* its ranks and nodes are not yet known */
+        strings_add(&cells, "");
+        strings_add_format(&cells, "%d", getpid());
+        reply(fd, CONTROL_ROW, &cells);
+    } else if (request.verb >= VERB_SIGNAL && !ends) {
+        strings_add(&cells, "it has not started yet, and can only be ended");
+    }
+    reply(fd, CONTROL_END, &cells);
+    if (ends)
+        give_up(number == SIGKILL ? SIGTERM : number);
+}
+
+/* A request is a few bytes, which the caller sends in one piece as soon as it has connected. */
+static void serve_caller(void)
+{
+    int fd = startup.listener < 0 ? -1 : accept4(startup.listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    if (fd < 0)
+        return;
+    enum { LONGEST_REQUEST = 256 };
+    struct buffer bytes = {0};
+    struct frame frame;
+    struct request request;
+    bool bad;
+    poll(&(struct pollfd){fd, POLLIN, 0}, 1, TICK);
+    ssize_t got =
+        job_sockets_admits(fd) ? read(fd, buffer_room(&bytes, LONGEST_REQUEST), LONGEST_REQUEST) : 0;
+    bytes.size = (size_t)GREATER(got, 0);
+    if (frame_take(&bytes, &frame, &bad) && frame.type == MSG_CONTROL && get_request(frame.body, &request))
+        answer(fd, request);
+    buffer_free(&bytes);
+    close(fd);
+}
+
+/* Returns false once start-up has finished. */
+static bool wait_for_tick(void)
+{
+    struct timespec due;
+    clock_gettime(CLOCK_REALTIME, &due);
+    due.tv_nsec += TICK * 1000000L;
+    due.tv_sec += due.tv_nsec / 1000000000;
+    due.tv_nsec %= 1000000000;
+    return sem_timedwait(&startup.finished, &due) < 0;
+}
+
+static void *watch(void *context)
+{
+    /* Not sigfillset, which in musl leaves out a signal that the front passes on. */
+    sigset_t all;
+    memset(&all, 0xff, sizeof all);
+    pthread_sigmask(SIG_SETMASK, &all, NULL);
+    for (bool warned = false; wait_for_tick();) {
+        startup.waited += TICK;
+        int number = sigtimedwait(&startup.ending, NULL, &(struct timespec){0});
+        if (number > 0)
+            give_up(number);
+        if (startup.timeout_ticks && startup.waited >= (uint64_t)startup.timeout_ticks * TICK + STUCK)
+            give_up(0);
+        serve_caller();
+        /* With --timeout the message comes then, so that a hung stderr cannot hold that up. */
+        const char *path =
+            warned || startup.timeout_ticks ? NULL : helper_stuck_on(&startup.self, WARN_AFTER);
+        if (path) {
+            let_signals_in(true);
+            complain("still waiting for %s; " HELPER_CURE, path);
+            let_signals_in(false);
+            warned = true;
+        }
+    }
+    return context;
+}
+
+void startup_begin(void)
+{
+    random_hex(startup.id, JOB_ID_SIZE);
+    /* A letter first, so that no id reads as a pid. */
+    startup.id[0] = (char)('a' + startup.id[0] % 6);
+    sigemptyset(&startup.ending);
+    for (int number = 1; number <= SIGTERM; number++)
+        if (signal_asks_to_end(number))
+            signal_add_unless_ignored(&startup.ending, number);
+    helper_watch_self(&startup.self);
+    sem_init(&startup.finished, 0, 0);
+    pthread_sigmask(SIG_BLOCK, &startup.ending, &startup.mask_before);
+    startup.watching = pthread_create(&startup.watchdog, NULL, watch, NULL) == 0;
+    if (!startup.watching)
+        pthread_sigmask(SIG_SETMASK, &startup.mask_before, NULL);
+}
+
+const char *startup_job_id(void)
+{
+    return startup.id;
+}
+
+static void never_called(int number)
+{
+    (void)number;
+}
+
+const sigset_t *startup_take_signals(void)
+{
+    static const int others[] = {SIGTSTP,   SIGWINCH, SIGUSR1, SIGUSR2, SIGALRM,
+                                 SIGVTALRM, SIGPROF,  SIGXCPU, SIGPWR,  SIGIO};
+    sigset_t *signals = &startup.taken;
+    *signals = startup.ending;
+    for (size_t i = 0; i < COUNT(others); i++)
+        signal_add_unless_ignored(signals, others[i]);
+    for (int number = FIRST_REALTIME; number <= SIGRTMAX; number++)
+        signal_add_unless_ignored(signals, number);
+    /* Not SIG_DFL: at a program's first handler musl unblocks FIRST_REALTIME, so that must come now. */
+    signal(SIGCHLD, never_called);
+    sigaddset(signals, SIGCHLD);
+    sigaddset(signals, SIGCONT);
+    signal(SIGTTIN, SIG_IGN);
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    pthread_sigmask(SIG_BLOCK, signals, NULL);
+    return signals;
+}
+
+void startup_set_options(const struct plan *plan)
+{
+    startup.timeout = plan->timeout;
+    startup.timeout_ticks = (uint32_t)LESSER((plan->timeout + TICK - 1) / TICK, UINT32_MAX);
+    startup.name = plan->name;
+}
+
+int startup_list_job(void)
+{
+    int listener = job_sockets_enter(startup.id);
+    startup.listener = listener;
+    return listener;
+}
+
+static void end_watch(void)
+{
+    helper_waits_for(NULL);
+    if (!startup.watching)
+        return;
+    sem_post(&startup.finished);
+    pthread_join(startup.watchdog, NULL);
+    startup.watching = false;
+}
+
+uint64_t startup_finish(void)
+{
+    end_watch();
+    return startup.timeout - LESSER(startup.timeout, startup.waited);
+}
+
+void startup_cancel(void)
+{
+    job_sockets_remove();
+    end_watch();
+    pthread_sigmask(SIG_SETMASK, &startup.mask_before, NULL);
+}

@@ -1,0 +1,159 @@
+#include "front/writer_main.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/helper.h"
+#include "transport.h"
+
+/* Where events share a stream with the ranks' output, they wait so long for an unfinished line to end. */
+enum { LINE_TIMEOUT = 1000 };
+
+static struct {
+    struct link front;
+    uint32_t unacknowledged;
+    struct output_queue *log;
+    struct stream events;
+    bool in_line; /* the log's last byte is in the middle of a line of output */
+    bool front_ended;
+    struct timer review, line_timeout, last_wait;
+} writer;
+
+static void tell(enum writer_message message, uint32_t node, struct buffer *body)
+{
+    link_post(&writer.front, MSG_HELPER, node, message, body);
+    /* The next write may never return. */
+    stream_flush(&writer.front.lanes[LANE_ORDERS]);
+}
+
+static void stop(void *context)
+{
+    (void)context;
+    loop_stop();
+}
+
+static void review(void *context)
+{
+    if (writer.unacknowledged && !output_queues_size()) {
+        tell(WRITER_WROTE, writer.unacknowledged, NULL);
+        writer.unacknowledged = 0;
+    }
+    if (!writer.front_ended || (writer.log && !writer.events.ended))
+        return;
+    if (!output_queues_size())
+        loop_stop();
+    else if (!timer_running(&writer.last_wait))
+        timer_start(&writer.last_wait, WRITER_LAST_WAIT, stop, context);
+}
+
+static void review_soon(void)
+{
+    timer_start(&writer.review, 0, review, NULL);
+}
+
+static void write_failed(const struct output_queue *queue, int error)
+{
+    struct buffer body = {0};
+    put_u32(&body, (uint32_t)error);
+    tell(WRITER_FAILED, queue->index, &body);
+}
+
+static void end_line(void *context);
+
+/* Passes on the whole lines that have come. A NUL takes back the half line of a sender that was killed. */
+static void write_events(void *context)
+{
+    struct buffer *in = &writer.events.in;
+    for (const char *end; in->size && (end = memchr(in->data, '\n', in->size));) {
+        if (writer.in_line) {
+            if (!timer_running(&writer.line_timeout))
+                timer_start(&writer.line_timeout, LINE_TIMEOUT, end_line, context);
+            return;
+        }
+        const char *cut = memrchr(in->data, '\0', (size_t)(end - in->data)),
+                   *start = cut ? cut + 1 : in->data;
+        output_queue_write(writer.log, start, (size_t)(end + 1 - start));
+        buffer_consume(in, (size_t)(end + 1 - in->data));
+    }
+    timer_stop(&writer.line_timeout);
+}
+
+static void end_line(void *context)
+{
+    output_queue_write(writer.log, "\n", 1);
+    writer.in_line = false;
+    write_events(context);
+}
+
+static void open_file(uint32_t ticket, struct reader request)
+{
+    bool make_directories = get_u8(&request);
+    const char *path = get_string(&request);
+    helper_waits_for(path);
+    const struct output_queue *queue = output_queue_open(path, O_NONBLOCK, make_directories);
+    helper_waits_for(NULL);
+    struct buffer body = {0};
+    put_u32(&body, queue ? 0 : (uint32_t)errno);
+    put_u32(&body, queue ? queue->index : 0);
+    put_u8(&body, queue && queue->terminal);
+    put_string(&body, path);
+    tell(WRITER_OPENED, ticket, &body);
+}
+
+static void hear(void *context, struct frame *frame)
+{
+    struct reader body = frame->body;
+    if (frame->tag == WRITER_OPEN) {
+        open_file(frame->node, body);
+    } else if (frame->tag == WRITER_DROP) {
+        output_queues_stop_waiting();
+    } else {
+        struct output_queue *queue = output_queue_at(frame->node);
+        output_queue_write(queue, body.data, body.size);
+        writer.unacknowledged += (uint32_t)body.size;
+        if (queue == writer.log) {
+            writer.in_line = body.data[body.size - 1] != '\n';
+            write_events(context);
+        }
+    }
+    review_soon();
+}
+
+static void hear_end(void *context, enum lane lane, const char *why)
+{
+    (void)context, (void)lane, (void)why;
+    writer.front_ended = true;
+    review_soon();
+}
+
+static void events_ended(void *context, int error)
+{
+    (void)error;
+    if (timer_running(&writer.line_timeout))
+        end_line(context);
+    review_soon();
+}
+
+void writer_main(int fd, void *context)
+{
+    struct writer_task *task = context;
+    file_close(&task->unwanted);
+    /* Only the event log goes on after the front is killed, to get its `end`. */
+    if (!task->log)
+        prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0);
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    output_queues_start(review_soon, write_failed);
+    link_open(&writer.front, fd, fd, hear, hear_end, NULL);
+    if ((writer.log = task->log)) {
+        writer.events = (struct stream){.on_input = write_events, .on_end = events_ended};
+        stream_open(&writer.events, task->log_socket, task->log_socket);
+    }
+    loop_run();
+}

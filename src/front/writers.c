@@ -1,0 +1,274 @@
+#include "front/writers.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/socket.h>
+
+#include "base/file.h"
+#include "base/spawn.h"
+#include "front/labels.h"
+#include "front/stuck.h"
+#include "front/writer_main.h"
+#include "transport.h"
+
+/* Once the job must end, a writer that makes no progress for so many milliseconds is abandoned. */
+enum { STALL_TIMEOUT = 1000 };
+
+struct writer {
+    struct helper helper;
+    struct link link;
+    size_t unwritten, opening;
+    bool running, closing;
+    const struct output_queue *queue; /* NULL for that of the ranks' files */
+    struct timer deadline;
+};
+
+static struct {
+    struct writer_hooks hooks;
+    struct writer all[4], *files;
+    size_t count;
+    const struct output_queue *log; /* unless it is stdout or stderr */
+    bool dropping;
+} writers;
+
+static void write_failed(const struct output_queue *queue, const char *why, int error)
+{
+    /* The job does not depend on its event log, and that log's reader may leave. */
+    if (queue != writers.log)
+        writers.hooks.failed(queue, why, error);
+    else if (error != EPIPE)
+        labels_show_message("--events: cannot write %s: %s", queue->name, why);
+}
+
+static void queue_failed(const struct output_queue *queue, int error)
+{
+    write_failed(queue, strerror(error), error);
+}
+
+/* What it was still to write is lost, and so is all that comes for it later. */
+static void abandon(void *context)
+{
+    struct writer *writer = context;
+    writer->running = false;
+    writer->unwritten = writer->opening = 0;
+    timer_stop(&writer->deadline);
+    link_close(&writer->link);
+    stuck_stop(&writer->helper);
+    writers.hooks.progress();
+}
+
+static void watch_progress(struct writer *writer, bool progressed)
+{
+    if (!writers.dropping || writer->closing || !writer->running)
+        return;
+    if (!writer->unwritten && !writer->opening)
+        timer_stop(&writer->deadline);
+    else if (progressed || !timer_running(&writer->deadline))
+        timer_start(&writer->deadline, STALL_TIMEOUT, abandon, writer);
+}
+
+static void forward(struct output_queue *queue, const char *bytes, size_t size)
+{
+    struct writer *writer = queue->context;
+    if (!writer->running || writer->closing || !size)
+        return;
+    writer->unwritten += size;
+    link_send(&writer->link, &(struct frame){MSG_HELPER, queue->index, WRITER_WRITE, reader_of(bytes, size)});
+    watch_progress(writer, false);
+}
+
+static void hear_opened(struct writer *writer, uint32_t ticket, struct reader body)
+{
+    int error = (int)get_u32(&body);
+    struct output_queue *queue = output_queue_at(get_u32(&body));
+    bool terminal = get_u8(&body);
+    const char *path = get_string(&body);
+    if (!queue) {
+        queue = output_queue_add_remote(path);
+        queue->terminal = terminal;
+        queue->forward = forward;
+        queue->context = writer;
+    }
+    writer->opening--;
+    writers.hooks.opened(ticket, error ? NULL : queue, path, error);
+}
+
+static void hear(void *context, struct frame *frame)
+{
+    struct writer *writer = context;
+    if (frame->tag == WRITER_WROTE)
+        writer->unwritten -= frame->node;
+    else if (frame->tag == WRITER_OPENED)
+        hear_opened(writer, frame->node, frame->body);
+    else
+        queue_failed(output_queue_at(frame->node), (int)get_u32(&frame->body));
+    watch_progress(writer, true);
+    writers.hooks.progress();
+}
+
+static void hear_end(void *context, enum lane lane, const char *why)
+{
+    (void)lane, (void)why;
+    static char files[] = "the ranks' output files";
+    struct writer *writer = context;
+    bool expected = writer->closing;
+    abandon(writer);
+    if (!expected)
+        write_failed(writer->queue ? writer->queue : &(struct output_queue){.name = files},
+                     "mpilite-helper was killed", 0);
+}
+
+static struct writer *start_writer(struct output_queue *queue, struct writer_task *task)
+{
+    struct writer *writer = &writers.all[writers.count];
+    int keep[] = {queue ? queue->fd : -1, task->log ? task->log_socket : -1};
+    /* The name of a rank's file may be one of the user's descriptors, as /dev/stdout and /dev/fd/63 are. */
+    struct helper_task helper = {
+        writer_main, task, keep, COUNT(keep), .keep_all = !queue, .outlives_parent = true};
+    if (!helper_start(&writer->helper, &helper))
+        return NULL;
+    writers.count++;
+    writer->running = true;
+    writer->queue = queue;
+    link_open(&writer->link, writer->helper.fd, writer->helper.fd, hear, hear_end, writer);
+    stuck_watch(&writer->helper);
+    if (queue) {
+        queue->forward = forward;
+        queue->context = writer;
+    }
+    return writer;
+}
+
+static bool start_log_writer(struct attempt *attempt, struct output_queue *log)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+        return false;
+    const struct writer *writer = start_writer(log, &(struct writer_task){log, ends[1], -1});
+    file_close(&ends[1]);
+    attempt->events = ends[0];
+    attempt->events_writer = writer ? writer->helper.pid : 0;
+    return writer;
+}
+
+/* The front lets go of files that can hang, because closing one, as at its exit, can hang too. */
+static bool start_all(struct attempt *attempt, struct output_queue *log)
+{
+    const struct output_plan *output = &attempt->plan->output;
+    bool may_hang[] = {helper_is_needed(1), helper_is_needed(2)};
+    for (int stream = 0; stream < 2; stream++)
+        if (may_hang[stream] && output_queue_standard(stream)->fd == stream + 1)
+            output_queue_standard(stream)->path =
+                helper_path_of(stream + 1, output_queue_standard(stream)->name);
+    if ((output->file[0] || output->file[1]) &&
+        !(writers.files = start_writer(NULL, &(struct writer_task){.unwanted = attempt->control})))
+        return false;
+    if (log && !start_log_writer(attempt, log))
+        return false;
+    for (int stream = 0; stream < 2; stream++) {
+        struct output_queue *queue = output_queue_standard(stream);
+        if (may_hang[stream] && !queue->forward &&
+            !start_writer(queue, &(struct writer_task){.unwanted = -1}))
+            return false;
+    }
+    for (int stream = 0; stream < 2; stream++)
+        if (may_hang[stream])
+            silence_descriptor(stream + 1);
+    if (log && log == writers.log)
+        file_close(&log->fd);
+    return true;
+}
+
+int writers_start(struct attempt *attempt, const struct writer_hooks *hooks)
+{
+    const char *events = attempt->plan->events;
+    writers.hooks = *hooks;
+    helper_waits_for("the file of stdout or stderr");
+    output_queues_start(hooks->progress, queue_failed);
+    struct output_queue *log = NULL;
+    if (events) {
+        helper_waits_for(events);
+        if (!(log = output_queue_open(events, O_APPEND, false))) {
+            complain("--events: cannot write %s: %s", events, strerror(errno));
+            return STATUS_USAGE;
+        }
+        writers.log = log->fd > 2 ? log : NULL;
+    }
+    if (start_all(attempt, log))
+        return 0;
+    complain("cannot start a process: %s", strerror(errno));
+    for (size_t i = 0; i < writers.count; i++)
+        helper_stop(&writers.all[i].helper);
+    return STATUS_LOST;
+}
+
+void writers_open(uint32_t ticket, const char *path, bool make_directories)
+{
+    struct writer *writer = writers.files;
+    if (!writer->running)
+        return;
+    struct buffer body = {0};
+    put_u8(&body, make_directories);
+    put_string(&body, path);
+    link_post(&writer->link, MSG_HELPER, ticket, WRITER_OPEN, &body);
+    writer->opening++;
+    watch_progress(writer, false);
+}
+
+bool writers_opening(void)
+{
+    return writers.files && writers.files->opening;
+}
+
+size_t writers_backlog(void)
+{
+    size_t backlog = output_queues_size();
+    for (size_t i = 0; i < writers.count; i++)
+        backlog += writers.all[i].unwritten;
+    return backlog;
+}
+
+void writers_stop_waiting(void)
+{
+    writers.dropping = true;
+    output_queues_stop_waiting();
+    for (struct writer *writer = writers.all; writer < writers.all + writers.count; writer++) {
+        /* The event log's reader is given WRITER_LAST_WAIT in any case. */
+        if (!writer->queue || writer->queue != writers.log)
+            link_post(&writer->link, MSG_HELPER, 0, WRITER_DROP, NULL);
+        watch_progress(writer, false);
+    }
+}
+
+void writers_wake(void)
+{
+    for (size_t i = 0; i < writers.count; i++)
+        if (writers.all[i].running)
+            kill(writers.all[i].helper.pid, SIGCONT);
+}
+
+static void close_writer(struct writer *writer)
+{
+    if (writer->closing)
+        return;
+    writer->closing = true;
+    stream_hang_up(&writer->link.lanes[LANE_ORDERS]);
+    bool hangs = writers.dropping && helper_stuck_on(&writer->helper, STALL_TIMEOUT);
+    timer_start(&writer->deadline, hangs ? 0 : WRITER_LAST_WAIT + STALL_TIMEOUT / 2, abandon, writer);
+}
+
+bool writers_close(void)
+{
+    /* The writer of stderr goes last, because the others may still give cause for a message. */
+    struct writer *errors = output_queue_standard(1)->context;
+    bool others = false;
+    for (struct writer *writer = writers.all; writer < writers.all + writers.count; writer++)
+        if (writer->running && writer != errors) {
+            close_writer(writer);
+            others = true;
+        }
+    if (!others && errors && errors->running)
+        close_writer(errors);
+    return !others && !(errors && errors->running);
+}

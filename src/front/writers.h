@@ -1,0 +1,35 @@
+/*
+ * The front's side of its writers: the helpers that write wherever a write can hang. The event log has one,
+ * the files of -outfile-pattern share one, and stdout and stderr have one each if they are on a file server.
+ * So one hung file holds up neither the front's signals nor the message that names it.
+ */
+#ifndef FRONT_WRITERS_H
+#define FRONT_WRITERS_H
+
+#include "front/output_queue.h"
+#include "plan/attempt.h"
+
+struct writer_hooks {
+    void (*progress)(void);
+    void (*failed)(const struct output_queue *queue, const char *why, int error);
+    /* Answers writers_open, in order. `queue` is NULL if the file cannot be opened, with an errno in `error`.
+     */
+    void (*opened)(uint32_t ticket, struct output_queue *queue, const char *path, int error);
+};
+
+/* Starts the output queues and the writers that the plan needs, and opens the event log. Returns 0, or an
+ * exit status after a message. */
+int writers_start(struct attempt *attempt, const struct writer_hooks *hooks);
+void writers_open(uint32_t ticket, const char *path, bool make_directories);
+/* Whether any writers_open is still unanswered. */
+bool writers_opening(void);
+/* The bytes that are not yet written, here or in a writer. */
+size_t writers_backlog(void);
+/* From now on output is dropped where a reader has stalled, and a writer that hangs is abandoned. */
+void writers_stop_waiting(void);
+/* Lets writers go on that were stopped with the front. */
+void writers_wake(void);
+/* Asks the writers to finish, and returns whether they all have. Call it again after each `progress`. */
+bool writers_close(void);
+
+#endif

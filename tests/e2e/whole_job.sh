@@ -1,0 +1,106 @@
+# shellcheck shell=bash disable=SC2016 # the inner shells expand these
+# A job is one job to its end: through restarts, slow readers and a cleaned /tmp, nothing is lost, torn or forgotten.
+# shellcheck source=tests/lib/ready.sh
+source "$SOURCE/tests/lib/ready.sh"
+
+test_restart_does_not_continue_a_line() { # each=labelled,plain
+    local label=() first='energy=3.1' second='7 steps restored'
+    [[ $1 == plain ]] || label=(-l) first="[0] $first" second="[0] $second"
+    run mpilite "${label[@]}" --on-failure restart -host n1 sh -c \
+        '[ "$MPILITE_RESTART" = 0 ] && { printf energy=3.1; exit 1; }; echo 7 steps restored'
+    expect_status 0
+    expect_stdout "$first" "$second"
+}
+
+test_failed_labelled_write_leaves_stderr_alone() {
+    run sh -c 'exec mpilite -l seq 20000 >/dev/full'
+    expect_status 125
+    expect_stderr 'mpilite: cannot write stdout: No space left on device'
+}
+
+test_event_log_that_cannot_be_written() {
+    run mpilite --events /dev/full -np 2 true
+    expect_status 0
+    expect_stderr 'mpilite: --events: cannot write /dev/full: No space left on device'
+}
+
+# The shell reads a byte at a time, which keeps the pipe full.
+test_events_and_output_share_a_slow_pipe() { # each=1,20
+    run sh -c 'mpilite --events /dev/stdout -np "$0" sh -c "yes a line of ordinary length | head -$((4000 / $0))" |
+        while IFS= read -r line; do printf "%s\n" "$line"; done' "$1"
+    expect_success
+    expect_equal "$(grep -cx 'a line of ordinary length' "$OUT")" 4000
+    grep -vx 'a line of ordinary length' "$OUT" >events
+    expect_json events '[length, .[-1].event]' "[$((2 * $1 + 2)),\"end\"]"
+}
+
+test_events_do_not_wait_for_an_unfinished_line() {
+    start mpilite --events /dev/stdout sh -c 'printf prompt; exec sleep 60'
+    wait_for 10 has_lines 1 prompt "$JOB_OUT"
+    kill -STOP "$PID"
+    wait_for 10 has_lines 1 '^\{.*"suspend"\}$' "$JOB_OUT"
+    kill -KILL "$PID"
+    wait_for 10 has_lines 1 '^\{.*"end","status":137\}$' "$JOB_OUT"
+    expect_match "$JOB_OUT" '^prompt$'
+}
+
+# Each `start` is larger than a pipe and a socket hold.
+test_events_outlast_restarts_while_their_reader_stalls() {
+    local word
+    printf -v word '%0100000d' 0
+    mkfifo events
+    start sh -c 'exec <events; until [ -e read ]; do sleep 0.05; done; exec cat'
+    local reader=$PID taken=$JOB_OUT
+    start mpilite --events events --on-failure restart sh -c '[ "$MPILITE_RESTART" = 3 ] || exit 1
+        : >read; until [ -e go ]; do sleep 0.05; done' "$word" "$word" "$word" "$word"
+    wait_for 20 has_lines 4 '"rank",' "$taken"
+    touch go
+    finish
+    expect_status 0
+    finish "$reader"
+    expect_json "$OUT" 'map(.event) | join(" ")' "$(printf 'start rank exit restart %.0s' 1 2 3)start rank exit end"
+}
+
+is_listed() {
+    [[ $(mpilite --jobs) == *sim* ]]
+}
+
+test_socket_is_made_again_after_tmp_is_cleaned() { # kills
+    start_job 1 --name sim --on-failure restart -host n1 unruly plain
+    rm -r "/tmp/mpilite-$EUID"
+    wait_for 10 is_listed
+    # The next attempt has to do the same, for it is handed the first socket.
+    kill -KILL "$(pids '^n1 [0-9]+ . unruly ')"
+    wait_for 10 has_lines 2 '^ready' "$JOB_OUT"
+    run mpilite --kill sim
+    expect_success
+    finish
+    expect_status 143
+    expect_clean
+}
+
+test_frozen_head_agent_is_given_up() { # kills
+    start_job 2 --node-timeout 2 --grace 1 -host localhost,n1 unruly plain
+    kill -STOP "$(roles head agent)"
+    finish
+    expect_status 125
+    expect_message 'lost this host, head: its agent was silent for [23]\.. s'
+    expect_clean
+}
+
+test_frozen_head_agent_without_a_front_is_given_up() { # kills
+    start_job 1 --node-timeout 2 --grace 1 unruly plain
+    kill -STOP "$(roles head agent)"
+    kill -KILL "$PID"
+    wait_for 15 count_is 0
+    mpilite --jobs
+}
+
+test_killed_writer_is_a_failed_write() { # kills
+    start_job 1 -errfile-pattern errors unruly plain
+    kill -KILL "$(roles head helper)"
+    finish
+    expect_status 125
+    expect_message "cannot write the ranks' output files: mpilite-helper was killed"
+    expect_clean
+}
