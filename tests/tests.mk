@@ -66,8 +66,8 @@ test-cluster:
 soak:
 	+@$(BUILD_ALL) $(BINARY) test-programs
 	@SEED=$${SEED:-$$(od -An -N3 -tu4 /dev/urandom | tr -d ' ')} MPILITE=$(BINARY) \
-		tests/run -v tests/soak/long.sh >build/soak.log || { cat build/soak.log; exit 1; }
-	@grep -E 'soak: seed|passed' build/soak.log
+		SOAK_JOBS='$(JOBS)' SOAK_FAULTS='$(FAULTS)' tests/run -v -j 8 tests/soak/long.sh >build/soak.log; \
+		status=$$?; awk -f tests/soak/total.awk build/soak.log; exit $$status
 
 bench:
 	+@$(BUILD_ALL) $(BINARY) test-programs

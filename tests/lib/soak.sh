@@ -1,11 +1,12 @@
-# shellcheck shell=bash
-# Jobs of random shapes meet random faults on real sshd. After each, the promises are checked: no hang, the
-# right status, no line lost or broken, and nothing left on any node. SEED repeats the choices.
+# shellcheck shell=bash disable=SC2034 # the faults and the judge read these variables
+# Jobs of random shapes meet two or three random faults each, on real sshd. The seed and a job's number decide
+# all of that job's choices. soak_faults.sh has the faults, and soak_judge.sh the promises that are checked.
+# shellcheck source=tests/lib/soak_faults.sh
+source "$SOURCE/tests/lib/soak_faults.sh"
+# shellcheck source=tests/lib/soak_judge.sh
+source "$SOURCE/tests/lib/soak_judge.sh"
 
-# Each stands as often as it should be drawn; those that wait for a timeout are rare.
-FAULTS=(none none none failure failure signal signal signal early_signal early_signal early_signal pause pause
-    kill_front kill_front kill_agent kill_agent kill_keeper kill_keeper kill_head_agent no_forks no_forks
-    no_descriptors no_descriptors short_cut long_cut power_off)
+NODES=(head n1 n2 n3 n4)
 
 # pick WORD...: sets PICKED. A subshell would not advance RANDOM.
 pick() {
@@ -13,223 +14,208 @@ pick() {
     PICKED=$1
 }
 
-write_rank() {
-    cat >rank <<'SCRIPT'
-#!/bin/sh
-# rank LINES HABIT [stay]
-trap 'exit 0' USR1
-trap '[ "$MPILITE_RANK" != "$VICTIM" ] || exit "$CODE"' USR2
-case $2 in
-stubborn) trap '' INT TERM HUP QUIT ;;
-daemon) setsid sleep 600 & ;;
-pmi) pmi1_client >/dev/null ;;
-esac
-i=0
-while [ "$i" -lt "$1" ]; do
-    i=$((i + 1))
-    printf '%s %s ' "$MPILITE_RANK" "$i"
-    printf '%s end\n' "$PADDING"
-done
-[ "$3" ] || exit 0
-: >"ready/$MPILITE_RANK"
-while :; do
-    sleep 600 &
-    wait "$!"
-done 2>/dev/null
-SCRIPT
-    chmod +x rank
-    on head mkdir ready
+# These two start no process, unlike sleep and wait_for. Eight labs wait at once, and must react within moments.
+nap() {
+    read -rt "$1" -u "$NEVER" _ || true
 }
 
-choose_shape() {
-    nodes=$((RANDOM % 4 + 1)) each=$((RANDOM % 3 + 1)) lines=$((RANDOM % 300))
-    hosts=()
-    ((RANDOM % 3)) || hosts=(head)
-    mapfile -t -O "${#hosts[@]}" hosts < <(seq -f 'n%g' "$nodes")
-    size=$((${#hosts[@]} * each)) victim=n$((RANDOM % nodes + 1))
+# within MILLISECONDS COMMAND...: whether COMMAND succeeds in that time.
+within() {
+    local deadline=$((${EPOCHREALTIME/./} + $1 * 1000))
+    shift
+    until "$@"; do
+        ((${EPOCHREALTIME/./} < deadline)) || return 1
+        nap 0.005
+    done
+}
+
+drawn() {
+    [[ " ${faults[*]} " == *" $1 "* ]]
+}
+
+# A fault of the launch leaves no moment at which all ranks run, so only conditions go with it.
+fits() {
+    local other pair
+    ! drawn "$1" || return 1
+    for other in "${faults[@]}"; do
+        pair="${KIND[$1]} ${KIND[$other]}"
+        [[ $pair != *launch* || $pair == *condition* ]] || return 1
+        [[ ! ${USES[$1]-} || ! ${USES[$other]-} || ! ${USES[$1]} =~ [${USES[$other]}] ]] || return 1
+    done
+}
+
+draw_faults() {
+    local count=$((RANDOM % 2 + 2)) tries
+    faults=()
+    for ((tries = 0; tries < 100 && ${#faults[@]} < count; tries++)); do
+        pick "${deck[@]}"
+        if fits "$PICKED"; then faults+=("$PICKED"); fi
+    done
+}
+
+# Sets `parent` for the nodes n$2 onwards, $3 of them, as their parent $1 shares them out.
+share_out() {
+    local first=$2 parts=$(($3 < fanout ? $3 : fanout)) part count
+    for ((part = 0; part < parts; part++, first += count)); do
+        count=$(($3 / parts + (part < $3 % parts)))
+        parent[n$first]=$1
+        share_out "n$first" $((first + 1)) $((count - 1))
+    done
+}
+
+# Each fault of a node has a node of its own: the manual promises less where agent and keeper die together.
+draw_shape() {
+    local fault struck=0 next
+    for fault in "${faults[@]}"; do [[ ${KIND[$fault]} != node ]] || struck=$((struck + 1)); done
+    nodes=$((RANDOM % 4 + 1)) each=$((RANDOM % 3 + 1)) lines=$((RANDOM % 300)) grace=0.2
+    ((nodes >= struck)) || nodes=$struck
     pick 1 2 32 && fanout=$PICKED
     pick auto auto ssh && link=$PICKED
     pick plain plain stubborn daemon pmi && habit=$PICKED
-    pick 1 80 5000 && printf -v PADDING "%0${PICKED}d" 0
-    export PADDING VICTIM=$((RANDOM % size)) CODE=$((RANDOM % 100 + 1))
-    timeout=15 wrapper=() shell=ssh whole=all
+    pick 1 80 80 5000 && padding=$PICKED
+    pick abort abort abort abort continue restart && policy=$PICKED
+    pick "$MPILITE" "$PWD/own/mpilite" && binary=$PICKED
+    pick '' events && events=$PICKED
+    next=$((RANDOM % nodes))
+    if drawn stubborn_below; then
+        nodes=$((RANDOM % 2 + 3)) fanout=$((RANDOM % 2 + 1)) habit=stubborn_below grace=0.5 next=0
+    fi
+    victim_of=() parent=() hosts=()
+    for fault in "${faults[@]}"; do
+        victim_of[$fault]=n$((next % nodes + 1))
+        [[ ${KIND[$fault]} != node ]] || next=$((next + 1))
+        [[ ${KIND[$fault]} != launch ]] || policy=abort
+    done
+    # A restart always has the head left to run on.
+    if ((RANDOM % 3 == 0)) || [[ $policy == restart ]]; then hosts=(head); fi
+    hosts+=("${NODES[@]:1:nodes}")
+    size=$((${#hosts[@]} * each))
+    share_out head 1 "$nodes"
+    export VICTIM=$((RANDOM % size)) CODE=$((RANDOM % 100 + 1)) TICK=600
+    [[ $policy != restart ]] || TICK=0.1
+    pick 1 2 3 15 && signal=$PICKED
+    pick STOP TSTP && stop=$PICKED
+    pick 0 0 0.01 0.1 heard heard && gap=$PICKED
+}
+
+# each_fault STEP: calls STEP_FAULT with the fault's node, for each fault that has such a function.
+each_fault() {
+    local fault
+    for fault in "${faults[@]}"; do
+        if declare -F "$1_$fault" >/dev/null; then "$1_$fault" "${victim_of[$fault]}"; fi
+    done
+}
+
+# In place of jobs.sh's, since the log has room only for the jobs that break a promise.
+note_command() {
+    commands=$((commands + 1))
 }
 
 launch() {
-    rm -f ready/*
-    MPILITE_RSH=$shell start "${wrapper[@]}" mpilite -host "$(IFS=, && echo "${hosts[*]}")" -ppn "$each" --grace 0.2 \
-        --fanout "$fanout" --link "$link" --node-timeout "$timeout" ./rank "$lines" "$habit" "$@" </dev/null
+    local list=${hosts[*]}
+    printf -v PADDING "%0${padding}d" 0
+    export PADDING
+    [[ $policy != restart ]] || timeout=2 options+=(--start-timeout 5)
+    command=("${wrapper[@]}" "$binary" -host "${list// /,}" -ppn "$each" --grace "$grace" --fanout "$fanout" --link "$link"
+        --on-failure "$policy" --node-timeout "$timeout" ${events:+--events "$events"} "${options[@]}"
+        "$SOURCE/tests/lib/soak_rank" "$lines" "$habit" "$stay")
+    MPILITE_RSH=$shell start "${command[@]}" </dev/null {NEVER}>&-
 }
 
-all_ready() {
+has_returned() {
+    [[ ! -e /proc/$PID ]]
+}
+
+ready_or_returned() {
     local ready=(ready/*)
-    [[ ${#ready[@]} == "$size" && -e ${ready[0]} ]]
+    ((${#ready[@]} >= size)) || has_returned
 }
 
-# The ranks have written their lines, which may still be under way.
-launch_and_stay() {
-    launch stay
-    wait_for 30 all_ready
+# Whether the job's status is decided: mpilite has named a failure, or the first fault's signal has reached a rank.
+is_heard() {
+    local text=''
+    read -rd '' text <"$JOB_ERR" || true
+    [[ $text != *'mpilite: lost '* && $text != *'mpilite: rank '* ]] || return 0
+    [[ $expected == " $((128 + signal))" ]] && read -rd '' text <log
+    [[ $text$'\n' == *" $((lines + 1))"$'\n'* ]] || has_returned
 }
 
-# kill_role NODE NAME
-kill_role() {
-    local pid
-    for pid in $(pids "^$1 .*mpilite"); do
-        [[ $(cat "/proc/$pid/comm" 2>/dev/null) != "$2" ]] || { kill -KILL "$pid" && return; }
+strike() {
+    local fault
+    each_fault aim
+    : >struck
+    for fault in "${faults[@]}"; do
+        declare -F "strike_$fault" >/dev/null || continue
+        if [[ $gap != heard ]]; then
+            ((!strikes)) || nap "$gap"
+        elif [[ $expected && $policy != restart ]] && within 300 is_heard; then
+            decided=true
+        fi
+        "strike_$fault" "${victim_of[$fault]}"
+        strikes=$((strikes + 1))
     done
-    fail "no $2 on $1"
+    each_fault after
+    $ended || [[ $failed == true && $policy != continue ]] || send USR1
+    $ended || : >go
 }
 
-# Only what was on its way from a node that is lost, or through it, may be missing.
-lose_victim() {
-    expected=125 whole=others
-    ((fanout == 32)) || whole=none
-}
-
-fault_none() {
+run_job() {
+    local timeout=15 patience=10 wrapper=() options=() shell=ssh stay=stay output='' command=()
+    local expected='' ended=false failed=false decided=false strikes=0 quiet=true unsure=() late=() holders=() readers=()
+    local -A target=()
+    rm -f ready/* log events go doomed struck ./*.fifo ./*.read
+    install -m 666 /dev/null log
+    draw_faults
+    draw_shape
+    each_fault prepare
     launch
-    expected=0
+    if [[ " ${faults[*]} " =~ \ ($LAUNCH_FAULTS)\  ]]; then
+        : >struck
+        each_fault strike
+    elif within 30000 ready_or_returned && ! has_returned; then
+        strike
+    else
+        broken hangs 'the ranks did not all start'
+    fi
+    [[ $policy != restart ]] || patience=$((patience + 15))
+    if within $((patience * 1000)) has_returned; then judge; else broken hangs "no return within $patience s"; fi
+    each_fault repair
+    kill "${holders[@]}" "${readers[@]}" 2>/dev/null || true
+    if [[ $complaints ]]; then report && reboot_lab; fi
+    rm -f "$JOB_OUT" "$JOB_ERR"
 }
 
-fault_failure() {
-    launch_and_stay
-    kill -USR2 "$PID"
-    expected=$CODE
+learn_inits() {
+    local node
+    for node in "${NODES[@]}"; do read -r "init[$node]" <"$TEST_DIR/lab/$node/init"; done
 }
 
-fault_signal() {
-    launch_and_stay
-    pick 1 2 3 15
-    kill -"$PICKED" "$PID"
-    expected=$((128 + PICKED))
+# What a broken promise has left must not be counted against the next job.
+reboot_lab() {
+    local node
+    for node in "${NODES[@]}"; do lab poweroff "$node" && lab boot "$node"; done
+    learn_inits
+    file_server=()
 }
 
-fault_early_signal() {
-    launch stay
-    sleep "0.$((RANDOM % 2))$((RANDOM % 10))$((RANDOM % 10))"
-    pick 1 2 15
-    kill -"$PICKED" "$PID"
-    expected=$((128 + PICKED)) whole=none
-}
-
-fault_pause() {
-    launch_and_stay
-    pick STOP TSTP
-    kill -"$PICKED" "$PID"
-    wait_for 10 all_stopped ' /bin/sh \./rank '
-    kill -CONT "$PID"
-    kill -USR1 "$PID"
-    expected=0
-}
-
-fault_kill_front() {
-    launch_and_stay
-    kill -KILL "$PID"
-    expected=137 whole=none prompt=false
-}
-
-fault_kill_agent() {
-    launch_and_stay
-    kill_role "$victim" mpilite-agent
-    lose_victim
-    # Nodes behind it end by themselves, with nobody left to wait for them.
-    ((fanout == 32)) || prompt=false
-}
-
-fault_kill_keeper() {
-    launch_and_stay
-    kill_role "$victim" mpilite-keeper
-    expected=125
-}
-
-fault_kill_head_agent() {
-    launch_and_stay
-    kill_role head mpilite-agent
-    expected=125 whole=none
-}
-
-# limit OPTION: on the head, or in every login.
-limit() {
-    habit=plain
-    if ((RANDOM % 2)); then wrapper=(prlimit "$1"); else shell="ssh %h prlimit $1"; fi
-    launch
-    expected='0 125' whole=if_success prompt=false
-}
-
-fault_no_forks() {
-    limit --nproc=$((RANDOM % 24 + 1))
-}
-
-fault_no_descriptors() {
-    limit --nofile=$((RANDOM % 56 + 4))
-}
-
-fault_short_cut() {
-    launch_and_stay
-    lab cut "$victim"
-    kill -USR1 "$PID"
-    sleep 0.3
-    lab mend "$victim"
-    expected=0
-}
-
-fault_long_cut() {
-    timeout=2
-    launch_and_stay
-    lab cut "$victim"
-    lose_victim
-    prompt=false repair=mend
-}
-
-fault_power_off() {
-    timeout=2
-    launch_and_stay
-    lab poweroff "$victim"
-    lose_victim
-    prompt=false repair=boot
-}
-
-# Every line is whole and follows its rank's last one. Prints what is wrong.
-judge_lines() {
-    local spared=-1 index
-    for index in "${!hosts[@]}"; do [[ $whole != others || ${hosts[index]} != "$victim" ]] || spared=$index; done
-    [[ $whole != if_success || $STATUS != 0 ]] || whole=all
-    awk -v size="$size" -v lines="$lines" -v each="$each" -v spared="$spared" -v whole="$whole" '
-        $0 == $1 " " seen[$1] + 1 " " ENVIRON["PADDING"] " end" { seen[$1]++; next }
-        # A rank that is ended in the middle of a line leaves its start.
-        whole != "all" && !cut[$1]++ && index($1 " " seen[$1] + 1 " " ENVIRON["PADDING"] " end", $0) == 1 { next }
-        { print "wrong line " NR ": " substr($0, 1, 60); exit }
-        END {
-            for (rank = 0; rank < size && whole ~ /all|others/; rank++)
-                if (seen[rank] != lines && int(rank / each) != spared)
-                    print "rank " rank " has " seen[rank] + 0 " of " lines " lines"
-        }' "$OUT"
-}
-
+# soak JOB...: runs those jobs, with the faults named in SOAK_FAULTS or else all. Fails if a promise was broken.
 soak() {
-    local seed=${SEED:-$SRANDOM} job fault prompt repair expected
-    local -A counts=()
-    echo "seed $seed"
-    RANDOM=$((seed + $1))
-    write_rank
-    for ((job = 1; job <= $2; job++)); do
-        choose_shape
-        pick "${FAULTS[@]}"
-        fault=$PICKED prompt=true repair=''
-        echo "seed $seed, job $job: $fault on $victim" >&"$LOG"
-        "fault_$fault"
-        wait_for 30 is_in_state "$PID" gone
-        finish
-        if $prompt; then expect_clean; else wait_for 15 is_clean; fi
-        # shellcheck disable=SC2086 # it may be several
-        expect_status $expected
-        [[ $STATUS != 125 ]] || expect_match "$ERR" '^mpilite: '
-        [[ $STATUS != 0 ]] || expect_stderr
-        expect_equal "$(judge_lines)" ''
-        [[ ! $repair ]] || lab "$repair" "$victim"
-        rm -f "$OUT" "$ERR"
-        counts[$fault]=$((${counts[$fault]:-0} + 1))
+    local seed=${SEED:-$SRANDOM} job hash fault deck=() faults complaints
+    local -A init=() victim_of=() parent=() file_server=() counts=([survivors]=0 [hangs]=0 [statuses]=0 [lines]=0)
+    shopt -s nullglob
+    exec {NEVER}<> <(:)
+    # shellcheck disable=SC2086 # a list of words
+    make_deck ${SOAK_FAULTS-}
+    learn_inits
+    on head mkdir ready own real served full
+    on head cp "$MPILITE" own/
+    for job; do
+        hash=$(md5sum <<<"$seed $job")
+        RANDOM=$((16#${hash:0:7})) complaints=''
+        run_job
     done
-    echo "soak: seed $seed: $2 jobs kept every promise:$(for fault in "${!counts[@]}"; do printf ' %s %d,' "$fault" "${counts[$fault]}"; done)"
+    for job in "${file_server[@]}"; do kill -KILL "$job"; done
+    echo "soak: seed $seed: $# jobs, ${counts[survivors]} survivors, ${counts[hangs]} hangs," \
+        "${counts[statuses]} wrong statuses, ${counts[lines]} lost lines"
+    ((counts[survivors] + counts[hangs] + counts[statuses] + counts[lines] == 0)) || exit 1
 }
