@@ -1,0 +1,46 @@
+/*
+ * The shared libraries that a program loads at its start, found by the loader's rules and without running
+ * anything. Each is sought in the RPATH of the file that needs it and of the files that led to that one,
+ * unless it has a RUNPATH; then in LD_LIBRARY_PATH, its RUNPATH, the loader's cache and the default
+ * directories. A file for another kind of machine is passed over.
+ *
+ * $ORIGIN is expanded. Directories that depend on the CPU's model are left out: those named with $LIB or
+ * $PLATFORM, and glibc-hwcaps. What a program opens with dlopen cannot be seen.
+ */
+#ifndef BASE_LIBRARIES_H
+#define BASE_LIBRARIES_H
+
+#include "base/elf.h"
+
+#define LOADER_CACHE "/etc/ld.so.cache"
+
+struct library_search {
+    const char *library_path, *preload; /* the program's LD_LIBRARY_PATH and LD_PRELOAD, or NULL */
+    const char *cache;                  /* LOADER_CACHE, but for tests */
+    /* If set, only the names for which it holds are sought. The others are still listed. */
+    bool (*sought)(const char *name);
+};
+
+struct library {
+    char *name;
+    char *path; /* NULL if it was not sought, or not found */
+    struct elf elf;
+    size_t needed_by; /* an index */
+};
+
+struct libraries {
+    struct library *items;
+    size_t count;
+};
+
+/*
+ * The program, and then its libraries in the order of loading, each name once. Nothing if it is no ELF file.
+ * Each path that is tried goes to helper_waits_for.
+ */
+struct libraries libraries_find(const char *program, const struct library_search *search);
+void libraries_free(struct libraries *libraries);
+
+/* The paths that the contents of a loader's cache hold for a name, best first. */
+struct strings libraries_in_cache(struct reader cache, const char *name);
+
+#endif
