@@ -8,6 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/helper.h"
+
 bool file_read_fd(int fd, struct buffer *contents, size_t limit)
 {
     for (size_t total = 0; total <= limit;) {
@@ -69,33 +71,69 @@ bool file_list(const char *directory, struct strings *names)
     return true;
 }
 
-static void remove_at(int parent, const char *name, const dev_t *device)
+struct tree_removal {
+    struct buffer path; /* of the entry at hand */
+    char *problem;
+};
+
+static bool remove_entry(struct tree_removal *removal, int parent, const char *name);
+
+static void remove_or_note(struct tree_removal *removal, int parent, const char *name)
 {
+    if (remove_entry(removal, parent, name) || removal->problem)
+        return;
+    const char *why = errno == EBUSY ? "it is a mount point" : strerror(errno);
+    removal->problem = text_format("cannot remove %s: %s", buffer_text(&removal->path), why);
+}
+
+static void remove_contents(struct tree_removal *removal, DIR *stream)
+{
+    size_t size = removal->path.size;
+    for (struct dirent *entry; (entry = readdir(stream));) {
+        if (is_dot(entry->d_name))
+            continue;
+        put_format(&removal->path, "/%s", entry->d_name);
+        remove_or_note(removal, dirfd(stream), entry->d_name);
+        removal->path.size = size;
+        helper_waits_for(buffer_text(&removal->path));
+    }
+}
+
+/*
+ * Only a directory that rmdir has called "not empty" is entered. For a mount point rmdir gives EBUSY first,
+ * also for a bind mount of the same device, and without a word to the file system that is mounted there.
+ */
+static bool remove_entry(struct tree_removal *removal, int parent, const char *name)
+{
+    helper_waits_for(buffer_text(&removal->path));
+    if (unlinkat(parent, name, AT_REMOVEDIR) == 0 || errno == ENOENT)
+        return true;
+    if (errno == ENOTDIR)
+        return unlinkat(parent, name, 0) == 0 || errno == ENOENT;
     struct stat status;
-    if (fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
-        return;
-    bool directory = S_ISDIR(status.st_mode);
-    if (unlinkat(parent, name, directory ? AT_REMOVEDIR : 0) == 0 || !directory ||
-        (device && *device != status.st_dev))
-        return;
-    if ((status.st_mode & S_IRWXU) != S_IRWXU)
+    if ((errno != ENOTEMPTY && errno != EEXIST) || fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+        return false;
+    if (S_ISDIR(status.st_mode) && (status.st_mode & S_IRWXU) != S_IRWXU)
         fchmodat(parent, name, S_IRWXU, 0);
     int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     DIR *stream = fd < 0 ? NULL : fdopendir(fd);
     if (!stream) {
         file_close(&fd);
-        return;
+        return false;
     }
-    for (struct dirent *entry; (entry = readdir(stream));)
-        if (!is_dot(entry->d_name))
-            remove_at(fd, entry->d_name, &status.st_dev);
+    remove_contents(removal, stream);
     closedir(stream);
-    unlinkat(parent, name, AT_REMOVEDIR);
+    return unlinkat(parent, name, AT_REMOVEDIR) == 0 || errno == ENOENT;
 }
 
-void file_remove_tree(const char *path)
+char *file_remove_tree(const char *path)
 {
-    remove_at(AT_FDCWD, path, NULL);
+    struct tree_removal removal = {0};
+    put_text(&removal.path, path);
+    remove_or_note(&removal, AT_FDCWD, path);
+    helper_waits_for(NULL);
+    buffer_free(&removal.path);
+    return removal.problem;
 }
 
 char *file_find_program(const char *name, const char *directories)
@@ -105,13 +143,16 @@ char *file_find_program(const char *name, const char *directories)
         int size = (int)strcspn(at, ":");
         char *path = text_format("%.*s%s%s", size, at, size ? "/" : "", name);
         struct stat status;
-        if (stat(path, &status) == 0) {
-            if (S_ISREG(status.st_mode) && access(path, X_OK) == 0)
-                return path;
+        helper_waits_for(path);
+        bool exists = stat(path, &status) == 0;
+        bool runs = exists && S_ISREG(status.st_mode) && access(path, X_OK) == 0;
+        helper_waits_for(NULL);
+        if (runs)
+            return path;
+        if (exists)
             error = S_ISDIR(status.st_mode) ? EISDIR : EACCES;
-        } else if (errno == EACCES && !size) {
+        else if (errno == EACCES && !size)
             error = EACCES;
-        }
         free(path);
         at += size;
         if (!*at)

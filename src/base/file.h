@@ -13,8 +13,11 @@ bool file_write(int fd, const void *bytes, size_t size);
 void file_close(int *fd);
 /* Adds the names in a directory, but for . and .. */
 bool file_list(const char *directory, struct strings *names);
-/* Removes a tree, without following links or crossing into another file system. */
-void file_remove_tree(const char *path);
+/*
+ * Removes as much of a tree as it can, without following links or entering mounts. Returns NULL, or a message
+ * to free about the first thing that stays. This and file_find_program give their paths to helper_waits_for.
+ */
+char *file_remove_tree(const char *path);
 /* Seeks a program as a shell does, in directories joined by ':'. Returns its path, or NULL with errno. */
 char *file_find_program(const char *name, const char *directories);
 /* Whether there is such a program in the directories of PATH with `suffix` after it. */
