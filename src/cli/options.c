@@ -90,6 +90,10 @@ const struct option options[] = {
     {"--stdin -s", "RANKS", "who reads stdin: 0 (default), 2-4,6, all or none", take_readers,
      .chooses = CHOSE_READERS, COMMON},
     {"--tty", "", "give rank 0 a terminal, as for gdb", take_flag, SETTING(tty), COMMON},
+    {"--pty", "", "make each rank's stdout a terminal, so that lines show at once", take_constant,
+     SETTING(pty), .least = PTY_ALWAYS},
+    {"--no-pty -npty", "", "make each rank's stdout a pipe, which is faster", take_constant, SETTING(pty),
+     .least = PTY_NEVER},
 
     /* Reaching the nodes. */
     {"-rsh", "", "log in with rsh; MPILITE_RSH names any other shell", take_constant, AT(launcher),
@@ -163,7 +167,7 @@ const struct option options[] = {
     {"--oversubscribe --allow-run-as-root --use-hwthread-cpus --noprefix --hetero-nodes "
      "--report-state-on-timeout "
      "-export -export-all -nx -disable-x -enable-auto-cleanup -enable-hostname-propagation -cleanup "
-     "-ordered-output -silent-abort -legacy -fastssh -O -w -ger -nger -c2c -lamd -pty -npty -sigs -nsigs "
+     "-ordered-output -silent-abort -legacy -fastssh -O -w -ger -nger -c2c -lamd -sigs -nsigs "
      "-toff",
      "", .action = take_nothing},
     {"--prefix --tmpdir -rmk -demux -topolib", "VALUE", .action = take_nothing},

@@ -5,6 +5,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/loop.h"
+
 enum mark { MARK_NONE, MARK_OURS, MARK_UNSEEN };
 
 /* One that is dying, or in the middle of exec, shows no environment. */
@@ -22,8 +24,20 @@ static enum mark mark_of(const struct process *process, const char *job)
     return mark;
 }
 
+bool orphans_is_nested(const struct process *process, pid_t session)
+{
+    return process->session != session &&
+           (text_equal(process->name, "mpilite-agent") || text_equal(process->name, "mpilite-keeper") ||
+            text_equal(process->name, "mpilite-helper"));
+}
+
 size_t orphans_kill(const char *job, pid_t session)
 {
+    static uint64_t began;
+    static bool sweeping;
+    if (!sweeping)
+        began = loop_now();
+    bool patient = loop_now() - began < NESTED_TIMEOUT;
     struct processes all = proc_descendants(getpid());
     bool *to_kill = mem_new(all.count, sizeof *to_kill), *spared = mem_new(all.count, sizeof *spared);
     size_t count = 0;
@@ -41,11 +55,15 @@ size_t orphans_kill(const char *job, pid_t session)
         for (size_t above = 0; above < i && !to_kill[i]; above++)
             to_kill[i] = to_kill[above] && all.items[above].pid == process->parent;
         if (to_kill[i])
-            proc_signal(process, SIGKILL);
-        count += to_kill[i] || mark == MARK_UNSEEN;
+            proc_signal(process, patient && orphans_is_nested(process, session) ? SIGCONT : SIGKILL);
+        /* A killed keeper may stay in a call on a dead file server, and then reaps nothing. */
+        bool stuck =
+            !patient && (process->pid == session || (process->parent == session && process->state == 'Z'));
+        count += (to_kill[i] || mark == MARK_UNSEEN) && !stuck;
     }
     free(to_kill);
     free(spared);
     free(all.items);
+    sweeping = count > 0;
     return count;
 }

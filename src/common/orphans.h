@@ -7,6 +7,12 @@
 
 #include "base/proc.h"
 
+/* How long a sweep leaves an mpilite that runs inside the job to remove its own files. */
+enum { NESTED_TIMEOUT = 1000 };
+
+/* Whether a process of the job is an agent, keeper or helper of such an mpilite. `session` is the keeper's.
+ */
+bool orphans_is_nested(const struct process *process, pid_t session);
 /*
  * For a subreaper that has inherited them: kills its descendants that carry the job's id or are in the
  * keeper's session, or all of them with no `job`. Returns how many it found; call it until that is 0.

@@ -1,12 +1,15 @@
 #include "common/scratch.h"
 
 #include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <sys/utsname.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -19,8 +22,12 @@
  */
 #define HOST_LINK "host"
 
-static int leftover_fd = -1;
-static struct strings segments;
+static struct {
+    bool known;                         /* this process has a record: it is an agent or a keeper */
+    char paths[SCRATCH_USES][PATH_MAX]; /* "" for none */
+    struct strings leftovers, avoided;
+    void (*send_leftover)(const char *path); /* in the agent */
+} scratch;
 
 /* Shared memory for the library; a disk for staged files. */
 static const char *const places[][6] = {
@@ -54,72 +61,133 @@ static bool claim(const char *path)
 {
     if (mkdir(path, 0700) < 0)
         return false;
-    /* The lock lasts as long as the agent. The list comes after it, so an unlocked list means a dead job. */
+    /* The lock lasts as long as the keeper. The list comes after it, so an unlocked list means a dead job. */
     int lock = open_directory(path);
     flock(lock, LOCK_EX);
     struct utsname system;
     bool named = uname(&system) == 0 && symlinkat(system.nodename, lock, HOST_LINK) == 0;
-    int list = named ? openat(lock, LEFTOVER_LIST, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600) : -1;
+    /* The list is not kept open: even a killed process waits for the server when it closes a file. */
+    int list = named ? openat(lock, LEFTOVER_LIST, O_WRONLY | O_CREAT | O_CLOEXEC, 0600) : -1;
     if (list < 0) {
         unlinkat(lock, HOST_LINK, 0);
         file_close(&lock);
         rmdir(path);
         return false;
     }
-    file_close(&leftover_fd);
-    leftover_fd = list;
+    close(list);
     return true;
+}
+
+void scratch_moved(enum scratch_use use, const char *path)
+{
+    scratch.known = true;
+    snprintf(scratch.paths[use], sizeof scratch.paths[use], "%s", path);
+}
+
+const char *scratch_make(const struct job *job, uint32_t node, enum scratch_use use,
+                         void (*tell)(enum scratch_use, const char *))
+{
+    struct strings tries = directories(use);
+    scratch_moved(use, "");
+    for (uint32_t i = 0; i < tries.count && !*scratch.paths[use]; i++) {
+        char *path = path_in(tries.items[i], job, node, use);
+        if (use != SCRATCH_LIBRARY || i > 0)
+            tell(use, path);
+        helper_waits_for(tries.items[i]);
+        struct statvfs mount;
+        bool noexec =
+            use == SCRATCH_STAGE && statvfs(tries.items[i], &mount) == 0 && mount.f_flag & ST_NOEXEC;
+        if (!noexec && claim(path))
+            scratch_moved(use, path);
+        helper_waits_for(NULL);
+        free(path);
+    }
+    if (!*scratch.paths[use])
+        tell(use, "");
+    strings_free(&tries);
+    return scratch.paths[use];
+}
+
+void scratch_leave_to_keeper(void (*send_leftover)(const char *))
+{
+    scratch.send_leftover = send_leftover;
 }
 
 const char *scratch_create(const struct job *job, uint32_t node, enum scratch_use use)
 {
-    static char *made[2];
-    struct strings tries = directories(use);
-    for (uint32_t i = 0; i < tries.count && !made[use]; i++) {
-        struct statvfs mount;
-        bool noexec =
-            use == SCRATCH_STAGE && statvfs(tries.items[i], &mount) == 0 && mount.f_flag & ST_NOEXEC;
-        char *path = path_in(tries.items[i], job, node, use);
-        if (!noexec && claim(path))
-            made[use] = path;
-        else
-            free(path);
+    if (!scratch.known) {
+        char *expected = path_in(places[SCRATCH_LIBRARY][0], job, node, SCRATCH_LIBRARY);
+        scratch_moved(SCRATCH_LIBRARY, expected);
+        free(expected);
     }
-    strings_free(&tries);
-    return made[use] ? made[use] : "";
+    return scratch.paths[use];
 }
 
 void scratch_add_leftover(const char *path)
 {
-    file_write(leftover_fd, path, strlen(path) + 1);
+    /* The list on disk is only for --clean, for there may be no room for it. */
+    strings_add(&scratch.leftovers, path);
+    if (scratch.send_leftover) {
+        scratch.send_leftover(path);
+    } else if (*scratch.paths[SCRATCH_LIBRARY]) {
+        char *name = text_format("%s/" LEFTOVER_LIST, scratch.paths[SCRATCH_LIBRARY]);
+        helper_waits_for(name);
+        int list = open(name, O_WRONLY | O_APPEND | O_NONBLOCK | O_CLOEXEC);
+        file_write(list, path, strlen(path) + 1);
+        file_close(&list);
+        helper_waits_for(NULL);
+        free(name);
+    }
 }
 
-static bool is_mine(const char *path, mode_t type)
+static bool is_within(const char *path, const char *directory)
+{
+    return text_starts(path, directory) && strchr("/", path[strlen(directory)]);
+}
+
+void scratch_avoid(const char *path)
+{
+    strings_add(&scratch.avoided, path);
+}
+
+/* A tree that holds such a path is avoided too. */
+static bool is_avoided(const char *path)
+{
+    for (uint32_t i = 0; i < scratch.avoided.count; i++)
+        if (is_within(path, scratch.avoided.items[i]) || is_within(scratch.avoided.items[i], path))
+            return true;
+    return false;
+}
+
+/* The file's type, or 0 if it is not there or not this user's. Leaves the helper waiting for the path. */
+static mode_t type_if_mine(const char *path)
 {
     struct stat status;
-    return lstat(path, &status) == 0 && status.st_uid == geteuid() && (status.st_mode & S_IFMT) == type;
+    if (is_avoided(path))
+        return 0;
+    helper_waits_for(path);
+    return lstat(path, &status) == 0 && status.st_uid == geteuid() ? status.st_mode & S_IFMT : 0;
 }
 
+/* Other jobs use the same names, so only a mapping shows whose a file is. /dev/shm itself is not touched. */
 void scratch_note_segments(void)
 {
-    struct strings names = {0}, suspects = {0};
-    file_list("/dev/shm", &names);
-    for (uint32_t i = 0; i < names.count; i++)
-        if (text_starts(names.items[i], "mpich_shar_tmp") || text_starts(names.items[i], "Intel_MPI_"))
-            strings_add_format(&suspects, " /dev/shm/%s\n", names.items[i]);
-    /* Other jobs use the same names, so only a mapping shows whose it is. */
-    struct processes all = suspects.count ? proc_descendants(getpid()) : (struct processes){0};
+    static const char *const prefixes[] = {" /dev/shm/mpich_shar_tmp", " /dev/shm/Intel_MPI_"};
+    struct processes all = proc_descendants(getpid());
     for (size_t i = 0; i < all.count; i++) {
         struct buffer maps = {0};
         proc_file(all.items[i].pid, "maps", &maps);
-        for (uint32_t s = 0; s < suspects.count; s++)
-            if (strstr(buffer_text(&maps), suspects.items[s]))
-                strings_take(&segments, mem_copy(suspects.items[s] + 1, strlen(suspects.items[s]) - 2));
+        for (size_t p = 0; p < COUNT(prefixes); p++)
+            for (const char *at = buffer_text(&maps); (at = strstr(at, prefixes[p]));) {
+                at++;
+                char *path = mem_copy(at, strcspn(at, "\n"));
+                if (!strstr(path, " (deleted)") && !strings_have(&scratch.leftovers, path))
+                    strings_add(&scratch.leftovers, path);
+                free(path);
+            }
         buffer_free(&maps);
     }
     free(all.items);
-    strings_free(&suspects);
-    strings_free(&names);
 }
 
 struct strings scratch_leftover_files(const char *path)
@@ -127,41 +195,98 @@ struct strings scratch_leftover_files(const char *path)
     struct strings files = {0};
     struct buffer list = {0};
     char *name = text_format("%s/" LEFTOVER_LIST, path);
-    file_read(name, &list, 16 << 20);
+    if (type_if_mine(name) == S_IFREG)
+        file_read(name, &list, 16 << 20);
     const char *start = buffer_text(&list);
     for (const char *at = start; at < start + list.size; at += strlen(at) + 1)
-        if (is_mine(at, S_IFREG) && !strings_have(&files, at))
+        if (type_if_mine(at) == S_IFREG && !strings_have(&files, at))
             strings_add(&files, at);
+    helper_waits_for(NULL);
     buffer_free(&list);
     free(name);
     return files;
 }
 
-void scratch_remove_path(const char *path)
+/* A rank may name any path as a leftover, so only the scratch directories are removed as trees. */
+static char *remove_recorded(const char *path)
 {
-    if (!is_mine(path, S_IFDIR))
-        return;
-    struct strings files = scratch_leftover_files(path);
-    for (uint32_t i = 0; i < files.count; i++)
-        unlink(files.items[i]);
-    strings_free(&files);
-    file_remove_tree(path);
+    bool tree =
+        text_equal(path, scratch.paths[SCRATCH_LIBRARY]) || text_equal(path, scratch.paths[SCRATCH_STAGE]);
+    char *problem = type_if_mine(path) == (tree ? S_IFDIR : S_IFREG) ? file_remove_tree(path) : NULL;
+    helper_waits_for(NULL);
+    return problem;
+}
+
+char *scratch_remove_path(const char *path)
+{
+    char *problem = NULL;
+    if (type_if_mine(path) == S_IFDIR) {
+        struct strings files = scratch_leftover_files(path);
+        strings_add(&files, path);
+        for (uint32_t i = 0; i < files.count; i++) {
+            char *next = file_remove_tree(files.items[i]);
+            free(problem ? next : NULL);
+            problem = problem ? problem : next;
+        }
+        strings_free(&files);
+    }
+    helper_waits_for(NULL);
+    return problem;
+}
+
+/* The directories come last, because they are the evidence for --clean. */
+static struct strings recorded_paths(void)
+{
+    struct strings paths = {0};
+    strings_add_all(&paths, &scratch.leftovers);
+    for (int use = 0; use < SCRATCH_USES; use++)
+        if (*scratch.paths[use])
+            strings_add(&paths, scratch.paths[use]);
+    return paths;
+}
+
+static struct strings possible_paths(const struct job *job, uint32_t node)
+{
+    struct strings paths = {0};
+    for (int use = SCRATCH_LIBRARY; use <= (job->staged ? SCRATCH_STAGE : SCRATCH_LIBRARY); use++) {
+        struct strings tries = directories(use);
+        for (uint32_t i = 0; i < tries.count; i++)
+            strings_take(&paths, path_in(tries.items[i], job, node, use));
+        strings_free(&tries);
+    }
+    return paths;
+}
+
+struct strings scratch_remove_now(void)
+{
+    struct strings paths = recorded_paths(), problems = {0};
+    for (uint32_t i = 0; i < paths.count; i++) {
+        char *problem = remove_recorded(paths.items[i]);
+        if (problem)
+            strings_take(&problems, problem);
+    }
+    strings_free(&paths);
+    return problems;
+}
+
+void scratch_start_removal(struct removal *removal)
+{
+    struct strings paths = recorded_paths();
+    removal_start(removal, &paths, remove_recorded);
+    strings_free(&paths);
 }
 
 void scratch_remove(const struct job *job, uint32_t node)
 {
-    for (uint32_t i = 0; i < segments.count; i++)
-        if (is_mine(segments.items[i], S_IFREG))
-            unlink(segments.items[i]);
-    for (int use = SCRATCH_LIBRARY; use <= (job->staged ? SCRATCH_STAGE : SCRATCH_LIBRARY); use++) {
-        struct strings tries = directories(use);
-        for (uint32_t i = 0; i < tries.count; i++) {
-            char *path = path_in(tries.items[i], job, node, use);
-            scratch_remove_path(path);
-            free(path);
-        }
-        strings_free(&tries);
-    }
+    if (scratch.send_leftover)
+        return;
+    struct removal removal = {0};
+    struct strings paths = scratch.known ? recorded_paths() : possible_paths(job, node);
+    removal_start(&removal, &paths, scratch.known ? remove_recorded : scratch_remove_path);
+    while (!removal_over(&removal, HURRIED_REMOVAL_TIMEOUT))
+        nanosleep(&(struct timespec){0, REMOVAL_STEP * 1000L * 1000}, NULL);
+    strings_free(&removal.problems);
+    strings_free(&paths);
 }
 
 /* The prefix, a job id, and a dash before a number: nothing that a user would name a directory. */
@@ -179,7 +304,10 @@ struct strings scratch_list(void)
     struct strings tries = directories(SCRATCH_STAGE), paths = {0};
     for (uint32_t i = 0; i < tries.count; i++) {
         struct strings names = {0};
-        file_list(tries.items[i], &names);
+        helper_waits_for(tries.items[i]);
+        if (!strings_have(&scratch.avoided, tries.items[i]))
+            file_list(tries.items[i], &names);
+        helper_waits_for(NULL);
         for (uint32_t n = 0; n < names.count; n++)
             if (has_scratch_name(names.items[n]))
                 strings_add_format(&paths, "%s/%s", tries.items[i], names.items[n]);
@@ -199,11 +327,12 @@ static bool made_elsewhere(int directory)
 
 enum scratch_state scratch_examine(const char *path)
 {
-    int fd = is_mine(path, S_IFDIR) ? open_directory(path) : -1;
+    int fd = type_if_mine(path) == S_IFDIR ? open_directory(path) : -1;
     enum scratch_state state = fd < 0 || made_elsewhere(fd)                 ? SCRATCH_FOREIGN
                                : flock(fd, LOCK_SH | LOCK_NB) < 0           ? SCRATCH_LIVE
                                : faccessat(fd, LEFTOVER_LIST, F_OK, 0) == 0 ? SCRATCH_DEAD
                                                                             : SCRATCH_UNFINISHED;
     file_close(&fd);
+    helper_waits_for(NULL);
     return state;
 }

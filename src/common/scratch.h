@@ -1,35 +1,61 @@
 /*
  * A job's private directories on one node: one for the MPI library and, with --stage, one for the files.
- * Their names follow from the job, so whichever process outlives the others can remove them. Each holds a
- * list of the files that the job leaves elsewhere, and is locked while its agent lives.
+ * Their names follow from the job, so whichever process outlives the others can remove them. Each is locked
+ * while its keeper lives, and the library's lists the files that the job leaves elsewhere, for --clean.
+ *
+ * Any of them may be on a dead file server, so the keeper makes and removes them. The agent only keeps a
+ * record, from which it has helpers remove them if the keeper cannot.
  */
 #ifndef COMMON_SCRATCH_H
 #define COMMON_SCRATCH_H
 
+#include "common/removal.h"
 #include "mpilite.h"
 
 #define SCRATCH_PREFIX "mpilite-"
 
-enum scratch_use { SCRATCH_LIBRARY, SCRATCH_STAGE };
+enum scratch_use { SCRATCH_LIBRARY, SCRATCH_STAGE, SCRATCH_USES };
 
-/* Returns the path, which lasts as long as the process, or "" if no place is writable. */
-const char *scratch_create(const struct job *job, uint32_t node, enum scratch_use use);
-/* Notes a file to be removed with the directories. */
+/*
+ * In the keeper. Returns the path, which lasts as long as the process, or "" if no place is writable.
+ * Before each try that the agent does not expect, and with "" after the last, it calls `tell`.
+ */
+const char *scratch_make(const struct job *job, uint32_t node, enum scratch_use use,
+                         void (*tell)(enum scratch_use use, const char *path));
+/* Notes a file to be removed with the directories. In the agent, it passes the file on to the keeper. */
 void scratch_add_leftover(const char *path);
 /*
  * Call it before killing descendants: notes the shared memory files that they have mapped but not yet
  * unlinked. A library that makes one in mid-run does not announce its name.
  */
 void scratch_note_segments(void);
+/* Removes the directories and the noted files, however long that takes. Returns a message for what stays. */
+struct strings scratch_remove_now(void);
+
+/* In the agent, once it has forked the keeper. No call that the agent makes touches a file. */
+void scratch_leave_to_keeper(void (*send_leftover)(const char *path));
+/* Where the keeper makes a directory. The text lasts as long as the process, and scratch_moved changes it. */
+const char *scratch_create(const struct job *job, uint32_t node, enum scratch_use use);
+void scratch_moved(enum scratch_use use, const char *path);
+/* Starts removing what is recorded. */
+void scratch_start_removal(struct removal *removal);
+
+/*
+ * For a keeper or a front whose agent has died: removes what it can in a few seconds. The front has no
+ * record, and tries every place. In the agent it does nothing.
+ */
 void scratch_remove(const struct job *job, uint32_t node);
 
 enum scratch_state { SCRATCH_FOREIGN, SCRATCH_LIVE, SCRATCH_DEAD, SCRATCH_UNFINISHED };
 
-/* For --clean: every path that is named like a scratch directory. */
+/* For --clean, in a helper: every path that is named like a scratch directory. */
 struct strings scratch_list(void);
 enum scratch_state scratch_examine(const char *path);
 /* The listed files that still exist. */
 struct strings scratch_leftover_files(const char *path);
-void scratch_remove_path(const char *path);
+/* Removes a directory and the files that it lists. Returns NULL, or a message to free. */
+char *scratch_remove_path(const char *path);
+/* Makes these four pass over a path that has not answered. */
+void scratch_avoid(const char *path);
 
 #endif

@@ -11,10 +11,14 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/helper.h"
+#include "base/libraries.h"
 #include "base/spawn.h"
+#include "common/environ.h"
 
 static struct {
     struct rlimit limits[LIMIT_COUNT];
+    mode_t umask;
     pid_t agent;
     int pmi_fd; /* a low number that is sure to be free in every rank */
     struct app app;
@@ -25,7 +29,7 @@ static struct {
 
 void exec_prepare(const struct job *job)
 {
-    umask(job->umask);
+    program.umask = job->umask;
     for (int i = 0; i < LIMIT_COUNT; i++) {
         getrlimit(job_limits[i], &program.limits[i]);
         program.limits[i].rlim_cur = LESSER(job->limits[i], program.limits[i].rlim_max);
@@ -53,9 +57,17 @@ static void refuse_to_run(int error)
            text_format("cannot run %s: %s%s", program.app.argv.items[0], strerror(error), hint));
 }
 
+static bool enter(const char *directory)
+{
+    helper_waits_for(directory);
+    bool entered = chdir(directory) == 0;
+    helper_waits_for(NULL);
+    return entered;
+}
+
 static char *enter_directory(const struct app *app)
 {
-    if (chdir(app->directory) == 0)
+    if (enter(app->directory))
         return NULL;
     char *problem = text_format("cannot enter %s: %s", app->directory, strerror(errno));
     if (app->directory_given) {
@@ -63,8 +75,8 @@ static char *enter_directory(const struct app *app)
         return NULL;
     }
     const char *home = getenv("HOME");
-    if (!home || chdir(home) < 0)
-        home = chdir("/") == 0 ? "/" : ".";
+    if (!home || !enter(home))
+        home = enter("/") ? "/" : ".";
     char *warning = text_format("%s; running in %s instead", problem, home);
     free(problem);
     return warning;
@@ -86,6 +98,34 @@ char *exec_choose(struct app app)
     return warning;
 }
 
+/* These lead to no MPI library. Leaving them out spares most other programs any search. */
+static bool may_lead_to_mpi(const char *name)
+{
+    static const char *const system[] = {"ld-",    "libc.",     "libm.",       "libdl.",
+                                         "librt.", "libgcc_s.", "libpthread.", "libstdc++."};
+    for (size_t i = 0; i < COUNT(system); i++)
+        if (text_starts(name, system[i]))
+            return false;
+    return true;
+}
+
+bool exec_uses_open_mpi(void)
+{
+    if (program.error)
+        return false;
+    const struct strings *env = &program.app.env;
+    struct libraries found =
+        libraries_find(program.path, &(struct library_search){environ_find(env, "LD_LIBRARY_PATH"),
+                                                              environ_find(env, "LD_PRELOAD"), LOADER_CACHE,
+                                                              may_lead_to_mpi});
+    /* Most MPI libraries are called libmpi, but only Open MPI's needs its portability layer. */
+    bool uses = false;
+    for (size_t i = 1; i < found.count; i++)
+        uses |= text_starts(text_base_name(found.items[i].name), "libopen-pal");
+    libraries_free(&found);
+    return uses;
+}
+
 struct child_setup {
     const struct launch *launch;
     const int *lifeline;
@@ -103,6 +143,7 @@ static void prepare_rank(const void *context)
         fcntl(setup->lifeline[i], F_SETSIG, SIGKILL);
         fcntl(setup->lifeline[i], F_SETFL, O_ASYNC);
     }
+    umask(program.umask);
     dup2(setup->launch->fds[FD_PMI], program.pmi_fd);
     if (setup->launch->terminal)
         ioctl(0, TIOCSCTTY, 0);
@@ -122,6 +163,7 @@ static pid_t start(const struct launch *launch, int lifeline[2])
     char **env = mem_new(shared->count + launch->env.count + 1, sizeof *env);
     memcpy(env, shared->items, shared->count * sizeof *env);
     memcpy(env + shared->count, launch->env.items, launch->env.count * sizeof *env);
+    helper_waits_for(program.path);
     pid_t pid = spawn(&(struct spawn){
         .path = program.path,
         .argv = program.app.argv.items,
@@ -131,6 +173,7 @@ static pid_t start(const struct launch *launch, int lifeline[2])
         .prepare = prepare_rank,
         .context = &(struct child_setup){launch, lifeline},
     });
+    helper_waits_for(NULL);
     int error = errno;
     free(env);
     errno = error;

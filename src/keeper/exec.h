@@ -10,6 +10,8 @@
 void exec_prepare(const struct job *job);
 /* Takes the app, and moves to its directory. Returns a warning to free, or NULL. */
 char *exec_choose(struct app app);
+/* Whether the chosen program needs Open MPI's library, directly or through others. */
+bool exec_uses_open_mpi(void);
 /*
  * Returns the pid, with `lifeline` armed to kill the rank's process group when this process dies.
  * Or -1 with `failure`, whose text is borrowed until the next call.

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -14,8 +15,10 @@
 #include "base/signals.h"
 #include "base/spawn.h"
 #include "base/table.h"
+#include "common/orphans.h"
 #include "common/scratch.h"
 #include "keeper/exec.h"
+#include "keeper/stage.h"
 #include "transport.h"
 
 enum {
@@ -39,10 +42,12 @@ static struct {
     pid_t agent;
     struct link link;
     int fd_socket;
+    bool idle;
     bool alone; /* the agent is dead or frozen */
     uint64_t silence;
+    uint64_t last_beat; /* by keeper_clock; 0 before the first */
 
-    struct kept_rank *ranks;
+    struct kept_rank *ranks; /* those that live, or whose groups may */
     size_t rank_count, alive;
     struct table by_pid;
     struct processes handling; /* those that did not ignore the signal that ends the job */
@@ -50,16 +55,31 @@ static struct {
     bool suspended;
     uint32_t *acks; /* owed once every process has stopped */
     size_t ack_count;
-    uint64_t suspended_at;
+    uint64_t suspended_at, killed_at;
     struct timer deadline, review, stopping, releasing, watchdog;
 } keeper;
 
-static void note(enum note level, char *text)
+/* Frees the text. With none, it sends nothing. */
+static void report_text(enum message type, uint32_t tag, char *text)
 {
+    if (!text)
+        return;
     struct buffer body = {0};
     put_string(&body, text);
-    link_post(&keeper.link, MSG_NOTE, 0, level, &body);
+    link_post(&keeper.link, type, 0, tag, &body);
     free(text);
+}
+
+static void note(enum note level, char *text)
+{
+    report_text(MSG_NOTE, level, text);
+}
+
+/* It goes out at once, because the next call may hang. */
+static void report_scratch(enum scratch_use use, const char *path)
+{
+    report_text(MSG_KEEPER_FILE, use, text_copy(path));
+    stream_flush(&keeper.link.lanes[LANE_ORDERS]);
 }
 
 static void report_exit(uint32_t proc, const struct rank_exit *exit)
@@ -120,6 +140,24 @@ static size_t signal_job(int number)
     return awake;
 }
 
+/* Without its ranks and its front, an mpilite inside the job removes its files and leaves by itself. */
+static void kill_job(void)
+{
+    struct processes all = proc_descendants(getpid()), nested = {0};
+    size_t count = 0;
+    for (size_t i = 0; i < all.count; i++)
+        if (loop_now() - keeper.killed_at < NESTED_TIMEOUT && orphans_is_nested(&all.items[i], getpid()))
+            *APPEND(nested.items, nested.count) = all.items[i];
+        else
+            all.items[count++] = all.items[i];
+    all.count = count;
+    signal_groups(&all, SIGKILL);
+    for (size_t i = 0; i < nested.count; i++)
+        proc_signal(&nested.items[i], SIGCONT);
+    free(nested.items);
+    free(all.items);
+}
+
 static void signal_ranks(uint32_t first, uint32_t count, int number)
 {
     for (size_t i = 0; i < keeper.rank_count; i++)
@@ -157,6 +195,19 @@ static void suspend(bool wanted, uint32_t tag)
     }
 }
 
+/* The agent watches over these calls. If the messages cannot be sent, it tries again and finds them itself.
+ */
+static void remove_files(void)
+{
+    stage_end();
+    struct strings problems = scratch_remove_now();
+    for (uint32_t i = 0; i < problems.count; i++)
+        note(NOTE_WARNING, text_copy(problems.items[i]));
+    struct stream *stream = &keeper.link.lanes[LANE_ORDERS];
+    stream_flush(stream);
+    _exit(stream->out.size ? STATUS_LOST : 0);
+}
+
 static void leave(void)
 {
     scratch_remove(keeper.job, keeper.node);
@@ -172,7 +223,7 @@ static void finish(void)
     timer_stop(&keeper.review);
     send_acks();
     link_post(&keeper.link, MSG_KEEPER_SWEPT, 0, 0, NULL);
-    /* The agent may still list leftover files, so the scratch directory stays until the agent hangs up. */
+    /* The agent may still list leftover files, so the scratch directory stays until it answers. */
     if (keeper.alone)
         leave();
 }
@@ -183,17 +234,23 @@ static struct kept_rank *rank_with(pid_t pid)
     return index == NO_INDEX ? NULL : &keeper.ranks[index];
 }
 
+/* Forgets a dead rank whose group is empty. The last rank takes its place. */
 static void release_if_empty(struct kept_rank *rank)
 {
-    if (!rank->alive && rank->lifeline[0] >= 0 && kill(-rank->pid, 0) < 0)
-        lifeline_release(rank->lifeline);
+    if (rank->alive || (rank->lifeline[0] >= 0 && kill(-rank->pid, 0) == 0))
+        return;
+    lifeline_release(rank->lifeline);
+    *rank = keeper.ranks[--keeper.rank_count];
+    if (rank->alive)
+        table_set_index(&keeper.by_pid, reader_of(&rank->pid, sizeof rank->pid),
+                        (uint32_t)(rank - keeper.ranks));
 }
 
 /* A group may outlast its rank, and a job that keeps spawning would run out of descriptors. */
 static void release_empty_groups(void *context)
 {
     (void)context;
-    for (size_t i = 0; i < keeper.rank_count; i++)
+    for (size_t i = keeper.rank_count; i-- > 0;)
         release_if_empty(&keeper.ranks[i]);
 }
 
@@ -211,12 +268,12 @@ static bool reap(void)
         table_remove(&keeper.by_pid, reader_of(&pid, sizeof pid));
         rank->alive = false;
         keeper.alive--;
-        release_if_empty(rank);
         struct rank_exit exit = {EXIT_CODE, WEXITSTATUS(status), .text = ""};
         if (WIFSIGNALED(status))
             exit = (struct rank_exit){EXIT_SIGNAL, WTERMSIG(status), .text = signal_name(WTERMSIG(status))};
         exit.told = keeper.stage >= GRACE && !rank->was_exiting;
         report_exit(rank->proc, &exit);
+        release_if_empty(rank);
     }
     return pid == 0;
 }
@@ -242,6 +299,7 @@ static void kill_all(void *context)
     if (keeper.stage >= KILLING)
         return;
     keeper.stage = KILLING;
+    keeper.killed_at = loop_now();
     scratch_note_segments();
     timer_start(&keeper.deadline, KILL_TIMEOUT, give_up, NULL);
     review(context);
@@ -262,7 +320,7 @@ static void review(void *context)
     if (keeper.stage == RUNNING || keeper.stage == SWEPT)
         return;
     if (children && keeper.stage == KILLING)
-        signal_job(SIGKILL);
+        kill_job();
     if (!children || (keeper.stage == KILLING && !keeper.alive && !proc_available()))
         finish();
     else if (keeper.stage == GRACE && !anyone_still_handles())
@@ -348,14 +406,30 @@ static void start_rank(uint32_t proc, struct reader *body)
     link_post(&keeper.link, MSG_STARTED, 0, proc, &pid);
 }
 
+uint64_t keeper_clock(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_BOOTTIME, &time);
+    return (uint64_t)time.tv_sec * 1000 + (uint64_t)time.tv_nsec / 1000000;
+}
+
+/* Whether the job may have restarted elsewhere. Then no rank may run again, not even a handler for TERM. */
+static bool lease_is_over(void)
+{
+    const struct settings *settings = &keeper.job->settings;
+    uint64_t lease = settings->node_timeout + 2 * (uint64_t)job_beat(keeper.job);
+    return settings->on_failure == FAILURE_RESTART &&
+           (keeper.suspended || (keeper.last_beat && keeper_clock() - keeper.last_beat >= lease));
+}
+
 static void lose_agent(void *context, enum lane lane, const char *why)
 {
-    (void)lane, (void)why;
+    (void)context, (void)lane, (void)why;
     keeper.alone = true;
     link_close(&keeper.link);
     if (keeper.stage == SWEPT)
         leave();
-    terminate(context);
+    end_with(lease_is_over() ? SIGKILL : SIGTERM);
 }
 
 /* A frozen agent would leave its ranks running for ever. Its parent gives up on it first. */
@@ -369,26 +443,56 @@ static void miss_beat(void *context)
         lose_agent(context, LANE_ORDERS, NULL);
 }
 
+static void choose_program(struct reader *body)
+{
+    const struct job *job = keeper.job;
+    struct app app = get_app(body);
+    stage_resolve(&app.directory);
+    note(NOTE_WARNING, exec_choose(app));
+    /* Open MPI leaves stdout to stdio's buffer, because its own launcher gives each rank a terminal. */
+    bool terminal =
+        job->settings.pty == PTY_AUTO ? job->rows || exec_uses_open_mpi() : job->settings.pty == PTY_ALWAYS;
+    link_post(&keeper.link, MSG_KEEPER_READY, 0, terminal, NULL);
+}
+
+static void receive_files(struct frame *frame)
+{
+    if (!stage_has_begun())
+        report_text(MSG_LOST, 0,
+                    stage_begin(scratch_make(keeper.job, keeper.node, SCRATCH_STAGE, report_scratch)));
+    report_text(MSG_LOST, 0, stage_write(&frame->body));
+    link_post(&keeper.link, MSG_ACK, 0, frame->tag, NULL);
+}
+
 static void obey(void *context, struct frame *frame)
 {
     struct reader *body = &frame->body;
     /*
      * The acknowledgement is queued first, to be ahead of MSG_KEEPER_SWEPT. MSG_SUSPEND is acknowledged when
-     * all have stopped, and the tag of MSG_KEEPER_RANK is a proc.
+     * all have stopped and MSG_STAGE when it is written, and the tag of MSG_KEEPER_RANK is a proc.
      */
-    if (frame->tag && frame->type != MSG_SUSPEND && frame->type != MSG_KEEPER_RANK)
+    if (frame->tag && frame->type != MSG_SUSPEND && frame->type != MSG_STAGE &&
+        frame->type != MSG_KEEPER_RANK)
         link_post(&keeper.link, MSG_ACK, 0, frame->tag, NULL);
     switch (frame->type) {
     case MSG_BEAT:
         keeper.silence = 0;
+        keeper.last_beat = get_u64(body);
         timer_start(&keeper.watchdog, 2 * (uint64_t)job_beat(keeper.job), miss_beat, context);
         break;
-    case MSG_KEEPER_PROGRAM: {
-        char *warning = exec_choose(get_app(body));
-        if (warning)
-            note(NOTE_WARNING, warning);
+    case MSG_STAGE:
+        if (keeper.stage == RUNNING)
+            receive_files(frame);
         break;
-    }
+    case MSG_KEEPER_FILE:
+        scratch_add_leftover(get_string(body));
+        break;
+    case MSG_KEEPER_SWEPT:
+        remove_files();
+        break;
+    case MSG_KEEPER_PROGRAM:
+        choose_program(body);
+        break;
     case MSG_KEEPER_RANK:
         start_rank(frame->tag, body);
         break;
@@ -424,24 +528,10 @@ static void handle_signal(int number, bool by_kernel)
         review(NULL);
 }
 
-/*
- * Closes the agent's descriptors, which are close-on-exec and numbered below those that it opened last.
- * Descriptors that the user passed to mpilite stay open for the ranks.
- */
-static void close_inherited(int link, int parent_fd)
+static void keep(int link, void *context)
 {
-    for (int fd = 3; fd < GREATER(link, keeper.fd_socket) + 16; fd++)
-        if (fd != link && fd != keeper.fd_socket && fd != parent_fd && fcntl(fd, F_GETFD) == FD_CLOEXEC)
-            close(fd);
-}
-
-static void keep(int link, int parent_fd)
-{
-    /* In a session of its own, no process of the job can join a group outside it. */
-    setsid();
+    (void)context;
     proc_rename("mpilite-keeper");
-    loop_reset();
-    close_inherited(link, parent_fd);
     exec_prepare(keeper.job);
     sigset_t all = signals_take_all();
     loop_signals(&all, handle_signal);
@@ -449,24 +539,37 @@ static void keep(int link, int parent_fd)
     if (!proc_adopt_orphans() || (keeper.job->settings.verbose && !proc_available()))
         note(NOTE_VERBOSE,
              text_copy("without /proc and a subreaper, daemons that ranks start may be missed"));
+    if (keeper.idle)
+        scratch_moved(SCRATCH_LIBRARY, "");
+    else if (!*scratch_make(keeper.job, keeper.node, SCRATCH_LIBRARY, report_scratch))
+        note(NOTE_VERBOSE,
+             text_copy("no directory for temporary files is writable; MPI's own may be left behind"));
     loop_run();
 }
 
-bool keeper_start(struct keeper *started, const struct job *job, uint32_t node, int parent_fd)
+bool keeper_start(struct keeper *started, const struct job *job, uint32_t node, int parent_fd, bool idle)
 {
-    int links[2], fd_socket[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, links) < 0 ||
-        socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, fd_socket) < 0)
+    int fd_socket[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, fd_socket) < 0)
         return false;
     keeper.agent = getpid();
-    *started = (struct keeper){fork(), links[0], fd_socket[0]};
-    if (started->pid == 0) {
-        keeper.job = job;
-        keeper.node = node;
-        keeper.fd_socket = fd_socket[1];
-        keep(links[1], parent_fd);
-    }
-    file_close(&links[1]);
+    keeper.job = job;
+    keeper.node = node;
+    keeper.idle = idle;
+    keeper.fd_socket = fd_socket[1];
+    started->fd_socket = fd_socket[0];
+    /* Descriptors that the user passed to mpilite stay open for the ranks. */
+    size_t count;
+    int *kept = proc_inheritable_descriptors(&count);
+    *APPEND(kept, count) = fd_socket[1];
+    *APPEND(kept, count) = parent_fd;
+    /* It has a session of its own, so no process of the job can join a group outside it. */
+    bool forked = helper_start(
+        &started->helper,
+        &(struct helper_task){.run = keep, .keep = kept, .keep_count = count, .outlives_parent = true});
+    int error = errno;
+    free(kept);
     file_close(&fd_socket[1]);
-    return started->pid > 0;
+    errno = error;
+    return forked;
 }

@@ -2,27 +2,39 @@
  * The keeper: the parent of one node's ranks, and the subreaper of all that they start. It has no other
  * children, so its descendants are exactly the job. It ends them when told to, or when the agent is gone.
  *
- * It obeys MSG_SIGNAL, MSG_SUSPEND, MSG_CANCEL and MSG_END, and:
+ * It also makes the node's calls on files, which may never return. To the agent it is a helper that can be
+ * killed for that.
+ *
+ * It obeys MSG_SIGNAL, MSG_SUSPEND, MSG_CANCEL, MSG_STAGE and MSG_END, and:
  *   MSG_KEEPER_PROGRAM  an app whose `env` is complete, for the ranks that follow
  *   MSG_KEEPER_RANK     tag: a proc; a struct launch, whose descriptors were sent ahead on `fd_socket`
- * It reports MSG_STARTED, MSG_EXIT, MSG_ACK, MSG_NOTE and, once no process is left, MSG_KEEPER_SWEPT.
+ *   MSG_KEEPER_FILE     a string: a file to remove at the end
+ *   MSG_KEEPER_SWEPT    no more such files will come: remove them all, and exit
+ *   MSG_BEAT            u64: when it was sent, by keeper_clock
+ * It reports MSG_STARTED, MSG_EXIT, MSG_ACK and MSG_NOTE, and:
+ *   MSG_KEEPER_READY    answers MSG_KEEPER_PROGRAM; tag: whether the program's stdout should be a terminal
+ *   MSG_KEEPER_FILE     tag: enum scratch_use; a string: where that directory is, as scratch_make tells it
+ *   MSG_LOST            a string: why the files cannot be staged
+ *   MSG_KEEPER_SWEPT    no process is left
  */
 #ifndef KEEPER_MAIN_H
 #define KEEPER_MAIN_H
 
-#include <sys/types.h>
-
+#include "base/helper.h"
 #include "mpilite.h"
 
 struct keeper {
-    pid_t pid;
-    int link, fd_socket;
+    struct helper helper; /* its `fd` is the link */
+    int fd_socket;
 };
 
 /*
  * Forks the keeper; false with errno. It keeps `parent_fd`, the agent's link to its parent, open until it has
  * finished. So that parent sees end of file only when the node is clean, even if the agent is killed.
+ * An `idle` node will have no ranks, and gets no scratch directory.
  */
-bool keeper_start(struct keeper *keeper, const struct job *job, uint32_t node, int parent_fd);
+bool keeper_start(struct keeper *keeper, const struct job *job, uint32_t node, int parent_fd, bool idle);
+/* Milliseconds that both processes agree on, and that go on while they are frozen or the node sleeps. */
+uint64_t keeper_clock(void);
 
 #endif

@@ -57,7 +57,7 @@ test_identity_variables() {
             OMPI_COMM_WORLD_NODE_RANK="$local_rank" \
             {{MPILITE,OMPI_COMM_WORLD,MV2_COMM_WORLD}_LOCAL_SIZE,MPI_LOCALNRANKS}="$local_size" \
             MPILITE_{NODE="$node",NODES=3,HOST="$host",APPNUM="$app",RESTART=0,WORLD=0} \
-            GFORTRAN_UNBUFFERED_PRECONNECTED=y
+            GFORTRAN_UNBUFFERED_PRECONNECTED=y PYTHONUNBUFFERED=1
         expect_unset "$rank" RANK WORLD_SIZE LOCAL_RANK MASTER_ADDR 'SLURM_.*' OMP_NUM_THREADS
     done
     expect_file <(cut -d = -f 1 "$OUT" | sort | uniq -d)

@@ -318,7 +318,7 @@ static const struct {
      "--hetero-nodes "
      "--report-state-on-timeout -disable-x -enable-auto-cleanup -enable-hostname-propagation -cleanup "
      "-ordered-output "
-     "-silent-abort -legacy -fastssh -O -w -ger -nger -c2c -lamd -pty -npty -sigs -nsigs -toff -byslot",
+     "-silent-abort -legacy -fastssh -O -w -ger -nger -c2c -lamd -sigs -nsigs -toff -byslot",
      "", "0 runs <x>"},
     {"--prefix --tmpdir -rmk -demux -topolib", "v", "0 runs <x>"},
     {"--cpu-set --cpu-list --tune -am -membind -cpu-bind -order-nodes -gpus-per-proc --rank-by -arch", "v",

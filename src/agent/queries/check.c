@@ -10,8 +10,10 @@
 
 #include "agent/core/acks.h"
 #include "agent/core/self.h"
+#include "agent/queries/file_query.h"
 #include "agent/tree/tcp_connect.h"
 #include "base/file.h"
+#include "base/helper.h"
 #include "base/net.h"
 #include "common/environ.h"
 #include "common/launch.h"
@@ -24,9 +26,7 @@ static struct {
     struct link_token token;
     struct tcp_listener *listener;
     size_t dialling;
-    int file;
-    uint64_t sum;
-    struct timer timer;
+    struct app app;
 } check;
 
 static void answer(void)
@@ -93,47 +93,63 @@ static void reach(struct reader *body)
         answer();
 }
 
-/* 64-bit FNV-1a, a piece at a time, so that heartbeats go on. */
-static void add_up(void *context)
+/* 64-bit FNV-1a. False with errno. */
+static bool add_up(const char *path, uint64_t *sum)
 {
+    helper_waits_for(path);
+    int file = open(path, O_RDONLY | O_CLOEXEC);
     uint8_t *piece = mem_resize(NULL, PIECE, 1);
-    ssize_t got = check.file < 0 ? -1 : read(check.file, piece, PIECE);
-    for (ssize_t i = 0; i < got; i++)
-        check.sum = (check.sum ^ piece[i]) * 0x100000001b3;
+    ssize_t got = -1;
+    for (*sum = 0xcbf29ce484222325; file >= 0 && (got = read(file, piece, PIECE)) > 0; helper_waits_for(path))
+        for (ssize_t i = 0; i < got; i++)
+            *sum = (*sum ^ piece[i]) * 0x100000001b3;
+    int error = errno;
     free(piece);
-    if (got > 0) {
-        timer_start(&check.timer, 0, add_up, context);
-        return;
-    }
-    file_close(&check.file);
-    strings_take(&check.cells,
-                 got ? text_format("cannot read the program: %s", strerror(errno)) : text_copy(""));
-    strings_add_format(&check.cells, "%016llx", (unsigned long long)check.sum);
-    answer();
+    file_close(&file);
+    helper_waits_for(NULL);
+    errno = error;
+    return got == 0;
 }
 
-static void examine_program(struct reader *body)
+static void read_program(void)
 {
-    struct app app = get_app(body);
-    struct strings env = environ_merge(environ, false, &app.env);
-    bool entered = !body->bad && chdir(app.directory) == 0;
-    char *path = entered ? launch_find_program(&app, &env) : NULL;
-    check.file = path ? open(path, O_RDONLY | O_CLOEXEC) : -1;
-    if (check.file >= 0) {
-        check.sum = 0xcbf29ce484222325;
-        add_up(NULL);
+    const struct app *app = &check.app;
+    struct strings env = environ_merge(environ, false, &app->env);
+    helper_waits_for(app->directory);
+    bool entered = chdir(app->directory) == 0;
+    char *path = entered ? launch_find_program(app, &env) : NULL;
+    uint64_t sum;
+    if (path && add_up(path, &sum)) {
+        strings_add(&check.cells, "");
+        strings_add_format(&check.cells, "%016llx", (unsigned long long)sum);
     } else {
         strings_add_format(&check.cells, "cannot %s %s: %s",
                            path      ? "read"
                            : entered ? "run"
                                      : "enter",
-                           entered ? app.argv.items[0] : app.directory, strerror(errno));
+                           entered ? app->argv.items[0] : app->directory, strerror(errno));
         strings_add(&check.cells, "");
-        answer();
     }
+    agent_row(check.tag, NO_PROC, &check.cells);
     free(path);
     strings_free(&env);
-    app_free(&app);
+}
+
+static void program_was_read(const char *stuck_on)
+{
+    app_free(&check.app);
+    if (stuck_on) {
+        strings_add_format(&check.cells, "%s does not answer; it is on a file system that hangs", stuck_on);
+        strings_add(&check.cells, "");
+        agent_row(check.tag, NO_PROC, &check.cells);
+    }
+    ack_done(check.tag);
+}
+
+static void examine_program(struct reader *body)
+{
+    check.app = get_app(body);
+    file_query_start(read_program, program_was_read);
 }
 
 void check_node(struct frame *frame)

@@ -8,6 +8,7 @@
 
 #include "agent/core/acks.h"
 #include "agent/core/self.h"
+#include "agent/queries/file_query.h"
 #include "base/proc.h"
 #include "common/scratch.h"
 
@@ -19,8 +20,6 @@ static struct {
     bool only_tell;
     struct strings jobs, paths;
     struct processes told;
-    uint64_t began;
-    struct timer timer;
 } clean;
 
 static char *job_of(const char *path)
@@ -41,9 +40,11 @@ static void find_dead_jobs(void)
         bool dead = states[i] == SCRATCH_DEAD && !strings_have(&live, job);
         if (dead)
             strings_add(&clean.jobs, job);
+        helper_waits_for(all.items[i]);
         if (dead || (states[i] == SCRATCH_UNFINISHED && lstat(all.items[i], &status) == 0 &&
                      time(NULL) - status.st_mtime > UNFINISHED_SECONDS))
             strings_add(&clean.paths, all.items[i]);
+        helper_waits_for(NULL);
         free(job);
     }
     free(states);
@@ -95,45 +96,64 @@ static void remove_files(void)
         char *job = job_of(clean.paths.items[i]);
         struct strings files = scratch_leftover_files(clean.paths.items[i]);
         strings_add(&files, clean.paths.items[i]);
-        if (!clean.only_tell)
-            scratch_remove_path(clean.paths.items[i]);
-        for (uint32_t f = 0; f < files.count; f++)
-            if (clean.only_tell || access(files.items[f], F_OK) < 0)
+        char *problem = clean.only_tell ? NULL : scratch_remove_path(clean.paths.items[i]);
+        if (problem)
+            agent_note(NOTE_ERROR, "%s", problem);
+        for (uint32_t f = 0; f < files.count; f++) {
+            helper_waits_for(files.items[f]);
+            bool gone = clean.only_tell || access(files.items[f], F_OK) < 0;
+            helper_waits_for(NULL);
+            if (gone)
                 tell(job, 0, files.items[f], "removed");
-            else
-                agent_note(NOTE_ERROR, "cannot remove %s", files.items[f]);
+        }
+        free(problem);
         strings_free(&files);
         free(job);
     }
 }
 
 /* Repeats until a pass finds no new process and all have died, because they may fork meanwhile. */
-static void sweep(void *context)
+static const struct process *find_survivor(void)
 {
-    size_t before = clean.told.count;
-    kill_marked();
-    const struct process *survivor = NULL;
-    for (size_t i = 0; i < clean.told.count && !clean.only_tell; i++)
-        if (proc_alive(&clean.told.items[i]))
-            survivor = &clean.told.items[i];
-    if (!clean.only_tell && (survivor || clean.told.count > before) &&
-        loop_now() - clean.began < KILL_TIMEOUT) {
-        timer_start(&clean.timer, STEP, sweep, context);
-        return;
+    for (uint32_t waited = 0;; waited += STEP) {
+        size_t before = clean.told.count;
+        kill_marked();
+        const struct process *survivor = NULL;
+        for (size_t i = 0; i < clean.told.count && !clean.only_tell; i++)
+            if (proc_alive(&clean.told.items[i]))
+                survivor = &clean.told.items[i];
+        if (clean.only_tell || (!survivor && clean.told.count == before) || waited >= KILL_TIMEOUT)
+            return survivor;
+        nanosleep(&(struct timespec){0, STEP * 1000L * 1000}, NULL);
     }
+}
+
+static void clean_up(void)
+{
+    find_dead_jobs();
+    const struct process *survivor = find_survivor();
     /* The directories stay as the evidence for the next try. */
     if (survivor)
         agent_note(NOTE_ERROR, "process %d (%s) outlived SIGKILL", survivor->pid, survivor->name);
     else
         remove_files();
-    ack_done(clean.tag);
+}
+
+/* After a path that hangs, it starts again without that one. */
+static void cleaned(const char *stuck_on)
+{
+    if (!stuck_on) {
+        ack_done(clean.tag);
+        return;
+    }
+    agent_note(NOTE_ERROR, "cannot clean %s: it is on a file system that hangs", stuck_on);
+    scratch_avoid(stuck_on);
+    file_query_start(clean_up, cleaned);
 }
 
 void clean_node(struct frame *frame)
 {
     clean.tag = frame->tag;
     clean.only_tell = get_u8(&frame->body);
-    clean.began = loop_now();
-    find_dead_jobs();
-    sweep(NULL);
+    file_query_start(clean_up, cleaned);
 }

@@ -1,6 +1,6 @@
 /*
  * --clean on one node. A job is dead only on evidence: it has left a scratch directory of this user's,
- * and no agent holds any of its directories.
+ * and no keeper holds any of its directories.
  */
 #ifndef AGENT_QUERIES_CLEAN_H
 #define AGENT_QUERIES_CLEAN_H

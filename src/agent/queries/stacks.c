@@ -1,20 +1,21 @@
 #include "agent/queries/stacks.h"
 
-#include <fcntl.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "agent/core/acks.h"
 #include "agent/core/self.h"
+#include "agent/queries/file_query.h"
 #include "agent/queries/ps.h"
 #include "base/file.h"
-#include "base/spawn.h"
+#include "base/helper.h"
 
-enum { MOST_AT_ONCE = 4, GDB_TIMEOUT = 15 * 1000, MOST_OUTPUT = 256 << 10 };
+enum { MOST_AT_ONCE = 4, START_TIMEOUT = 3000, GDB_TIMEOUT = 12 * 1000, MOST_OUTPUT = 256 << 10 };
 
 struct probe {
-    pid_t gdb;
+    struct helper gdb; /* it seeks gdb, and then becomes it */
     uint32_t proc;
     struct strings cells;
     struct stream output;
@@ -23,8 +24,10 @@ struct probe {
 
 static struct {
     uint32_t *tags; /* of the requests; the first is being answered */
-    size_t tag_count, next, running;
+    size_t tag_count, running;
+    uint32_t next; /* a proc */
     bool cancelled;
+    bool gdb_hangs; /* the rest of this request does without it */
     struct probe probes[MOST_AT_ONCE];
 } stacks;
 
@@ -47,11 +50,30 @@ static char *frames_of(const char *output)
     return buffer_take(&frames);
 }
 
+static void finish_probe(struct probe *probe);
+
 static void kill_gdb(void *context)
 {
-    const struct probe *probe = context;
-    if (probe->gdb > 0)
-        kill(-probe->gdb, SIGKILL);
+    struct probe *probe = context;
+    if (!probe->gdb.pid)
+        return;
+    kill(-probe->gdb.pid, SIGKILL);
+    finish_probe(probe);
+}
+
+static void check_start(void *context)
+{
+    struct probe *probe = context;
+    struct process process;
+    const char *path = helper_stuck_on(&probe->gdb, 0);
+    if (!path || !proc_read(probe->gdb.pid, &process) || !text_equal(process.name, "mpilite-helper")) {
+        timer_start(&probe->deadline, GDB_TIMEOUT, kill_gdb, probe);
+        return;
+    }
+    if (!stacks.gdb_hangs)
+        agent_note(NOTE_WARNING, "--stacks does without gdb: %s is on a file system that hangs", path);
+    stacks.gdb_hangs = true;
+    kill_gdb(probe);
 }
 
 static void bound_output(void *context)
@@ -60,33 +82,41 @@ static void bound_output(void *context)
     probe->output.in.size = LESSER(probe->output.in.size, MOST_OUTPUT);
 }
 
-static bool start_gdb(struct probe *probe)
+static void become_gdb(int fd, void *context)
 {
+    const struct probe *probe = context;
+    setpgid(0, 0);
     const char *search = getenv("PATH");
     char *path = file_find_program("gdb", search ? search : "/usr/bin");
+    if (!path)
+        return;
     struct strings argv = {0};
     strings_split(&argv, "gdb|-nx|-batch|-iex|set auto-load off|-iex|set debuginfod enabled off|-ex|bt 64|-p",
                   "|");
     strings_add(&argv, probe->cells.items[0]);
-    int ends[2] = {-1, -1};
-    if (path && pipe2(ends, O_CLOEXEC) == 0)
-        probe->gdb = spawn(&(struct spawn){
-            .path = path, .argv = argv.items, .env = environ, .stdio = {-1, ends[1], ends[1]}});
-    file_close(&ends[1]);
-    strings_free(&argv);
-    free(path);
-    if (probe->gdb <= 0) {
-        file_close(&ends[0]);
+    dup2(fd, 1);
+    dup2(fd, 2);
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    helper_waits_for(path);
+    execv(path, argv.items);
+}
+
+static bool start_gdb(struct probe *probe)
+{
+    if (stacks.gdb_hangs ||
+        !helper_start(&probe->gdb, &(struct helper_task){.run = become_gdb, .context = probe}))
         return false;
-    }
     probe->output = (struct stream){.on_input = bound_output, .context = probe};
-    stream_open(&probe->output, ends[0], -1);
-    timer_start(&probe->deadline, GDB_TIMEOUT, kill_gdb, probe);
+    stream_open(&probe->output, probe->gdb.fd, -1);
+    timer_start(&probe->deadline, START_TIMEOUT, check_start, probe);
     return true;
 }
 
 static void report(struct probe *probe)
 {
+    helper_stop(&probe->gdb);
     while (stream_read(&probe->output))
         continue;
     strings_take(&probe->cells, frames_of(buffer_text(&probe->output.in)));
@@ -102,7 +132,7 @@ static void probe_rank(const struct rank *rank)
     if (!ps_worker(rank, &worker))
         return;
     struct probe *probe = stacks.probes;
-    while (probe->gdb)
+    while (probe->gdb.pid)
         probe++;
     probe->proc = rank->proc;
     strings_add_format(&probe->cells, "%d", worker.pid);
@@ -118,15 +148,26 @@ static void probe_rank(const struct rank *rank)
 static void proceed(void)
 {
     while (stacks.tag_count) {
-        while (!stacks.cancelled && stacks.next < ranks_count() && stacks.running < MOST_AT_ONCE)
-            probe_rank(ranks_at(stacks.next++));
+        for (const struct rank *rank;
+             !stacks.cancelled && stacks.running < MOST_AT_ONCE && (rank = ranks_from(stacks.next));) {
+            stacks.next = rank->proc + 1;
+            probe_rank(rank);
+        }
         if (stacks.running)
             return;
         ack_done(stacks.tags[0]);
         stacks.tags[0] = stacks.tags[--stacks.tag_count];
         stacks.next = 0;
+        stacks.gdb_hangs = false;
     }
     agent_review();
+}
+
+static void finish_probe(struct probe *probe)
+{
+    report(probe);
+    stacks.running--;
+    proceed();
 }
 
 void stacks_take(struct frame *frame)
@@ -138,10 +179,8 @@ void stacks_take(struct frame *frame)
 bool stacks_reaped(pid_t pid)
 {
     for (size_t i = 0; i < MOST_AT_ONCE; i++)
-        if (stacks.probes[i].gdb == pid) {
-            report(&stacks.probes[i]);
-            stacks.running--;
-            proceed();
+        if (stacks.probes[i].gdb.pid == pid) {
+            finish_probe(&stacks.probes[i]);
             return true;
         }
     return false;
@@ -150,6 +189,7 @@ bool stacks_reaped(pid_t pid)
 void stacks_cancel(void)
 {
     stacks.cancelled = true;
+    file_query_cancel();
     for (size_t i = 0; i < MOST_AT_ONCE; i++)
         kill_gdb(&stacks.probes[i]);
 }

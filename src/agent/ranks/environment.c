@@ -9,7 +9,6 @@
 #include "agent/core/self.h"
 #include "agent/ranks/cpu_bind.h"
 #include "agent/ranks/pmi_sockets.h"
-#include "agent/ranks/stage_receive.h"
 #include "base/net.h"
 #include "common/environ.h"
 
@@ -95,6 +94,7 @@ static void add_defaults(const struct rank *rank, const struct strings *env, str
 {
     const struct agent *self = agent_self();
     strings_add(defaults, "GFORTRAN_UNBUFFERED_PRECONNECTED=y");
+    strings_add(defaults, "PYTHONUNBUFFERED=1");
     if (self->job->settings.name_hosts && !environ_find(env, "MPIR_CVAR_CH3_NETWORK_IFACE") &&
         name_is_fit(self->host, rank->nodes == 1 && rank->world->index == 0)) {
         strings_add_format(defaults, "PMI_HOSTNAME=%s", self->host);
@@ -158,19 +158,27 @@ static void bind_rank(const struct rank *rank, struct launch *launch)
     binding_free(&binding);
 }
 
-void environment_for_rank(const struct rank *rank, struct launch *launch, struct app *program)
+struct app environment_for_app(const struct rank *rank)
+{
+    const struct app *app = &rank->world->apps[rank->app];
+    struct strings own = {0}, defaults = {0};
+    add_identity(rank, &own);
+    service_environment(pmi_sockets_service(), rank->proc, &own, &defaults);
+    struct app program = {.env = shared_environment(rank, &own, &defaults),
+                          .directory = text_copy(app->directory),
+                          .directory_given = app->directory_given,
+                          .path = text_copy(app->path)};
+    strings_add_all(&program.argv, &app->argv);
+    strings_free(&own);
+    strings_free(&defaults);
+    return program;
+}
+
+void environment_for_rank(const struct rank *rank, struct launch *launch)
 {
     struct strings defaults = {0};
     bind_rank(rank, launch);
     add_identity(rank, &launch->env);
     service_environment(pmi_sockets_service(), rank->proc, &launch->env, &defaults);
-    if (program) {
-        const struct app *app = &rank->world->apps[rank->app];
-        *program = (struct app){.env = shared_environment(rank, &launch->env, &defaults),
-                                .directory = stage_resolve(app->directory),
-                                .directory_given = app->directory_given,
-                                .path = text_copy(app->path)};
-        strings_add_all(&program->argv, &app->argv);
-    }
     strings_free(&defaults);
 }

@@ -5,10 +5,9 @@
 #include "agent/ranks/table.h"
 #include "common/launch.h"
 
-/*
- * Fills in the launch's variables and CPUs. With `program`, also what all ranks of the app share,
- * for the caller to free.
- */
-void environment_for_rank(const struct rank *rank, struct launch *launch, struct app *program);
+/* What all ranks of this rank's app share, for the caller to free. */
+struct app environment_for_app(const struct rank *rank);
+/* Fills in the launch's variables and CPUs. */
+void environment_for_rank(const struct rank *rank, struct launch *launch);
 
 #endif

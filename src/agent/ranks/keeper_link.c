@@ -1,6 +1,7 @@
 #include "agent/ranks/keeper_link.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
 
@@ -14,21 +15,28 @@
 #include "common/scratch.h"
 #include "keeper/main.h"
 
-enum { SWEEP_STEP = 5, MARGIN = 2000, REMOVAL_TIMEOUT = 120 * 1000 };
+enum { SWEEP_STEP = 5, MARGIN = 2000, WATCH_STEP = 1000, ENDING_WATCH_STEP = 250 };
+/* How long one call on a file may take once the job ends, by a signal or normally. */
+enum { LONGEST_HURRIED_CALL = 1500, LONGEST_CALL = 5000 };
 
 static struct {
     struct keeper process;
     struct keeper_hooks hooks;
+    void (*ready)(bool terminal);
     struct link link;
-    bool born_childless, swept, dead, over;
+    bool born_childless, ending, swept, dead, over;
+    int signal;         /* that ends the job; 0 for a normal end */
+    bool signal_passed; /* the agent has sent it to the ranks, in place of the keeper */
+    uint32_t stuck_for;
     struct pending_acks pending_acks;
-    uint64_t died_at;
-    struct timer timer;
+    struct removal removal;
+    uint64_t signalled_at, died_at;
+    struct timer timer, watch;
 } keeper;
 
 pid_t keeper_link_pid(void)
 {
-    return keeper.dead ? -1 : keeper.process.pid;
+    return keeper.dead ? -1 : keeper.process.helper.pid;
 }
 
 bool keeper_link_over(void)
@@ -45,31 +53,51 @@ static void mark_over(void)
     agent_review();
 }
 
+static uint32_t removal_timeout(void)
+{
+    return keeper.signal ? HURRIED_REMOVAL_TIMEOUT : REMOVAL_TIMEOUT;
+}
+
+static void follow_removal(void *context)
+{
+    if (!removal_over(&keeper.removal, removal_timeout())) {
+        timer_start(&keeper.timer, REMOVAL_STEP, follow_removal, context);
+        return;
+    }
+    for (uint32_t i = 0; i < keeper.removal.problems.count; i++)
+        agent_note(NOTE_WARNING, "%s", keeper.removal.problems.items[i]);
+    strings_free(&keeper.removal.problems);
+    mark_over();
+}
+
+/* A keeper that has swept leaves only what --keep-orphans spares, and files. */
 static void sweep(void *context)
 {
     /* If the keeper was this agent's only child, every orphan is the job's, whatever its environment says. */
     const struct agent *self = agent_self();
     bool only_job = keeper.born_childless && !tree_children();
-    if (orphans_kill(only_job ? NULL : self->job->id, keeper.process.pid) &&
+    if (!keeper.swept && orphans_kill(only_job ? NULL : self->job->id, keeper.process.helper.pid) &&
         loop_now() - keeper.died_at < KILL_TIMEOUT) {
         timer_start(&keeper.timer, SWEEP_STEP, sweep, context);
         return;
     }
-    scratch_remove(self->job, self->node);
-    mark_over();
+    if (!self->idle)
+        scratch_start_removal(&keeper.removal);
+    follow_removal(context);
 }
 
 static void mark_dead(void)
 {
     keeper.dead = true;
     keeper.died_at = loop_now();
+    timer_stop(&keeper.watch);
     link_close(&keeper.link);
     keeper.hooks.gone();
 }
 
 bool keeper_link_reaped(pid_t pid, int status)
 {
-    if (keeper.dead || pid != keeper.process.pid)
+    if (keeper.dead || pid != keeper.process.helper.pid)
         return false;
     while (stream_read(&keeper.link.lanes[LANE_ORDERS]))
         continue;
@@ -86,13 +114,65 @@ bool keeper_link_reaped(pid_t pid, int status)
     return true;
 }
 
+const char *keeper_link_stuck_on(void)
+{
+    return keeper.dead ? NULL : helper_stuck_on(&keeper.process.helper, ENDING_WATCH_STEP);
+}
+
+static void report_stuck(const char *path)
+{
+    agent_fault(PHASE_RANKS, "%s does not answer; it is on a file system that hangs", path);
+}
+
 /* The keeper is stopped, or stuck in a file system. Killing it fires the lifelines, which kill the ranks. */
 static void overdue(void *context)
 {
-    kill(keeper.process.pid, SIGKILL);
-    agent_fault(PHASE_RUNNING, "its keeper (pid %d) did not finish in time", keeper.process.pid);
+    const char *path = keeper_link_stuck_on();
+    kill(keeper.process.helper.pid, SIGKILL);
+    /* If only files are left, the helpers that take over report those that they cannot remove either. */
+    if (!keeper.swept && path)
+        report_stuck(path);
+    else if (!keeper.swept)
+        agent_fault(PHASE_RUNNING, "its keeper (pid %d) did not finish in time", keeper.process.helper.pid);
     mark_dead();
     timer_start(&keeper.timer, SWEEP_STEP, sweep, context);
+}
+
+/* Gives the ranks of a stuck keeper their signal and their grace. Returns whether they still need it. */
+static bool ranks_need_time(void)
+{
+    if (keeper.swept || !keeper.signal || keeper.signal == SIGKILL)
+        return false;
+    struct processes all = proc_descendants(keeper.process.helper.pid);
+    bool alive = false;
+    for (size_t i = 0; i < all.count; i++) {
+        /* A child that is stuck in exec still has the keeper's name. */
+        alive |= all.items[i].state != 'Z' && !text_equal(all.items[i].name, "mpilite-keeper");
+        if (!keeper.signal_passed) {
+            proc_signal(&all.items[i], keeper.signal);
+            proc_signal(&all.items[i], SIGCONT);
+        }
+    }
+    free(all.items);
+    if (!keeper.signal_passed)
+        keeper.signalled_at = loop_now();
+    keeper.signal_passed = true;
+    return alive && loop_now() - keeper.signalled_at < agent_self()->job->settings.grace;
+}
+
+/* Time is counted in steps, so that a thaw of the whole node does not make one call look long. */
+static void watch_calls(void *context)
+{
+    uint32_t step = keeper.ending ? ENDING_WATCH_STEP : WATCH_STEP, before = keeper.stuck_for;
+    uint32_t start_timeout = agent_self()->job->settings.start_timeout;
+    const char *path = helper_stuck_on(&keeper.process.helper, step);
+    keeper.stuck_for = path ? keeper.stuck_for + step : 0;
+    timer_start(&keeper.watch, step, watch_calls, context);
+    if (!keeper.ending && keeper.stuck_for > start_timeout && before <= start_timeout)
+        report_stuck(path);
+    if (keeper.ending && keeper.stuck_for >= (keeper.signal ? LONGEST_HURRIED_CALL : LONGEST_CALL) &&
+        !ranks_need_time())
+        overdue(context);
 }
 
 static void hear(void *context, struct frame *frame)
@@ -110,11 +190,20 @@ static void hear(void *context, struct frame *frame)
     case MSG_ACK:
         pending_acks_remove(&keeper.pending_acks, frame->tag);
         break;
+    case MSG_LOST:
+        agent_fault(PHASE_RANKS, "%s", get_string(&frame->body));
+        break;
+    case MSG_KEEPER_READY:
+        keeper.ready(frame->tag);
+        break;
+    case MSG_KEEPER_FILE:
+        scratch_moved(frame->tag, get_string(&frame->body));
+        break;
     case MSG_KEEPER_SWEPT:
         keeper.swept = true;
-        link_close(&keeper.link);
+        link_post(&keeper.link, MSG_KEEPER_SWEPT, 0, 0, NULL);
         output_finish();
-        timer_start(&keeper.timer, REMOVAL_TIMEOUT, overdue, context);
+        timer_start(&keeper.timer, removal_timeout(), overdue, context);
         break;
     default:
         break;
@@ -127,6 +216,13 @@ static void hear_end(void *context, enum lane lane, const char *why)
     (void)context, (void)lane, (void)why;
 }
 
+static void send_leftover(const char *path)
+{
+    struct buffer body = {0};
+    put_string(&body, path);
+    link_post(&keeper.link, MSG_KEEPER_FILE, 0, 0, &body);
+}
+
 void keeper_link_start(const struct keeper_hooks *hooks)
 {
     keeper.hooks = *hooks;
@@ -134,8 +230,11 @@ void keeper_link_start(const struct keeper_hooks *hooks)
     siginfo_t child;
     keeper.born_childless = waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT) < 0;
     proc_adopt_orphans();
-    if (keeper_start(&keeper.process, self->job, self->node, self->parent_fd)) {
-        link_open(&keeper.link, keeper.process.link, keeper.process.link, hear, hear_end, NULL);
+    bool started = keeper_start(&keeper.process, self->job, self->node, self->parent_fd, self->idle);
+    scratch_leave_to_keeper(send_leftover);
+    if (started) {
+        link_open(&keeper.link, keeper.process.helper.fd, keeper.process.helper.fd, hear, hear_end, NULL);
+        timer_start(&keeper.watch, WATCH_STEP, watch_calls, NULL);
         return;
     }
     agent_fault(PHASE_AGENT, "cannot start a process: %s", strerror(errno));
@@ -143,24 +242,42 @@ void keeper_link_start(const struct keeper_hooks *hooks)
     mark_over();
 }
 
+/* The order may come again, with a signal after a normal end, or with KILL after another signal. */
+static void note_end(struct reader body)
+{
+    int number = signal_number(get_string(&body));
+    bool first = !keeper.ending, hurries = number && !keeper.signal;
+    keeper.ending = true;
+    if (hurries || number == SIGKILL)
+        keeper.signal = number;
+    if (keeper.dead)
+        return;
+    if (keeper.swept && hurries)
+        timer_start(&keeper.timer, removal_timeout(), overdue, NULL);
+    if (!first)
+        return;
+    /* `pkill -STOP mpilite` stops the keeper too. */
+    kill(keeper.process.helper.pid, SIGCONT);
+    timer_start(&keeper.watch, ENDING_WATCH_STEP, watch_calls, NULL);
+    timer_start(&keeper.timer, (uint64_t)agent_self()->job->settings.grace + KILL_TIMEOUT + MARGIN, overdue,
+                NULL);
+}
+
 void keeper_link_order(struct frame *frame)
 {
+    if (frame->type == MSG_END)
+        note_end(frame->body);
     if (keeper.dead || keeper.swept) {
         ack_done(frame->tag);
         return;
     }
     pending_acks_add(&keeper.pending_acks, frame->tag);
     link_send(&keeper.link, frame);
-    if (frame->type != MSG_END || timer_running(&keeper.timer))
-        return;
-    /* `pkill -STOP mpilite` stops the keeper too. */
-    kill(keeper.process.pid, SIGCONT);
-    timer_start(&keeper.timer, (uint64_t)agent_self()->job->settings.grace + KILL_TIMEOUT + MARGIN, overdue,
-                NULL);
 }
 
-void keeper_link_choose(const struct app *app)
+void keeper_link_choose(const struct app *app, void (*ready)(bool))
 {
+    keeper.ready = ready;
     struct buffer body = {0};
     put_app(&body, app);
     link_post(&keeper.link, MSG_KEEPER_PROGRAM, 0, 0, &body);
@@ -179,5 +296,7 @@ bool keeper_link_launch(uint32_t proc, const struct launch *launch)
 
 void keeper_link_beat(void)
 {
-    link_beat(&keeper.link);
+    struct buffer body = {0};
+    put_u64(&body, keeper_clock());
+    link_post(&keeper.link, MSG_BEAT, 0, 0, &body);
 }

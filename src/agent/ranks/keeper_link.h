@@ -17,8 +17,13 @@ void keeper_link_start(const struct keeper_hooks *hooks);
 pid_t keeper_link_pid(void);
 /* Passes an order to the keeper, and calls ack_done once that has obeyed or is gone. */
 void keeper_link_order(struct frame *frame);
-/* Sets the program of the ranks that are launched next. */
-void keeper_link_choose(const struct app *app);
+/*
+ * Sets the program of the ranks that are launched next. Once the keeper has found it, `ready` learns whether
+ * their stdout should be a terminal.
+ */
+void keeper_link_choose(const struct app *app, void (*ready)(bool terminal));
+/* The path on which the keeper has been waiting for a while, or NULL. Borrowed until the next call. */
+const char *keeper_link_stuck_on(void);
 /* False with errno if the descriptors cannot be passed. The caller still closes its own. */
 bool keeper_link_launch(uint32_t proc, const struct launch *launch);
 /* Sends the keeper a heartbeat. After the first, it ends the ranks if they stop coming. */

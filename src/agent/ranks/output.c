@@ -210,12 +210,12 @@ int output_make_terminal(bool raw, int *slave)
     return master;
 }
 
-int output_open(struct rank *rank, int stream)
+int output_open(struct rank *rank, int stream, bool terminal)
 {
     const struct job *job = agent_self()->job;
-    /* On a pty, stdio writes line by line, as it would on the user's terminal. */
+    /* On a pty, stdio writes line by line, and a raw one passes every byte unchanged. */
     int ends[2] = {-1, -1};
-    if (stream == 0 && job->rows)
+    if (terminal)
         ends[0] = output_make_terminal(true, &ends[1]);
     if (ends[0] < 0 && pipe2(ends, O_CLOEXEC) < 0)
         return -1;

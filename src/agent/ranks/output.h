@@ -9,8 +9,11 @@
 
 #include "agent/ranks/table.h"
 
-/* Returns the rank's end of its stdout (0) or stderr (1), or -1 with errno. */
-int output_open(struct rank *rank, int stream);
+/*
+ * Returns the rank's end of its stdout (0) or stderr (1), or -1 with errno. It is a pipe unless a `terminal`
+ * is wanted and can be had.
+ */
+int output_open(struct rank *rank, int stream, bool terminal);
 /* Takes the master of the rank's own terminal as its stdout. */
 void output_adopt_terminal(struct rank *rank, int master);
 /* A new pty of the size of the user's terminal: returns the master and sets `*slave`, or -1 with errno. */

@@ -14,25 +14,50 @@
 #include "agent/ranks/stdin.h"
 #include "agent/tree/children.h"
 #include "base/file.h"
+#include "common/scratch.h"
 
 /* Enough to keep the keeper busy. Descriptors in flight count against the user's limit on open files. */
 enum { MOST_STARTING = 8, FILES_PER_RANK = 4, FILES_PER_CHILD = 3, FILES_BESIDE = 32 };
 
 static struct {
-    size_t next, starting, live;
+    size_t starting, live;
+    uint32_t next;  /* the procs below this are no longer queued */
     uint32_t procs; /* in all the worlds so far */
     bool closed;
+    /* The app that the keeper was given last, the scratch directory in its variables, and the keeper's
+     * answer. */
     const struct app *chosen;
+    char *scratch;
+    bool choosing, terminal;
     struct timer start_more, deadline;
 } ranks;
 
 static void start_more(void *context);
 
+static void too_slow(void *context)
+{
+    (void)context;
+    const char *path = keeper_link_stuck_on();
+    agent_fault(PHASE_RANKS,
+                "still starting ranks after %g s; is %s on a file system that hangs? "
+                "Otherwise raise --start-timeout",
+                agent_self()->job->settings.start_timeout / 1000.0,
+                path ? path : "the program or its directory");
+}
+
+/* --start-timeout is for each step, so a node may take as long as it needs for many ranks. */
+static void made_progress(void)
+{
+    if (!ranks.closed)
+        timer_start(&ranks.deadline, agent_self()->job->settings.start_timeout, too_slow, NULL);
+    timer_start(&ranks.start_more, 0, start_more, NULL);
+}
+
 static void set_state(struct rank *rank, int state)
 {
     if (rank->state == RANK_STARTING) {
         ranks.starting--;
-        timer_start(&ranks.start_more, 0, start_more, NULL);
+        made_progress();
     }
     ranks.starting += state == RANK_STARTING;
     ranks.live -= state == RANK_GONE;
@@ -89,23 +114,16 @@ static bool open_descriptors(struct rank *rank, struct launch *launch)
         return false;
     if (launch->terminal)
         return rank_stdin_open_terminal(rank, fds);
-    if ((fds[FD_STDOUT] = output_open(rank, 0)) < 0)
+    if ((fds[FD_STDOUT] = output_open(rank, 0, ranks.terminal)) < 0)
         return false;
-    fds[FD_STDERR] = job->one_stream ? dup(fds[FD_STDOUT]) : output_open(rank, 1);
+    fds[FD_STDERR] = job->one_stream ? dup(fds[FD_STDOUT]) : output_open(rank, 1, false);
     return fds[FD_STDERR] >= 0 && (!reader || (fds[FD_STDIN] = rank_stdin_open(rank->proc)) >= 0);
 }
 
 static void start(struct rank *rank)
 {
     struct launch launch = {.fds = {-1, -1, -1, -1}};
-    const struct app *app = &rank->world->apps[rank->app];
-    struct app program;
-    environment_for_rank(rank, &launch, app != ranks.chosen ? &program : NULL);
-    if (app != ranks.chosen) {
-        keeper_link_choose(&program);
-        app_free(&program);
-        ranks.chosen = app;
-    }
+    environment_for_rank(rank, &launch);
     if (open_descriptors(rank, &launch) && keeper_link_launch(rank->proc, &launch)) {
         set_state(rank, RANK_STARTING);
     } else {
@@ -118,27 +136,75 @@ static void start(struct rank *rank)
     strings_free(&launch.env);
 }
 
+static const char *scratch_directory(void)
+{
+    return scratch_create(agent_self()->job, agent_self()->node, SCRATCH_LIBRARY);
+}
+
+static void keeper_is_ready(bool terminal)
+{
+    ranks.choosing = false;
+    ranks.terminal = terminal;
+    /* The first app is sent without waiting to hear whether the scratch directory is in its usual place. */
+    if (!text_equal(ranks.scratch, scratch_directory()))
+        ranks.chosen = NULL;
+    made_progress();
+    start_more(NULL);
+}
+
+static void choose(const struct rank *rank)
+{
+    struct app program = environment_for_app(rank);
+    keeper_link_choose(&program, keeper_is_ready);
+    app_free(&program);
+    free(ranks.scratch);
+    ranks.scratch = text_copy(scratch_directory());
+    ranks.chosen = &rank->world->apps[rank->app];
+    ranks.choosing = true;
+}
+
+/* Frees what only the start of ranks needs. The service goes on borrowing the rest. */
+static void trim_world(struct world *world)
+{
+    for (struct app *app = world->apps; app < world->apps + world->app_count; app++) {
+        struct app kept = {.count = app->count};
+        strings_add(&kept.argv, app->argv.items[0]);
+        app_free(app);
+        *app = kept;
+    }
+    strings_free(&world->preput);
+}
+
 static void start_more(void *context)
 {
     (void)context;
-    while (!ranks.closed && ranks.next < ranks_count() && ranks.starting < MOST_STARTING)
-        if (ranks_at(ranks.next++)->state == RANK_QUEUED)
-            start(ranks_at(ranks.next - 1));
-    if (!ranks.starting)
+    for (struct rank *rank; !ranks.closed && !ranks.choosing && ranks.starting < MOST_STARTING &&
+                            (rank = ranks_from(ranks.next));) {
+        if (rank->state == RANK_QUEUED && ranks.chosen != &rank->world->apps[rank->app]) {
+            choose(rank);
+            break;
+        }
+        ranks.next = rank->proc + 1;
+        if (rank->state == RANK_QUEUED)
+            start(rank);
+        if (rank->local + 1 == rank->local_size)
+            trim_world(rank->world);
+    }
+    if (!ranks.starting && !ranks.choosing)
         timer_stop(&ranks.deadline);
 }
 
-static void too_slow(void *context)
+/* Says for each number below `count` whether a live rank has it as `on_node`. Handed over. */
+static bool *numbers_in_use(size_t count)
 {
-    (void)context;
-    agent_fault(
-        PHASE_RANKS,
-        "still starting ranks after %g s; is the program or its directory on a file system that hangs? "
-        "Otherwise raise --start-timeout",
-        agent_self()->job->settings.start_timeout / 1000.0);
+    bool *used = mem_new(count + 1, sizeof *used);
+    for (size_t i = 0; i < ranks_count(); i++)
+        if (ranks_at(i)->state != RANK_GONE && ranks_at(i)->on_node < count)
+            used[ranks_at(i)->on_node] = true;
+    return used;
 }
 
-static void add_own_ranks(const struct world *world)
+static void add_own_ranks(struct world *world)
 {
     uint32_t *numbers = number_nodes(world->nodes, world->size), self = agent_self()->node;
     struct rank rank = {.world = world};
@@ -146,6 +212,7 @@ static void add_own_ranks(const struct world *world)
         rank.local_size += world->nodes[r] == self;
         rank.nodes = GREATER(rank.nodes, numbers[r] + 1);
     }
+    bool *used = numbers_in_use(ranks.live + rank.local_size);
     for (uint32_t r = 0, app_end = world->apps->count; r < world->size; r++) {
         while (r == app_end)
             app_end += world->apps[++rank.app].count;
@@ -153,10 +220,14 @@ static void add_own_ranks(const struct world *world)
             continue;
         rank.proc = world->first + r;
         rank.node = numbers[r];
-        rank.on_node = (uint32_t)ranks.live++;
+        while (used[rank.on_node])
+            rank.on_node++;
+        used[rank.on_node] = true;
+        ranks.live++;
         ranks_add(&rank);
         rank.local++;
     }
+    free(used);
     free(numbers);
 }
 
@@ -186,22 +257,27 @@ void ranks_add_world(struct frame *frame)
         return;
     }
     ranks.procs += world->size;
+    ranks_forget_finished(ranks.next);
     size_t first = ranks_count();
     add_own_ranks(world);
     pmi_sockets_add_world(world);
-    if (ranks_count() == first)
+    if (ranks_count() == first) {
+        trim_world(world);
         return;
+    }
     refuse_if_too_many(first);
-    timer_start(&ranks.deadline, agent_self()->job->settings.start_timeout, too_slow, NULL);
+    if (!timer_running(&ranks.deadline))
+        made_progress();
     start_more(NULL);
 }
 
 void ranks_cancel(struct reader range)
 {
     uint32_t first = get_u32(&range), count = get_u32(&range);
-    for (size_t i = ranks.next; i < ranks_count(); i++)
-        if (ranks_at(i)->proc - first < count && ranks_at(i)->state == RANK_QUEUED)
-            refuse(ranks_at(i), "its start was cancelled");
+    for (struct rank *rank = ranks_from(first); rank && rank->proc - first < count;
+         rank = ranks_from(rank->proc + 1))
+        if (rank->state == RANK_QUEUED)
+            refuse(rank, "its start was cancelled");
 }
 
 void ranks_cancel_all(void)

@@ -1,0 +1,231 @@
+# shellcheck shell=bash disable=SC2016 # the ranks' shells expand these
+# A node's file systems: mounts inside the job's directories, full ones, and dead file servers.
+
+# shellcheck source=tests/lib/ready.sh
+source "$SOURCE/tests/lib/ready.sh"
+
+SAVER=(sh -c 'trap "echo saved; exit" TERM; echo "ready $PWD"; sleep 600 & wait')
+
+as_root() {
+    AS=root on n1 "$@"
+}
+
+# serve DIRECTORY: on n1, it shows the directory `real` through a file server. That is SERVER, for kill -STOP.
+serve() {
+    mkdir -p real
+    chmod 1777 real
+    [[ -d $1 ]] || mkdir "$1"
+    as_root bindfs -o allow_other,attr_timeout=0,entry_timeout=0 real "$1"
+    SERVER=$(pids '^n1 .* bindfs ')
+    trap 'kill -CONT "$SERVER" 2>/dev/null || true' EXIT
+}
+
+hang() {
+    kill -STOP "$SERVER"
+    wait_for 5 is_in_state "$SERVER" T
+}
+
+# end_server DIRECTORY: first checks that no process of the job has waited for this.
+end_server() {
+    wait_for 2 count_is 0 '^[^ ]+ [0-9]+ . ([^ ]*mpilite|sleep)( |$)'
+    kill -CONT "$SERVER"
+    as_root umount "$1"
+    wait_for 5 count_is 0
+}
+
+# login_sets NAME=VALUE on n1. That node then uses an installed mpilite, and needs no directory for a copy.
+login_sets() {
+    use_own_binary
+    chown -R tester bin
+    lab sshd n1 -o "SetEnv=$1"
+}
+
+is_blocked() {
+    procs '^n1 .* [DS] .*--agent' | while read -r _ pid _; do cat "/proc/$pid/wchan"; done 2>/dev/null |
+        grep -qE 'request_wait_answer|fuse'
+}
+
+test_mounts_in_the_staged_directory_are_spared() { # nodes=1 each=end,clean
+    local work
+    touch input
+    on n1 sh -c 'mkdir /tmp/data; echo precious >/tmp/data/file'
+    start_job 1 -host n1 --stage input sh -c 'mkdir data; touch other; echo "ready $PWD"; exec sleep 600'
+    work=$(cut -d ' ' -f 2 "$JOB_OUT")
+    as_root sh -c 'mount --bind /tmp/data "$0/data" && mount --bind /tmp/data/file "$0/input"' "$work"
+    if [[ $1 == end ]]; then kill -TERM "$PID"; else kill_roles n1 '.*'; fi
+    finish
+    [[ $1 == end ]] || run mpilite --clean -host n1
+    expect_message "n1: cannot remove $work/(data|input): it is a mount point"
+    expect_equal "$(on n1 cat /tmp/data/file)" precious
+    expect_equal "$(on n1 ls "$work" | xargs)" 'data input'
+    as_root sh -c 'umount "$0/data" "$0/input" && rm -r /tmp/data "${0%/*}"' "$work"
+}
+
+test_full_shared_memory_keeps_no_file_of_the_job() { # nodes=1
+    as_root sh -c 'mount -o remount,size=64k /dev/shm; head -c 1M /dev/zero >/dev/shm/fill 2>/dev/null || true'
+    run mpilite -host n1 bash -c 'ask() { echo "$1" >&$PMI_FD; read -r answer <&$PMI_FD; }
+        ask "cmd=init pmi_version=1 pmi_subversion=1"; ask cmd=get_my_kvsname
+        touch /dev/shm/mpich_shar_tmpAbc123
+        ask "cmd=put kvsname=${answer##*=} key=segment value=/dev/shm/mpich_shar_tmpAbc123"; exit 3'
+    expect_status 3
+    as_root rm /dev/shm/fill
+    expect_clean
+}
+
+test_ranks_get_pipes_when_terminals_run_out() { # nodes=1
+    as_root sh -c 'mount -t devpts -o newinstance,max=2,ptmxmode=666 devpts /dev/pts && mount --bind /dev/pts/ptmx /dev/ptmx'
+    start_job 4 --pty -host n1:4 sh -c 'if [ -t 1 ]; then echo ready terminal; else echo ready pipe; fi; exec sleep 600'
+    kill -TERM "$PID"
+    finish
+    expect_stdout_unordered 'ready '{terminal,terminal,pipe,pipe}
+}
+
+test_only_open_mpi_gets_a_terminal() { # nodes=1
+    local library
+    for library in ompi4 ompi5 mpich4 mpich5 mvapich intel; do
+        use_mpi "$library"
+        start mpilite --timeout 30 -host n1 "$MPI/basic" sleep
+        wait_for 20 count_is 1 '^n1 .*/basic sleep'
+        readlink "/proc/$(pids '^n1 .*/basic sleep')/fd/1" >>kinds
+        kill -TERM "$PID"
+        finish
+    done
+    expect_equal "$(grep -oE 'pts|pipe' kinds | xargs)" 'pts pts pipe pipe pipe pipe'
+}
+
+test_start_that_hangs_is_ended() { # nodes=1 each=program,directory,library,scratch,stage
+    local directory=$PWD/nfs words end
+    [[ $1 != scratch ]] || directory=/dev/shm
+    serve "$directory"
+    cp /bin/true real/app
+    case $1 in
+    program) words=("$directory/app") ;;
+    directory) words=(-wdir "$directory" true) ;;
+    library) words=("LD_LIBRARY_PATH=$directory" bash -c true) ;;
+    scratch) words=(true) ;;
+    stage) words=(--stage real/app true) ;;
+    esac
+    [[ $1 != stage ]] || login_sets "TMPDIR=$directory"
+    hang
+    for end in TERM --start-timeout=2; do
+        if [[ $end == TERM ]]; then
+            start mpilite -host n1 "${words[@]}"
+            wait_for 20 is_blocked
+            kill -TERM "$PID"
+            finish
+            expect_status 143
+            expect_within 7
+        else
+            run mpilite "$end" -host n1 "${words[@]}"
+            expect_status 125
+        fi
+        expect_match "$ERR" "n1: .*$directory.* file system that hangs"
+    done
+    end_server "$directory"
+}
+
+test_directory_that_hangs_in_mid_job() { # nodes=1 each=scratch,stage,agent
+    local directory=$PWD/nfs
+    [[ $1 == stage ]] || directory=/dev/shm
+    serve "$directory"
+    [[ $1 != stage ]] || login_sets "TMPDIR=$directory"
+    touch input
+    start_job 1 -host n1 --stage input "${SAVER[@]}"
+    hang
+    if [[ $1 == agent ]]; then kill_roles n1 agent; else kill -TERM "$PID"; fi
+    finish
+    expect_within 8
+    if [[ $1 == agent ]]; then
+        expect_status 125
+    else
+        expect_status 143
+        expect_match "$OUT" saved
+        expect_message "n1: cannot remove $directory/mpilite-.*does not answer"
+    fi
+    end_server "$directory"
+    expect_clean
+}
+
+test_staged_file_that_hangs_half_written() { # nodes=1
+    serve nfs
+    login_sets "TMPDIR=$PWD/nfs"
+    truncate -s 1G input
+    start mpilite -host n1 --stage input true
+    wait_for 20 eval '[[ $(find real -name input -size +0) ]]'
+    hang
+    wait_for 20 is_blocked
+    kill -TERM "$PID"
+    finish
+    expect_status 143
+    expect_within 9
+    expect_match "$ERR" "n1: .*$PWD/nfs/.*/input does not answer"
+    # The kernel keeps a killed process until the server has answered for its open file.
+    kill -CONT "$SERVER"
+    end_server nfs
+}
+
+test_ranks_get_their_signal_while_a_spawn_hangs() { # nodes=1
+    serve nfs
+    hang
+    start mpilite -host n1 -np 1 bash -c 'trap "echo saved; exit" TERM
+        printf "cmd=init pmi_version=1 pmi_subversion=1\n" >&$PMI_FD; read -r _ <&$PMI_FD
+        printf "%s\n" mcmd=spawn nprocs=1 "execname=$PWD/nfs/app" totspawns=1 spawnssofar=1 endcmd >&$PMI_FD
+        sleep 600 & wait'
+    wait_for 20 is_blocked
+    run mpilite --kill all
+    expect_within 7
+    finish
+    expect_stdout saved
+    expect_match "$ERR" "n1.*$PWD/nfs/app does not answer"
+    end_server nfs
+}
+
+test_unused_directory_that_hangs_delays_nothing() { # nodes=1
+    serve nfs
+    login_sets "TMPDIR=$PWD/nfs"
+    hang
+    run mpilite --timeout 20 -host n1 true
+    expect_success
+    end_server nfs
+}
+
+test_queries_name_a_path_that_hangs() { # nodes=1
+    serve nfs
+    start_job 1 -host n1 "${SAVER[@]}"
+    kill_roles n1 '.*'
+    finish
+    login_sets "TMPDIR=$PWD/nfs"
+    hang
+    run mpilite --start-timeout 3 --clean -host n1
+    expect_status 125
+    expect_message "n1: cannot clean $PWD/nfs: .* hangs"
+    expect_match "$OUT" 'removed +/dev/shm/mpilite-'
+
+    start mpilite --clean -host n1
+    wait_for 20 is_blocked
+    holds_for 0.3 is_blocked
+    kill -TERM "$PID"
+    finish
+    expect_within 4
+    expect_message "n1: $PWD/nfs does not answer"
+
+    run mpilite --start-timeout 3 --check -host n1 "$PWD/nfs/app"
+    expect_match <(cat "$OUT" "$ERR") "$PWD/nfs/app does not answer"
+    end_server nfs
+}
+
+test_stacks_do_without_a_gdb_that_hangs() { # nodes=1
+    serve nfs
+    mkdir real/bin
+    login_sets "PATH=/usr/bin:/bin:$PWD/nfs/bin"
+    as_root mount --bind /dev/null "$(realpath /usr/bin/gdb)"
+    start_job 6 -host n1:6 "${SAVER[@]}"
+    hang
+    run mpilite --stacks all
+    expect_success
+    expect_within 6
+    kill -TERM "$PID"
+    finish
+    expect_message "n1: --stacks does without gdb: $PWD/nfs/bin/gdb"
+    end_server nfs
+}
