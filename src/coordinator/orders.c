@@ -26,11 +26,10 @@ void order_for_client(struct machine *machine, enum message type, uint32_t node,
     send_order(machine, type, node, body, (struct pending_order){.callback = callback});
 }
 
-void order_and_replay(struct machine *machine, enum message type, struct buffer *body, order_follow_up *then)
+void orders_keep(struct machine *machine, enum message type, const struct buffer *body)
 {
     put_u8(&machine->replay, type);
     put_bytes(&machine->replay, body->data, body->size);
-    order(machine, type, ALL_NODES, body, then);
 }
 
 void orders_replay(struct machine *machine, uint32_t node)

@@ -13,8 +13,8 @@ void order(struct machine *machine, enum message type, uint32_t node, struct buf
 /* The same, but the answer goes out as EFFECT_ANSWER if the callback is set. */
 void order_for_client(struct machine *machine, enum message type, uint32_t node, struct buffer *body,
                       struct callback callback);
-/* Orders all nodes, and keeps the order for those that the head starts later. */
-void order_and_replay(struct machine *machine, enum message type, struct buffer *body, order_follow_up *then);
+/* Keeps a copy of an order to all nodes, for those that the head starts later. */
+void orders_keep(struct machine *machine, enum message type, const struct buffer *body);
 /* Sends those kept orders to a node that the head has just started. */
 void orders_replay(struct machine *machine, uint32_t node);
 /* Orders these procs killed, or not started. */

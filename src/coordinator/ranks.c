@@ -27,16 +27,15 @@ static void mark_ended(struct machine *machine, uint32_t proc, int status, bool 
     struct records *records = &machine->records;
     struct rank_record *rank = &records->ranks[proc];
     count_as_started(machine, rank);
-    rank->ended = true;
+    records_end_rank(records, proc);
     rank->failed = failed;
     rank->status = status;
-    records->live--;
-    records->load[records->nodes[rank->node].host]--;
     if (failed && !is_ending(machine)) {
         struct buffer range = {0};
         put_u32(&range, proc);
         put_u32(&range, 1);
-        order_and_replay(machine, MSG_DEAD, &range, NULL);
+        orders_keep(machine, MSG_DEAD, &range);
+        order(machine, MSG_DEAD, ALL_NODES, &range, NULL);
     }
     stdin_route_forget(machine, proc);
 }

@@ -50,6 +50,7 @@ void records_free(struct records *records)
     for (uint32_t node = 0; node < records->node_count; node++)
         free(records->nodes[node].procs);
     free(records->worlds);
+    free(records->world_live);
     free(records->ranks);
     free(records->load);
     free(records->node_of_host);
@@ -71,6 +72,8 @@ void records_add_world(struct records *records, struct world *world)
 {
     world->index = records->world_count;
     world->first = records->rank_count;
+    records->world_live = mem_grow(records->world_live, world->index, sizeof *records->world_live);
+    records->world_live[world->index] = world->size;
     *APPEND(records->worlds, records->world_count) = world;
     for (uint32_t rank = 0; rank < world->size; rank++) {
         struct node_record *node = &records->nodes[world->nodes[rank]];
@@ -81,6 +84,23 @@ void records_add_world(struct records *records, struct world *world)
         records->head_has_ranks |= world->nodes[rank] == HEAD;
     }
     records->live += world->size;
+}
+
+void records_end_rank(struct records *records, uint32_t proc)
+{
+    struct rank_record *rank = &records->ranks[proc];
+    struct world *world = records->worlds[rank->world];
+    rank->ended = true;
+    records->live--;
+    records->load[records->nodes[rank->node].host]--;
+    if (--records->world_live[rank->world] || !rank->world)
+        return;
+    /* The programs and their variables were kept for spawns to inherit. */
+    while (world->app_count)
+        app_free(&world->apps[--world->app_count]);
+    free(world->apps);
+    world->apps = NULL;
+    strings_free(&world->preput);
 }
 
 void records_put_ranks(const struct records *records, const uint32_t *procs, size_t count, struct buffer *out)

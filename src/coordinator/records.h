@@ -39,7 +39,8 @@ struct records {
     uint32_t *load;            /* by host: its live ranks */
     struct rank_record *ranks; /* by proc */
     uint32_t rank_count, live;
-    struct world **worlds;
+    struct world **worlds; /* a spawned one has no programs any more once its ranks have all ended */
+    uint32_t *world_live;  /* by world: its live ranks */
     uint32_t world_count;
 };
 
@@ -51,6 +52,8 @@ void records_free(struct records *records);
 uint32_t records_node(struct records *records, uint32_t host);
 /* Takes the world, and gives it its index and procs. */
 void records_add_world(struct records *records, struct world *world);
+/* Counts a rank as ended. */
+void records_end_rank(struct records *records, uint32_t proc);
 /* Frees a world, but for the programs of the command line, which are the plan's. */
 void records_free_world(struct world *world);
 

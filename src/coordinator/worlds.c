@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/scratch.h"
 #include "common/stage_wire.h"
 #include "coordinator/ending.h"
 #include "coordinator/messages.h"
@@ -67,8 +68,25 @@ static const struct app *app_of(const struct records *records, uint32_t proc)
     return app;
 }
 
+/*
+ * The staged directory has another path on each node. If `path` lies in some node's, this returns the rest of
+ * it, from its slash on; otherwise NULL.
+ */
+static const char *within_stage(const char *path, const struct job *job)
+{
+    char *name = text_format("/" SCRATCH_PREFIX "%s-%u-", job->id, job->attempt);
+    const char *at = job->staged ? strstr(path, name) : NULL;
+    at = at ? at + strlen(name) : "";
+    free(name);
+    at += strspn(at, "0123456789");
+    if (!text_starts(at, STAGED_PATH_END))
+        return NULL;
+    at += strlen(STAGED_PATH_END);
+    return !*at || *at == '/' ? at : NULL;
+}
+
 /* A spawned program starts from what its parent was given. */
-static void inherit(struct app *app, const struct app *parent, bool staged_job)
+static void inherit(struct app *app, const struct app *parent, const struct job *job)
 {
     struct strings env = {0};
     strings_add_all(&env, &parent->env);
@@ -76,9 +94,8 @@ static void inherit(struct app *app, const struct app *parent, bool staged_job)
     strings_free(&app->env);
     app->env = env;
     app->bare = parent->bare;
-    /* The staged directory has another path on each node. */
-    const char *staged = staged_job ? strstr(app->directory, STAGED_PATH_END) : NULL;
-    char *directory = staged                   ? text_format(".%s", staged + strlen(STAGED_PATH_END))
+    const char *staged = within_stage(app->directory, job);
+    char *directory = staged                   ? text_format(".%s", staged)
                       : *app->directory == '/' ? text_copy(app->directory)
                       : *parent->directory && *app->directory
                           ? text_format("%s/%s", parent->directory, app->directory)
@@ -96,7 +113,9 @@ void worlds_spawn(struct machine *machine, const struct event *event)
 {
     struct reader body = event->body;
     uint32_t parent = get_u32(&body);
-    if (parent >= machine->records.rank_count)
+    /* The exits of the caller's whole world may have overtaken its request. */
+    if (parent >= machine->records.rank_count ||
+        !machine->records.world_live[machine->records.ranks[parent].world])
         return;
     struct pending_world *pending = enqueue(machine);
     struct world *world = pending->world;
@@ -108,7 +127,7 @@ void worlds_spawn(struct machine *machine, const struct event *event)
     put_world(&measure, world);
     for (uint32_t count = get_count(&body, 1); count > 0 && !body.bad && !pending->refused; count--) {
         struct app app = get_app(&body);
-        inherit(&app, app_of(&machine->records, parent), machine->attempt->job.staged);
+        inherit(&app, app_of(&machine->records, parent), &machine->attempt->job);
         *APPEND(world->apps, world->app_count) = app;
         strings_add(&pending->hosts, get_string(&body));
         world->size = LESSER(world->size + app.count, MAX_RANKS + 1);
@@ -166,6 +185,23 @@ static void note_known_to_all(struct machine *machine, const struct answers *ans
     machine->pending->known_to_all = true;
 }
 
+/* A node that joins later has no rank of this spawned world, so it needs neither its variables nor its
+ * arguments. */
+static void keep_outline(struct machine *machine, const struct world *world)
+{
+    static char nothing[] = "", *no_words[] = {nothing};
+    struct world outline = *world;
+    struct buffer body = {0};
+    outline.preput = (struct strings){0};
+    outline.apps = mem_new(world->app_count, sizeof *outline.apps);
+    for (uint32_t i = 0; i < world->app_count; i++)
+        outline.apps[i] = (struct app){world->apps[i].count, .argv = {no_words, 1}};
+    put_world(&body, &outline);
+    orders_keep(machine, MSG_WORLD, &body);
+    buffer_free(&body);
+    free(outline.apps);
+}
+
 static void announce(struct machine *machine, struct pending_world *pending)
 {
     struct world *world = pending->world;
@@ -177,7 +213,11 @@ static void announce(struct machine *machine, struct pending_world *pending)
     pending->unstarted = world->size;
     /* Once a spawn has returned, the parent's ranks may speak of the new world on any node. */
     pending->known_to_all = !world->index;
-    order_and_replay(machine, MSG_WORLD, &body, pending->known_to_all ? NULL : note_known_to_all);
+    if (world->index)
+        keep_outline(machine, world);
+    else
+        orders_keep(machine, MSG_WORLD, &body);
+    order(machine, MSG_WORLD, ALL_NODES, &body, pending->known_to_all ? NULL : note_known_to_all);
     /* Under `continue`, the first world starts even if some of its nodes are lost. */
     for (uint32_t node = 0; !world->index && node < machine->records.node_count; node++)
         if (machine->records.nodes[node].state == NODE_LOST)
