@@ -5,6 +5,7 @@
 
 #include "agent/ranks/keeper_link.h"
 #include "agent/ranks/output.h"
+#include "agent/tree/children.h"
 #include "base/proc.h"
 #include "base/signals.h"
 #include "common/event_file.h"
@@ -110,6 +111,7 @@ static void poll_front(void *context)
 /* The front and the keeper both end the job if this process falls silent. */
 static void beat(void *context)
 {
+    front.link.beat_tag = tree_time_needed();
     link_beat(&front.link);
     keeper_link_beat();
     timer_start(&front.beat, job_beat(&front.attempt->job), beat, context);
@@ -163,4 +165,9 @@ void front_link_open(int fd, const struct attempt *attempt)
 void front_link_start_beats(void)
 {
     beat(NULL);
+}
+
+void front_link_beat_soon(void)
+{
+    timer_start(&front.beat, 0, beat, NULL);
 }

@@ -205,6 +205,8 @@ static void hear_agent(const struct frame *frame)
         front_link_send(frame);
     else if (read_report(frame, &event))
         driver_handle(&event);
+    if (frame->type == MSG_LOST)
+        front_link_beat_soon();
 }
 
 static void hear_signal(int number)

@@ -1,6 +1,7 @@
 #include "front/agent_lost.h"
 
 #include <stdlib.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "common/orphans.h"
@@ -13,7 +14,8 @@ static struct {
     pid_t session;
     const struct stream *link;
     void (*done)(void);
-    uint64_t deadline;
+    uint64_t keeper_deadline, shell_deadline;
+    uint64_t reported_wait, shell_wait; /* until when nodes may still be ending, out of our sight */
     struct timer timer;
 } lost;
 
@@ -39,9 +41,12 @@ static bool shells_remain(bool overdue)
 
 static void step(void *context)
 {
-    bool overdue = loop_now() > lost.deadline;
-    bool busy = shells_remain(overdue) || (!lost.link->ended && !overdue) || orphans_kill(lost.job->id, -1);
-    if (busy && loop_now() < lost.deadline + LAST_TRY) {
+    uint64_t now = loop_now();
+    bool shells = shells_remain(now > lost.shell_deadline),
+         keeper = !lost.link->ended && now <= lost.keeper_deadline;
+    bool orphans = !keeper && !shells && orphans_kill(lost.job->id, -1);
+    if (now < GREATER(lost.reported_wait, lost.shell_wait) ||
+        ((shells || keeper || orphans) && now < lost.shell_deadline + LAST_TRY)) {
         timer_start(&lost.timer, STEP, step, context);
         return;
     }
@@ -49,12 +54,40 @@ static void step(void *context)
     lost.done();
 }
 
-void agent_lost_start(const struct job *job, pid_t agent, const struct stream *link, void (*done)(void))
+void agent_lost_prepare(const struct job *job, pid_t agent)
 {
     lost.job = job;
     lost.session = agent;
+    lost.reported_wait = lost.shell_wait = 0;
+}
+
+void agent_lost_allow(uint64_t milliseconds)
+{
+    lost.reported_wait = milliseconds ? loop_now() + milliseconds : 0;
+}
+
+pid_t agent_lost_reap(int *status)
+{
+    siginfo_t child = {0};
+    if (waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT) < 0 || !child.si_pid)
+        return 0;
+    pid_t pid = child.si_pid;
+    bool shell = pid != lost.session && getsid(pid) == lost.session && getpgid(pid) == pid;
+    /* An agent exits with one of these once its subtree is clean, and the remote shell passes that on. */
+    bool clean = child.si_code == CLD_EXITED && (child.si_status == 0 || child.si_status == STATUS_LOST);
+    if (shell && !clean && (!lost.shell_deadline || loop_now() <= lost.shell_deadline))
+        lost.shell_wait = loop_now() + job_time_to_end(lost.job, MAX_HOSTS);
+    return waitpid(pid, status, WNOHANG);
+}
+
+void agent_lost_start(const struct stream *link, void (*done)(void))
+{
     lost.link = link;
     lost.done = done;
-    lost.deadline = loop_now() + job->settings.grace + KILL_TIMEOUT;
-    step(NULL);
+    lost.keeper_deadline = loop_now() + lost.job->settings.grace + KILL_TIMEOUT;
+    /* A shell that stays may be frozen, so that only silence tells its node to end. */
+    lost.shell_deadline =
+        GREATER(loop_now() + job_time_to_end_in_silence(lost.job, MAX_HOSTS), lost.keeper_deadline);
+    /* Not at once: the shells that have died with the agent are yet to be reaped. */
+    timer_start(&lost.timer, 0, step, NULL);
 }

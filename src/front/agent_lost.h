@@ -1,6 +1,6 @@
 /*
- * What the front does when the head's agent has died: it waits for the keeper and the remote shells, and
- * removes what is left.
+ * What the front does when the head's agent has died: it waits until the keeper and the nodes have ended the
+ * job by themselves, and removes what is left.
  */
 #ifndef FRONT_AGENT_LOST_H
 #define FRONT_AGENT_LOST_H
@@ -10,7 +10,15 @@
 #include "base/stream.h"
 #include "mpilite.h"
 
-/* `link` ends when the keeper has finished. The remote shells are in the dead agent's session. */
-void agent_lost_start(const struct job *job, pid_t agent, const struct stream *link, void (*done)(void));
+/* For each attempt. The agent's remote shells are in its session, and become the front's children if it dies.
+ */
+void agent_lost_prepare(const struct job *job, pid_t agent);
+/* A lost node may need so many more milliseconds to end by itself, as the agent's last heartbeat says. */
+void agent_lost_allow(uint64_t milliseconds);
+/* Reaps one child as waitpid does, without blocking, and notes a remote shell that ends without its node's
+ * word. */
+pid_t agent_lost_reap(int *status);
+/* `link` ends when the keeper has finished. */
+void agent_lost_start(const struct stream *link, void (*done)(void));
 
 #endif

@@ -114,6 +114,7 @@ static void hear(void *context, struct frame *frame)
     (void)context;
     switch (frame->type) {
     case MSG_BEAT:
+        agent_lost_allow(frame->tag);
         break;
     case MSG_FRONT_WANT_STDIN:
         stdin_credit(frame->tag);
@@ -171,8 +172,7 @@ static void end_attempt(void)
 static void check_pulse(void *context)
 {
     const struct job *job = &front.attempt.job;
-    uint64_t silence = link_silence(&front.link),
-             limit = job->settings.node_timeout;
+    uint64_t silence = link_silence(&front.link), limit = job->settings.node_timeout;
     if (front.status)
         limit = LESSER(limit, (uint64_t)job->settings.grace + LAST_SILENCE);
     if (silence < limit) {
@@ -185,7 +185,6 @@ static void check_pulse(void *context)
 
 static void agent_exited(int status)
 {
-    pid_t agent = front.agent;
     front.agent = 0;
     timer_stop(&front.pulse);
     while (stream_read(&front.link.lanes[LANE_ORDERS]))
@@ -206,7 +205,7 @@ static void agent_exited(int status)
     else
         labels_show_message("lost this host, %s: its agent failed with status %d", host, WEXITSTATUS(status));
     front.outcome = (struct outcome){.status = front.status ? front.status : STATUS_LOST};
-    agent_lost_start(&front.attempt.job, agent, &front.link.lanes[LANE_ORDERS], end_attempt);
+    agent_lost_start(&front.link.lanes[LANE_ORDERS], end_attempt);
 }
 
 static void suspend(bool wanted)
@@ -232,7 +231,7 @@ static void handle_signal(int number, bool by_kernel)
     int status;
     switch (number) {
     case SIGCHLD:
-        for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;)
+        for (pid_t pid; (pid = agent_lost_reap(&status)) > 0;)
             if (pid == front.agent)
                 agent_exited(status);
         break;
@@ -285,6 +284,7 @@ static void start_attempt(void)
     }
     buffer_free(&front.attempt.unsent_events);
     link_open(&front.link, ends[0], ends[0], hear, hear_end, NULL);
+    agent_lost_prepare(&front.attempt.job, front.agent);
     check_pulse(NULL);
     stdin_start(&front.link);
 }

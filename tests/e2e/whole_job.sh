@@ -36,7 +36,7 @@ test_events_and_output_share_a_slow_pipe() { # each=1,20
 
 test_events_do_not_wait_for_an_unfinished_line() {
     start mpilite --events /dev/stdout sh -c 'printf prompt; exec sleep 60'
-    wait_for 10 has_lines 1 prompt "$JOB_OUT"
+    wait_for 10 has_lines 1 ^prompt "$JOB_OUT"
     kill -STOP "$PID"
     wait_for 10 has_lines 1 '^\{.*"suspend"\}$' "$JOB_OUT"
     kill -KILL "$PID"
@@ -102,5 +102,19 @@ test_killed_writer_is_a_failed_write() { # kills
     finish
     expect_status 125
     expect_message "cannot write the ranks' output files: mpilite-helper was killed"
+    expect_clean
+}
+
+# The node's ranks ignore SIGTERM, so they last for the whole grace.
+test_front_waits_for_a_node_whose_shell_died_too() { # kills each=before,together
+    start_job 1 --link ssh --grace 2 -host n1 sh -c 'trap "" TERM; echo ready; exec sleep 60'
+    local agent shell
+    agent=$(roles head agent) shell=$(awk '{ print $5 }' "$LOGINS")
+    [[ $1 == before ]] || kill -STOP "$agent"
+    kill -KILL "$shell"
+    [[ $1 == together ]] || wait_for 5 has_lines 1 'lost n1' "$JOB_ERR"
+    kill -KILL "$agent"
+    finish
+    expect_status 125
     expect_clean
 }
