@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 
 #include "agent/core/acks.h"
+#include "agent/core/credit.h"
 #include "agent/core/lease.h"
 #include "agent/queries/check.h"
 #include "agent/queries/clean.h"
@@ -155,6 +156,7 @@ static void handle_signal(int number, bool by_kernel)
 void agent_start(const struct agent *self)
 {
     agent_self_set(self, review);
+    credit_start();
     tree_start(relay, pmi_sockets_rerouted);
     proc_rename("mpilite-agent");
     umask(077);
@@ -165,6 +167,5 @@ void agent_start(const struct agent *self)
     sigset_t all = signals_take_all();
     keeper_link_start(&(struct keeper_hooks){ranks_started, ranks_ended, ranks_cancel_all});
     loop_signals(&all, handle_signal);
-    output_credit(self->job->window);
     pmi_sockets_start();
 }

@@ -8,7 +8,9 @@
 
 #include "agent/agent.h"
 #include "agent/core/lease.h"
+#include "agent/core/uplink.h"
 #include "agent/ranks/keeper_link.h"
+#include "agent/ranks/output.h"
 #include "agent/tree/bootstrap.h"
 #include "agent/tree/children.h"
 #include "agent/tree/setup.h"
@@ -17,7 +19,7 @@
 #include "base/signals.h"
 #include "base/spawn.h"
 
-enum { SETUP_TIMEOUT = 120 * 1000, LONGEST_DIAL = 10 * 1000 };
+enum { SETUP_TIMEOUT = 120 * 1000, LONGEST_DIAL = 10 * 1000, OUTPUT_AFTER_KILL = 2000 };
 enum { FLUSH_STEP = 5, FLUSH_TIMEOUT = 2000, LAST_FLUSH_TIMEOUT = 200 };
 
 static struct {
@@ -31,7 +33,7 @@ static struct {
     uint64_t ask_at;      /* no MSG_LEASE is sent before this */
     int status;
     uint64_t leave_by;
-    struct timer tick;
+    struct timer tick, hurry;
 } remote = {.knock = -1};
 
 static void exit_once_written(void *context)
@@ -91,7 +93,7 @@ static void lose_parent(void *context, enum lane lane, const char *why)
 static void send_up(const struct frame *frame)
 {
     if (!remote.alone)
-        link_send(&remote.link, frame);
+        uplink_send(frame);
     if (frame->type != MSG_DONE)
         return;
     /* We wait for the parent to hang up: closing a socket with unread input throws its output away. */
@@ -223,14 +225,34 @@ static void await_lease(const struct frame *frame)
     agent_report(MSG_LEASE, 0, &body);
 }
 
+static void drop_output(void *context)
+{
+    (void)context;
+    if (remote.alone)
+        return;
+    uplink_drop_output();
+    output_credit_without_end();
+}
+
+static void obey_one(const struct frame *frame)
+{
+    struct reader body = frame->body;
+    /* KILL comes from a user who will not wait, as with a second Ctrl-C. */
+    if (frame->type == MSG_END && text_equal(get_string(&body), "KILL") && !timer_running(&remote.hurry))
+        timer_start(&remote.hurry, OUTPUT_AFTER_KILL, drop_output, NULL);
+    agent_receive(frame);
+    if (frame->type == MSG_CREDIT)
+        uplink_repaid(frame->tag);
+}
+
 static void obey(const struct frame *frame)
 {
     agent_hold(false);
     struct frame earlier;
     for (bool bad; frame_take(&remote.unread, &earlier, &bad);)
-        agent_receive(&earlier);
+        obey_one(&earlier);
     buffer_free(&remote.unread);
-    agent_receive(frame);
+    obey_one(frame);
 }
 
 static void hear(void *context, struct frame *frame)
@@ -272,6 +294,7 @@ int agent_main(int argc, char **argv)
     silence_descriptor(0);
     silence_descriptor(1);
     link_open(&remote.link, in, out, hear, lose_parent, NULL);
+    uplink_start(&remote.link);
     timer_start(&remote.tick, SETUP_TIMEOUT, never_set_up, NULL);
     loop_run();
     return 0;

@@ -31,9 +31,9 @@ ranks_stand_still_on() {
 test_a_node_that_hears_but_cannot_send_ends_its_ranks_in_time() { # nodes=3
     start_savers 2 -host 'n[1-3]'
     drop_output_of n2
+    wait_for 4 has_lines 1 '^0 save n2$' log
     wait_for 30 has_lines 2 '^1 start' log
     none_on n2
-    expect_match log '^0 save n2$'
     expect_one_copy
 }
 

@@ -3,9 +3,10 @@
 # shellcheck source=tests/lib/faults.sh
 source "$SOURCE/tests/lib/faults.sh"
 
-# The ranks on n2 and n3 take all of the grace to die.
+# start_stubborn HOST OPTION...: the rank there takes all of the grace to die.
 start_stubborn() {
-    start mpilite --grace 1 "$@" -host n1,n2,n3 sh -c '[ $MPILITE_HOST = n1 ] || trap "" TERM; echo up; exec sleep 600'
+    start mpilite --grace 1 "${@:2}" -host n1,n2,n3 sh -c '
+        [ $MPILITE_HOST != $0 ] || trap "" TERM; echo up; exec sleep 600' "$1"
     wait_for 20 has_lines 3 up "$JOB_OUT"
 }
 
@@ -13,11 +14,11 @@ shell_to() {
     awk -v host="$1" '$1 == host { print $5 }' "$LOGINS"
 }
 
-# strike SIGNAL-NODE-ROLE-LINK OPTION...
+# strike SIGNAL-NODE-ROLE-LINK STUBBORN OPTION...
 strike() {
     local signal node role link
     IFS=- read -r signal node role link <<<"$1"
-    start_stubborn --node-timeout 2 --link "$link" "${@:2}"
+    start_stubborn "$2" --node-timeout 2 --link "$link" "${@:3}"
     if [[ $role == shell ]]; then kill "-$signal" "$(shell_to "$node")"; else kill "-$signal" "$(role_on "$node" "$role")"; fi
     finish
     expect_clean
@@ -26,15 +27,15 @@ strike() {
 }
 
 test_nothing_outlives_a_lost_leaf() { # kills each=KILL-n2-shell-tcp,KILL-n2-shell-ssh,STOP-n2-shell-ssh,STOP-n2-agent-ssh
-    strike "$1"
+    strike "$1" n2
 }
 
 test_nothing_outlives_a_lost_inner_node() { # kills each=KILL-n1-agent-tcp,KILL-n1-agent-ssh,KILL-n2-shell-tcp,KILL-n1-shell-ssh,STOP-n1-agent-tcp,STOP-n2-agent-ssh
-    strike "$1" --fanout 1
+    strike "$1" n3 --fanout 1
 }
 
 test_a_frozen_agent_whose_shell_dies_is_waited_for() { # kills
-    start_stubborn --node-timeout 2 --link tcp
+    start_stubborn n2 --node-timeout 2 --link tcp
     kill -STOP "$(role_on n2 agent)"
     kill -KILL "$(shell_to n2)"
     finish
@@ -44,7 +45,7 @@ test_a_frozen_agent_whose_shell_dies_is_waited_for() { # kills
 
 # n1 has given n2 up and is waiting for it, and takes that knowledge with it.
 test_the_wait_for_a_frozen_node_survives_its_parent() { # kills
-    start_stubborn --node-timeout 5 --link tcp --fanout 1
+    start_stubborn n2 --node-timeout 3 --link tcp --fanout 1
     kill -STOP "$(role_on n2 agent)"
     local parent
     parent=$(role_on n1 agent)

@@ -14,6 +14,7 @@ enum {
     YOUNG_LOGIN = 2000, /* until this age a login may be about to succeed */
     MOMENT = 250,       /* in which a shell or an agent that has nothing to end sees end of file and exits */
     EXIT_TIMEOUT = 2000,
+    CREDIT_DELAY = 2,
     LONE_LANE_TIMEOUTS = 4,
 };
 
@@ -44,7 +45,7 @@ static struct {
     struct strings addresses;
     const char *name;
     bool ending;
-    struct timer tick, linger;
+    struct timer tick, linger, repaying;
 } tree;
 
 static struct child *route(uint32_t node)
@@ -106,22 +107,27 @@ void tree_return_credit(void)
     }
 }
 
+static void return_credit(void *context)
+{
+    (void)context;
+    if (credit_available() > 0)
+        tree_return_credit();
+}
+
 static void account_for_output(struct child *child, size_t bytes)
 {
-    /*
-     * Return credit once a quarter of a window is owed. A child without credit is owed a whole window, so
-     * this cannot deadlock.
-     */
-    uint32_t threshold = agent_self()->job->window / 4;
-    bool listed = child->owed > threshold;
+    bool listed = child->owed > CREDIT_STEP;
     credit_spend(bytes);
     child->owed += (uint32_t)bytes;
-    if (!listed && child->owed > threshold) {
+    if (!listed && child->owed > CREDIT_STEP) {
         child->next_owed = tree.owed;
         tree.owed = child;
     }
-    if (credit_available() > 0)
-        tree_return_credit();
+    /* On a fast link, one MSG_CREDIT for each frame of output would cost throughput. */
+    if (child->owed > agent_self()->job->window / 4)
+        return_credit(NULL);
+    else if (tree.owed && !timer_running(&tree.repaying))
+        timer_start(&tree.repaying, CREDIT_DELAY, return_credit, NULL);
 }
 
 static void stop_expecting(struct child *child)
