@@ -49,19 +49,32 @@ void put_frame(struct buffer *buffer, const struct frame *frame)
     put_raw(buffer, frame->body.data, frame->body.size);
 }
 
+static bool read_frame(struct reader *bytes, struct frame *frame, bool *bad)
+{
+    uint32_t size = get_u32(bytes);
+    uint8_t type = get_u8(bytes);
+    *bad = size > MAX_FRAME || type >= MSG_COUNT;
+    frame->node = get_u32(bytes);
+    frame->tag = get_u32(bytes);
+    frame->body = get_raw(bytes, size);
+    if (*bad || bytes->bad)
+        return false;
+    frame->type = type;
+    return true;
+}
+
+bool get_frame(struct reader *reader, struct frame *frame)
+{
+    bool bad;
+    return read_frame(reader, frame, &bad);
+}
+
 bool frame_take(struct buffer *buffer, struct frame *frame, bool *bad)
 {
     struct reader bytes = reader_of(buffer->data, buffer->size);
-    uint32_t size = get_u32(&bytes);
-    uint8_t type = get_u8(&bytes);
-    *bad = size > MAX_FRAME || type >= MSG_COUNT;
-    frame->node = get_u32(&bytes);
-    frame->tag = get_u32(&bytes);
-    frame->body = get_raw(&bytes, size);
-    if (*bad || bytes.bad)
+    if (!read_frame(&bytes, frame, bad))
         return false;
-    frame->type = type;
-    buffer_consume(buffer, HEADER_SIZE + size);
+    buffer_consume(buffer, HEADER_SIZE + frame->body.size);
     return true;
 }
 

@@ -18,6 +18,7 @@
 #include "agent/ranks/start.h"
 #include "agent/ranks/stdin.h"
 #include "agent/tree/children.h"
+#include "agent/tree/login.h"
 #include "base/proc.h"
 #include "base/signals.h"
 #include "base/spawn.h"
@@ -150,7 +151,7 @@ static void handle_signal(int number, bool by_kernel)
     int status;
     for (pid_t pid; number == SIGCHLD && (pid = waitpid(-1, &status, WNOHANG)) > 0;)
         if (!keeper_link_reaped(pid, status) && !stacks_reaped(pid))
-            tree_reaped(pid, status);
+            login_reaped(pid, status);
 }
 
 void agent_start(const struct agent *self)

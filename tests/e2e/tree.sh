@@ -134,3 +134,15 @@ test_a_token_works_once() {
     finish
     expect_status 0
 }
+
+# The remote shell does not exist, so every host is lost while the others wait for their turn.
+test_ten_times_the_hosts_take_ten_times_the_memory() { # limit=120
+    local hosts
+    for hosts in 500 5000; do
+        run /usr/bin/time -qo "peak.$hosts" -f %M mpilite -launcher-exec /nonexistent --on-failure continue \
+            -host "h[1-$hosts]:4" true
+        expect_status 125
+        expect_message "^mpilite: h\[1-$hosts\]: cannot log in"
+    done
+    $SANITIZED || (($(<peak.5000) < 12 * $(<peak.500))) || fail "KiB: $(cat peak.*)"
+}

@@ -6,6 +6,7 @@
 #include "agent/core/credit.h"
 #include "agent/core/lease.h"
 #include "agent/core/self.h"
+#include "agent/tree/backlog.h"
 #include "agent/tree/release.h"
 #include "agent/tree/setup.h"
 #include "base/net.h"
@@ -15,6 +16,7 @@ enum {
     MOMENT = 250,       /* in which a shell or an agent that has nothing to end sees end of file and exits */
     EXIT_TIMEOUT = 2000,
     CREDIT_DELAY = 2,
+    REROUTE_DELAY = 10,
     LONE_LANE_TIMEOUTS = 4,
 };
 
@@ -22,6 +24,7 @@ struct child {
     struct login login; /* first, so that a login leads to its child */
     enum { CHILD_LOGIN, CHILD_UP, CHILD_LEAVING, CHILD_GONE } state;
     uint32_t node, count;
+    struct backlog backlog;
     struct link link;
     struct link_token token;
     bool may_dial;
@@ -36,7 +39,13 @@ struct child {
 static struct {
     struct child **children;
     size_t count, present, dialling;
-    struct child **routes; /* by a node's distance from this one */
+    struct child **linked; /* those that have logged in; the tick drops those that have left */
+    size_t linked_count;
+    /* By a node's distance from this one. */
+    struct route {
+        struct child *child;
+        bool direct; /* the node is or was a child */
+    } * routes;
     size_t route_count;
     struct child *owed;
     void (*relay)(const struct frame *);
@@ -45,13 +54,13 @@ static struct {
     struct strings addresses;
     const char *name;
     bool ending;
-    struct timer tick, linger, repaying;
+    struct timer tick, linger, repaying, rerouting;
 } tree;
 
 static struct child *route(uint32_t node)
 {
     uint32_t distance = node - agent_self()->node;
-    return distance < tree.route_count ? tree.routes[distance] : NULL;
+    return distance < tree.route_count ? tree.routes[distance].child : NULL;
 }
 
 bool tree_holds(uint32_t node)
@@ -61,10 +70,8 @@ bool tree_holds(uint32_t node)
 
 bool tree_is_child(uint32_t node)
 {
-    for (size_t i = 0; i < tree.count; i++)
-        if (tree.children[i]->node == node)
-            return true;
-    return false;
+    uint32_t distance = node - agent_self()->node;
+    return distance < tree.route_count && tree.routes[distance].direct;
 }
 
 size_t tree_children(void)
@@ -82,17 +89,29 @@ static size_t send_to(struct child *child, const struct frame *frame)
 {
     if (!child || child->state > CHILD_UP)
         return 0;
-    link_send(&child->link, frame);
+    if (child->state == CHILD_UP)
+        link_send(&child->link, frame);
+    else if (frame->node != ALL_NODES)
+        backlog_add(&child->backlog, frame);
     pending_acks_add(&child->pending_acks, frame->tag);
     return 1;
+}
+
+/* Children that are logging in are visited only for a tag, so that the news of each lost one costs little. */
+static size_t send_to_all(const struct frame *frame)
+{
+    struct child **children = frame->tag ? tree.children : tree.linked;
+    size_t count = frame->tag ? tree.count : tree.linked_count, pending = 0;
+    backlog_add_for_all(frame);
+    for (size_t i = 0; i < count; i++)
+        pending += send_to(children[i], frame);
+    return pending;
 }
 
 bool tree_pass_down(const struct frame *frame)
 {
     bool all = frame->node == ALL_NODES, here = all || frame->node == agent_self()->node;
-    size_t pending = all ? 0 : send_to(route(frame->node), frame);
-    for (size_t i = 0; all && i < tree.count; i++)
-        pending += send_to(tree.children[i], frame);
+    size_t pending = all ? send_to_all(frame) : send_to(route(frame->node), frame);
     acks_expect(frame->tag, pending + 1);
     if (!here)
         ack_done(frame->tag);
@@ -153,12 +172,20 @@ static void admit(uint32_t node, int fd)
     stop_expecting(route(node));
 }
 
+static void tell_rerouted(void *context)
+{
+    (void)context;
+    tree.rerouted();
+}
+
 static void drop_routes(const struct child *child, uint32_t first, uint32_t count)
 {
     for (uint32_t node = first; node - first < count && node - child->node < child->count; node++)
         if (route(node) == child)
-            tree.routes[node - agent_self()->node] = NULL;
-    tree.rerouted();
+            tree.routes[node - agent_self()->node].child = NULL;
+    /* Whoever hears of it may scan all ranks, so one call serves for many losses. */
+    if (!timer_running(&tree.rerouting))
+        timer_start(&tree.rerouting, REROUTE_DELAY, tell_rerouted, NULL);
 }
 
 static void mark_gone(struct login *login)
@@ -175,6 +202,7 @@ static void release_child(struct child *child, uint64_t patience)
 {
     child->state = CHILD_LEAVING;
     stop_expecting(child);
+    backlog_close(&child->backlog, NULL);
     release_start(&child->release, patience);
     pending_acks_clear(&child->pending_acks);
 }
@@ -346,14 +374,28 @@ static void hear(void *context, struct frame *frame)
 static void tick(void *context)
 {
     const struct job *job = agent_self()->job;
-    for (size_t i = 0; i < tree.count; i++) {
-        struct child *child = tree.children[i];
-        if (child->state == CHILD_UP)
-            check_silence(child);
-        if (child->state == CHILD_UP)
-            link_beat(&child->link);
-    }
+    for (size_t i = 0; i < tree.linked_count; i++)
+        if (tree.linked[i]->state == CHILD_UP)
+            check_silence(tree.linked[i]);
+    size_t kept = 0;
+    for (size_t i = 0; i < tree.linked_count; i++)
+        if (tree.linked[i]->state == CHILD_UP) {
+            link_beat(&tree.linked[i]->link);
+            tree.linked[kept++] = tree.linked[i];
+        }
+    tree.linked_count = kept;
     timer_start(&tree.tick, job_beat(job), tick, context);
+}
+
+static void send_setup(struct child *child)
+{
+    struct buffer body = {0};
+    const struct agent *self = agent_self();
+    uint16_t port = child->may_dial ? tcp_listener_port(tree.listener) : 0;
+    put_setup(&body,
+              &(struct setup){tree.addresses, (char *)tree.name, port, self->node == HEAD, child->token,
+                              *self->job, (struct host *)child->login.host, child->count});
+    link_post(&child->link, MSG_SETUP, child->node, 0, &body);
 }
 
 static void greeted(struct login *login, int fd)
@@ -361,8 +403,13 @@ static void greeted(struct login *login, int fd)
     struct child *child = (struct child *)login;
     child->state = CHILD_UP;
     link_open(&child->link, fd, fd, hear, hear_end, child);
-    if (tree.ending)
+    if (tree.ending) {
         release_child(child, EXIT_TIMEOUT);
+        return;
+    }
+    *APPEND(tree.linked, tree.linked_count) = child;
+    send_setup(child);
+    backlog_close(&child->backlog, &child->link);
 }
 
 static void failed(struct login *login, struct loss loss)
@@ -385,15 +432,6 @@ static void shell_exited(struct login *login)
     hear_end(child, LANE_ORDERS, "the remote shell ended");
 }
 
-void tree_reaped(pid_t pid, int status)
-{
-    for (size_t i = 0; i < tree.count; i++)
-        if (tree.children[i]->login.pid == pid) {
-            login_reaped(&tree.children[i]->login, status);
-            return;
-        }
-}
-
 /* A login that is about to succeed leaves nothing behind if it may finish and see end of file. */
 static void give_up_logins(void *context)
 {
@@ -412,16 +450,6 @@ void tree_end(uint32_t linger)
     timer_start(&tree.linger, linger, give_up_logins, NULL);
 }
 
-static void queue_setup(struct child *child, const struct host *hosts)
-{
-    struct buffer body = {0};
-    const struct agent *self = agent_self();
-    put_setup(&body, &(struct setup){tree.addresses, (char *)tree.name, tcp_listener_port(tree.listener),
-                                     self->node == HEAD, child->token, *self->job, (struct host *)hosts,
-                                     child->count});
-    link_post(&child->link, MSG_SETUP, child->node, 0, &body);
-}
-
 static void add_child(uint32_t node, const struct host *hosts, uint32_t count, uint32_t timeout)
 {
     const struct agent *self = agent_self();
@@ -436,10 +464,11 @@ static void add_child(uint32_t node, const struct host *hosts, uint32_t count, u
     tree.dialling += child->may_dial;
     tree.present++;
     while (tree.route_count < node - self->node + count)
-        *APPEND(tree.routes, tree.route_count) = NULL;
+        *APPEND(tree.routes, tree.route_count) = (struct route){0};
     for (uint32_t i = 0; i < count; i++)
-        tree.routes[node - self->node + i] = child;
-    queue_setup(child, hosts);
+        tree.routes[node - self->node + i].child = child;
+    tree.routes[node - self->node].direct = true;
+    backlog_open(&child->backlog);
     login_start(&child->login, timeout);
 }
 

@@ -5,11 +5,9 @@
 #ifndef AGENT_TREE_CHILDREN_H
 #define AGENT_TREE_CHILDREN_H
 
-#include <sys/types.h>
-
 #include "transport.h"
 
-/* `relay` takes each report from below. `rerouted` is called when what tree_holds answers has changed. */
+/* `relay` takes each report from below. `rerouted` is called soon after what tree_holds answers has changed. */
 void tree_start(void (*relay)(const struct frame *frame), void (*rerouted)(void));
 /*
  * Starts nodes `first` onwards, as at most `fanout` subtrees. The hosts are borrowed for good.
@@ -29,8 +27,6 @@ bool tree_pass_down(const struct frame *frame);
 void tree_return_credit(void);
 /* Logins that have not succeeded within `linger` milliseconds are given up. */
 void tree_end(uint32_t linger);
-/* Takes the wait status of a remote shell. Other pids are ignored. */
-void tree_reaped(pid_t pid, int status);
 
 /* Whether a node is this one or below it. */
 bool tree_holds(uint32_t node);

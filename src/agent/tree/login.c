@@ -15,6 +15,7 @@
 #include "base/file.h"
 #include "base/signals.h"
 #include "base/spawn.h"
+#include "base/table.h"
 
 enum {
     MOST_WORDS = 2048,
@@ -28,6 +29,8 @@ enum {
     TIDY_TIMEOUT = 3000, /* for the script to end its probe, or remove half a binary */
     LATE_TIMEOUT = 1000, /* the same, after a login that timed out */
 };
+
+static struct table by_pid; /* the address of each login that has a shell */
 
 static void keep_words(struct login *login, struct buffer *from, size_t size)
 {
@@ -67,9 +70,11 @@ char *login_words(struct login *login)
     return buffer_take(&last);
 }
 
+static void shell_ended(struct login *login, int status);
+
 static void abandon_shell(void *context)
 {
-    login_reaped(context, 0);
+    shell_ended(context, 0);
 }
 
 /* The shell leads a process group, so a wrapper's children go too. A ControlPersist master has left it. */
@@ -231,6 +236,7 @@ static bool start_shell(struct login *login)
         file_close(&errors[0]);
         return false;
     }
+    table_set(&by_pid, reader_of(&login->pid, sizeof login->pid), reader_of(&login, sizeof(struct login *)));
     login->started_at = loop_now();
     login->stdio = (struct stream){.on_input = hear_stdout, .on_drained = send_binary, .context = login};
     login->errors = (struct stream){.on_input = hear_errors, .context = login};
@@ -336,8 +342,9 @@ static void judge_early_exit(struct login *login, int status)
     }
 }
 
-void login_reaped(struct login *login, int status)
+static void shell_ended(struct login *login, int status)
 {
+    table_remove(&by_pid, reader_of(&login->pid, sizeof login->pid));
     login->pid = 0;
     login->killed = WIFSIGNALED(status);
     while (login->state == LOGIN_TRYING && stream_read(&login->stdio))
@@ -350,4 +357,14 @@ void login_reaped(struct login *login, int status)
         timer_start(&login->deadline, 0, tell_exit, login);
     stream_close(&login->stdio);
     stream_close(&login->errors);
+}
+
+void login_reaped(pid_t pid, int status)
+{
+    struct reader found = table_get(&by_pid, reader_of(&pid, sizeof pid));
+    struct login *login;
+    if (found.bad)
+        return;
+    memcpy(&login, found.data, sizeof(struct login *));
+    shell_ended(login, status);
 }

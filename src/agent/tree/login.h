@@ -44,7 +44,8 @@ void login_start(struct login *login, uint32_t milliseconds);
  * the agent sees end of file.
  */
 void login_dismiss(struct login *login, uint64_t milliseconds);
-void login_reaped(struct login *login, int status);
+/* Takes the wait status of a remote shell. Other pids are ignored. */
+void login_reaped(pid_t pid, int status);
 /* Whether the shell of a dismissed login is gone, and on_exit has been called. */
 bool login_over(const struct login *login);
 /* The last lines that the remote shell printed, joined into one; handed over. */
