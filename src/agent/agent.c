@@ -18,6 +18,7 @@
 #include "agent/ranks/start.h"
 #include "agent/ranks/stdin.h"
 #include "agent/tree/children.h"
+#include "agent/tree/helper_call.h"
 #include "agent/tree/login.h"
 #include "base/proc.h"
 #include "base/signals.h"
@@ -35,6 +36,7 @@ static void review(void *context)
         !stacks_over())
         return;
     agent.done = true;
+    helper_calls_cancel();
     /* The keeper removes the scratch directory, unless it has died or never started. */
     scratch_remove(agent_self()->job, agent_self()->node);
     agent_report(MSG_DONE, 0, NULL);

@@ -2,6 +2,7 @@
 
 #include <arpa/inet.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <ifaddrs.h>
 #include <net/if.h>
 #include <netinet/tcp.h>
@@ -70,7 +71,10 @@ void net_look_up(const char *name, struct strings *addresses)
         return;
     }
     struct buffer hosts = {0};
-    file_read("/etc/hosts", &hosts, 1 << 20);
+    int fd = *name ? open("/etc/hosts", O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+    if (fd >= 0)
+        file_read_fd(fd, &hosts, 1 << 20);
+    file_close(&fd);
     char *lines = NULL, *words = NULL;
     for (char *line = strtok_r(buffer_text(&hosts), "\n", &lines); line;
          line = strtok_r(NULL, "\n", &lines)) {
@@ -235,6 +239,21 @@ uid_t net_unix_user(int fd)
     struct ucred peer;
     socklen_t size = sizeof peer;
     return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 ? peer.uid : (uid_t)-1;
+}
+
+size_t net_unix_sockets(const char *prefix, bool listening)
+{
+    struct buffer table = {0};
+    size_t count = 0;
+    file_read("/proc/net/unix", &table, 64 << 20);
+    char *rows = NULL;
+    for (char *row = strtok_r(buffer_text(&table), "\n", &rows); row; row = strtok_r(NULL, "\n", &rows)) {
+        const char *path = strstr(row, " /");
+        bool listens = strstr(row, " 00000000 00010000 "); /* no protocol, and the flag that accepts */
+        count += path && text_starts(path + 1, prefix) && listens == listening;
+    }
+    buffer_free(&table);
+    return count;
 }
 
 struct parcel {

@@ -30,6 +30,10 @@ bool net_knock_answered(int knock);
 uid_t net_tcp_user(int fd);
 uid_t net_unix_user(int fd);
 
+/* How many Unix sockets, of those that listen or of the others, have a path that starts so. 0 without /proc.
+ */
+size_t net_unix_sockets(const char *prefix, bool listening);
+
 /* Passes at most four descriptors as one packet. */
 bool net_send_fds(int socket, const int *fds, size_t count);
 bool net_receive_fds(int socket, int *fds, size_t count);

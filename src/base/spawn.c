@@ -10,7 +10,7 @@
 
 #include "base/file.h"
 
-static void become(const struct spawn *spawn)
+void spawn_become(const struct spawn *spawn)
 {
     if (spawn->session)
         setsid();
@@ -34,7 +34,7 @@ pid_t spawn(const struct spawn *spawn)
     // NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork)
     pid_t pid = vfork();
     if (pid == 0) {
-        become(spawn);
+        spawn_become(spawn);
         error = errno;
         _exit(error == ENOENT ? 127 : 126);
     }

@@ -18,6 +18,8 @@ struct spawn {
 
 /* Returns once the program runs, with no signal blocked; or -1, with the errno of fork or exec. */
 pid_t spawn(const struct spawn *spawn);
+/* Makes this process the program, as spawn does its child. It returns only if exec fails, with errno. */
+void spawn_become(const struct spawn *spawn);
 
 /* Blocks all signals but faults and returns their set, with none ignored: children get the defaults. */
 sigset_t signals_take_all(void);

@@ -1,5 +1,7 @@
 # shellcheck shell=bash
 # --keep-warm: ssh connections that outlast a job.
+# shellcheck source=tests/lib/faults.sh
+source "$SOURCE/tests/lib/faults.sh"
 
 MASTER='^head .*ssh: .*\[mux\]'
 
@@ -93,4 +95,27 @@ test_a_node_that_stays_off_fails_the_launch_in_time() {
     expect_message 'n2: '
     lab boot n2
     close_connections
+}
+
+test_the_connection_to_a_lost_node_goes_with_it() {
+    start mpilite --keep-warm 60 --node-timeout 2 -host n1,n2 sleep 600
+    wait_for 20 count_is 2 '^n. [0-9]+ . sleep 600'
+    lab poweroff n2
+    finish
+    expect_status 125
+    wait_for 3 count_is 1 "$MASTER"
+    close_connections
+}
+
+# The job was killed before it could notice, so the master still has its session.
+test_clean_closes_a_connection_whose_session_never_ends() { # nodes=1
+    start mpilite --keep-warm 60 --grace 0.1 -host n1 sleep 600
+    wait_for 20 count_is 1 '^n1 [0-9]+ . sleep 600'
+    lab poweroff n1
+    kill -KILL "$(pids '^head .* ssh .* n1 /bin/sh')"
+    kill -KILL "$PID" "$(role_on head agent)"
+    finish
+    wait_for 10 count_is 1
+    close_connections
+    expect_match "$OUT" 'connection .* closed'
 }

@@ -9,6 +9,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "agent/tree/helper_call.h"
 #include "base/file.h"
 #include "base/proc.h"
 #include "common/scratch.h"
@@ -67,10 +68,12 @@ void bootstrap_script(const struct job *job, uint32_t node, struct buffer *scrip
 }
 
 static struct binary {
-    char *type;
+    char *type, *path;
     struct reader bytes;
+    int error;
+    struct helper_call call;
+    struct binary *next;
 } * binaries;
-static size_t binary_count;
 
 static const char *cpu_type(const char *machine)
 {
@@ -92,8 +95,48 @@ static const char *own_type(void)
 #endif
 }
 
-static bool load(const char *type, const char *path)
+static struct binary *find(const char *type)
 {
+    struct binary *binary = binaries;
+    while (binary && !text_equal(binary->type, type))
+        binary = binary->next;
+    return binary;
+}
+
+static struct binary *add(const char *type, char *path)
+{
+    struct binary *binary = mem_new(1, sizeof *binary);
+    *binary = (struct binary){text_copy(type), path, .next = binaries};
+    return binaries = binary;
+}
+
+/* The answer is an errno or 0, and the bytes. */
+static void load(int fd, void *context)
+{
+    enum { MOST_BYTES = 256 << 20 };
+    const struct binary *binary = context;
+    struct buffer bytes = {0}, answer = {0};
+    helper_waits_for(binary->path);
+    bool read = (text_equal(binary->type, own_type()) && file_read(PROC_OWN_FILE, &bytes, MOST_BYTES)) ||
+                (!bytes.size && file_read(binary->path, &bytes, MOST_BYTES));
+    put_u32(&answer, read ? 0 : (uint32_t)errno);
+    put_bytes(&answer, bytes.data, bytes.size);
+    file_write(fd, answer.data, answer.size);
+}
+
+static void loaded(void *context, struct reader answer)
+{
+    struct binary *binary = context;
+    binary->error = (int)get_u32(&answer);
+    struct reader bytes = get_bytes(&answer);
+    binary->bytes = reader_of(mem_copy(bytes.data, bytes.size), bytes.size);
+    if (!binary->error && !binary->bytes.size)
+        binary->error = answer.bad ? EINTR : ENOEXEC;
+}
+
+void bootstrap_adopt(const char *path)
+{
+    /* A mapping keeps the bytes without taking memory of our own. */
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     struct stat status;
     void *bytes = fd >= 0 && fstat(fd, &status) == 0
@@ -101,34 +144,40 @@ static bool load(const char *type, const char *path)
                       : MAP_FAILED;
     file_close(&fd);
     if (bytes != MAP_FAILED)
-        *APPEND(binaries, binary_count) =
-            (struct binary){text_copy(type), reader_of(bytes, (size_t)status.st_size)};
-    return bytes != MAP_FAILED;
-}
-
-void bootstrap_adopt(const char *path)
-{
-    load(own_type(), path);
+        add(own_type(), text_copy(path))->bytes = reader_of(bytes, (size_t)status.st_size);
     char *directory = mem_copy(path, (size_t)(text_base_name(path) - path));
     if (text_starts(text_base_name(path), "mpilite") && strstr(directory, "-binary/") && unlink(path) == 0)
         rmdir(directory);
     free(directory);
 }
 
+static struct binary *start_loading(const struct job *job, const char *type)
+{
+    int directory = (int)(text_base_name(job->binary) - job->binary);
+    struct binary *binary =
+        add(type, text_equal(type, own_type()) ? text_copy(job->binary)
+                                               : text_format("%.*smpilite.%s", directory, job->binary, type));
+    if (strchr(type, '/'))
+        binary->error = EINVAL;
+    else if (!helper_call_start(&binary->call, &(struct helper_task){load, .context = binary}, loaded))
+        binary->error = errno;
+    return binary;
+}
+
 struct reader bootstrap_binary(const struct job *job, const char *machine, char **error)
 {
-    const char *type = cpu_type(machine);
-    for (size_t i = 0; i < binary_count; i++)
-        if (text_equal(binaries[i].type, type))
-            return binaries[i].bytes;
-    bool own = text_equal(type, own_type());
-    char *path = own ? text_copy(job->binary)
-                     : text_format("%.*smpilite.%s", (int)(text_base_name(job->binary) - job->binary),
-                                   job->binary, type);
-    bool loaded = !strchr(type, '/') && ((own && load(type, PROC_OWN_FILE)) || load(type, path));
-    if (!loaded)
-        *error = text_format("it is %s and this mpilite is %s, and there is none to send: %s: %s", machine,
-                             own_type(), path, strerror(errno));
-    free(path);
-    return loaded ? binaries[binary_count - 1].bytes : (struct reader){"", 0, true};
+    const struct binary *binary = find(cpu_type(machine));
+    if (!binary)
+        binary = start_loading(job, cpu_type(machine));
+    if (!binary->error)
+        return binary->bytes;
+    *error = text_format("it is %s and this mpilite is %s, and there is none to send: %s: %s", machine,
+                         own_type(), binary->path, strerror(binary->error));
+    return (struct reader){"", 0, true};
+}
+
+const char *bootstrap_stuck_on(const char *machine)
+{
+    const struct binary *binary = find(cpu_type(machine));
+    return binary ? helper_call_stuck_on(&binary->call) : NULL;
 }

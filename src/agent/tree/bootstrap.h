@@ -19,8 +19,10 @@ void bootstrap_script(const struct job *job, uint32_t node, struct buffer *scrip
 void bootstrap_adopt(const char *path);
 /*
  * The binary for a CPU type as `uname -m` names it, kept for the process's life. If there is none, the reader
- * is `bad` and `*error` is a message to free.
+ * is `bad` and `*error` is a message to free. It is empty while a helper is still reading the file.
  */
 struct reader bootstrap_binary(const struct job *job, const char *machine, char **error);
+/* The path that holds that helper up, or NULL. */
+const char *bootstrap_stuck_on(const char *machine);
 
 #endif

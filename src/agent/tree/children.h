@@ -7,7 +7,7 @@
 
 #include "transport.h"
 
-/* `relay` takes each report from below. `rerouted` is called soon after what tree_holds answers has changed. */
+/* `relay` takes each report from below. `rerouted` follows soon after a change in what tree_holds says. */
 void tree_start(void (*relay)(const struct frame *frame), void (*rerouted)(void));
 /*
  * Starts nodes `first` onwards, as at most `fanout` subtrees. The hosts are borrowed for good.

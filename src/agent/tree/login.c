@@ -1,18 +1,14 @@
 #include "agent/tree/login.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/prctl.h>
-#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "agent/core/self.h"
 #include "agent/tree/bootstrap.h"
 #include "agent/tree/ssh_master.h"
-#include "base/file.h"
 #include "base/signals.h"
 #include "base/spawn.h"
 #include "base/table.h"
@@ -26,6 +22,7 @@ enum {
     MOST_RETRIES = 3,
     TURN = 1000, /* the longest that one retry holds up the next */
     WARM_TIMEOUT = 1500,
+    RETIRE_TIMEOUT = 1000,
     TIDY_TIMEOUT = 3000, /* for the script to end its probe, or remove half a binary */
     LATE_TIMEOUT = 1000, /* the same, after a login that timed out */
 };
@@ -88,6 +85,48 @@ static void kill_shell(void *context)
         timer_start(&login->deadline, KILL_TIMEOUT, abandon_shell, login);
 }
 
+static void retire_master(int fd, void *context)
+{
+    (void)fd;
+    const struct login *login = context;
+    ssh_master_abandon(login->shell.shared);
+}
+
+static void master_retired(void *context, struct reader answer)
+{
+    (void)answer;
+    struct login *login = context;
+    loop_free(login->retiring);
+    login->retiring = NULL;
+    /* The shell may have ended with its master, and the next try must live. */
+    if (login->warm || login->state == LOGIN_OVER)
+        kill_shell(login);
+}
+
+/* Retires the master of --keep-warm, and then kills the shell. */
+static void abandon_master(struct login *login)
+{
+    if (login->retiring)
+        return;
+    login->retiring = mem_new(1, sizeof *login->retiring);
+    if (!helper_call_start(login->retiring, &(struct helper_task){retire_master, .context = login},
+                           master_retired))
+        master_retired(login, reader_of(NULL, 0));
+}
+
+/* The session of a node that is gone would keep the master alive, whatever --keep-warm says. */
+static void end_shell(void *context)
+{
+    struct login *login = context;
+    if (login->phase != PHASE_RUNNING || !login->shell.shared ||
+        ssh_master_clients(login->shell.shared) != 1) {
+        kill_shell(login);
+        return;
+    }
+    timer_start(&login->deadline, RETIRE_TIMEOUT, kill_shell, login);
+    abandon_master(login);
+}
+
 static void tell_exit(void *context)
 {
     struct login *login = context;
@@ -97,11 +136,12 @@ static void tell_exit(void *context)
 void login_dismiss(struct login *login, uint64_t milliseconds)
 {
     login->state = LOGIN_OVER;
+    login->start.wanted = false;
     stream_hang_up(&login->stdio);
     timer_stop(&login->next);
     if (login->phase == PHASE_AGENT)
         milliseconds = GREATER(milliseconds, login->late ? LATE_TIMEOUT : TIDY_TIMEOUT);
-    timer_start(&login->deadline, login->pid ? milliseconds : 0, login->pid ? kill_shell : tell_exit, login);
+    timer_start(&login->deadline, login->pid ? milliseconds : 0, login->pid ? end_shell : tell_exit, login);
 }
 
 bool login_over(const struct login *login)
@@ -127,13 +167,19 @@ static void send_binary(void *context)
                      get_raw(&login->unsent, LESSER(login->unsent.size, PIECE)));
 }
 
-static void offer_binary(struct login *login, const char *machine)
+static void offer_binary(void *context)
 {
+    struct login *login = context;
+    const char *machine = login->machine;
     char *error;
     login->unsent = bootstrap_binary(agent_self()->job, machine, &error);
     if (login->unsent.bad) {
         login->detail = DETAIL_NO_BINARY;
         fail(login, LOSS_REFUSED, error);
+        return;
+    }
+    if (!login->unsent.size) {
+        timer_start(&login->next, 1 + (loop_now() - login->started_at) / 256, offer_binary, login);
         return;
     }
     agent_note(NOTE_VERBOSE, "sending mpilite for %s to %s", machine, login->host->name);
@@ -155,7 +201,9 @@ static void follow_mark(struct login *login, const char *mark)
         login->phase = PHASE_AGENT;
         timer_stop(&login->next);
     } else if (text_starts(mark, MARK_NEED)) {
-        offer_binary(login, mark + strlen(MARK_NEED));
+        free(login->machine);
+        login->machine = text_copy(mark + strlen(MARK_NEED));
+        offer_binary(login);
     } else if (text_equal(mark, MARK_READY)) {
         login->awaits_room = false;
         send_binary(login);
@@ -205,46 +253,47 @@ static void abandon_warm(void *context)
     struct login *login = context;
     agent_note(NOTE_VERBOSE, "the kept connection to %s does not answer; making a new one",
                login->host->name);
-    ssh_master_retire(login->shell.shared);
-    kill_shell(login);
+    stream_pause(&login->stdio, true);
+    abandon_master(login);
 }
 
-/* Nobody would end the shell of a dead inner agent, if its host is off. On the head, the front does. */
-static void end_with_agent(const void *context)
+static void take_process(void *context, pid_t pid, int stdio, int errors)
 {
-    (void)context;
-    prctl(PR_SET_PDEATHSIG, SIGTERM, 0, 0, 0);
-}
-
-static bool start_shell(struct login *login)
-{
-    const struct agent *self = agent_self();
-    bool tied = self->node != HEAD && self->job->settings.shell_kind == SHELL_COMMAND;
-    int stdio[2] = {-1, -1}, errors[2] = {-1, -1};
-    if (login->shell.path && socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, stdio) == 0 &&
-        pipe2(errors, O_CLOEXEC) == 0)
-        login->pid = spawn(&(struct spawn){.path = login->shell.path,
-                                           .argv = login->shell.argv.items,
-                                           .env = environ,
-                                           .stdio = {stdio[1], stdio[1], errors[1]},
-                                           .prepare = tied ? end_with_agent : NULL});
-    login->pid = GREATER(login->pid, 0);
-    file_close(&stdio[1]);
-    file_close(&errors[1]);
-    if (!login->pid) {
-        file_close(&stdio[0]);
-        file_close(&errors[0]);
-        return false;
-    }
-    table_set(&by_pid, reader_of(&login->pid, sizeof login->pid), reader_of(&login, sizeof(struct login *)));
+    struct login *login = context;
+    login->pid = pid;
+    table_set(&by_pid, reader_of(&pid, sizeof pid), reader_of(&login, sizeof(struct login *)));
     login->started_at = loop_now();
     login->stdio = (struct stream){.on_input = hear_stdout, .on_drained = send_binary, .context = login};
     login->errors = (struct stream){.on_input = hear_errors, .context = login};
     bootstrap_script(agent_self()->job, login->node, &login->stdio.out);
-    stream_open(&login->stdio, stdio[0], stdio[0]);
-    stream_open(&login->errors, errors[0], -1);
+    stream_open(&login->stdio, stdio, stdio);
+    stream_open(&login->errors, errors, -1);
     stream_flush(&login->stdio);
-    return true;
+}
+
+static void take_command(void *context, struct shell_command command, int error)
+{
+    struct login *login = context;
+    bool first = !login->shell.argv.count;
+    shell_command_free(&login->shell);
+    login->shell = command;
+    if (login->state == LOGIN_OVER)
+        return;
+    if (error) {
+        login->detail = DETAIL_NO_SHELL;
+        fail(login, LOSS_REFUSED,
+             text_format("cannot run the remote shell '%s': %s", command.argv.items[0], strerror(error)));
+        return;
+    }
+    login->warm =
+        command.shared && first && login->phase == PHASE_LOGIN && ssh_master_listens(command.shared);
+    if (login->warm)
+        timer_start(&login->next, WARM_TIMEOUT, abandon_warm, login);
+    if (agent_self()->job->settings.verbose) {
+        char *words = strings_join(&command.argv, " ");
+        agent_note(NOTE_VERBOSE, "running %s", words);
+        free(words);
+    }
 }
 
 /* Retries go one at a time, or they would crowd each other out again. */
@@ -252,7 +301,8 @@ static bool take_turn(const struct login *login)
 {
     static const struct login *holder;
     static uint64_t since;
-    if (holder && holder->pid && holder->phase == PHASE_LOGIN && loop_now() - since < TURN)
+    if (holder && (holder->pid || holder->start.wanted) && holder->phase == PHASE_LOGIN &&
+        loop_now() - since < TURN)
         return false;
     holder = login;
     since = loop_now();
@@ -266,36 +316,32 @@ static void try_login(void *context)
         timer_start(&login->next, TURN / 100, try_login, login);
         return;
     }
-    bool first = !login->shell.path;
+    login->warm = false;
     login->words.size = 0;
-    shell_command_free(&login->shell);
-    login->shell = shell_command_for(agent_self()->job, login->host);
-    login->warm = login->shell.shared && first && access(login->shell.shared, F_OK) == 0;
-    if (!start_shell(login)) {
-        login->detail = DETAIL_NO_SHELL;
-        fail(
-            login, LOSS_REFUSED,
-            text_format("cannot run the remote shell '%s': %s", login->shell.argv.items[0], strerror(errno)));
-        return;
-    }
-    if (login->warm)
-        timer_start(&login->next, WARM_TIMEOUT, abandon_warm, login);
-    if (agent_self()->job->settings.verbose) {
-        char *command = strings_join(&login->shell.argv, " ");
-        agent_note(NOTE_VERBOSE, "running %s", command);
-        free(command);
-    }
+    shell_start_queue(&login->start);
 }
 
 static void too_late(void *context)
 {
-    fail(context, LOSS_LATE, login_words(context));
+    struct login *login = context;
+    const char *path =
+        login->machine ? bootstrap_stuck_on(login->machine) : shell_start_stuck_on(&login->start);
+    if (!path) {
+        fail(login, LOSS_LATE, login_words(login));
+        return;
+    }
+    login->detail = login->machine ? DETAIL_NO_BINARY : DETAIL_NO_SHELL;
+    fail(login, LOSS_REFUSED,
+         text_format("cannot %s: the file system of %s on %s does not answer",
+                     login->machine ? "read the mpilite to send" : "run the remote shell", path,
+                     agent_self()->host));
 }
 
 void login_start(struct login *login, uint32_t milliseconds)
 {
+    login->start = (struct shell_start){take_process, take_command, login, .host = login->host};
     timer_start(&login->deadline, milliseconds, too_late, login);
-    timer_start(&login->next, 0, try_login, login);
+    shell_start_queue(&login->start);
 }
 
 /*
@@ -320,6 +366,7 @@ static void judge_early_exit(struct login *login, int status)
 {
     char *words = login_words(login);
     bool early = login->phase == PHASE_LOGIN;
+    timer_stop(&login->next);
     if (early && login->warm && !strstr(words, "denied")) {
         timer_start(&login->next, 0, try_login, login);
         free(words);
@@ -361,6 +408,7 @@ static void shell_ended(struct login *login, int status)
 
 void login_reaped(pid_t pid, int status)
 {
+    shell_start_settle();
     struct reader found = table_get(&by_pid, reader_of(&pid, sizeof pid));
     struct login *login;
     if (found.bad)

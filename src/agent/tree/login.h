@@ -7,7 +7,8 @@
 
 #include <sys/types.h>
 
-#include "agent/tree/shell_command.h"
+#include "agent/tree/helper_call.h"
+#include "agent/tree/shell_start.h"
 #include "base/stream.h"
 
 struct login {
@@ -26,9 +27,12 @@ struct login {
     enum loss_detail detail;
     pid_t pid; /* 0 when there is no shell */
     int drops; /* how often a busy server has dropped this login */
+    struct shell_start start;
     struct shell_command shell;
     struct stream stdio, errors;
-    struct reader unsent; /* of the binary */
+    struct helper_call *retiring; /* for the master of --keep-warm */
+    char *machine;                /* the CPU type for which the script wants a binary */
+    struct reader unsent;         /* of the binary */
     bool warm, awaits_room, late;
     uint64_t started_at; /* of the shell */
     bool killed;         /* it died by a signal, so its far end may not yet know */

@@ -1,10 +1,10 @@
 #include "agent/tree/shell_command.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/file.h"
+#include "base/helper.h"
 #include "common/job_sockets.h"
 
 /* One word means the same to every login shell, and to programs that use none, such as nsenter. */
@@ -38,7 +38,7 @@ static const struct kind {
     {"", "", "", true, false},
 };
 
-static const struct kind *kind_of(const char *path)
+static uint8_t kind_of(const char *path)
 {
     char *real = realpath(path, NULL);
     const char *name = text_base_name(real ? real : path);
@@ -47,7 +47,17 @@ static const struct kind *kind_of(const char *path)
     while (*kind->name && !(kind->shares ? text_equal : text_starts)(name, kind->name))
         kind++;
     free(real);
-    return kind;
+    return (uint8_t)(kind - kinds);
+}
+
+void shell_program_seek(struct shell_program *program)
+{
+    const char *search = getenv("PATH");
+    program->path = file_find_program(program->name, search ? search : "/usr/bin:/bin");
+    if (!program->path)
+        return;
+    helper_waits_for(program->path);
+    program->kind = kind_of(program->path);
 }
 
 static void share_connection(struct shell_command *shell, const struct job *job, const struct host *host)
@@ -83,17 +93,27 @@ static bool add_users_words(struct strings *argv, const struct strings *words, c
     return placed;
 }
 
-struct shell_command shell_command_for(const struct job *job, const struct host *host)
+static bool is_remote(const struct job *job)
+{
+    return job->settings.shell_kind != SHELL_FORK && job->settings.shell.count;
+}
+
+char *shell_program_name(const struct job *job, const struct host *host)
+{
+    struct strings argv = {0};
+    if (is_remote(job))
+        add_users_words(&argv, &job->settings.shell, host->name);
+    char *name = text_copy(argv.count ? argv.items[0] : REMOTE_COMMAND);
+    strings_free(&argv);
+    return name;
+}
+
+struct shell_command shell_command_for(const struct job *job, const struct host *host,
+                                       const struct shell_program *program)
 {
     struct shell_command shell = {0};
-    const struct strings *words = &job->settings.shell;
-    const char *search = getenv("PATH");
-    bool remote = job->settings.shell_kind != SHELL_FORK && words->count;
-    bool placed = remote && add_users_words(&shell.argv, words, host->name);
-    shell.path =
-        file_find_program(remote ? words->items[0] : REMOTE_COMMAND, search ? search : "/usr/bin:/bin");
-    if (shell.path && remote && !placed) {
-        const struct kind *kind = kind_of(shell.path);
+    if (is_remote(job) && !add_users_words(&shell.argv, &job->settings.shell, host->name)) {
+        const struct kind *kind = &kinds[program->kind];
         strings_split(&shell.argv, kind->flags, " ");
         if (kind->shares && warm.directory)
             share_connection(&shell, job, host);
@@ -108,15 +128,12 @@ struct shell_command shell_command_for(const struct job *job, const struct host 
         strings_split(&shell.argv, kind->before_host, " ");
         strings_add(&shell.argv, host->name);
     }
-    int error = errno;
     strings_add(&shell.argv, REMOTE_COMMAND);
-    errno = error;
     return shell;
 }
 
 void shell_command_free(struct shell_command *shell)
 {
-    free(shell->path);
     strings_free(&shell->argv);
     free(shell->shared);
     *shell = (struct shell_command){0};

@@ -4,8 +4,18 @@
 
 #include "mpilite.h"
 
+struct shell_program {
+    char *name, *path;
+    uint8_t kind; /* it decides the flags */
+    int error;    /* an errno if it cannot be run */
+};
+
+/* The first word of the command; handed over. */
+char *shell_program_name(const struct job *job, const struct host *host);
+/* For a helper: finds the path and the kind by the name. The path is NULL, with errno, if there is none. */
+void shell_program_seek(struct shell_program *program);
+
 struct shell_command {
-    char *path; /* NULL, with errno, if the program is not found */
     struct strings argv;
     char *shared; /* the socket of a connection that is kept warm, or NULL */
 };
@@ -15,7 +25,8 @@ struct shell_command {
  * private directory. With NULL it keeps none.
  */
 void shell_command_keep_warm(const char *directory, uint32_t seconds);
-struct shell_command shell_command_for(const struct job *job, const struct host *host);
+struct shell_command shell_command_for(const struct job *job, const struct host *host,
+                                       const struct shell_program *program);
 void shell_command_free(struct shell_command *shell);
 
 #endif

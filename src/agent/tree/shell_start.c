@@ -1,0 +1,180 @@
+#include "agent/tree/shell_start.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "agent/core/self.h"
+#include "agent/tree/helper_call.h"
+#include "base/file.h"
+#include "base/spawn.h"
+
+enum { TRUSTED_FOR = 1000, STARTS_IN_ONE_TURN = 32, MOST_INHERITED = 256 };
+
+static struct {
+    struct shell_start *first, *last;
+    struct timer turn;
+    struct shell_program program; /* what the last helper found */
+    uint64_t trusted_until;
+    struct helper_call call;
+    struct shell_start *seeker; /* whose helper is at work */
+    int stdio[2], errors[2];    /* of the shell that is being started: our end, and its own */
+} shells;
+
+/* Nobody would end the shell of a dead inner agent, if its host is off. On the head, the front does. */
+static void tie_to_agent(const void *context)
+{
+    const struct agent *self = context;
+    bool tied = self->node != HEAD && self->job->settings.shell_kind == SHELL_COMMAND;
+    prctl(PR_SET_PDEATHSIG, tied ? SIGTERM : 0, 0, 0, 0);
+}
+
+static struct spawn spawn_of(const struct shell_command *command)
+{
+    return (struct spawn){.path = shells.program.path,
+                          .argv = command->argv.items,
+                          .env = environ,
+                          .stdio = {shells.stdio[1], shells.stdio[1], shells.errors[1]},
+                          .prepare = tie_to_agent,
+                          .context = agent_self()};
+}
+
+/* The answer is the program and then, if it cannot be run, an errno. */
+static void seek_and_become(int fd, void *context)
+{
+    const struct shell_start *start = context;
+    struct buffer answer = {0};
+    setpgid(0, 0);
+    shell_program_seek(&shells.program);
+    int error = errno;
+    put_string(&answer, shells.program.path);
+    put_u8(&answer, shells.program.kind);
+    file_write(fd, answer.data, answer.size);
+    if (shells.program.path) {
+        struct shell_command command = shell_command_for(agent_self()->job, start->host, &shells.program);
+        struct spawn shell = spawn_of(&command);
+        helper_waits_for(shell.path);
+        spawn_become(&shell);
+        error = errno;
+    }
+    answer.size = 0;
+    put_u32(&answer, (uint32_t)error);
+    file_write(fd, answer.data, answer.size);
+}
+
+static void take_turns(void *context);
+
+static void sought(void *context, struct reader answer)
+{
+    struct shell_start *start = context;
+    struct shell_program *program = &shells.program;
+    program->path = text_copy(get_string(&answer));
+    program->kind = get_u8(&answer);
+    /* A helper that was killed on its way has found out nothing. */
+    program->error = answer.bad ? EINTR : (int)get_u32(&answer);
+    shells.trusted_until = program->error == EINTR ? 0 : loop_now() + TRUSTED_FOR;
+    shells.seeker = NULL;
+    timer_start(&shells.turn, 0, take_turns, NULL);
+    start->on_command(start->context, shell_command_for(agent_self()->job, start->host, program),
+                      program->error);
+}
+
+/* Returns its pid, or -1 with errno. */
+static pid_t start_seeker(struct shell_start *start)
+{
+    /* Descriptors that the user passed to mpilite stay open, as they do in a shell that is spawned. */
+    int keep[MOST_INHERITED] = {shells.stdio[1], shells.errors[1]};
+    size_t count = 2;
+    for (int fd = 3; fd < MOST_INHERITED; fd++)
+        if (fcntl(fd, F_GETFD) == 0)
+            keep[count++] = fd;
+    struct helper_task task = {seek_and_become, start, .keep = keep, .keep_count = count};
+    if (!helper_call_start(&shells.call, &task, sought))
+        return -1;
+    shells.seeker = start;
+    pid_t pid = shells.call.helper.pid;
+    shells.call.helper.pid = 0;
+    setpgid(pid, 0);
+    return pid;
+}
+
+/* Returns whether the program is known, and has answered lately. If not, it is forgotten. */
+static bool choose_program(const struct host *host)
+{
+    char *name = shell_program_name(agent_self()->job, host);
+    if (loop_now() < shells.trusted_until && text_equal(name, shells.program.name)) {
+        free(name);
+        return true;
+    }
+    free(shells.program.name);
+    free(shells.program.path);
+    shells.program = (struct shell_program){.name = name};
+    shells.trusted_until = 0;
+    return false;
+}
+
+static void start_one(struct shell_start *start)
+{
+    bool known = choose_program(start->host);
+    struct shell_command command = shell_command_for(agent_self()->job, start->host, &shells.program);
+    int *stdio = shells.stdio, *errors = shells.errors;
+    stdio[0] = stdio[1] = errors[0] = errors[1] = -1;
+    pid_t pid = -1;
+    errno = shells.program.error;
+    if (!shells.program.error && socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, stdio) == 0 &&
+        pipe2(errors, O_CLOEXEC) == 0) {
+        struct spawn shell = spawn_of(&command);
+        pid = known ? spawn(&shell) : start_seeker(start);
+    }
+    int error = pid < 0 ? errno : 0;
+    file_close(&stdio[1]);
+    file_close(&errors[1]);
+    if (error) {
+        file_close(&stdio[0]);
+        file_close(&errors[0]);
+    } else {
+        start->on_process(start->context, pid, stdio[0], errors[0]);
+    }
+    if (shells.seeker)
+        shell_command_free(&command);
+    else
+        start->on_command(start->context, command, error);
+}
+
+static void take_turns(void *context)
+{
+    for (int count = 0; shells.first && !shells.seeker; count++) {
+        if (count == STARTS_IN_ONE_TURN) {
+            timer_start(&shells.turn, 0, take_turns, context);
+            return;
+        }
+        struct shell_start *start = shells.first;
+        shells.first = start->next;
+        if (start->wanted) {
+            start->wanted = false;
+            start_one(start);
+        }
+    }
+}
+
+void shell_start_queue(struct shell_start *start)
+{
+    start->wanted = true;
+    start->next = NULL;
+    *(shells.first ? &shells.last->next : &shells.first) = start;
+    shells.last = start;
+    timer_start(&shells.turn, 0, take_turns, NULL);
+}
+
+void shell_start_settle(void)
+{
+    helper_call_poll(&shells.call);
+}
+
+const char *shell_start_stuck_on(const struct shell_start *start)
+{
+    return start->wanted || start == shells.seeker ? helper_call_stuck_on(&shells.call) : NULL;
+}
