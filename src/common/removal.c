@@ -27,12 +27,12 @@ static void remove_paths(int fd, void *context)
     }
 }
 
-static struct removal_part *part_for(struct removal *removal, const char *path)
+static struct removal_part *part_for(struct removal *removal, size_t from, const char *path)
 {
     ptrdiff_t size = text_base_name(path) - path;
-    for (size_t i = 0; i < removal->count; i++) {
+    for (size_t i = from; i < removal->count; i++) {
         const char *first = removal->parts[i].paths.items[0];
-        if (i + 1 == MOST_PARTS ||
+        if (i + 1 - from == MOST_PARTS ||
             (text_base_name(first) - first == size && strncmp(first, path, (size_t)size) == 0))
             return &removal->parts[i];
     }
@@ -41,9 +41,10 @@ static struct removal_part *part_for(struct removal *removal, const char *path)
 
 void removal_start(struct removal *removal, const struct strings *paths, char *(*remove)(const char *))
 {
+    size_t from = removal->count;
     for (uint32_t i = 0; i < paths->count; i++)
-        strings_add(&part_for(removal, paths->items[i])->paths, paths->items[i]);
-    for (size_t i = 0; i < removal->count; i++) {
+        strings_add(&part_for(removal, from, paths->items[i])->paths, paths->items[i]);
+    for (size_t i = from; i < removal->count; i++) {
         struct removal_part *part = &removal->parts[i];
         part->remove = remove;
         if (!helper_start(&part->helper, &(struct helper_task){.run = remove_paths, .context = part}))

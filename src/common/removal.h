@@ -1,6 +1,6 @@
 /*
- * Removing files without waiting for them. Each directory that holds some of them gets a helper, so one dead
- * file server holds up neither the caller nor the others.
+ * Removing files without waiting for them. They are shared among helpers, by the directory that holds them,
+ * so one dead file server holds up neither the caller nor the others.
  */
 #ifndef COMMON_REMOVAL_H
 #define COMMON_REMOVAL_H
@@ -22,7 +22,7 @@ struct removal {
     struct strings problems; /* a message for each thing that stays; the caller frees them */
 };
 
-/* `remove` runs in a helper, and returns NULL or a message. */
+/* `remove` runs in a helper, and returns NULL or a message. A further call starts helpers of its own. */
 void removal_start(struct removal *removal, const struct strings *paths, char *(*remove)(const char *path));
 /* Call it every REMOVAL_STEP milliseconds until it returns true, which it does soon after `timeout`. */
 bool removal_over(struct removal *removal, uint32_t timeout);

@@ -176,7 +176,12 @@ void scratch_note_segments(void)
     struct processes all = proc_descendants(getpid());
     for (size_t i = 0; i < all.count; i++) {
         struct buffer maps = {0};
+        /* A process that hangs in mmap holds up whoever reads its mappings. */
+        char *name = text_format("the file that process %d is mapping", all.items[i].pid);
+        helper_waits_for(name);
         proc_file(all.items[i].pid, "maps", &maps);
+        helper_waits_for(NULL);
+        free(name);
         for (size_t p = 0; p < COUNT(prefixes); p++)
             for (const char *at = buffer_text(&maps); (at = strstr(at, prefixes[p]));) {
                 at++;
@@ -234,11 +239,9 @@ char *scratch_remove_path(const char *path)
     return problem;
 }
 
-/* The directories come last, because they are the evidence for --clean. */
-static struct strings recorded_paths(void)
+static struct strings recorded_directories(void)
 {
     struct strings paths = {0};
-    strings_add_all(&paths, &scratch.leftovers);
     for (int use = 0; use < SCRATCH_USES; use++)
         if (*scratch.paths[use])
             strings_add(&paths, scratch.paths[use]);
@@ -257,21 +260,29 @@ static struct strings possible_paths(const struct job *job, uint32_t node)
     return paths;
 }
 
+static void remove_each(const struct strings *paths, struct strings *problems)
+{
+    for (uint32_t i = 0; i < paths->count; i++) {
+        char *problem = remove_recorded(paths->items[i]);
+        if (problem)
+            strings_take(problems, problem);
+    }
+}
+
+/* The directories come last, because they are the evidence for --clean. */
 struct strings scratch_remove_now(void)
 {
-    struct strings paths = recorded_paths(), problems = {0};
-    for (uint32_t i = 0; i < paths.count; i++) {
-        char *problem = remove_recorded(paths.items[i]);
-        if (problem)
-            strings_take(&problems, problem);
-    }
+    struct strings paths = recorded_directories(), problems = {0};
+    remove_each(&scratch.leftovers, &problems);
+    remove_each(&paths, &problems);
     strings_free(&paths);
     return problems;
 }
 
 void scratch_start_removal(struct removal *removal)
 {
-    struct strings paths = recorded_paths();
+    struct strings paths = recorded_directories();
+    removal_start(removal, &scratch.leftovers, remove_recorded);
     removal_start(removal, &paths, remove_recorded);
     strings_free(&paths);
 }
@@ -281,8 +292,11 @@ void scratch_remove(const struct job *job, uint32_t node)
     if (scratch.send_leftover)
         return;
     struct removal removal = {0};
-    struct strings paths = scratch.known ? recorded_paths() : possible_paths(job, node);
-    removal_start(&removal, &paths, scratch.known ? remove_recorded : scratch_remove_path);
+    struct strings paths = possible_paths(job, node);
+    if (scratch.known)
+        scratch_start_removal(&removal);
+    else
+        removal_start(&removal, &paths, scratch_remove_path);
     while (!removal_over(&removal, HURRIED_REMOVAL_TIMEOUT))
         nanosleep(&(struct timespec){0, REMOVAL_STEP * 1000L * 1000}, NULL);
     strings_free(&removal.problems);

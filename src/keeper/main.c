@@ -1,12 +1,10 @@
 #include "keeper/main.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -14,10 +12,10 @@
 #include "base/proc.h"
 #include "base/signals.h"
 #include "base/spawn.h"
-#include "base/table.h"
 #include "common/orphans.h"
 #include "common/scratch.h"
 #include "keeper/exec.h"
+#include "keeper/groups.h"
 #include "keeper/stage.h"
 #include "transport.h"
 
@@ -25,14 +23,6 @@ enum {
     SETTLE = 200, /* after a normal end, for what still flushes a rank's output: `exec > >(tee log)` */
     REVIEW = 10,
     STOP_TIMEOUT = 1000,
-};
-
-struct kept_rank {
-    uint32_t proc;
-    pid_t pid;
-    bool alive;
-    bool was_exiting; /* when the job was told to end */
-    int lifeline[2];
 };
 
 static struct {
@@ -45,11 +35,8 @@ static struct {
     bool idle;
     bool alone; /* the agent is dead or frozen */
     uint64_t silence;
-    uint64_t last_beat; /* by keeper_clock; 0 before the first */
+    uint64_t last_beat; /* by boot_clock; 0 before the first */
 
-    struct kept_rank *ranks; /* those that live, or whose groups may */
-    size_t rank_count, alive;
-    struct table by_pid;
     struct processes handling; /* those that did not ignore the signal that ends the job */
 
     bool suspended;
@@ -89,82 +76,6 @@ static void report_exit(uint32_t proc, const struct rank_exit *exit)
     link_post(&keeper.link, MSG_EXIT, 0, proc, &body);
 }
 
-/* While we have a child in a group, its number cannot have been reused. */
-static bool holds_group(const struct kept_rank *rank)
-{
-    siginfo_t info;
-    return rank->alive || (rank->lifeline[0] >= 0 &&
-                           waitid(P_PGID, (id_t)rank->pid, &info, WEXITED | WNOHANG | WNOWAIT) == 0);
-}
-
-static int compare_pids(const void *a, const void *b)
-{
-    return *(const pid_t *)a - *(const pid_t *)b;
-}
-
-/*
- * Sends the signal once to each process group of the job. `timeout`, gdb and daemons have groups of their
- * own.
- */
-static void signal_groups(const struct processes *all, int number)
-{
-    pid_t *groups = mem_new(keeper.rank_count + all->count, sizeof *groups), self = getpid();
-    size_t count = 0;
-    for (size_t i = 0; i < keeper.rank_count; i++)
-        if (holds_group(&keeper.ranks[i]))
-            groups[count++] = keeper.ranks[i].pid;
-    for (size_t i = 0; i < all->count; i++)
-        if (all->items[i].group == self)
-            proc_signal(&all->items[i], number);
-        else if (all->items[i].group > 1)
-            groups[count++] = all->items[i].group;
-    qsort(groups, count, sizeof *groups, compare_pids);
-    for (size_t i = 0; i < count; i++)
-        if (!i || groups[i] != groups[i - 1])
-            kill(-groups[i], number);
-    free(groups);
-}
-
-/*
- * Returns how many processes were not stopped before the signal. A zombie child counts, because it may have
- * left a child that was not seen.
- */
-static size_t signal_job(int number)
-{
-    struct processes all = proc_descendants(getpid());
-    signal_groups(&all, number);
-    size_t awake = 0;
-    for (size_t i = 0; i < all.count; i++)
-        awake += strchr(all.items[i].parent == getpid() ? "RSZ" : "RS", all.items[i].state) != NULL;
-    free(all.items);
-    return awake;
-}
-
-/* Without its ranks and its front, an mpilite inside the job removes its files and leaves by itself. */
-static void kill_job(void)
-{
-    struct processes all = proc_descendants(getpid()), nested = {0};
-    size_t count = 0;
-    for (size_t i = 0; i < all.count; i++)
-        if (loop_now() - keeper.killed_at < NESTED_TIMEOUT && orphans_is_nested(&all.items[i], getpid()))
-            *APPEND(nested.items, nested.count) = all.items[i];
-        else
-            all.items[count++] = all.items[i];
-    all.count = count;
-    signal_groups(&all, SIGKILL);
-    for (size_t i = 0; i < nested.count; i++)
-        proc_signal(&nested.items[i], SIGCONT);
-    free(nested.items);
-    free(all.items);
-}
-
-static void signal_ranks(uint32_t first, uint32_t count, int number)
-{
-    for (size_t i = 0; i < keeper.rank_count; i++)
-        if (keeper.ranks[i].proc - first < count && keeper.ranks[i].alive)
-            kill(-keeper.ranks[i].pid, number);
-}
-
 static void send_acks(void)
 {
     timer_stop(&keeper.stopping);
@@ -175,7 +86,7 @@ static void send_acks(void)
 /* Repeats until a pass finds every process stopped, because one may have left its group meanwhile. */
 static void stop_all(void *context)
 {
-    if (signal_job(SIGSTOP) && loop_now() - keeper.suspended_at < STOP_TIMEOUT)
+    if (groups_signal_job(SIGSTOP) && loop_now() - keeper.suspended_at < STOP_TIMEOUT)
         timer_start(&keeper.stopping, REVIEW / 2, stop_all, context);
     else
         send_acks();
@@ -190,13 +101,12 @@ static void suspend(bool wanted, uint32_t tag)
     if (keeper.suspended) {
         stop_all(NULL);
     } else {
-        signal_job(SIGCONT);
+        groups_signal_job(SIGCONT);
         send_acks();
     }
 }
 
-/* The agent watches over these calls. If the messages cannot be sent, it tries again and finds them itself.
- */
+/* If the warnings cannot be sent, the status makes the agent try again, and find them itself. */
 static void remove_files(void)
 {
     stage_end();
@@ -228,30 +138,10 @@ static void finish(void)
         leave();
 }
 
-static struct kept_rank *rank_with(pid_t pid)
-{
-    uint32_t index = table_get_index(&keeper.by_pid, reader_of(&pid, sizeof pid));
-    return index == NO_INDEX ? NULL : &keeper.ranks[index];
-}
-
-/* Forgets a dead rank whose group is empty. The last rank takes its place. */
-static void release_if_empty(struct kept_rank *rank)
-{
-    if (rank->alive || (rank->lifeline[0] >= 0 && kill(-rank->pid, 0) == 0))
-        return;
-    lifeline_release(rank->lifeline);
-    *rank = keeper.ranks[--keeper.rank_count];
-    if (rank->alive)
-        table_set_index(&keeper.by_pid, reader_of(&rank->pid, sizeof rank->pid),
-                        (uint32_t)(rank - keeper.ranks));
-}
-
-/* A group may outlast its rank, and a job that keeps spawning would run out of descriptors. */
 static void release_empty_groups(void *context)
 {
     (void)context;
-    for (size_t i = keeper.rank_count; i-- > 0;)
-        release_if_empty(&keeper.ranks[i]);
+    groups_release_empty();
 }
 
 /* Returns whether any child is left. */
@@ -260,20 +150,17 @@ static bool reap(void)
     int status;
     pid_t pid;
     while ((pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0) {
-        struct kept_rank *rank = rank_with(pid);
+        struct kept_rank *rank = groups_find(pid);
         if (!rank) {
             timer_start(&keeper.releasing, 0, release_empty_groups, NULL);
             continue;
         }
-        table_remove(&keeper.by_pid, reader_of(&pid, sizeof pid));
-        rank->alive = false;
-        keeper.alive--;
         struct rank_exit exit = {EXIT_CODE, WEXITSTATUS(status), .text = ""};
         if (WIFSIGNALED(status))
             exit = (struct rank_exit){EXIT_SIGNAL, WTERMSIG(status), .text = signal_name(WTERMSIG(status))};
         exit.told = keeper.stage >= GRACE && !rank->was_exiting;
         report_exit(rank->proc, &exit);
-        release_if_empty(rank);
+        groups_rank_reaped(rank);
     }
     return pid == 0;
 }
@@ -309,9 +196,9 @@ static void kill_all(void *context)
 static bool anyone_still_handles(void)
 {
     struct processes *list = &keeper.handling;
-    while (!keeper.alive && list->count && !proc_alive(&list->items[list->count - 1]))
+    while (!groups_live_ranks() && list->count && !proc_alive(&list->items[list->count - 1]))
         list->count--;
-    return keeper.alive || list->count;
+    return groups_live_ranks() || list->count;
 }
 
 static void review(void *context)
@@ -320,8 +207,8 @@ static void review(void *context)
     if (keeper.stage == RUNNING || keeper.stage == SWEPT)
         return;
     if (children && keeper.stage == KILLING)
-        kill_job();
-    if (!children || (keeper.stage == KILLING && !keeper.alive && !proc_available()))
+        groups_kill_job(loop_now() - keeper.killed_at < NESTED_TIMEOUT);
+    if (!children || (keeper.stage == KILLING && !groups_live_ranks() && !proc_available()))
         finish();
     else if (keeper.stage == GRACE && !anyone_still_handles())
         kill_all(context);
@@ -340,10 +227,10 @@ static void end_with(int number)
     send_acks();
     scratch_note_segments();
     struct processes all = proc_descendants(getpid());
-    signal_groups(&all, number);
-    signal_groups(&all, SIGCONT);
+    groups_signal(&all, number);
+    groups_signal(&all, SIGCONT);
     for (size_t i = 0; i < all.count; i++) {
-        struct kept_rank *rank = rank_with(all.items[i].pid);
+        struct kept_rank *rank = groups_find(all.items[i].pid);
         if (rank)
             rank->was_exiting = all.items[i].exiting;
         if (number > 31 || !(all.items[i].ignored >> (number - 1) & 1))
@@ -366,9 +253,8 @@ static void end_normally(void)
         return;
     if (keeper.job->settings.keep_orphans) {
         if (keeper.suspended)
-            signal_job(SIGCONT);
-        for (size_t i = 0; i < keeper.rank_count; i++)
-            lifeline_release(keeper.ranks[i].lifeline);
+            groups_signal_job(SIGCONT);
+        groups_release_all();
         finish();
         return;
     }
@@ -393,9 +279,7 @@ static void start_rank(uint32_t proc, struct reader *body)
         report_exit(proc, &failure);
         return;
     }
-    table_set_index(&keeper.by_pid, reader_of(&rank.pid, sizeof rank.pid), (uint32_t)keeper.rank_count);
-    *APPEND(keeper.ranks, keeper.rank_count) = rank;
-    keeper.alive++;
+    groups_add(&rank);
     if (keeper.suspended) {
         kill(-rank.pid, SIGSTOP);
         keeper.suspended_at = loop_now();
@@ -406,20 +290,13 @@ static void start_rank(uint32_t proc, struct reader *body)
     link_post(&keeper.link, MSG_STARTED, 0, proc, &pid);
 }
 
-uint64_t keeper_clock(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_BOOTTIME, &time);
-    return (uint64_t)time.tv_sec * 1000 + (uint64_t)time.tv_nsec / 1000000;
-}
-
 /* Whether the job may have restarted elsewhere. Then no rank may run again, not even a handler for TERM. */
 static bool lease_is_over(void)
 {
     const struct settings *settings = &keeper.job->settings;
-    uint64_t lease = settings->node_timeout + 2 * (uint64_t)job_beat(keeper.job);
     return settings->on_failure == FAILURE_RESTART &&
-           (keeper.suspended || (keeper.last_beat && keeper_clock() - keeper.last_beat >= lease));
+           (keeper.suspended ||
+            (keeper.last_beat && boot_clock() - keeper.last_beat >= job_lease(keeper.job)));
 }
 
 static void lose_agent(void *context, enum lane lane, const char *why)
@@ -498,14 +375,14 @@ static void obey(void *context, struct frame *frame)
         break;
     case MSG_CANCEL: {
         uint32_t first = get_u32(body);
-        signal_ranks(first, get_u32(body), SIGKILL);
+        groups_signal_ranks(first, get_u32(body), SIGKILL);
         break;
     }
     case MSG_SUSPEND:
         suspend(get_u8(body), frame->tag);
         break;
     case MSG_SIGNAL:
-        signal_ranks(0, UINT32_MAX, signal_number(get_string(body)));
+        groups_signal_ranks(0, UINT32_MAX, signal_number(get_string(body)));
         break;
     case MSG_END: {
         int number = signal_number(get_string(body));

@@ -10,7 +10,7 @@
  *   MSG_KEEPER_RANK     tag: a proc; a struct launch, whose descriptors were sent ahead on `fd_socket`
  *   MSG_KEEPER_FILE     a string: a file to remove at the end
  *   MSG_KEEPER_SWEPT    no more such files will come: remove them all, and exit
- *   MSG_BEAT            u64: when it was sent, by keeper_clock
+ *   MSG_BEAT            u64: when it was sent, by boot_clock
  * It reports MSG_STARTED, MSG_EXIT, MSG_ACK and MSG_NOTE, and:
  *   MSG_KEEPER_READY    answers MSG_KEEPER_PROGRAM; tag: whether the program's stdout should be a terminal
  *   MSG_KEEPER_FILE     tag: enum scratch_use; a string: where that directory is, as scratch_make tells it
@@ -34,7 +34,5 @@ struct keeper {
  * An `idle` node will have no ranks, and gets no scratch directory.
  */
 bool keeper_start(struct keeper *keeper, const struct job *job, uint32_t node, int parent_fd, bool idle);
-/* Milliseconds that both processes agree on, and that go on while they are frozen or the node sleeps. */
-uint64_t keeper_clock(void);
 
 #endif

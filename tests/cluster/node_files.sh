@@ -6,6 +6,12 @@ source "$SOURCE/tests/lib/ready.sh"
 
 SAVER=(sh -c 'trap "echo saved; exit" TERM; echo "ready $PWD"; sleep 600 & wait')
 
+# For a bash rank: makes a shared memory file, and tells its name as MPICH does.
+ANNOUNCE='ask() { echo "$1" >&$PMI_FD; read -r answer <&$PMI_FD; }
+    ask "cmd=init pmi_version=1 pmi_subversion=1"; ask cmd=get_my_kvsname
+    touch /dev/shm/mpich_shar_tmpAbc123
+    ask "cmd=put kvsname=${answer##*=} key=segment value=/dev/shm/mpich_shar_tmpAbc123"'
+
 as_root() {
     AS=root on n1 "$@"
 }
@@ -63,10 +69,7 @@ test_mounts_in_the_staged_directory_are_spared() { # nodes=1 each=end,clean
 
 test_full_shared_memory_keeps_no_file_of_the_job() { # nodes=1
     as_root sh -c 'mount -o remount,size=64k /dev/shm; head -c 1M /dev/zero >/dev/shm/fill 2>/dev/null || true'
-    run mpilite -host n1 bash -c 'ask() { echo "$1" >&$PMI_FD; read -r answer <&$PMI_FD; }
-        ask "cmd=init pmi_version=1 pmi_subversion=1"; ask cmd=get_my_kvsname
-        touch /dev/shm/mpich_shar_tmpAbc123
-        ask "cmd=put kvsname=${answer##*=} key=segment value=/dev/shm/mpich_shar_tmpAbc123"; exit 3'
+    run mpilite -host n1 bash -c "$ANNOUNCE; exit 3"
     expect_status 3
     as_root rm /dev/shm/fill
     expect_clean
@@ -144,6 +147,24 @@ test_directory_that_hangs_in_mid_job() { # nodes=1 each=scratch,stage,agent
     fi
     end_server "$directory"
     expect_clean
+}
+
+# A rank has announced its shared memory file, on which the server is then mounted.
+test_listed_file_that_hangs_keeps_no_other() { # nodes=1
+    local file=/dev/shm/mpich_shar_tmpAbc123
+    serve nfs
+    touch real/file
+    start_job 1 -host n1 bash -c "$ANNOUNCE"'; echo ready; exec sleep 600'
+    as_root mount --bind nfs/file "$file"
+    hang
+    kill -TERM "$PID"
+    finish
+    expect_within 8
+    expect_message "n1: cannot remove $file: .* does not answer"
+    expect_equal "$(on n1 ls -f /dev/shm | grep -v '^\.')" "${file##*/}"
+    kill -CONT "$SERVER"
+    as_root sh -c 'umount "$0" && rm "$0"' "$file"
+    end_server nfs
 }
 
 test_staged_file_that_hangs_half_written() { # nodes=1

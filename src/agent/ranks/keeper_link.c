@@ -297,6 +297,6 @@ bool keeper_link_launch(uint32_t proc, const struct launch *launch)
 void keeper_link_beat(void)
 {
     struct buffer body = {0};
-    put_u64(&body, keeper_clock());
+    put_u64(&body, boot_clock());
     link_post(&keeper.link, MSG_BEAT, 0, 0, &body);
 }
