@@ -214,22 +214,6 @@ const char *proc_state_name(char state)
     return at ? names[at - letters] : "sleeping";
 }
 
-int *proc_inheritable_descriptors(size_t *count)
-{
-    enum { MOST_TRIED = 1024 };
-    struct strings names = {0};
-    bool listed = file_list("/proc/self/fd", &names);
-    int *fds = NULL;
-    *count = 0;
-    for (uint32_t i = 0; i < (listed ? names.count : MOST_TRIED); i++) {
-        uint32_t fd = i;
-        if ((!listed || text_number(names.items[i], 0, INT32_MAX, &fd)) && fcntl((int)fd, F_GETFD) == 0)
-            *APPEND(fds, *count) = (int)fd;
-    }
-    strings_free(&names);
-    return fds;
-}
-
 bool proc_adopt_orphans(void)
 {
     return prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0;

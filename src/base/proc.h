@@ -53,8 +53,6 @@ char *proc_wait_channel(pid_t pid);
 /* "running", "sleeping", "stopped" and so on. */
 const char *proc_state_name(char state);
 
-/* This process's descriptors that would survive exec, handed over. Without /proc, those below 1024. */
-int *proc_inheritable_descriptors(size_t *count);
 /* Makes this process adopt the orphans among its descendants. */
 bool proc_adopt_orphans(void);
 /* Sets the name that ps and top show. */

@@ -1,6 +1,6 @@
 #include "keeper/main.h"
 
-#include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -11,7 +11,6 @@
 #include "base/net.h"
 #include "base/proc.h"
 #include "base/signals.h"
-#include "base/spawn.h"
 #include "common/orphans.h"
 #include "common/scratch.h"
 #include "keeper/exec.h"
@@ -288,6 +287,8 @@ static void start_rank(uint32_t proc, struct reader *body)
     struct buffer pid = {0};
     put_u32(&pid, (uint32_t)rank.pid);
     link_post(&keeper.link, MSG_STARTED, 0, proc, &pid);
+    /* The agent times each start, and the next one may be slow. */
+    stream_flush(&keeper.link.lanes[LANE_ORDERS]);
 }
 
 /* Whether the job may have restarted elsewhere. Then no rank may run again, not even a handler for TERM. */
@@ -405,13 +406,25 @@ static void handle_signal(int number, bool by_kernel)
         review(NULL);
 }
 
-static void keep(int link, void *context)
+/*
+ * Closes the agent's descriptors, which are close-on-exec and numbered below those that it opened last.
+ * Descriptors that the user passed to mpilite stay open for the ranks.
+ */
+static void close_inherited(int link, int parent_fd)
 {
-    (void)context;
+    for (int fd = 3; fd < GREATER(link, keeper.fd_socket) + 16; fd++)
+        if (fd != link && fd != keeper.fd_socket && fd != parent_fd && fcntl(fd, F_GETFD) == FD_CLOEXEC)
+            close(fd);
+}
+
+static void keep(int link, void *parent_fd)
+{
     proc_rename("mpilite-keeper");
+    close_inherited(link, *(const int *)parent_fd);
     exec_prepare(keeper.job);
-    sigset_t all = signals_take_all();
-    loop_signals(&all, handle_signal);
+    sigset_t blocked;
+    sigprocmask(SIG_BLOCK, NULL, &blocked);
+    loop_signals(&blocked, handle_signal);
     link_open(&keeper.link, link, link, obey, lose_agent, NULL);
     if (!proc_adopt_orphans() || (keeper.job->settings.verbose && !proc_available()))
         note(NOTE_VERBOSE,
@@ -435,18 +448,10 @@ bool keeper_start(struct keeper *started, const struct job *job, uint32_t node, 
     keeper.idle = idle;
     keeper.fd_socket = fd_socket[1];
     started->fd_socket = fd_socket[0];
-    /* Descriptors that the user passed to mpilite stay open for the ranks. */
-    size_t count;
-    int *kept = proc_inheritable_descriptors(&count);
-    *APPEND(kept, count) = fd_socket[1];
-    *APPEND(kept, count) = parent_fd;
     /* It has a session of its own, so no process of the job can join a group outside it. */
     bool forked = helper_start(
         &started->helper,
-        &(struct helper_task){.run = keep, .keep = kept, .keep_count = count, .outlives_parent = true});
-    int error = errno;
-    free(kept);
+        &(struct helper_task){.run = keep, .context = &parent_fd, .keep_all = true, .outlives_parent = true});
     file_close(&fd_socket[1]);
-    errno = error;
     return forked;
 }
