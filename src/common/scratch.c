@@ -13,7 +13,6 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/proc.h"
 
 #define LEFTOVER_LIST "litter"
 /*
@@ -140,6 +139,12 @@ void scratch_add_leftover(const char *path)
     }
 }
 
+void scratch_note_leftover(const char *path)
+{
+    if (!strings_have(&scratch.leftovers, path))
+        strings_add(&scratch.leftovers, path);
+}
+
 static bool is_within(const char *path, const char *directory)
 {
     return text_starts(path, directory) && strchr("/", path[strlen(directory)]);
@@ -167,32 +172,6 @@ static mode_t type_if_mine(const char *path)
         return 0;
     helper_waits_for(path);
     return lstat(path, &status) == 0 && status.st_uid == geteuid() ? status.st_mode & S_IFMT : 0;
-}
-
-/* Other jobs use the same names, so only a mapping shows whose a file is. /dev/shm itself is not touched. */
-void scratch_note_segments(void)
-{
-    static const char *const prefixes[] = {" /dev/shm/mpich_shar_tmp", " /dev/shm/Intel_MPI_"};
-    struct processes all = proc_descendants(getpid());
-    for (size_t i = 0; i < all.count; i++) {
-        struct buffer maps = {0};
-        /* A process that hangs in mmap holds up whoever reads its mappings. */
-        char *name = text_format("the file that process %d is mapping", all.items[i].pid);
-        helper_waits_for(name);
-        proc_file(all.items[i].pid, "maps", &maps);
-        helper_waits_for(NULL);
-        free(name);
-        for (size_t p = 0; p < COUNT(prefixes); p++)
-            for (const char *at = buffer_text(&maps); (at = strstr(at, prefixes[p]));) {
-                at++;
-                char *path = mem_copy(at, strcspn(at, "\n"));
-                if (!strstr(path, " (deleted)") && !strings_have(&scratch.leftovers, path))
-                    strings_add(&scratch.leftovers, path);
-                free(path);
-            }
-        buffer_free(&maps);
-    }
-    free(all.items);
 }
 
 struct strings scratch_leftover_files(const char *path)

@@ -24,11 +24,8 @@ const char *scratch_make(const struct job *job, uint32_t node, enum scratch_use 
                          void (*tell)(enum scratch_use use, const char *path));
 /* Notes a file to be removed with the directories. In the agent, it passes the file on to the keeper. */
 void scratch_add_leftover(const char *path);
-/*
- * Call it before killing descendants: notes the shared memory files that they have mapped but not yet
- * unlinked. A library that makes one in mid-run does not announce its name.
- */
-void scratch_note_segments(void);
+/* The same for a file that the keeper finds at the end. It is only kept in memory. */
+void scratch_note_leftover(const char *path);
 /* Removes the directories and the noted files, however long that takes. Returns a message for what stays. */
 struct strings scratch_remove_now(void);
 

@@ -15,6 +15,7 @@
 #include "common/scratch.h"
 #include "keeper/exec.h"
 #include "keeper/groups.h"
+#include "keeper/segments.h"
 #include "keeper/stage.h"
 #include "transport.h"
 
@@ -42,6 +43,7 @@ static struct {
     uint32_t *acks; /* owed once every process has stopped */
     size_t ack_count;
     uint64_t suspended_at, killed_at;
+    uint64_t began, last_sigbus; /* by wall_clock */
     struct timer deadline, review, stopping, releasing, watchdog;
 } keeper;
 
@@ -109,6 +111,8 @@ static void suspend(bool wanted, uint32_t tag)
 static void remove_files(void)
 {
     stage_end();
+    if (keeper.last_sigbus)
+        segments_note_unfilled(keeper.began, keeper.last_sigbus);
     struct strings problems = scratch_remove_now();
     for (uint32_t i = 0; i < problems.count; i++)
         note(NOTE_WARNING, text_copy(problems.items[i]));
@@ -157,6 +161,9 @@ static bool reap(void)
         struct rank_exit exit = {EXIT_CODE, WEXITSTATUS(status), .text = ""};
         if (WIFSIGNALED(status))
             exit = (struct rank_exit){EXIT_SIGNAL, WTERMSIG(status), .text = signal_name(WTERMSIG(status))};
+        /* A wrapper script passes the signal on as a status. */
+        if (exit.code == (exit.kind == EXIT_SIGNAL ? SIGBUS : 128 + SIGBUS))
+            keeper.last_sigbus = wall_clock();
         exit.told = keeper.stage >= GRACE && !rank->was_exiting;
         report_exit(rank->proc, &exit);
         groups_rank_reaped(rank);
@@ -186,7 +193,7 @@ static void kill_all(void *context)
         return;
     keeper.stage = KILLING;
     keeper.killed_at = loop_now();
-    scratch_note_segments();
+    segments_note_mapped();
     timer_start(&keeper.deadline, KILL_TIMEOUT, give_up, NULL);
     review(context);
 }
@@ -224,7 +231,7 @@ static void end_with(int number)
     keeper.stage = GRACE;
     keeper.suspended = false;
     send_acks();
-    scratch_note_segments();
+    segments_note_mapped();
     struct processes all = proc_descendants(getpid());
     groups_signal(&all, number);
     groups_signal(&all, SIGCONT);
@@ -443,6 +450,7 @@ bool keeper_start(struct keeper *started, const struct job *job, uint32_t node, 
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, fd_socket) < 0)
         return false;
     keeper.agent = getpid();
+    keeper.began = wall_clock();
     keeper.job = job;
     keeper.node = node;
     keeper.idle = idle;

@@ -75,6 +75,22 @@ test_full_shared_memory_keeps_no_file_of_the_job() { # nodes=1
     expect_clean
 }
 
+# MPICH dies before it can announce its file. Those of others differ by their age, or by being open.
+test_file_that_found_no_room_is_removed() { # nodes=1
+    use_mpi mpich4
+    as_root sh -c 'mount -o remount,size=64k /dev/shm; head -c 1M /dev/zero >/dev/shm/fill 2>/dev/null || true'
+    on n1 truncate -s 4k /dev/shm/mpich_shar_tmpOld
+    start_job 2 -host n1:2 sh -c 'echo ready; until [ -e go ]; do sleep 0.02; done; exec "$0"' "$MPI/hello"
+    local job=$PID
+    NODE=n1 start sh -c 'exec 3>"$0"; truncate -s 4k "$0"; touch go; exec sleep 600' /dev/shm/mpich_shar_tmpOpen
+    finish "$job"
+    expect_status 135
+    expect_equal "$(on n1 ls /dev/shm | xargs)" 'fill mpich_shar_tmpOld mpich_shar_tmpOpen'
+    pids '^n1 .* sleep 600' | xargs kill
+    finish
+    as_root sh -c 'rm /dev/shm/*'
+}
+
 test_ranks_get_pipes_when_terminals_run_out() { # nodes=1
     as_root sh -c 'mount -t devpts -o newinstance,max=2,ptmxmode=666 devpts /dev/pts && mount --bind /dev/pts/ptmx /dev/ptmx'
     start_job 4 --pty -host n1:4 sh -c 'if [ -t 1 ]; then echo ready terminal; else echo ready pipe; fi; exec sleep 600'
