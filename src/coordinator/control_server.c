@@ -210,8 +210,8 @@ void control_server_open(void)
     const struct attempt *attempt = driver_records()->attempt;
     control.listener = attempt->control;
     listen_if_room();
-    /* The front's listener is useless to a restart if an earlier attempt had to make the socket again. */
-    timer_start(&control.renewal, attempt->job.attempt ? 0 : RENEWAL_INTERVAL, renew_socket, NULL);
+    /* At once, too: the front's listener is useless if an earlier attempt had to make the socket again. */
+    renew_socket(NULL);
 }
 
 void control_server_close(void)

@@ -7,7 +7,7 @@
 /* After a failed launch, other logins get so many milliseconds to fail too, and share the message. */
 enum { LOGIN_LINGER = 1000 };
 
-/* What a failure does to the job, beside giving it a status. */
+/* What a failure does to the job, beside giving it a status. Each is more severe than the one before. */
 enum severity {
     FAIL_AND_GO_ON,
     FAIL_BY_POLICY,  /* it ends, unless --on-failure is continue */

@@ -18,8 +18,8 @@ static void ignore(struct machine *machine, const struct event *event)
 }
 
 /*
- * What each event does in each phase. Nothing comes from the nodes after EVENT_TREE_DONE but the head's own
- * answers. In JOB_OVER the user's signals are the front's to hand to the next attempt.
+ * What each event does in each phase. After EVENT_TREE_DONE only the head's own answers still come from the
+ * tree. JOB_OVER ignores the user's signals: the front remembers them, and hands them to the next attempt.
  */
 /* clang-format off */
 static event_handler *const handlers[EVENT_KINDS][JOB_PHASES] = {
@@ -27,11 +27,11 @@ static event_handler *const handlers[EVENT_KINDS][JOB_PHASES] = {
     [EVENT_NODE_JOINED]   = { nodes_joined,    nodes_joined,    nodes_joined,    ignore,          ignore,          ignore },
     [EVENT_NODE_LOST]     = { nodes_lost,      nodes_lost,      nodes_lost,      ignore,          ignore,          ignore },
     [EVENT_NOTE]          = { nodes_note,      nodes_note,      nodes_note,      nodes_note,      nodes_note,      ignore },
-    [EVENT_RANK_STARTED]  = { ranks_running,   ranks_running,   ranks_running,   ignore,          ignore,          ignore },
-    [EVENT_RANK_ENDED]    = { ranks_exit,      ranks_exit,      ranks_late_exit, ignore,          ignore,          ignore },
-    [EVENT_RANK_ABORTED]  = { ranks_aborted,   ranks_aborted,   ranks_aborted,   ignore,          ignore,          ignore },
-    [EVENT_LEFT_BARRIER]  = { ranks_left,      ranks_left,      ignore,          ignore,          ignore,          ignore },
-    [EVENT_STALL]         = { ranks_stalled,   ranks_stalled,   ignore,          ignore,          ignore,          ignore },
+    [EVENT_RANK_STARTED]  = { ranks_on_start,  ranks_on_start,  ranks_on_start,  ignore,          ignore,          ignore },
+    [EVENT_RANK_ENDED]    = { ranks_on_exit,   ranks_on_exit,   ranks_on_late,   ignore,          ignore,          ignore },
+    [EVENT_RANK_ABORTED]  = { ranks_on_abort,  ranks_on_abort,  ranks_on_abort,  ignore,          ignore,          ignore },
+    [EVENT_LEFT_BARRIER]  = { ranks_on_leave,  ranks_on_leave,  ignore,          ignore,          ignore,          ignore },
+    [EVENT_STALL]         = { ranks_on_stall,  ranks_on_stall,  ignore,          ignore,          ignore,          ignore },
     [EVENT_SPAWN]         = { worlds_spawn,    worlds_spawn,    ignore,          ignore,          ignore,          ignore },
     [EVENT_ROW]           = { orders_row,      orders_row,      orders_row,      orders_row,      orders_row,      orders_row },
     [EVENT_ACK]           = { orders_ack,      orders_ack,      orders_ack,      orders_ack,      orders_ack,      orders_ack },

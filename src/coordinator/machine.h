@@ -94,7 +94,7 @@ enum log_entry {
 /* The hook takes over `body` and `answers`; see effect_free. `text` and `exit` are borrowed for the call. */
 struct effect {
     enum effect_kind {
-        /* The first five can lead to new events. */
+        /* Those up to EFFECT_ANSWER can lead to new events, so main.c defers them. */
         EFFECT_ORDER,       /* message, node, tag, body: a frame for the head's agent to obey and pass down */
         EFFECT_START_NODES, /* node: the first, count, fanout, timeout: as for tree_add */
         EFFECT_SEND_FILES,  /* node or ALL_NODES. EVENT_FILES_SENT follows, unless the job ends first */
@@ -126,10 +126,10 @@ struct machine;
 
 /*
  * Borrows the attempt, and marks lost hosts in its plan. `own_name` is for a head that is not among the
- * hosts. `emit` gets the effects in order, and must not give the machine an event before it returns.
+ * hosts. `hook` gets the effects in order, and must not give the machine an event before it returns.
  */
 struct machine *machine_create(const struct attempt *attempt, const char *own_name,
-                               void (*emit)(void *context, struct effect *effect), void *context);
+                               void (*hook)(void *context, struct effect *effect), void *context);
 void machine_destroy(struct machine *machine);
 
 /* Times are milliseconds on a clock that never goes back. */

@@ -54,7 +54,7 @@ void ranks_lose(struct machine *machine, uint32_t node)
     }
 }
 
-void ranks_running(struct machine *machine, const struct event *event)
+void ranks_on_start(struct machine *machine, const struct event *event)
 {
     struct rank_record *rank = live_rank(machine, event);
     if (!rank || rank->pid || !event->pid)
@@ -107,7 +107,7 @@ static void record_exit(struct machine *machine, const struct event *event, bool
     emit(machine, (struct effect){EFFECT_LOG, .entry = LOG_EXIT, .proc = event->proc, .exit = event->exit});
 }
 
-void ranks_exit(struct machine *machine, const struct event *event)
+void ranks_on_exit(struct machine *machine, const struct event *event)
 {
     const struct rank_record *rank = live_rank(machine, event);
     if (!rank)
@@ -124,7 +124,7 @@ void ranks_exit(struct machine *machine, const struct event *event)
 }
 
 /* The exit is no failure, unless the rank had died by itself and a peer's library abort overtook the news. */
-void ranks_late_exit(struct machine *machine, const struct event *event)
+void ranks_on_late(struct machine *machine, const struct event *event)
 {
     const struct rank_record *rank = live_rank(machine, event);
     if (!rank)
@@ -138,7 +138,7 @@ void ranks_late_exit(struct machine *machine, const struct event *event)
     record_exit(machine, event, failed);
 }
 
-void ranks_aborted(struct machine *machine, const struct event *event)
+void ranks_on_abort(struct machine *machine, const struct event *event)
 {
     struct rank_record *rank = live_rank(machine, event);
     if (!rank)
@@ -152,7 +152,7 @@ void ranks_aborted(struct machine *machine, const struct event *event)
     emit(machine, (struct effect){EFFECT_LOG, .entry = LOG_ABORT, .proc = event->proc, .exit = event->exit});
 }
 
-void ranks_left(struct machine *machine, const struct event *event)
+void ranks_on_leave(struct machine *machine, const struct event *event)
 {
     struct rank_record *rank = &machine->records.ranks[event->proc];
     if (rank->cancelled || rank->failed)
@@ -176,7 +176,7 @@ static void name_missing_ranks(struct machine *machine, const struct answers *an
     free(text);
 }
 
-void ranks_stalled(struct machine *machine, const struct event *event)
+void ranks_on_stall(struct machine *machine, const struct event *event)
 {
     if (machine->stall_told || machine->plan->settings.quiet)
         return;

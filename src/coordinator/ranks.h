@@ -7,7 +7,9 @@
 /* Counts the live ranks of a lost node as failed. */
 void ranks_lose(struct machine *machine, uint32_t node);
 
-/* ranks_late_exit is for a job that is ending already. */
-event_handler ranks_running, ranks_exit, ranks_late_exit, ranks_aborted, ranks_left, ranks_stalled;
+/*
+ * ranks_on_late takes an exit in a job that is ending already, and ranks_on_leave takes EVENT_LEFT_BARRIER.
+ */
+event_handler ranks_on_start, ranks_on_exit, ranks_on_late, ranks_on_abort, ranks_on_leave, ranks_on_stall;
 
 #endif

@@ -8,11 +8,16 @@
 struct node_record {
     uint32_t host; /* in the plan; NO_HOST for a head that is not listed */
     enum node_state { NODE_JOINING, NODE_UP, NODE_LOST } state;
-    uint32_t root; /* the top of the subtree with which the head last started it; 0 in the first launch */
-    bool late;     /* added for a spawn */
+    /*
+     * Nodes with the same root were started as one tree. It is 0, unless the head has taken over a failed
+     * login or started the node for a spawn.
+     */
+    uint32_t root;
+    bool late; /* added for a spawn */
     bool tcp;
-    bool still_linked; /* it is lost by LOSS_FAULT, so its agent runs on, with the nodes behind it */
-    bool lacks_files;  /* not all of --stage could be sent to it */
+    /* It counts as lost because of a LOSS_FAULT, but its agent still runs and serves the nodes behind it. */
+    bool still_linked;
+    bool lacks_files; /* not all of --stage could be sent to it */
     uint64_t greeted_at;
     uint32_t *procs; /* of all worlds, ascending */
     uint32_t proc_count;

@@ -9,7 +9,7 @@
 void stage_send_start(uint32_t node);
 /* Adds nothing unless files are being sent. */
 void stage_send_put_progress(struct buffer *line);
-/* The job has ended. Returns the path that was hanging, or NULL. */
+/* Stops the helper, if one runs. Returns the path on which it hung, or NULL. */
 const char *stage_send_stop(void);
 
 #endif

@@ -91,7 +91,7 @@ struct machine {
     /* messages.c */
     struct grouped_message *groups;
     size_t group_count;
-    struct lost_nodes untold; /* it owns its words */
+    struct lost_nodes untold; /* losses that wait to be said; `loss.words` is a copy */
     uint64_t groups_due, untold_due;
 };
 

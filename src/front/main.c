@@ -25,7 +25,7 @@
 #include "front/writers.h"
 #include "plan/place.h"
 
-enum { DOUBLE_SIGNAL = 20, LAST_SILENCE = 3000 };
+enum { DOUBLE_SIGNAL = 20, LAST_SILENCE = 3000, CLOSING_TIME = 4000 };
 
 static struct {
     struct attempt attempt;
@@ -38,7 +38,7 @@ static struct {
     struct outcome outcome;
     int status, signal; /* the front's own reason for ending the job */
     uint64_t signalled_at;
-    struct timer output_deadline, review, pulse;
+    struct timer output_deadline, closing_deadline, review, pulse;
 } front = {.listener = -1};
 
 static void review(void *context)
@@ -146,6 +146,12 @@ static void hear_end(void *context, enum lane lane, const char *why)
     (void)context, (void)lane, (void)why;
 }
 
+static void time_out_closing(void *context)
+{
+    front.status = front.status ? front.status : STATUS_TIMEOUT;
+    stop_waiting(context);
+}
+
 static void end_attempt(void)
 {
     struct attempt *attempt = &front.attempt;
@@ -156,6 +162,10 @@ static void end_attempt(void)
     review_soon();
     if (front.outcome.next != NEXT_NONE)
         return;
+    /* The head's agent is gone, so the rest of --timeout is kept here while the files are closed. */
+    if (attempt->plan->timeout && front.told)
+        timer_start(&front.closing_deadline, GREATER(front.outcome.time_left, CLOSING_TIME), time_out_closing,
+                    NULL);
     stdin_close();
     file_close(&front.listener);
     const char *hung = job_sockets_remove();
@@ -172,6 +182,8 @@ static void end_attempt(void)
 static void check_pulse(void *context)
 {
     const struct job *job = &front.attempt.job;
+    /* After a stop of the front, this timer may come before the heartbeats that wait. */
+    stream_read(&front.link.lanes[LANE_ORDERS]);
     uint64_t silence = link_silence(&front.link), limit = job->settings.node_timeout;
     if (front.status)
         limit = LESSER(limit, (uint64_t)job->settings.grace + LAST_SILENCE);
@@ -273,6 +285,7 @@ static void start_attempt(void)
     front.agent = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0 ? fork() : -1;
     if (front.agent == 0) {
         close(ends[0]);
+        writers_disown();
         coordinator_main(&front.attempt, ends[1]);
     }
     file_close(&ends[1]);
@@ -373,14 +386,15 @@ static int start_up(struct plan *plan)
     attempt->control = run ? front.listener : -1;
     if (run && front.listener < 0 && plan->settings.verbose)
         complain("no directory for job records is usable, so --jobs will not show this job");
-    if (plan->report_pid && !report_pid(plan->report_pid))
+    /* Whoever sees the pid file must find the event log emptied already. */
+    if (!show_prepare(attempt, &front.link, &(struct show_hooks){review_soon, output_failed}) ||
+        (plan->report_pid && !report_pid(plan->report_pid)))
         return STATUS_USAGE;
     if (plan->keep_warm)
         keep_warm(plan);
     proc_adopt_orphans();
-    int status = show_start(attempt, &front.link, &(struct show_hooks){review_soon, output_failed});
-    if (status)
-        return status;
+    if (!writers_start(attempt))
+        return STATUS_LOST;
     stdin_prepare(plan->settings.tty);
     return -1;
 }

@@ -31,7 +31,7 @@ static struct output_queue *find_queue(const struct stat *status)
     return index == NO_INDEX ? NULL : queues.all[index];
 }
 
-struct output_queue *output_queue_add_remote(const char *name)
+struct output_queue *output_queue_add_forwarded(const char *name)
 {
     struct output_queue *queue = *APPEND(queues.all, queues.count) = mem_new(1, sizeof *queue);
     *queue = (struct output_queue){(uint32_t)queues.count - 1, -1, text_copy(name), .open_line = NO_LINE};
@@ -44,7 +44,7 @@ static struct output_queue *add_queue(int fd, const char *name)
     struct stat status = {0};
     fstat(fd, &status);
     uint64_t key[] = {status.st_dev, status.st_ino};
-    struct output_queue *queue = output_queue_add_remote(name);
+    struct output_queue *queue = output_queue_add_forwarded(name);
     table_set_index(&queues.by_inode, reader_of(key, sizeof key), queue->index);
     queue->fd = fd;
     queue->terminal = S_ISCHR(status.st_mode) && isatty(fd);
@@ -105,6 +105,7 @@ static size_t write_some(struct output_queue *queue, const char *bytes, size_t s
     helper_waits_for(queue->may_block ? NULL : queue->path);
     ssize_t wrote = (queue->may_block ? timed_write : write)(queue->fd, bytes, size);
     helper_waits_for(NULL);
+    queue->used = true;
     int error = wrote < 0 && errno != EAGAIN ? errno : 0;
     size_t done = (size_t)GREATER(wrote, 0);
     queue->dead = error || (done < size && queues.dropping);

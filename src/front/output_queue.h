@@ -9,15 +9,16 @@
 #include "base/buffer.h"
 #include "base/loop.h"
 
-/* What `open_line` holds beside the tag of MSG_OUTPUT. */
+/* `open_line` is the tag of the MSG_OUTPUT that left a line unfinished, or one of these. */
 #define NO_LINE (-1)
-#define OLD_LINE INT64_MAX /* an earlier attempt's */
+#define OLD_LINE INT64_MAX /* an earlier attempt left it */
 
 struct output_queue {
     uint32_t index; /* the same in the front and in its writers */
     int fd;
     char *name, *path; /* for a failed write, and for one that hangs */
     bool terminal, may_block, dead;
+    bool used;         /* this process has written to `fd` */
     int64_t open_line; /* for front/labels.c: whose line is unfinished */
     /* If set, all bytes go there and not to `fd`. */
     void (*forward)(struct output_queue *queue, const char *bytes, size_t size);
@@ -35,8 +36,8 @@ struct output_queue *output_queue_standard(int stream);
 struct output_queue *output_queue_at(uint32_t index);
 /* Finds the queue of a file that is open under any name, or else opens it, emptied. NULL with errno. */
 struct output_queue *output_queue_open(const char *path, int flags, bool make_directories);
-/* Adds a queue that has no descriptor here. */
-struct output_queue *output_queue_add_remote(const char *name);
+/* Adds a queue for a file that a writer has opened. */
+struct output_queue *output_queue_add_forwarded(const char *name);
 void output_queue_write(struct output_queue *queue, const char *bytes, size_t size);
 
 /* The bytes that wait in this process. */

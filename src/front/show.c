@@ -7,6 +7,8 @@
 #include "front/writers.h"
 
 enum { MOST_QUEUED = 256 << 10 };
+/* Stands between two attempts' frames, since the first one's may still be held. */
+#define NEW_ATTEMPT MSG_FRONT_OUTCOME
 
 static struct {
     const struct attempt *attempt;
@@ -32,6 +34,9 @@ static void show_now(struct frame *frame)
         labels_show_output(frame);
         show.owed += (uint32_t)frame->body.size;
         return_credit();
+    } else if (frame->type == NEW_ATTEMPT) {
+        show.owed = 0;
+        labels_begin_attempt();
     } else if (frame->type == MSG_FRONT_SAY) {
         labels_show_message("%s", get_string(&frame->body));
     } else if (frame->type == MSG_FRONT_PRINT) {
@@ -89,19 +94,19 @@ static void file_opened(uint32_t tag, struct output_queue *queue, const char *pa
     show.hooks.failed(error);
 }
 
-int show_start(struct attempt *attempt, struct link *link, const struct show_hooks *hooks)
+bool show_prepare(const struct attempt *attempt, struct link *link, const struct show_hooks *hooks)
 {
     show.attempt = attempt;
     show.link = link;
     show.hooks = *hooks;
     labels_start(attempt->plan, attempt->began);
-    return writers_start(attempt, &(struct writer_hooks){progress, write_failed, file_opened});
+    return writers_prepare(attempt->plan->events,
+                           &(struct writer_hooks){progress, write_failed, file_opened});
 }
 
 void show_begin_attempt(void)
 {
-    show.owed = 0;
-    labels_begin_attempt();
+    show_frame(&(struct frame){.type = NEW_ATTEMPT});
 }
 
 bool show_is_done(void)

@@ -10,8 +10,8 @@ struct show_hooks {
     void (*failed)(int error); /* output cannot be written; a message has said so unless that is EPIPE */
 };
 
-/* Starts the writers. Credit goes back on `link`. Returns 0, or an exit status after a message. */
-int show_start(struct attempt *attempt, struct link *link, const struct show_hooks *hooks);
+/* Opens the event log; writers_start comes later. Credit goes back on `link`. False after a message. */
+bool show_prepare(const struct attempt *attempt, struct link *link, const struct show_hooks *hooks);
 void show_begin_attempt(void);
 /* Takes MSG_OUTPUT, MSG_FRONT_RANK, MSG_FRONT_SAY, MSG_FRONT_PRINT and MSG_FRONT_PROGRESS. */
 void show_frame(struct frame *frame);

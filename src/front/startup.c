@@ -2,7 +2,6 @@
 
 #include <poll.h>
 #include <pthread.h>
-#include <semaphore.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -18,12 +17,12 @@
 #include "transport.h"
 
 /* Milliseconds. The watchdog counts its ticks, so that time for which the front is stopped is left out. */
-enum { TICK = 50, STUCK = 200, WARN_AFTER = 10 * 1000, LAST_WORDS = 1000 };
+enum { TICK = 50, STUCK = 200, WARN_AFTER = 10 * 1000, LAST_WORDS = 3000 };
 
 static struct {
     pthread_t watchdog;
     bool watching;
-    sem_t finished;
+    _Atomic bool finished;
     struct helper self;
     sigset_t ending, mask_before, taken;
     char id[JOB_ID_SIZE + 1];
@@ -62,11 +61,12 @@ static _Noreturn void give_up(int number)
             &timer) == 0)
         timer_settime(timer, 0, &(struct itimerspec){.it_value.tv_sec = LAST_WORDS / 1000}, NULL);
     const char *path = helper_stuck_on(&startup.self, STUCK);
-    if (!number)
-        complain("the job ran out of its %g s (--timeout)", (double)startup.timeout / 1000);
-    if (path)
-        complain("gave up waiting for %s; " HELPER_CURE, path);
     job_sockets_remove();
+    bool writable = poll(&(struct pollfd){2, POLLOUT, 0}, 1, TICK) > 0;
+    if (writable && !number)
+        complain("the job ran out of its %g s (--timeout)", (double)startup.timeout / 1000);
+    if (writable && path)
+        complain("gave up waiting for %s; " HELPER_CURE, path);
     if (number)
         die_by(number);
     _exit(number ? 128 + number : STATUS_TIMEOUT);
@@ -126,15 +126,20 @@ static void serve_caller(void)
     close(fd);
 }
 
-/* Returns false once start-up has finished. */
+/* Takes a signal of the set that is pending, or comes within so many milliseconds; otherwise returns -1. */
+static int take_signal(sigset_t set, int also, long milliseconds)
+{
+    sigaddset(&set, also);
+    return sigtimedwait(&set, NULL, &(struct timespec){0, milliseconds * 1000000});
+}
+
+/* Returns false once start-up has finished. Until the first tick, signals are left for the front's own loop.
+ */
 static bool wait_for_tick(void)
 {
-    struct timespec due;
-    clock_gettime(CLOCK_REALTIME, &due);
-    due.tv_nsec += TICK * 1000000L;
-    due.tv_sec += due.tv_nsec / 1000000000;
-    due.tv_nsec %= 1000000000;
-    return sem_timedwait(&startup.finished, &due) < 0;
+    if (!startup.finished)
+        take_signal((sigset_t){0}, SIGURG, TICK);
+    return !startup.finished;
 }
 
 static void *watch(void *context)
@@ -145,8 +150,10 @@ static void *watch(void *context)
     pthread_sigmask(SIG_SETMASK, &all, NULL);
     for (bool warned = false; wait_for_tick();) {
         startup.waited += TICK;
-        int number = sigtimedwait(&startup.ending, NULL, &(struct timespec){0});
-        if (number > 0)
+        int number = take_signal(startup.ending, SIGTSTP, 0);
+        if (number == SIGTSTP)
+            kill(getpid(), SIGSTOP);
+        else if (number > 0)
             give_up(number);
         if (startup.timeout_ticks && startup.waited >= (uint64_t)startup.timeout_ticks * TICK + STUCK)
             give_up(0);
@@ -174,7 +181,6 @@ void startup_begin(void)
         if (signal_asks_to_end(number))
             signal_add_unless_ignored(&startup.ending, number);
     helper_watch_self(&startup.self);
-    sem_init(&startup.finished, 0, 0);
     pthread_sigmask(SIG_BLOCK, &startup.ending, &startup.mask_before);
     startup.watching = pthread_create(&startup.watchdog, NULL, watch, NULL) == 0;
     if (!startup.watching)
@@ -201,7 +207,10 @@ const sigset_t *startup_take_signals(void)
         signal_add_unless_ignored(signals, others[i]);
     for (int number = FIRST_REALTIME; number <= SIGRTMAX; number++)
         signal_add_unless_ignored(signals, number);
-    /* Not SIG_DFL: at a program's first handler musl unblocks FIRST_REALTIME, so that must come now. */
+    /*
+     * SIGCHLD must not be ignored. It gets a handler and not SIG_DFL, because musl unblocks FIRST_REALTIME
+     * when a program sets its first handler, and that must happen before the signals are blocked below.
+     */
     signal(SIGCHLD, never_called);
     sigaddset(signals, SIGCHLD);
     sigaddset(signals, SIGCONT);
@@ -231,7 +240,8 @@ static void end_watch(void)
     helper_waits_for(NULL);
     if (!startup.watching)
         return;
-    sem_post(&startup.finished);
+    startup.finished = true;
+    pthread_kill(startup.watchdog, SIGURG);
     pthread_join(startup.watchdog, NULL);
     startup.watching = false;
 }

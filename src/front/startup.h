@@ -11,6 +11,7 @@
 
 #include "plan/plan.h"
 
+/* Blocks the signals that end a job, and starts the watchdog. */
 void startup_begin(void);
 /* Takes the name and --timeout from a plan that is still being read. */
 void startup_set_options(const struct plan *plan);

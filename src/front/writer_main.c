@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -19,8 +18,10 @@ static struct {
     uint32_t unacknowledged;
     struct output_queue *log;
     struct stream events;
-    bool in_line; /* the log's last byte is in the middle of a line of output */
-    bool front_ended;
+    bool in_line;   /* the log's last byte is in the middle of a line of output */
+    int log_error;  /* that an event met, and that the front has yet to hear of as a loss of output */
+    int open_error; /* after one, no other file is emptied */
+    bool front_ended, dropping;
     struct timer review, line_timeout, last_wait;
 } writer;
 
@@ -39,7 +40,7 @@ static void stop(void *context)
 
 static void review(void *context)
 {
-    if (writer.unacknowledged && !output_queues_size()) {
+    if (writer.unacknowledged && (writer.dropping || !output_queues_size())) {
         tell(WRITER_WROTE, writer.unacknowledged, NULL);
         writer.unacknowledged = 0;
     }
@@ -60,7 +61,9 @@ static void write_failed(const struct output_queue *queue, int error)
 {
     struct buffer body = {0};
     put_u32(&body, (uint32_t)error);
-    tell(WRITER_FAILED, queue->index, &body);
+    bool only_events = queue == writer.log && !writer.unacknowledged;
+    writer.log_error = only_events ? error : 0;
+    tell(only_events ? WRITER_LOG_FAILED : WRITER_FAILED, queue->index, &body);
 }
 
 static void end_line(void *context);
@@ -95,33 +98,58 @@ static void open_file(uint32_t ticket, struct reader request)
     bool make_directories = get_u8(&request);
     const char *path = get_string(&request);
     helper_waits_for(path);
-    const struct output_queue *queue = output_queue_open(path, O_NONBLOCK, make_directories);
+    const struct output_queue *queue =
+        writer.open_error ? NULL : output_queue_open(path, O_NONBLOCK, make_directories);
+    writer.open_error = queue || writer.open_error ? writer.open_error : errno;
     helper_waits_for(NULL);
     struct buffer body = {0};
-    put_u32(&body, queue ? 0 : (uint32_t)errno);
+    put_u32(&body, (uint32_t)writer.open_error);
     put_u32(&body, queue ? queue->index : 0);
     put_u8(&body, queue && queue->terminal);
     put_string(&body, path);
     tell(WRITER_OPENED, ticket, &body);
 }
 
+static void write_output(struct output_queue *queue, struct reader bytes)
+{
+    writer.unacknowledged += (uint32_t)bytes.size;
+    if (queue != writer.log) {
+        output_queue_write(queue, bytes.data, bytes.size);
+    } else if (writer.log_error) {
+        write_failed(queue, writer.log_error);
+    } else if (!writer.dropping || !queue->watch.events) {
+        output_queue_write(queue, bytes.data, bytes.size);
+        writer.in_line = bytes.data[bytes.size - 1] != '\n';
+        write_events(NULL);
+    }
+}
+
 static void hear(void *context, struct frame *frame)
 {
-    struct reader body = frame->body;
-    if (frame->tag == WRITER_OPEN) {
-        open_file(frame->node, body);
-    } else if (frame->tag == WRITER_DROP) {
+    (void)context;
+    if (frame->tag == WRITER_WRITE)
+        write_output(output_queue_at(frame->node), frame->body);
+    else if (frame->tag == WRITER_OPEN)
+        open_file(frame->node, frame->body);
+    else if (writer.log)
+        writer.dropping = true;
+    else
         output_queues_stop_waiting();
-    } else {
-        struct output_queue *queue = output_queue_at(frame->node);
-        output_queue_write(queue, body.data, body.size);
-        writer.unacknowledged += (uint32_t)body.size;
-        if (queue == writer.log) {
-            writer.in_line = body.data[body.size - 1] != '\n';
-            write_events(context);
-        }
-    }
     review_soon();
+}
+
+/* A file server may take the last bytes, or refuse them, only now. */
+static void close_files(void)
+{
+    struct output_queue *queue;
+    for (uint32_t i = 0; (queue = output_queue_at(i)); i++) {
+        if (!queue->used)
+            continue;
+        helper_waits_for(queue->path);
+        if (close(queue->fd) < 0 && !queue->dead)
+            write_failed(queue, errno);
+    }
+    helper_waits_for(NULL);
 }
 
 static void hear_end(void *context, enum lane lane, const char *why)
@@ -143,9 +171,6 @@ void writer_main(int fd, void *context)
 {
     struct writer_task *task = context;
     file_close(&task->unwanted);
-    /* Only the event log goes on after the front is killed, to get its `end`. */
-    if (!task->log)
-        prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0);
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
@@ -156,4 +181,5 @@ void writer_main(int fd, void *context)
         stream_open(&writer.events, task->log_socket, task->log_socket);
     }
     loop_run();
+    close_files();
 }

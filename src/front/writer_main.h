@@ -11,12 +11,13 @@ enum writer_message {
     /* From the front. */
     WRITER_WRITE, /* node: a queue; bytes */
     WRITER_OPEN,  /* node: a ticket; u8 whether to make its directories, and a path */
-    WRITER_DROP,  /* as output_queues_stop_waiting */
+    WRITER_DROP,  /* from now on, output that a reader does not take is dropped; events still wait */
     /* To the front. */
     WRITER_WROTE,  /* node: how many more bytes of WRITER_WRITE are written or dropped */
     WRITER_OPENED, /* node: the ticket; u32 errno or 0, u32 the queue, u8 whether it is a terminal, and the
                       path */
     WRITER_FAILED, /* node: a queue; u32 errno */
+    WRITER_LOG_FAILED, /* the same, if only events are lost */
 };
 
 /* Milliseconds for which a reader that stalls is waited for, once nothing more will come. */

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 #include "base/file.h"
 #include "base/spawn.h"
@@ -20,7 +21,8 @@ struct writer {
     struct link link;
     size_t unwritten, opening;
     bool running, closing;
-    const struct output_queue *queue; /* NULL for that of the ranks' files */
+    /* the one queue that it writes; NULL if it writes all the ranks' files */
+    const struct output_queue *queue;
     struct timer deadline;
 };
 
@@ -28,22 +30,25 @@ static struct {
     struct writer_hooks hooks;
     struct writer all[4], *files;
     size_t count;
-    const struct output_queue *log; /* unless it is stdout or stderr */
+    struct output_queue *log; /* the event log, which may be stdout or stderr as well */
     bool dropping;
 } writers;
 
-static void write_failed(const struct output_queue *queue, const char *why, int error)
-{
-    /* The job does not depend on its event log, and that log's reader may leave. */
-    if (queue != writers.log)
-        writers.hooks.failed(queue, why, error);
-    else if (error != EPIPE)
-        labels_show_message("--events: cannot write %s: %s", queue->name, why);
-}
-
 static void queue_failed(const struct output_queue *queue, int error)
 {
-    write_failed(queue, strerror(error), error);
+    writers.hooks.failed(queue, strerror(error), error);
+}
+
+/* The job does not depend on its event log. */
+static void log_failed(const char *why)
+{
+    labels_show_message("--events: cannot write %s: %s", writers.log->name, why);
+}
+
+static bool has_only_events(const struct writer *writer)
+{
+    return writer->queue && writer->queue == writers.log &&
+           writer->queue->index > output_queue_standard(1)->index;
 }
 
 /* What it was still to write is lost, and so is all that comes for it later. */
@@ -60,7 +65,11 @@ static void abandon(void *context)
 
 static void watch_progress(struct writer *writer, bool progressed)
 {
-    if (!writers.dropping || writer->closing || !writer->running)
+    if (!writers.dropping || !writer->running)
+        return;
+    if (writer->closing && !timer_running(&writer->deadline))
+        timer_start(&writer->deadline, STALL_TIMEOUT, abandon, writer);
+    if (writer->closing)
         return;
     if (!writer->unwritten && !writer->opening)
         timer_stop(&writer->deadline);
@@ -85,7 +94,7 @@ static void hear_opened(struct writer *writer, uint32_t ticket, struct reader bo
     bool terminal = get_u8(&body);
     const char *path = get_string(&body);
     if (!queue) {
-        queue = output_queue_add_remote(path);
+        queue = output_queue_add_forwarded(path);
         queue->terminal = terminal;
         queue->forward = forward;
         queue->context = writer;
@@ -97,12 +106,16 @@ static void hear_opened(struct writer *writer, uint32_t ticket, struct reader bo
 static void hear(void *context, struct frame *frame)
 {
     struct writer *writer = context;
+    struct reader body = frame->body;
+    int error = (int)get_u32(&body);
     if (frame->tag == WRITER_WROTE)
         writer->unwritten -= frame->node;
     else if (frame->tag == WRITER_OPENED)
         hear_opened(writer, frame->node, frame->body);
-    else
-        queue_failed(output_queue_at(frame->node), (int)get_u32(&frame->body));
+    else if (frame->tag == WRITER_FAILED)
+        queue_failed(output_queue_at(frame->node), error);
+    else if (error != EPIPE) /* the log's reader may leave */
+        log_failed(strerror(error));
     watch_progress(writer, true);
     writers.hooks.progress();
 }
@@ -110,22 +123,27 @@ static void hear(void *context, struct frame *frame)
 static void hear_end(void *context, enum lane lane, const char *why)
 {
     (void)lane, (void)why;
-    static char files[] = "the ranks' output files";
+    static char files[] = "the ranks' output files", killed[] = "mpilite-helper was killed";
     struct writer *writer = context;
     bool expected = writer->closing;
     abandon(writer);
-    if (!expected)
-        write_failed(writer->queue ? writer->queue : &(struct output_queue){.name = files},
-                     "mpilite-helper was killed", 0);
+    if (!expected && has_only_events(writer))
+        log_failed(killed);
+    else if (!expected)
+        writers.hooks.failed(writer->queue ? writer->queue : &(struct output_queue){.name = files}, killed,
+                             0);
 }
 
 static struct writer *start_writer(struct output_queue *queue, struct writer_task *task)
 {
     struct writer *writer = &writers.all[writers.count];
     int keep[] = {queue ? queue->fd : -1, task->log ? task->log_socket : -1};
-    /* The name of a rank's file may be one of the user's descriptors, as /dev/stdout and /dev/fd/63 are. */
+    /*
+     * The name of a rank's file may be one of the user's descriptors, as /dev/stdout and /dev/fd/63 are. Only
+     * the event log goes on after the front is killed, to get its `end`.
+     */
     struct helper_task helper = {
-        writer_main, task, keep, COUNT(keep), .keep_all = !queue, .outlives_parent = true};
+        writer_main, task, keep, COUNT(keep), .keep_all = !queue, .outlives_parent = task->log != NULL};
     if (!helper_start(&writer->helper, &helper))
         return NULL;
     writers.count++;
@@ -153,8 +171,9 @@ static bool start_log_writer(struct attempt *attempt, struct output_queue *log)
 }
 
 /* The front lets go of files that can hang, because closing one, as at its exit, can hang too. */
-static bool start_all(struct attempt *attempt, struct output_queue *log)
+static bool start_all(struct attempt *attempt)
 {
+    struct output_queue *log = writers.log;
     const struct output_plan *output = &attempt->plan->output;
     bool may_hang[] = {helper_is_needed(1), helper_is_needed(2)};
     for (int stream = 0; stream < 2; stream++)
@@ -175,32 +194,39 @@ static bool start_all(struct attempt *attempt, struct output_queue *log)
     for (int stream = 0; stream < 2; stream++)
         if (may_hang[stream])
             silence_descriptor(stream + 1);
-    if (log && log == writers.log)
+    if (log && log->fd > 2)
         file_close(&log->fd);
     return true;
 }
 
-int writers_start(struct attempt *attempt, const struct writer_hooks *hooks)
+bool writers_prepare(const char *events, const struct writer_hooks *hooks)
 {
-    const char *events = attempt->plan->events;
     writers.hooks = *hooks;
     helper_waits_for("the file of stdout or stderr");
     output_queues_start(hooks->progress, queue_failed);
-    struct output_queue *log = NULL;
-    if (events) {
-        helper_waits_for(events);
-        if (!(log = output_queue_open(events, O_APPEND, false))) {
-            complain("--events: cannot write %s: %s", events, strerror(errno));
-            return STATUS_USAGE;
-        }
-        writers.log = log->fd > 2 ? log : NULL;
-    }
-    if (start_all(attempt, log))
-        return 0;
+    helper_waits_for(events);
+    if (!events || (writers.log = output_queue_open(events, O_APPEND, false)))
+        return true;
+    complain("--events: cannot write %s: %s", events, strerror(errno));
+    return false;
+}
+
+bool writers_start(struct attempt *attempt)
+{
+    helper_waits_for(attempt->plan->events ? attempt->plan->events : "the file of stdout or stderr");
+    if (start_all(attempt))
+        return true;
     complain("cannot start a process: %s", strerror(errno));
     for (size_t i = 0; i < writers.count; i++)
         helper_stop(&writers.all[i].helper);
-    return STATUS_LOST;
+    return false;
+}
+
+void writers_disown(void)
+{
+    for (size_t i = 0; i < writers.count; i++)
+        if (writers.all[i].running)
+            close(writers.all[i].helper.fd);
 }
 
 void writers_open(uint32_t ticket, const char *path, bool make_directories)
@@ -234,9 +260,7 @@ void writers_stop_waiting(void)
     writers.dropping = true;
     output_queues_stop_waiting();
     for (struct writer *writer = writers.all; writer < writers.all + writers.count; writer++) {
-        /* The event log's reader is given WRITER_LAST_WAIT in any case. */
-        if (!writer->queue || writer->queue != writers.log)
-            link_post(&writer->link, MSG_HELPER, 0, WRITER_DROP, NULL);
+        link_post(&writer->link, MSG_HELPER, 0, WRITER_DROP, NULL);
         watch_progress(writer, false);
     }
 }
@@ -255,7 +279,9 @@ static void close_writer(struct writer *writer)
     writer->closing = true;
     stream_hang_up(&writer->link.lanes[LANE_ORDERS]);
     bool hangs = writers.dropping && helper_stuck_on(&writer->helper, STALL_TIMEOUT);
-    timer_start(&writer->deadline, hangs ? 0 : WRITER_LAST_WAIT + STALL_TIMEOUT / 2, abandon, writer);
+    /* Otherwise the job's output is waited for, as a file server may be slow to take it. */
+    if (writers.dropping || has_only_events(writer))
+        timer_start(&writer->deadline, hangs ? 0 : WRITER_LAST_WAIT + STALL_TIMEOUT / 2, abandon, writer);
 }
 
 bool writers_close(void)

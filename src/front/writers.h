@@ -17,9 +17,12 @@ struct writer_hooks {
     void (*opened)(uint32_t ticket, struct output_queue *queue, const char *path, int error);
 };
 
-/* Starts the output queues and the writers that the plan needs, and opens the event log. Returns 0, or an
- * exit status after a message. */
-int writers_start(struct attempt *attempt, const struct writer_hooks *hooks);
+/* Starts the output queues, and opens the event log unless `events` is NULL. False after a message. */
+bool writers_prepare(const char *events, const struct writer_hooks *hooks);
+/* Starts the writers that the plan needs. False after a message. */
+bool writers_start(struct attempt *attempt);
+/* In a forked child: closes its copies of the front's links, so that the writers can see the front die. */
+void writers_disown(void);
 void writers_open(uint32_t ticket, const char *path, bool make_directories);
 /* Whether any writers_open is still unanswered. */
 bool writers_opening(void);

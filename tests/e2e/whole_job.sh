@@ -118,3 +118,92 @@ test_front_waits_for_a_node_whose_shell_died_too() { # kills each=before,togethe
     expect_status 125
     expect_clean
 }
+
+test_reader_of_events_on_stdout_may_leave() {
+    run bash -o pipefail -c 'mpilite --events /dev/stdout sh -c "until [ -e left ]; do sleep 0.05; done" : sleep 0.3 |
+        { head -n 1; exec <&-; : >left; }'
+    expect_success
+    # The ranks' own output still needs its reader.
+    run bash -o pipefail -c 'mpilite --events /dev/stdout yes | head -n 1'
+    expect_status 141
+}
+
+test_end_reaches_a_late_reader_after_a_signal() {
+    mkfifo pipe
+    start sh -c 'exec <pipe; until [ -e read ]; do sleep 0.05; done; exec tail -n 1'
+    local reader=$PID
+    start sh -c 'exec "$@" >pipe' sh mpilite --grace 0.1 --events /dev/stdout sh -c ': >up; exec yes'
+    wait_for 10 test -e up
+    wait_for 10 count_is 1 ' S yes$'
+    kill "$PID"
+    wait_for 10 not is_listed_at_all
+    touch read
+    finish "$reader"
+    expect_json "$OUT" '.[] | [.event, .status]' '["end",143]'
+    finish
+}
+
+is_listed_at_all() {
+    compgen -G "/tmp/mpilite-$EUID/*" >/dev/null
+}
+
+test_killed_front_does_not_hold_its_stdout() { # kills
+    start_job 1 --events /dev/stdout unruly plain
+    kill -KILL "$PID"
+    wait_for 2 is_clean
+}
+
+test_output_file_may_be_the_terminal() {
+    pty_start mpilite -errfile-pattern /dev/tty sh -c 'echo shown >&2'
+    pty_finish
+    expect_status 0
+    expect_match "$SCREEN" shown
+}
+
+test_event_log_is_opened_before_the_pid_is_written() {
+    mkfifo events pid
+    start mpilite --events events --report-pid pid true
+    run timeout 10 sh -c 'exec <events; cat pid; tail -n 1'
+    expect_match "$OUT" "^$PID$" '"end"'
+    finish
+}
+
+test_no_file_is_emptied_after_one_has_failed() {
+    mkdir out.0
+    echo kept >out.1
+    run mpilite -outfile-pattern out.%r -np 2 true
+    expect_status 125
+    expect_message 'cannot write out.0: Is a directory'
+    expect_file out.1 kept
+}
+
+test_start_up_can_be_suspended() {
+    mkfifo events
+    start mpilite --name sim --events events true
+    wait_for 10 is_listed
+    kill -TSTP "$PID"
+    wait_for 5 is_in_state "$PID" T
+    kill -CONT "$PID"
+    cat events >taken
+    finish
+    expect_success
+}
+
+test_start_up_times_out_though_stderr_is_full() {
+    mkfifo events errors
+    start sh -c 'exec <>errors; timeout 0.2 cat /dev/zero >&0; exec mpilite --timeout 0.3 --events events true 2>&0'
+    finish
+    expect_status 124
+    expect_clean
+}
+
+test_stopped_front_does_not_take_its_agent_for_silent() { # kills alone
+    start_job 1 --node-timeout 0.3 unruly plain
+    kill -STOP "$PID"
+    holds_for 1 test ! -s "$JOB_ERR"
+    kill -CONT "$PID"
+    wait_for 5 none_stopped
+    kill "$PID"
+    finish
+    expect_status 143
+}
