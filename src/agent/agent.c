@@ -23,7 +23,6 @@
 #include "base/proc.h"
 #include "base/signals.h"
 #include "base/spawn.h"
-#include "common/scratch.h"
 
 static struct {
     bool suspended, held, ending, done;
@@ -37,8 +36,6 @@ static void review(void *context)
         return;
     agent.done = true;
     helper_calls_cancel();
-    /* The keeper removes the scratch directory, unless it has died or never started. */
-    scratch_remove(agent_self()->job, agent_self()->node);
     agent_report(MSG_DONE, 0, NULL);
 }
 

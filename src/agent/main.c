@@ -19,7 +19,7 @@
 #include "base/signals.h"
 #include "base/spawn.h"
 
-enum { SETUP_TIMEOUT = 120 * 1000, LONGEST_DIAL = 10 * 1000, OUTPUT_AFTER_KILL = 2000 };
+enum { SETUP_TIMEOUT = 120 * 1000, LONGEST_DIAL = 10 * 1000, OUTPUT_AFTER_KILL = 1000 };
 enum { FLUSH_STEP = 5, FLUSH_TIMEOUT = 2000, LAST_FLUSH_TIMEOUT = 200 };
 
 static struct {

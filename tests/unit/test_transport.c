@@ -3,6 +3,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "agent/tree/backlog.h"
 #include "tests/unit/suite.h"
 #include "transport.h"
 
@@ -91,6 +92,54 @@ START_TEST(a_bad_header_is_refused_before_its_body)
 }
 END_TEST
 
+START_TEST(a_link_that_has_hung_up_hears_until_both_lanes_end)
+{
+    char byte;
+    send_frame(LANE_ORDERS, MSG_SWITCH, 0);
+    link_hang_up(&near);
+    ck_assert_int_eq(read(far[LANE_ORDERS], &byte, 1), 0);
+    ck_assert_int_eq(read(far[LANE_TRAFFIC], &byte, 1), 0);
+    close(far[LANE_ORDERS]);
+    stream_read(&near.lanes[LANE_ORDERS]);
+    send_frame(LANE_TRAFFIC, MSG_DONE, 'a');
+    ck_assert_str_eq(buffer_text(&heard), "a");
+    ck_assert(!link_ended(&near));
+    close(far[LANE_TRAFFIC]);
+    stream_read(&near.lanes[LANE_TRAFFIC]);
+    ck_assert(link_ended(&near));
+}
+END_TEST
+
+static void expect_backlog(struct backlog *backlog, const char *tags)
+{
+    struct link link = {0};
+    struct buffer *sent = &link.lanes[LANE_ORDERS].out;
+    struct frame frame;
+    backlog_close(backlog, &link);
+    heard.size = 0;
+    for (bool bad; frame_take(sent, &frame, &bad);)
+        hear(NULL, &frame);
+    ck_assert_str_eq(buffer_text(&heard), tags);
+    buffer_free(sent);
+}
+
+START_TEST(a_late_child_gets_its_orders_as_they_came)
+{
+    struct backlog first, second;
+    backlog_add_for_all(&(struct frame){MSG_DEAD, .tag = '-'});
+    backlog_open(&first);
+    backlog_add(&first, &(struct frame){MSG_CANCEL, .tag = 'a'});
+    backlog_add_for_all(&(struct frame){MSG_DEAD, .tag = 'b'});
+    backlog_open(&second);
+    backlog_add_for_all(&(struct frame){MSG_DEAD, .tag = 'c'});
+    backlog_add(&second, &(struct frame){MSG_CANCEL, .tag = 'd'});
+    backlog_add_for_all(&(struct frame){MSG_DEAD, .tag = 'e'});
+    expect_backlog(&first, "abce");
+    expect_backlog(&first, "");
+    expect_backlog(&second, "cde");
+}
+END_TEST
+
 int main(void)
 {
     Suite *suite = suite_create("transport");
@@ -99,6 +148,8 @@ int main(void)
     tcase_add_loop_test(tests, tcp_carries_only_traffic, 0, MSG_COUNT);
     tcase_add_test(tests, tcp_does_not_overtake);
     tcase_add_loop_test(tests, a_bad_header_is_refused_before_its_body, 0, 8);
+    tcase_add_test(tests, a_link_that_has_hung_up_hears_until_both_lanes_end);
+    tcase_add_test(tests, a_late_child_gets_its_orders_as_they_came);
     suite_add_tcase(suite, tests);
     return run_suite(suite);
 }

@@ -11,14 +11,7 @@
 #include "agent/tree/setup.h"
 #include "base/net.h"
 
-enum {
-    YOUNG_LOGIN = 2000, /* until this age a login may be about to succeed */
-    MOMENT = 250,       /* in which a shell or an agent that has nothing to end sees end of file and exits */
-    EXIT_TIMEOUT = 2000,
-    CREDIT_DELAY = 2,
-    REROUTE_DELAY = 10,
-    LONE_LANE_TIMEOUTS = 4,
-};
+enum { CREDIT_DELAY = 2, REROUTE_DELAY = 10, LONE_LANE_TIMEOUTS = 4 };
 
 struct child {
     struct login login; /* first, so that a login leads to its child */
@@ -32,8 +25,7 @@ struct child {
     struct child *next_owed;
     struct pending_acks pending_acks;
     struct release release;
-    uint64_t needs_until;          /* what its heartbeats say of tree_time_needed */
-    bool unreachable, alone, done; /* the last two: it has said MSG_LEAVING, and MSG_DONE */
+    bool alone; /* it has said MSG_LEAVING, and not yet MSG_DONE */
 };
 
 static struct {
@@ -198,76 +190,34 @@ static void mark_gone(struct login *login)
     agent_review();
 }
 
-static void release_child(struct child *child, uint64_t patience)
+static void release_child(struct child *child, enum release_reason reason)
 {
     child->state = CHILD_LEAVING;
     stop_expecting(child);
     backlog_close(&child->backlog, NULL);
-    release_start(&child->release, patience);
+    release_start(&child->release, reason);
     pending_acks_clear(&child->pending_acks);
-}
-
-/* How long the subtree needs if nothing but silence tells it that it is lost. */
-static uint64_t needs_in_silence(const struct child *child)
-{
-    uint64_t time = job_time_to_end_in_silence(agent_self()->job, child->count);
-    return time - LESSER(time, link_silence(&child->link));
-}
-
-static uint64_t needs_if_frozen(const struct child *child)
-{
-    return link_silence(&child->link) > 2 * (uint64_t)job_beat(agent_self()->job) ? needs_in_silence(child)
-                                                                                  : 0;
-}
-
-static uint64_t needs_below(const struct child *child)
-{
-    return child->needs_until - LESSER(child->needs_until, loop_now());
 }
 
 uint32_t tree_time_needed(void)
 {
     uint64_t time = 0;
-    for (size_t i = 0; i < tree.count; i++) {
-        const struct child *child = tree.children[i];
-        uint64_t needs = child->state == CHILD_UP ? GREATER(needs_if_frozen(child), needs_below(child))
-                                                  : release_time_left(&child->release);
-        time = GREATER(time, needs);
-    }
+    for (size_t i = 0; i < tree.count; i++)
+        time = GREATER(time, release_time_needed(&tree.children[i]->release));
     return (uint32_t)LESSER(time, UINT32_MAX);
 }
 
-/*
- * For a lost child that has learnt so, or is about to, by end of file. It needs only the grace; but while a
- * lane stays open, a frozen agent or a slow keeper is holding that, and is waited for.
- */
-static void await_ending(struct child *child)
-{
-    const struct job *job = agent_self()->job;
-    uint64_t needs = GREATER(job_time_to_end(job, child->count), needs_below(child));
-    release_await(&child->release, needs);
-    release_child(child, GREATER(needs + KILL_TIMEOUT, needs_in_silence(child)));
-}
-
-/* Only a node that may be reached is waited for. Those behind it may be, even if it is off. */
-static void await_silent(struct child *child)
-{
-    uint64_t needs = GREATER(needs_in_silence(child), needs_below(child));
-    if (!child->unreachable || child->count > 1)
-        release_await(&child->release, needs);
-    release_child(child, child->unreachable ? 0 : needs + (child->link.on_tcp ? EXIT_TIMEOUT : 0));
-}
-
-/* MSG_LOST goes up before the child is released, so that its pending acknowledgements are not taken for its
- * own. */
-static void report_loss(struct child *child, struct loss loss)
+static void lose(struct child *child, struct loss loss, enum release_reason reason)
 {
     struct buffer body = {0};
     loss.count = child->count;
     put_loss(&body, &loss);
     drop_routes(child, child->node, child->count);
+    /* MSG_LOST goes up before the child's pending acknowledgements, so that those are not taken for its own.
+     */
     agent_self()->up(&(struct frame){MSG_LOST, child->node, 0, reader_of(body.data, body.size)});
     buffer_free(&body);
+    release_child(child, reason);
 }
 
 /*
@@ -282,7 +232,9 @@ static void check_silence(struct child *child)
     enum lane quieter =
         link->on_tcp && link->heard[LANE_TRAFFIC] < link->heard[LANE_ORDERS] ? LANE_TRAFFIC : LANE_ORDERS;
     struct loss loss = {LOSS_SILENT, PHASE_RUNNING, 0, (uint32_t)link_silence(link), "", DETAIL_NONE};
+    enum release_reason reason = RELEASE_SILENT;
     if (loss.silence < timeout) {
+        reason = RELEASE_CLOSED;
         loss.silence = (uint32_t)(loop_now() - link->heard[quieter]);
         loss.words = quieter == LANE_ORDERS ? " on the remote shell" : " on its TCP link";
         loss.detail = DETAIL_ONE_LANE;
@@ -291,14 +243,10 @@ static void check_silence(struct child *child)
     } else if (link_reachable(link, timeout / 2)) {
         loss.words = ", though its kernel still answers";
         loss.detail = DETAIL_KERNEL_ANSWERS;
-    } else {
-        child->unreachable = link->on_tcp;
+    } else if (link->on_tcp) {
+        reason = RELEASE_UNREACHABLE;
     }
-    report_loss(child, loss);
-    if (loss.detail == DETAIL_ONE_LANE)
-        await_ending(child);
-    else
-        await_silent(child);
+    lose(child, loss, reason);
 }
 
 static void give_up(struct child *child, const char *why)
@@ -306,9 +254,10 @@ static void give_up(struct child *child, const char *why)
     if (child->state != CHILD_UP)
         return;
     char *said = login_words(&child->login), *words = text_format(*said ? "%s (%s)" : "%s%s", why, said);
-    report_loss(child, (struct loss){LOSS_CLOSED, PHASE_RUNNING, 0, (uint32_t)link_silence(&child->link),
-                                     words, DETAIL_NONE});
-    await_ending(child);
+    lose(child,
+         (struct loss){LOSS_CLOSED, PHASE_RUNNING, 0, (uint32_t)link_silence(&child->link), words,
+                       DETAIL_NONE},
+         RELEASE_CLOSED);
     free(words);
     free(said);
 }
@@ -320,25 +269,7 @@ static void hear_end(void *context, enum lane lane, const char *why)
     while (lane == LANE_ORDERS && child->state == CHILD_UP && stream_read(&child->link.lanes[LANE_TRAFFIC]))
         continue;
     give_up(child, why);
-    /* A keeper speaks only for its own node. */
-    if (child->login.swept && child->count == 1)
-        release_reported(&child->release);
     release_check(&child->release);
-}
-
-static void hear_beat(struct child *child, uint32_t needed)
-{
-    child->needs_until = loop_now() + needed;
-    /* An agent that is ending its subtree has deadlines of its own, and will report. */
-    if (child->alone && !child->done)
-        await_ending(child);
-}
-
-static void hear_done(struct child *child)
-{
-    child->done = true;
-    release_reported(&child->release);
-    release_child(child, EXIT_TIMEOUT);
 }
 
 static void hear(void *context, struct frame *frame)
@@ -346,14 +277,18 @@ static void hear(void *context, struct frame *frame)
     struct child *child = context;
     struct reader body = frame->body;
     if (frame->type == MSG_BEAT) {
-        hear_beat(child, frame->tag);
+        release_hear_beat(&child->release, frame->tag);
+        /* An agent that is ending its subtree has deadlines of its own, and will report. */
+        if (child->alone)
+            release_child(child, RELEASE_CLOSED);
     } else if (!message_goes_up(frame->type) || frame->node - child->node >= child->count) {
         give_up(child, "the agent sent a message that it must not");
     } else if (frame->type == MSG_LEAVING) {
-        child->alone = true;
+        child->alone = child->release.reason != RELEASE_DONE;
         give_up(child, get_string(&body));
     } else if (frame->type == MSG_DONE) {
-        hear_done(child);
+        child->alone = false;
+        release_child(child, RELEASE_DONE);
     } else if (frame->type == MSG_LEASE) {
         if (child->state == CHILD_UP && lease_holds())
             link_send(&child->link, frame);
@@ -404,7 +339,7 @@ static void greeted(struct login *login, int fd)
     child->state = CHILD_UP;
     link_open(&child->link, fd, fd, hear, hear_end, child);
     if (tree.ending) {
-        release_child(child, EXIT_TIMEOUT);
+        release_child(child, RELEASE_UNWANTED);
         return;
     }
     *APPEND(tree.linked, tree.linked_count) = child;
@@ -414,8 +349,7 @@ static void greeted(struct login *login, int fd)
 
 static void failed(struct login *login, struct loss loss)
 {
-    report_loss((struct child *)login, loss);
-    release_child((struct child *)login, 0);
+    lose((struct child *)login, loss, RELEASE_FAILED);
 }
 
 static void shell_exited(struct login *login)
@@ -424,24 +358,15 @@ static void shell_exited(struct login *login)
     /* Something else may hold the link open; what the agent said before still counts. */
     while (child->state == CHILD_UP && stream_read(&child->link.lanes[LANE_ORDERS]))
         continue;
-    if (login->killed && !child->unreachable && child->state != CHILD_GONE) {
-        bool unheard = login->phase == PHASE_RUNNING && !child->done && !child->link.on_tcp;
-        release_await(&child->release, GREATER(MOMENT, unheard ? needs_if_frozen(child) : 0));
-    }
-    login->killed = false;
     hear_end(child, LANE_ORDERS, "the remote shell ended");
 }
 
-/* A login that is about to succeed leaves nothing behind if it may finish and see end of file. */
 static void give_up_logins(void *context)
 {
     (void)context;
-    for (size_t i = 0; i < tree.count; i++) {
-        struct child *child = tree.children[i];
-        uint64_t age = loop_now() - child->login.started_at;
-        if (child->state == CHILD_LOGIN)
-            release_child(child, YOUNG_LOGIN - LESSER(age, YOUNG_LOGIN - MOMENT));
-    }
+    for (size_t i = 0; i < tree.count; i++)
+        if (tree.children[i]->state == CHILD_LOGIN)
+            release_child(tree.children[i], RELEASE_UNWANTED);
 }
 
 void tree_end(uint32_t linger)
@@ -456,7 +381,7 @@ static void add_child(uint32_t node, const struct host *hosts, uint32_t count, u
     struct child *child = *APPEND(tree.children, tree.count) = mem_new(1, sizeof *child);
     child->login = (struct login){
         .on_greeted = greeted, .on_failed = failed, .on_exit = shell_exited, .host = hosts, .node = node};
-    child->release = (struct release){.login = &child->login, .link = &child->link, .on_gone = mark_gone};
+    child->release = (struct release){&child->login, &child->link, count, .on_gone = mark_gone};
     child->node = node;
     child->count = count;
     child->token = link_token_create(node);

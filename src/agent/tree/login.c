@@ -261,6 +261,7 @@ static void take_process(void *context, pid_t pid, int stdio, int errors)
 {
     struct login *login = context;
     login->pid = pid;
+    login->killed = false;
     table_set(&by_pid, reader_of(&pid, sizeof pid), reader_of(&login, sizeof(struct login *)));
     login->started_at = loop_now();
     login->stdio = (struct stream){.on_input = hear_stdout, .on_drained = send_binary, .context = login};

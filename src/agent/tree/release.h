@@ -9,26 +9,36 @@
 #include "agent/tree/login.h"
 #include "transport.h"
 
+/* In each case the child gets end of file on its lanes, and we go on reading them. */
+enum release_reason {
+    RELEASE_FAILED,      /* its login has failed */
+    RELEASE_UNWANTED,    /* the job is ending, and it has not been sent MSG_SETUP */
+    RELEASE_DONE,        /* it has said MSG_DONE */
+    RELEASE_CLOSED,      /* it is lost, and has learnt that or is about to */
+    RELEASE_SILENT,      /* it is lost, and may be frozen */
+    RELEASE_UNREACHABLE, /* it is lost, and its kernel does not answer */
+};
+
 struct release {
-    /* The owner sets the first three members. */
+    /* The owner sets the first four members. */
     struct login *login;
     struct link *link;
+    uint32_t count; /* of the nodes in the subtree */
     void (*on_gone)(struct login *login);
 
+    bool begun;
+    enum release_reason reason;
+    uint64_t needs_until; /* what its heartbeats say of tree_time_needed */
     struct timer deadline, ending;
 };
 
-/*
- * Gives the child end of file on each lane, and goes on reading. After `patience` milliseconds the remote
- * shell is killed and the link closed. A later call sets that time anew.
- */
-void release_start(struct release *release, uint64_t patience);
-/* The subtree may need so many more milliseconds to end. An earlier call's longer time stands. */
-void release_await(struct release *release, uint64_t milliseconds);
-uint64_t release_time_left(const struct release *release);
-/* The subtree has said that it is clean. */
-void release_reported(struct release *release);
-/* For when a lane or the remote shell has ended. Calls on_gone if nothing is left to wait for. */
+/* A later call sets the deadline anew, at which the remote shell is killed and the link closed. */
+void release_start(struct release *release, enum release_reason reason);
+/* Takes the tag of a heartbeat. */
+void release_hear_beat(struct release *release, uint32_t needed);
+/* For when a lane or the remote shell of a released child has ended. Calls on_gone if that was the last. */
 void release_check(struct release *release);
+/* This child's part of tree_time_needed, also before its release. */
+uint64_t release_time_needed(const struct release *release);
 
 #endif
