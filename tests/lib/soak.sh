@@ -178,7 +178,12 @@ run_job() {
         broken hangs 'the ranks did not all start'
     fi
     [[ $policy != restart ]] || patience=$((patience + 15))
-    if within $((patience * 1000)) has_returned; then judge; else broken hangs "no return within $patience s"; fi
+    if within $((patience * 1000)) has_returned; then
+        judge
+    else
+        is_clean_on "${NODES[@]}" || true
+        broken hangs "no return within $patience s, with$LEFT"
+    fi
     each_fault repair
     kill "${holders[@]}" "${readers[@]}" 2>/dev/null || true
     if [[ $complaints ]]; then report && reboot_lab; fi
