@@ -8,6 +8,7 @@
 
 # A `condition` holds from the start. A `launch` fault strikes at any moment of it, and the others once all ranks run.
 # Two faults do not meet if both use the output (o), the event log (e), the file server (s) or /tmp (t).
+# Nor does a pause meet a frozen agent of the head (c), which the front wakes when it is continued.
 #   name              kind       weight  uses
 FAULT_TABLE='
     stubborn_below    condition  4
@@ -26,13 +27,13 @@ FAULT_TABLE='
     failure           job        6
     signal            job        6
     kill_command      job        2
-    pause             job        4
+    pause             job        4       c
     cleaned_tmp       job        3       t
     hung_events       job        1       se
     hung_output       job        1       so
     kill_front        job        2
     kill_head_agent   job        2
-    freeze_head_agent job        1
+    freeze_head_agent job        1       c
     hung_scratch      node       1       st
     kill_agent        node       3
     kill_keeper       node       2
