@@ -91,6 +91,10 @@ be_impatient() {
     timeout=2 patience=25
 }
 
+is_up() {
+    [[ -e $TEST_DIR/lab/$1/init ]]
+}
+
 # The job may be over already.
 send() {
     kill "-$1" "${2-$PID}" 2>/dev/null || true
@@ -230,7 +234,7 @@ prepare_thin_link() {
     lab thin "$1" 2mbit
 }
 
-repair_thin_link() { lab thin "$1"; }
+repair_thin_link() { ! is_up "$1" || lab thin "$1"; }
 
 strike_short_cut() {
     lab cut "$1"
@@ -263,7 +267,7 @@ prepare_power_off() { be_impatient; }
 strike_power_off() { lab poweroff "$1" && cut_off "$1"; }
 
 repair_power_off() {
-    [[ -e $TEST_DIR/lab/$1/init ]] || lab boot "$1"
+    is_up "$1" || lab boot "$1"
     learn_inits
     unset "file_server[$1]"
 }
@@ -313,7 +317,7 @@ prepare_slow_events() {
 strike_cleaned_tmp() {
     local node
     for node in head "$1"; do
-        [[ ! -e $TEST_DIR/lab/$node/init ]] || on "$node" find /tmp /dev/shm -mindepth 1 -delete 2>/dev/null || true
+        ! is_up "$node" || on "$node" find /tmp /dev/shm -mindepth 1 -delete 2>/dev/null || true
     done
 }
 
@@ -326,7 +330,7 @@ prepare_full_tmp() {
 
 repair_full_tmp() {
     lab empty head /tmp /dev/shm
-    [[ ! -e $TEST_DIR/lab/$1/init ]] || lab empty "$1" /tmp /dev/shm
+    ! is_up "$1" || lab empty "$1" /tmp /dev/shm
 }
 
 prepare_full_events() {
@@ -353,7 +357,7 @@ hang() {
 # unserve NODE DIRECTORY
 unserve() {
     send CONT "${file_server[$1]}"
-    [[ ! -e $TEST_DIR/lab/$1/init ]] || AS=root on "$1" umount -l "$2"
+    ! is_up "$1" || AS=root on "$1" umount -l "$2"
     unset "file_server[$1]"
     [[ $complaints ]] || within 5000 is_clean_on "$1" || broken survivors "left once the file server answers again: $LEFT"
     rm -rf real/*
