@@ -14,6 +14,7 @@
 
 #include "base/file.h"
 
+#define STAGE_SUFFIX "-stage"
 #define LEFTOVER_LIST "litter"
 /*
  * A link to the name of the host that made the directory. A shared file system may not show one host the
@@ -48,7 +49,7 @@ static struct strings directories(enum scratch_use use)
 static char *path_in(const char *directory, const struct job *job, uint32_t node, enum scratch_use use)
 {
     return text_format("%s/" SCRATCH_PREFIX "%s-%u-%u%s", directory, job->id, job->attempt, node,
-                       use == SCRATCH_STAGE ? "-stage" : "");
+                       use == SCRATCH_STAGE ? STAGE_SUFFIX : "");
 }
 
 static int open_directory(const char *path)
@@ -227,16 +228,38 @@ static struct strings recorded_directories(void)
     return paths;
 }
 
-static struct strings possible_paths(const struct job *job, uint32_t node)
+/* Without a record: tries the places in order, and touches none after one that the keeper would have taken.
+ */
+static char *remove_unrecorded(const char *first_path)
+{
+    const char *name = text_base_name(first_path);
+    enum scratch_use use = strstr(name, STAGE_SUFFIX) ? SCRATCH_STAGE : SCRATCH_LIBRARY;
+    struct strings tries = directories(use);
+    bool done = false;
+    for (uint32_t i = 0; i < tries.count && !done; i++) {
+        char *path = text_format("%s/%s", tries.items[i], name);
+        free(scratch_remove_path(path));
+        free(path);
+        struct statvfs mount;
+        helper_waits_for(tries.items[i]);
+        done = access(tries.items[i], W_OK) == 0 && statvfs(tries.items[i], &mount) == 0 && mount.f_bavail &&
+               mount.f_favail && !(use == SCRATCH_STAGE && mount.f_flag & ST_NOEXEC);
+        helper_waits_for(NULL);
+    }
+    strings_free(&tries);
+    return NULL;
+}
+
+static void start_unrecorded_removal(struct removal *removal, const struct job *job, uint32_t node)
 {
     struct strings paths = {0};
     for (int use = SCRATCH_LIBRARY; use <= (job->staged ? SCRATCH_STAGE : SCRATCH_LIBRARY); use++) {
         struct strings tries = directories(use);
-        for (uint32_t i = 0; i < tries.count; i++)
-            strings_take(&paths, path_in(tries.items[i], job, node, use));
+        strings_take(&paths, path_in(tries.items[0], job, node, use));
         strings_free(&tries);
     }
-    return paths;
+    removal_start(removal, &paths, remove_unrecorded);
+    strings_free(&paths);
 }
 
 static void remove_each(const struct strings *paths, struct strings *problems)
@@ -268,18 +291,14 @@ void scratch_start_removal(struct removal *removal)
 
 void scratch_remove(const struct job *job, uint32_t node)
 {
-    if (scratch.send_leftover)
-        return;
     struct removal removal = {0};
-    struct strings paths = possible_paths(job, node);
     if (scratch.known)
         scratch_start_removal(&removal);
     else
-        removal_start(&removal, &paths, scratch_remove_path);
+        start_unrecorded_removal(&removal, job, node);
     while (!removal_over(&removal, HURRIED_REMOVAL_TIMEOUT))
         nanosleep(&(struct timespec){0, REMOVAL_STEP * 1000L * 1000}, NULL);
     strings_free(&removal.problems);
-    strings_free(&paths);
 }
 
 /* The prefix, a job id, and a dash before a number: nothing that a user would name a directory. */

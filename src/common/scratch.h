@@ -37,10 +37,7 @@ void scratch_moved(enum scratch_use use, const char *path);
 /* Starts removing what is recorded. */
 void scratch_start_removal(struct removal *removal);
 
-/*
- * For a keeper or a front whose agent has died: removes what it can in a few seconds. The front has no
- * record, and tries every place. In the agent it does nothing.
- */
+/* For a keeper or a front whose agent has died: removes what it can in a few seconds. Not for the agent. */
 void scratch_remove(const struct job *job, uint32_t node);
 
 enum scratch_state { SCRATCH_FOREIGN, SCRATCH_LIVE, SCRATCH_DEAD, SCRATCH_UNFINISHED };

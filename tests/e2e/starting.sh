@@ -1,6 +1,9 @@
 # shellcheck shell=bash disable=SC2016 # the ranks' shells expand these
 # Starting many ranks and many worlds on one node, and an mpilite inside a job.
 
+# shellcheck source=tests/lib/ready.sh
+source "$SOURCE/tests/lib/ready.sh"
+
 # For bash ranks: `spawn PROGRAM` starts a world of one rank, and returns when that runs.
 SPAWN='ask() { printf "$1" >&$PMI_FD; read -r _ <&$PMI_FD; }
     ask "cmd=init pmi_version=1 pmi_subversion=1\n"
@@ -38,6 +41,19 @@ test_finished_spawns_cost_a_node_little() {
     done
     kill -TERM "$PID"
     finish
+}
+
+# When the head's agent and keeper die together, the front has to find their directory by itself.
+test_front_tries_no_directory_that_was_not_used() { # kills
+    mkdir unused
+    TMPDIR=$PWD/unused ASAN_OPTIONS=${ASAN_OPTIONS-}:detect_leaks=0 start strace -f -o calls -e trace=%file \
+        mpilite sh -c 'echo ready; exec sleep 600'
+    wait_for 20 has_lines 1 ready "$JOB_OUT"
+    kill_roles head 'agent|keeper'
+    finish
+    expect_status 125
+    expect_no_match calls '/unused/mpilite-[0-9a-f]{10}-'
+    expect_clean
 }
 
 # The inner job's grace outlasts the outer's, so the outer keeper has to kill it.
