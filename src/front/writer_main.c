@@ -8,10 +8,12 @@
 
 #include "base/file.h"
 #include "base/helper.h"
+#include "base/table.h"
 #include "transport.h"
 
 /* Where events share a stream with the ranks' output, they wait so long for an unfinished line to end. */
 enum { LINE_TIMEOUT = 1000 };
+enum { MOST_INHERITED = 256 };
 
 static struct {
     struct link front;
@@ -22,6 +24,10 @@ static struct {
     int log_error;  /* that an event met, and that the front has yet to hear of as a loss of output */
     int open_error; /* after one, no other file is emptied */
     bool front_ended, dropping;
+    struct table by_path;
+    bool may_hang;  /* one of the files that it has opened */
+    int *inherited; /* descriptors that are kept only so that /dev/stdout and the like can be opened */
+    size_t inherited_count;
     struct timer review, line_timeout, last_wait;
 } writer;
 
@@ -93,17 +99,43 @@ static void end_line(void *context)
     write_events(context);
 }
 
+/*
+ * A writer that is killed on a dead file server cannot finish its exit, and could hold the user's pipes open
+ * for ever. A directory takes their place, so that a name such as /dev/stdout can no longer be opened.
+ */
+static void drop_inherited(void)
+{
+    int root = writer.inherited_count ? open("/", O_PATH | O_CLOEXEC) : -1;
+    while (root >= 0 && writer.inherited_count)
+        dup2(root, writer.inherited[--writer.inherited_count]);
+    file_close(&root);
+}
+
+/* NULL with `open_error`. A restart names the same files again, and gets the same queues. */
+static const struct output_queue *find_or_open(const char *path, bool make_directories)
+{
+    struct reader key = reader_of(path, strlen(path));
+    const struct output_queue *queue = output_queue_at(table_get_index(&writer.by_path, key));
+    if (queue || writer.open_error)
+        return queue;
+    helper_waits_for(path);
+    if ((queue = output_queue_open(path, O_NONBLOCK, make_directories))) {
+        table_set_index(&writer.by_path, key, queue->index);
+        writer.may_hang |= helper_is_needed(queue->fd);
+    } else {
+        writer.open_error = errno;
+    }
+    helper_waits_for(NULL);
+    return queue;
+}
+
 static void open_file(uint32_t ticket, struct reader request)
 {
     bool make_directories = get_u8(&request);
     const char *path = get_string(&request);
-    helper_waits_for(path);
-    const struct output_queue *queue =
-        writer.open_error ? NULL : output_queue_open(path, O_NONBLOCK, make_directories);
-    writer.open_error = queue || writer.open_error ? writer.open_error : errno;
-    helper_waits_for(NULL);
+    const struct output_queue *queue = find_or_open(path, make_directories);
     struct buffer body = {0};
-    put_u32(&body, (uint32_t)writer.open_error);
+    put_u32(&body, queue ? 0 : (uint32_t)writer.open_error);
     put_u32(&body, queue ? queue->index : 0);
     put_u8(&body, queue && queue->terminal);
     put_string(&body, path);
@@ -112,6 +144,8 @@ static void open_file(uint32_t ticket, struct reader request)
 
 static void write_output(struct output_queue *queue, struct reader bytes)
 {
+    if (writer.may_hang)
+        drop_inherited();
     writer.unacknowledged += (uint32_t)bytes.size;
     if (queue != writer.log) {
         output_queue_write(queue, bytes.data, bytes.size);
@@ -142,6 +176,7 @@ static void hear(void *context, struct frame *frame)
 static void close_files(void)
 {
     struct output_queue *queue;
+    drop_inherited();
     for (uint32_t i = 0; (queue = output_queue_at(i)); i++) {
         if (!queue->used)
             continue;
@@ -171,6 +206,9 @@ void writer_main(int fd, void *context)
 {
     struct writer_task *task = context;
     file_close(&task->unwanted);
+    for (int other = 0; task->opens_files && other < MOST_INHERITED; other++)
+        if (other != fd && fcntl(other, F_GETFD) >= 0)
+            *APPEND(writer.inherited, writer.inherited_count) = other;
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});

@@ -27,6 +27,7 @@ struct writer_task {
     /* The event log, or NULL. Its lines come on a socket of their own, as common/event_file.h says. */
     struct output_queue *log;
     int log_socket;
+    bool opens_files;
     int unwanted; /* an inherited descriptor to close, or -1 */
 };
 

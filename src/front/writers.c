@@ -163,7 +163,7 @@ static bool start_log_writer(struct attempt *attempt, struct output_queue *log)
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
         return false;
-    const struct writer *writer = start_writer(log, &(struct writer_task){log, ends[1], -1});
+    const struct writer *writer = start_writer(log, &(struct writer_task){log, ends[1], .unwanted = -1});
     file_close(&ends[1]);
     attempt->events = ends[0];
     attempt->events_writer = writer ? writer->helper.pid : 0;
@@ -181,7 +181,8 @@ static bool start_all(struct attempt *attempt)
             output_queue_standard(stream)->path =
                 helper_path_of(stream + 1, output_queue_standard(stream)->name);
     if ((output->file[0] || output->file[1]) &&
-        !(writers.files = start_writer(NULL, &(struct writer_task){.unwanted = attempt->control})))
+        !(writers.files =
+              start_writer(NULL, &(struct writer_task){.opens_files = true, .unwanted = attempt->control})))
         return false;
     if (log && !start_log_writer(attempt, log))
         return false;

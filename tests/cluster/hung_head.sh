@@ -63,6 +63,17 @@ test_output_file() { # each=timeout,INT,TERM,kill
     end_by "$1" nfs/out
 }
 
+# Some kernels release a killed process's pipes only after its close of the hung file has returned.
+test_hung_writer_holds_no_pipe() {
+    serve
+    WRAPPER=(bash -o pipefail -c '"$@" | cat' bash)
+    launch timeout -outfile-pattern nfs/out -host localhost,n1 "${LATE[@]}"
+    hang_under_the_job
+    wait_for 10 waits_in_the_kernel
+    expect_equal "$(find "/proc/$(pgrep -x mpilite-helper)/fd" -lname 'pipe:*')" ''
+    end_by timeout nfs/out
+}
+
 test_output_file_that_hangs_as_it_is_opened() {
     serve
     hang
