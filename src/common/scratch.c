@@ -113,14 +113,14 @@ void scratch_leave_to_keeper(void (*send_leftover)(const char *))
     scratch.send_leftover = send_leftover;
 }
 
-const char *scratch_create(const struct job *job, uint32_t node, enum scratch_use use)
+const char *scratch_path(const struct job *job, uint32_t node)
 {
     if (!scratch.known) {
         char *expected = path_in(places[SCRATCH_LIBRARY][0], job, node, SCRATCH_LIBRARY);
         scratch_moved(SCRATCH_LIBRARY, expected);
         free(expected);
     }
-    return scratch.paths[use];
+    return scratch.paths[SCRATCH_LIBRARY];
 }
 
 void scratch_add_leftover(const char *path)

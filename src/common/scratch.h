@@ -31,8 +31,8 @@ struct strings scratch_remove_now(void);
 
 /* In the agent, once it has forked the keeper. No call that the agent makes touches a file. */
 void scratch_leave_to_keeper(void (*send_leftover)(const char *path));
-/* Where the keeper makes a directory. The text lasts as long as the process, and scratch_moved changes it. */
-const char *scratch_create(const struct job *job, uint32_t node, enum scratch_use use);
+/* The library's directory. The text lasts as long as the process, and scratch_moved changes it. */
+const char *scratch_path(const struct job *job, uint32_t node);
 void scratch_moved(enum scratch_use use, const char *path);
 /* Starts removing what is recorded. */
 void scratch_start_removal(struct removal *removal);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -349,6 +350,16 @@ static void receive_files(struct frame *frame)
     link_post(&keeper.link, MSG_ACK, 0, frame->tag, NULL);
 }
 
+static void make_directory(const struct frame *frame)
+{
+    struct reader body = frame->body;
+    const char *path = get_string(&body);
+    helper_waits_for(path);
+    mkdir(path, 0700);
+    helper_waits_for(NULL);
+    link_send(&keeper.link, frame);
+}
+
 static void obey(void *context, struct frame *frame)
 {
     struct reader *body = &frame->body;
@@ -368,6 +379,9 @@ static void obey(void *context, struct frame *frame)
     case MSG_STAGE:
         if (keeper.stage == RUNNING)
             receive_files(frame);
+        break;
+    case MSG_HELPER:
+        make_directory(frame);
         break;
     case MSG_KEEPER_FILE:
         scratch_add_leftover(get_string(body));

@@ -9,6 +9,7 @@
  *   MSG_KEEPER_PROGRAM  an app whose `env` is complete, for the ranks that follow
  *   MSG_KEEPER_RANK     tag: a proc; a struct launch, whose descriptors were sent ahead on `fd_socket`
  *   MSG_KEEPER_FILE     a string: a file to remove at the end
+ *   MSG_HELPER          a string: a directory to make; the frame is then sent back
  *   MSG_KEEPER_SWEPT    no more such files will come: remove them all, and exit
  *   MSG_BEAT            u64: when it was sent, by boot_clock
  * It reports MSG_STARTED, MSG_EXIT, MSG_ACK and MSG_NOTE, and:

@@ -165,6 +165,20 @@ test_directory_that_hangs_in_mid_job() { # nodes=1 each=scratch,stage,agent
     expect_clean
 }
 
+test_directory_for_pmix_that_hangs() { # nodes=1
+    serve /dev/shm
+    start_job 1 -host n1 sh -c 'echo ready; until [ -e go ]; do sleep 0.02; done; exec "$0" 1' "$STAGE/tools/pmix_events"
+    hang
+    touch go
+    wait_for 20 is_blocked
+    kill -TERM "$PID"
+    finish
+    expect_status 143
+    expect_within 8
+    expect_match "$ERR" 'n1: /dev/shm/mpilite-.*/1 does not answer'
+    end_server /dev/shm
+}
+
 # A rank has announced its shared memory file, on which the server is then mounted.
 test_listed_file_that_hangs_keeps_no_other() { # nodes=1
     local file=/dev/shm/mpich_shar_tmpAbc123

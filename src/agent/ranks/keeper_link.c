@@ -22,7 +22,7 @@ enum { LONGEST_HURRIED_CALL = 1500, LONGEST_CALL = 5000 };
 static struct {
     struct keeper process;
     struct keeper_hooks hooks;
-    void (*ready)(bool terminal);
+    void (*ready)(bool terminal), (*made)(uint32_t proc);
     struct link link;
     bool born_childless, ending, swept, dead, over;
     int signal;         /* that ends the job; 0 for a normal end */
@@ -196,6 +196,9 @@ static void hear(void *context, struct frame *frame)
     case MSG_KEEPER_READY:
         keeper.ready(frame->tag);
         break;
+    case MSG_HELPER:
+        keeper.made(frame->node);
+        break;
     case MSG_KEEPER_FILE:
         scratch_moved(frame->tag, get_string(&frame->body));
         break;
@@ -281,6 +284,14 @@ void keeper_link_choose(const struct app *app, void (*ready)(bool))
     struct buffer body = {0};
     put_app(&body, app);
     link_post(&keeper.link, MSG_KEEPER_PROGRAM, 0, 0, &body);
+}
+
+void keeper_link_make_directory(const char *path, uint32_t proc, void (*made)(uint32_t))
+{
+    keeper.made = made;
+    struct buffer body = {0};
+    put_string(&body, path);
+    link_post(&keeper.link, MSG_HELPER, proc, 0, &body);
 }
 
 bool keeper_link_launch(uint32_t proc, const struct launch *launch)

@@ -22,6 +22,8 @@ void keeper_link_order(struct frame *frame);
  * their stdout should be a terminal.
  */
 void keeper_link_choose(const struct app *app, void (*ready)(bool terminal));
+/* Has the keeper make a directory for a rank. The calls of `made` come in the same order. */
+void keeper_link_make_directory(const char *path, uint32_t proc, void (*made)(uint32_t proc));
 /* The path on which the keeper has been waiting for a while, or NULL. Borrowed until the next call. */
 const char *keeper_link_stuck_on(void);
 /* False with errno if the descriptors cannot be passed. The caller still closes its own. */

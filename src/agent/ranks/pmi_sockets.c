@@ -5,10 +5,10 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "agent/core/self.h"
+#include "agent/ranks/keeper_link.h"
 #include "agent/ranks/output.h"
 #include "agent/tree/children.h"
 #include "base/acceptor.h"
@@ -29,6 +29,8 @@ struct connection {
     enum client_kind kind;
     struct rank *rank; /* NULL before a PMIx handshake */
     struct timer deadline;
+    uint32_t needs; /* its replies are held until the keeper has made so many directories */
+    struct buffer held;
 };
 
 static struct {
@@ -37,6 +39,8 @@ static struct {
     bool (*left_barrier)(uint32_t);
     struct acceptor acceptor;
     size_t unidentified;
+    struct connection *serving;
+    uint32_t directories_asked, directories_made;
     bool stall_told;
     struct timer tick;
 } sockets;
@@ -74,6 +78,7 @@ static void disconnect(void *context)
     timer_stop(&connection->deadline);
     stream_flush(&connection->stream);
     stream_close(&connection->stream);
+    buffer_free(&connection->held);
     loop_free(connection);
 }
 
@@ -83,12 +88,18 @@ static void hear_end(void *context, int error)
     disconnect(context);
 }
 
+static size_t unread(const struct connection *connection)
+{
+    return connection->stream.out.size + connection->held.size;
+}
+
 static void hear(void *context)
 {
     struct connection *connection = context;
     struct stream *stream = &connection->stream;
     /* One read may hold thousands of requests, each with a large reply. */
-    while (stream->out.size <= MOST_UNREAD && client_serve(connection->client, &stream->in))
+    sockets.serving = connection;
+    while (unread(connection) <= MOST_UNREAD && client_serve(connection->client, &stream->in))
         continue;
     const char *why = client_error(connection->client);
     uint32_t proc;
@@ -106,7 +117,7 @@ static void hear(void *context)
         agent_note(NOTE_VERBOSE, "refused a PMIx connection: %s", why);
     if (why)
         disconnect(connection);
-    else if (stream->out.size > MOST_UNREAD || client_must_wait(connection->client))
+    else if (unread(connection) > MOST_UNREAD || client_must_wait(connection->client))
         stream_pause(stream, true);
     keep_time();
 }
@@ -183,7 +194,11 @@ bool pmi_sockets_drain(struct rank *rank)
 
 static void reply(void *handle, struct reader bytes)
 {
-    stream_write(&((struct connection *)handle)->stream, bytes, reader_of(NULL, 0));
+    struct connection *connection = handle;
+    if (connection->needs > sockets.directories_made)
+        put_raw(&connection->held, bytes.data, bytes.size);
+    else
+        stream_write(&connection->stream, bytes, reader_of(NULL, 0));
 }
 
 static void send_up(struct reader message)
@@ -219,9 +234,23 @@ static void request_spawn(uint32_t ticket, const struct spawn_request *request)
     agent_report(MSG_SPAWN, ticket, &body);
 }
 
+static void directory_made(uint32_t proc)
+{
+    const struct rank *rank = ranks_find(proc);
+    struct connection *connection = rank ? rank->connections[CLIENT_PMIX] : NULL;
+    sockets.directories_made++;
+    if (!connection || connection->needs != sockets.directories_made)
+        return;
+    reply(connection, reader_of(connection->held.data, connection->held.size));
+    buffer_free(&connection->held);
+}
+
 static void make_directory(const char *path)
 {
-    mkdir(path, 0700);
+    uint32_t proc = NO_PROC;
+    client_proc(sockets.serving->client, &proc);
+    sockets.serving->needs = ++sockets.directories_asked;
+    keeper_link_make_directory(path, proc, directory_made);
 }
 
 static void log_line(uint32_t proc, const char *text)
@@ -255,14 +284,11 @@ void pmi_sockets_start(void)
         .job = name,
         .secret = job->secret,
         .fabric_key = job->fabric_key,
-        .scratch = scratch_create(job, self->node, SCRATCH_LIBRARY),
+        .scratch = scratch_path(job, self->node),
         .universe = job->settings.universe,
         .cpus = sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? (uint32_t)CPU_COUNT(&cpus) : UINT32_MAX,
         .tolerant = job->settings.on_failure == FAILURE_CONTINUE,
     };
-    if (!*config.scratch)
-        agent_note(NOTE_VERBOSE,
-                   "no directory for temporary files is writable; MPI's own may be left behind");
     int listener = net_listen(true, &config.pmix_port);
     if (listener < 0)
         agent_note(NOTE_VERBOSE, "cannot listen on loopback (%s), so Open MPI programs will not join",

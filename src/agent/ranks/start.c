@@ -138,7 +138,7 @@ static void start(struct rank *rank)
 
 static const char *scratch_directory(void)
 {
-    return scratch_create(agent_self()->job, agent_self()->node, SCRATCH_LIBRARY);
+    return scratch_path(agent_self()->job, agent_self()->node);
 }
 
 static void keeper_is_ready(bool terminal)
