@@ -9,12 +9,12 @@
 #include "agent/core/lease.h"
 #include "agent/queries/check.h"
 #include "agent/queries/clean.h"
+#include "agent/queries/file_query.h"
 #include "agent/queries/ps.h"
 #include "agent/queries/stacks.h"
 #include "agent/ranks/keeper_link.h"
 #include "agent/ranks/output.h"
 #include "agent/ranks/pmi_sockets.h"
-#include "agent/ranks/stage_receive.h"
 #include "agent/ranks/start.h"
 #include "agent/ranks/stdin.h"
 #include "agent/tree/children.h"
@@ -47,6 +47,7 @@ static void end(struct frame *frame)
     tree_end(get_u32(&body));
     ranks_cancel_all();
     stacks_cancel();
+    file_query_cancel();
     keeper_link_order(frame);
     agent_review();
 }
@@ -55,6 +56,15 @@ static void cancel(struct frame *frame)
 {
     ranks_cancel(frame->body);
     keeper_link_order(frame);
+}
+
+/* The keeper acknowledges each piece once it is written, which paces the sender. */
+static void stage(struct frame *frame)
+{
+    if (agent_self()->idle)
+        ack_done(frame->tag);
+    else
+        keeper_link_order(frame);
 }
 
 /* How each order is obeyed. `later` is set if the handler calls ack_done itself. */
@@ -69,7 +79,7 @@ static const struct {
     [MSG_END] = {end, true},
     [MSG_STDIN] = {rank_stdin_write, true},
     [MSG_WINDOW] = {rank_stdin_resize, false},
-    [MSG_STAGE] = {stage_receive, false},
+    [MSG_STAGE] = {stage, true},
     [MSG_DEAD] = {pmi_sockets_dead, false},
     [MSG_SPAWNED] = {pmi_sockets_spawned, false},
     [MSG_PS] = {ps_processes, false},

@@ -7,7 +7,6 @@
 
 #include "agent/core/acks.h"
 #include "agent/core/self.h"
-#include "agent/queries/file_query.h"
 #include "agent/queries/ps.h"
 #include "base/file.h"
 #include "base/helper.h"
@@ -189,7 +188,6 @@ bool stacks_reaped(pid_t pid)
 void stacks_cancel(void)
 {
     stacks.cancelled = true;
-    file_query_cancel();
     for (size_t i = 0; i < MOST_AT_ONCE; i++)
         kill_gdb(&stacks.probes[i]);
 }

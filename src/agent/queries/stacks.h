@@ -9,7 +9,6 @@
 /* A row for each rank: pid, program, state, wait channel, and its frames, one to a line. */
 void stacks_take(struct frame *frame);
 bool stacks_reaped(pid_t pid);
-/* The job is ending: kills gdb, and the helper of any other query. */
 void stacks_cancel(void);
 bool stacks_over(void);
 
