@@ -372,6 +372,7 @@ static void obey(void *context, struct frame *frame)
         link_post(&keeper.link, MSG_ACK, 0, frame->tag, NULL);
     switch (frame->type) {
     case MSG_BEAT:
+        link_beat(&keeper.link);
         keeper.silence = 0;
         keeper.last_beat = get_u64(body);
         timer_start(&keeper.watchdog, 2 * (uint64_t)job_beat(keeper.job), miss_beat, context);

@@ -207,3 +207,12 @@ test_stopped_front_does_not_take_its_agent_for_silent() { # kills alone
     finish
     expect_status 143
 }
+
+test_frozen_keeper_is_given_up() { # kills each=head,n1
+    start_job 2 --node-timeout 1 -host localhost,n1 unruly plain
+    kill -STOP "$(roles "$1" keeper)"
+    finish
+    expect_status 125
+    expect_message 'its keeper \(pid [0-9]+\) was silent for --node-timeout'
+    expect_clean
+}

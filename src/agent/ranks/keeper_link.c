@@ -27,7 +27,8 @@ static struct {
     bool born_childless, ending, swept, dead, over;
     int signal;         /* that ends the job; 0 for a normal end */
     bool signal_passed; /* the agent has sent it to the ranks, in place of the keeper */
-    uint32_t stuck_for;
+    bool heard;         /* since the last step of watch_keeper */
+    uint32_t stuck_for, silent_for;
     struct pending_acks pending_acks;
     struct removal removal;
     uint64_t signalled_at, died_at;
@@ -133,7 +134,8 @@ static void overdue(void *context)
     if (!keeper.swept && path)
         report_stuck(path);
     else if (!keeper.swept)
-        agent_fault(PHASE_RUNNING, "its keeper (pid %d) did not finish in time", keeper.process.helper.pid);
+        agent_fault(PHASE_RUNNING, "its keeper (pid %d) %s", keeper.process.helper.pid,
+                    keeper.ending ? "did not finish in time" : "was silent for --node-timeout");
     mark_dead();
     timer_start(&keeper.timer, SWEEP_STEP, sweep, context);
 }
@@ -160,23 +162,30 @@ static bool ranks_need_time(void)
     return alive && loop_now() - keeper.signalled_at < agent_self()->job->settings.grace;
 }
 
-/* Time is counted in steps, so that a thaw of the whole node does not make one call look long. */
-static void watch_calls(void *context)
+/*
+ * Watches for a call that hangs, and for a keeper that no longer answers heartbeats. Time is counted in
+ * steps, so that a thaw of the whole node does not make either look long.
+ */
+static void watch_keeper(void *context)
 {
     uint32_t step = keeper.ending ? ENDING_WATCH_STEP : WATCH_STEP, before = keeper.stuck_for;
     uint32_t start_timeout = agent_self()->job->settings.start_timeout;
     const char *path = helper_stuck_on(&keeper.process.helper, step);
     keeper.stuck_for = path ? keeper.stuck_for + step : 0;
-    timer_start(&keeper.watch, step, watch_calls, context);
+    keeper.silent_for = keeper.heard || keeper_link_stuck_on() ? 0 : keeper.silent_for + step;
+    keeper.heard = false;
+    timer_start(&keeper.watch, step, watch_keeper, context);
     if (!keeper.ending && keeper.stuck_for > start_timeout && before <= start_timeout)
         report_stuck(path);
-    if (keeper.ending && keeper.stuck_for >= (keeper.signal ? LONGEST_HURRIED_CALL : LONGEST_CALL) &&
-        !ranks_need_time())
+    if (keeper.ending
+            ? keeper.stuck_for >= (keeper.signal ? LONGEST_HURRIED_CALL : LONGEST_CALL) && !ranks_need_time()
+            : keeper.silent_for > agent_self()->job->settings.node_timeout)
         overdue(context);
 }
 
 static void hear(void *context, struct frame *frame)
 {
+    keeper.heard = true;
     switch (frame->type) {
     case MSG_STARTED:
         keeper.hooks.rank_started(frame->tag, (pid_t)get_u32(&frame->body));
@@ -237,7 +246,7 @@ void keeper_link_start(const struct keeper_hooks *hooks)
     scratch_leave_to_keeper(send_leftover);
     if (started) {
         link_open(&keeper.link, keeper.process.helper.fd, keeper.process.helper.fd, hear, hear_end, NULL);
-        timer_start(&keeper.watch, WATCH_STEP, watch_calls, NULL);
+        timer_start(&keeper.watch, WATCH_STEP, watch_keeper, NULL);
         return;
     }
     agent_fault(PHASE_AGENT, "cannot start a process: %s", strerror(errno));
@@ -261,7 +270,7 @@ static void note_end(struct reader body)
         return;
     /* `pkill -STOP mpilite` stops the keeper too. */
     kill(keeper.process.helper.pid, SIGCONT);
-    timer_start(&keeper.watch, ENDING_WATCH_STEP, watch_calls, NULL);
+    timer_start(&keeper.watch, ENDING_WATCH_STEP, watch_keeper, NULL);
     timer_start(&keeper.timer, (uint64_t)agent_self()->job->settings.grace + KILL_TIMEOUT + MARGIN, overdue,
                 NULL);
 }

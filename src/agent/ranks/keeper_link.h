@@ -28,7 +28,7 @@ void keeper_link_make_directory(const char *path, uint32_t proc, void (*made)(ui
 const char *keeper_link_stuck_on(void);
 /* False with errno if the descriptors cannot be passed. The caller still closes its own. */
 bool keeper_link_launch(uint32_t proc, const struct launch *launch);
-/* Sends the keeper a heartbeat. After the first, it ends the ranks if they stop coming. */
+/* Sends the keeper a heartbeat, which it answers. After the first, it ends the ranks if they stop coming. */
 void keeper_link_beat(void);
 /* Takes a child's wait status, and returns whether that child was the keeper. */
 bool keeper_link_reaped(pid_t pid, int status);
