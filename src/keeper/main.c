@@ -127,6 +127,9 @@ static void leave(void)
     scratch_remove(keeper.job, keeper.node);
     if (keeper.silence >= keeper.job->settings.node_timeout && getppid() == keeper.agent)
         kill(keeper.agent, SIGKILL);
+    /* The head's agent has the user's stderr, and no parent that would read this. */
+    if (keeper.node != HEAD)
+        file_write(STDERR_FILENO, KEEPER_LAST_WORD, strlen(KEEPER_LAST_WORD));
     _exit(0);
 }
 

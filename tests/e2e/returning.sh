@@ -65,6 +65,16 @@ test_a_report_on_tcp_spares_the_wait() { # kills
     expect_within 10
 }
 
+test_the_keeper_of_a_killed_agent_spares_the_wait() { # kills each=tcp,ssh
+    start_waiters 2 --grace 30 --link "$1" -host n1,n2
+    kill -KILL "$(role_on n2 agent)"
+    finish
+    expect_clean
+    expect_status 125
+    expect_no_match "$ERR" 'mpilite:clean'
+    expect_within 10
+}
+
 test_a_login_that_is_about_to_succeed_is_waited_for() { # kills
     on_login n1 "touch '$PWD/entered'; sleep 0.9"
     start mpilite -host n1 sleep 600
