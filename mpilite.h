@@ -177,6 +177,10 @@ struct settings {
 
     enum pty_mode pty; /* --pty and --no-pty: whether a rank's stdout is a terminal */
 
+    bool ship, fetch;    /* --ship and --fetch were given */
+    uint64_t cache_size; /* bytes; 0 for no cache */
+    bool no_fast_start;
+
     struct range *readers; /* the ranks that get stdin */
     uint32_t reader_count;
     uint32_t universe;                                  /* MPI_UNIVERSE_SIZE */

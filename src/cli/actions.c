@@ -72,6 +72,21 @@ char *take_time(const struct use *use)
     return store(use, (uint32_t)time);
 }
 
+/* Bytes, perhaps with a unit. Each unit is 1,024 times the last, however it is spelt. */
+char *take_size(const struct use *use)
+{
+    size_t digits = strspn(use->value, "0123456789");
+    char *number = mem_copy(use->value, digits);
+    int unit = use->value[digits] ? use_choice("k|kb|kib|m|mb|mib|g|gb|gib", use->value + digits) : 0;
+    uint32_t count;
+    bool good = unit >= 0 && text_number(number, 0, UINT32_MAX, &count);
+    free(number);
+    if (!good)
+        return use_needs(use, "a size such as 500M or 2G");
+    *(uint64_t *)use_field(use) = (uint64_t)count << (use->value[digits] ? 10 * (unit / 3 + 1) : 0);
+    return NULL;
+}
+
 char *take_keep_warm(const struct use *use)
 {
     char *error = take_time(use);
@@ -101,6 +116,12 @@ char *take_text(const struct use *use)
     if (!use->value[strspn(use->value, " \t\n")])
         return text_format("%s needs a value, and was given an empty one", use->name);
     *(const char **)use_field(use) = use->value;
+    return NULL;
+}
+
+char *take_path(const struct use *use)
+{
+    strings_add(use_field(use), use->value);
     return NULL;
 }
 
@@ -188,12 +209,6 @@ char *take_config_file(const struct use *use)
         return text_format("%s cannot stand in a file of programs", use->name);
     use->request->config_file_has_colons = use->option->least;
     return take_text(use);
-}
-
-char *take_stage(const struct use *use)
-{
-    strings_add(&use->request->plan.stage, use->value);
-    return NULL;
 }
 
 /* Reads 2-4,6. Sorts the ranges and joins those that touch, so that no rank is fed twice. */

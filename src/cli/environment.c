@@ -33,6 +33,12 @@ static const struct {
 
 void environment_take_defaults(struct request *request)
 {
+    const char *fast_start = text_variable("MPILITE_FAST_START");
+    if (fast_start && use_choice("0|no|off|false", fast_start) >= 0)
+        request->plan.settings.no_fast_start = true;
+    else if (fast_start && use_choice("1|yes|on|true", fast_start) < 0)
+        strings_add_format(&request->warnings,
+                           "skipping a variable: MPILITE_FAST_START needs 0 or 1, not '%s'", fast_start);
     for (size_t i = 0; i < COUNT(defaults); i++) {
         const char *name = defaults[i].variable, *option = defaults[i].option;
         const char *value = request->chosen & defaults[i].yields_to ? NULL : text_variable(name);

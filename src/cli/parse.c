@@ -14,6 +14,7 @@
 #include "plan/allocation.h"
 
 enum { GRACE = 3000, NODE_TIMEOUT = 15000, START_TIMEOUT = 30000, RESTARTS = 3, FANOUT = 32 };
+#define CACHE_SIZE ((uint64_t)2 << 30)
 /* The programs travel in one frame, with a number for each rank. */
 enum { MAX_APP_BYTES = MAX_FRAME - (2 << 20), APP_OVERHEAD = 32, STRING_OVERHEAD = 5 };
 
@@ -214,6 +215,7 @@ static char *settle(struct request *request)
     show_options(request);
     settle_shell(request);
     settle_output(request);
+    settings->fetch = plan->fetch;
     settings->name_hosts = !request->hide_host_names && !*settings->interface;
     /* Losing an inner node loses its subtree, which is what these modes are meant to survive. */
     if (!settings->fanout)
@@ -249,6 +251,7 @@ bool parse_command_line(struct plan *plan, int argc, char **argv, void (*options
                                        .settings = {.grace = GRACE,
                                                     .node_timeout = NODE_TIMEOUT,
                                                     .start_timeout = START_TIMEOUT,
+                                                    .cache_size = CACHE_SIZE,
                                                     .interface = none,
                                                     .bind_width = 1}}};
     request.options_known = options_known;

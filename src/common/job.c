@@ -71,6 +71,10 @@ static void put_settings(struct buffer *buffer, const struct settings *settings)
     put_u8(buffer, settings->tty);
     put_u8(buffer, settings->name_hosts);
     put_u8(buffer, settings->pty);
+    put_u8(buffer, settings->ship);
+    put_u8(buffer, settings->fetch);
+    put_u64(buffer, settings->cache_size);
+    put_u8(buffer, settings->no_fast_start);
 }
 
 static void get_settings(struct reader *reader, struct settings *settings)
@@ -99,6 +103,10 @@ static void get_settings(struct reader *reader, struct settings *settings)
     settings->tty = get_u8(reader);
     settings->name_hosts = get_u8(reader);
     settings->pty = get_choice(reader, PTY_NEVER);
+    settings->ship = get_u8(reader);
+    settings->fetch = get_u8(reader);
+    settings->cache_size = get_u64(reader);
+    settings->no_fast_start = get_u8(reader);
     reader->bad |= !settings->fanout || !settings->bind_width;
 }
 

@@ -7,6 +7,8 @@
 
 /* How the path of every staged directory ends. */
 #define STAGED_PATH_END "-stage/work"
+/* The files of --ship lie at their own paths under this directory, which is named from the staged one. */
+#define SHIPPED_ROOT "../root"
 
 enum stage_record {
     STAGE_DIRECTORY,

@@ -22,6 +22,7 @@ void plan_free(struct plan *plan)
     layout_free(plan->layout);
     strings_free(&plan->settings.shell);
     strings_free(&plan->stage);
+    strings_free(&plan->ship_also);
     strings_free(&plan->kept);
     free(plan->apps);
     free(plan->settings.readers);

@@ -56,7 +56,9 @@ struct plan {
     uint64_t timeout; /* milliseconds; 0 for none */
     uint32_t restarts;
     uint32_t keep_warm; /* seconds; 0 for off */
-    struct strings stage;
+    struct strings stage, ship_also;
+    const char *sysroot, *fetch;                        /* NULL when not given */
+    bool clean_cache;                                   /* --cache */
     const char *name, *events, *report_pid, *head_name; /* NULL when not given; the last is -localhost */
     char *not_found_hint; /* NULL, or advice to append if the program is not found */
     struct strings kept;  /* owns the single strings here and in the request */
