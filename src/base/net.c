@@ -38,29 +38,98 @@ bool net_is_loopback(const char *address)
     return text_starts(address, "127.") || text_equal(address, "::1");
 }
 
-struct strings net_addresses(const char *interface)
+/* The address's own bytes, of which there are 4 or 16. */
+static uint8_t *bytes_of(union address *address, size_t *size)
 {
-    struct strings found[2] = {{0}};
+    bool v6 = address->any.sa_family == AF_INET6;
+    *size = v6 ? sizeof address->v6.sin6_addr : sizeof address->v4.sin_addr;
+    return v6 ? address->v6.sin6_addr.s6_addr : (uint8_t *)&address->v4.sin_addr;
+}
+
+/* Writes ADDRESS/BITS with the host's part cleared, so that one subnet has one spelling. */
+static bool write_subnet(const char *text, uint32_t bits, char subnet[NET_SUBNET_SIZE])
+{
+    union address address;
+    size_t size;
+    bool good = parse(text, 0, &address);
+    uint8_t *bytes = bytes_of(&address, &size);
+    if (!good || bits > 8 * size)
+        return false;
+    for (size_t bit = bits; bit < 8 * size; bit++)
+        bytes[bit / 8] &= (uint8_t) ~(0x80 >> bit % 8);
+    char network[INET6_ADDRSTRLEN];
+    inet_ntop(address.any.sa_family, bytes, network, sizeof network);
+    snprintf(subnet, NET_SUBNET_SIZE, "%s/%u", network, (uint8_t)bits);
+    return true;
+}
+
+bool net_in_subnet(const char *address, const char *subnet)
+{
+    const char *slash = strchr(subnet, '/');
+    uint32_t bits;
+    if (!slash || !text_number(slash + 1, 0, 128, &bits))
+        return false;
+    char *network = mem_copy(subnet, (size_t)(slash - subnet)), ours[NET_SUBNET_SIZE],
+         theirs[NET_SUBNET_SIZE];
+    bool inside = write_subnet(network, bits, theirs) &&
+                  write_subnet(address ? address : network, bits, ours) && text_equal(ours, theirs);
+    free(network);
+    return inside;
+}
+
+bool net_is_subnet(const char *text)
+{
+    return net_in_subnet(NULL, text);
+}
+
+static struct net_interface describe(const struct ifaddrs *one)
+{
+    struct net_interface found = {0};
+    union address address, mask = {0};
+    size_t size, whole = one->ifa_addr->sa_family == AF_INET6 ? sizeof address.v6 : sizeof address.v4;
+    memcpy(&address, one->ifa_addr, whole);
+    if (one->ifa_netmask)
+        memcpy(&mask, one->ifa_netmask, whole);
+    mask.any.sa_family = address.any.sa_family;
+    uint32_t bits = 0;
+    for (const uint8_t *bytes = bytes_of(&mask, &size);
+         bits < 8 * size && bytes[bits / 8] & 0x80 >> bits % 8;)
+        bits++;
+    snprintf(found.name, sizeof found.name, "%s", one->ifa_name);
+    inet_ntop(address.any.sa_family, bytes_of(&address, &size), found.address, sizeof found.address);
+    write_subnet(found.address, bits, found.subnet);
+    return found;
+}
+
+struct net_interfaces net_interfaces(const char *wanted)
+{
+    static const int families[] = {AF_INET, AF_INET6};
+    struct net_interfaces found = {0};
     struct ifaddrs *all = NULL;
     if (getifaddrs(&all) < 0)
-        return found[0];
-    for (const struct ifaddrs *one = all; one; one = one->ifa_next) {
-        int family = one->ifa_addr ? one->ifa_addr->sa_family : AF_UNSPEC;
-        bool wanted = *interface ? text_equal(one->ifa_name, interface) : !(one->ifa_flags & IFF_LOOPBACK);
-        if (!wanted || !(one->ifa_flags & IFF_UP) || (family != AF_INET && family != AF_INET6))
-            continue;
-        union address address;
-        char text[INET6_ADDRSTRLEN];
-        bool v6 = family == AF_INET6;
-        memcpy(&address, one->ifa_addr, v6 ? sizeof address.v6 : sizeof address.v4);
-        inet_ntop(family, v6 ? (void *)&address.v6.sin6_addr : &address.v4.sin_addr, text, sizeof text);
-        if (!text_starts(text, "fe80:"))
-            strings_add(&found[v6], text);
-    }
+        return found;
+    for (size_t i = 0; i < COUNT(families); i++)
+        for (const struct ifaddrs *one = all; one; one = one->ifa_next) {
+            if (!one->ifa_addr || one->ifa_addr->sa_family != families[i] || !(one->ifa_flags & IFF_UP))
+                continue;
+            struct net_interface own = describe(one);
+            bool fits = *wanted ? text_equal(own.name, wanted) || net_in_subnet(own.address, wanted)
+                                : !(one->ifa_flags & IFF_LOOPBACK);
+            if (fits && !text_starts(own.address, "fe80:"))
+                *APPEND(found.items, found.count) = own;
+        }
     freeifaddrs(all);
-    strings_add_all(&found[0], &found[1]);
-    strings_free(&found[1]);
-    return found[0];
+    return found;
+}
+
+struct strings net_addresses(const char *wanted)
+{
+    struct strings addresses = {0};
+    struct net_interfaces found = net_interfaces(wanted);
+    for (size_t i = 0; i < found.count; i++)
+        strings_add(&addresses, found.items[i].address);
+    free(found.items);
+    return addresses;
 }
 
 void net_look_up(const char *name, struct strings *addresses)

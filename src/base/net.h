@@ -6,8 +6,26 @@
 
 #include "base/text.h"
 
-/* This host's addresses that others may reach, on one interface or with "" on all. IPv4 comes first. */
-struct strings net_addresses(const char *interface);
+enum { NET_NAME_SIZE = 16, NET_ADDRESS_SIZE = 46, NET_SUBNET_SIZE = NET_ADDRESS_SIZE + 4 };
+
+/* One address of an interface that is up. A subnet is written as 10.1.0.0/16. */
+struct net_interface {
+    char name[NET_NAME_SIZE], address[NET_ADDRESS_SIZE], subnet[NET_SUBNET_SIZE];
+};
+
+struct net_interfaces {
+    struct net_interface *items; /* for the caller to free */
+    size_t count;
+};
+
+/*
+ * This host's addresses that others may reach, IPv4 first. `wanted` is an interface's name, a subnet, or ""
+ * for all but loopback.
+ */
+struct net_interfaces net_interfaces(const char *wanted);
+struct strings net_addresses(const char *wanted);
+bool net_is_subnet(const char *text);
+bool net_in_subnet(const char *address, const char *subnet);
 /* Adds the name if it is an address, or else what /etc/hosts gives for it. */
 void net_look_up(const char *name, struct strings *addresses);
 bool net_is_loopback(const char *address);
