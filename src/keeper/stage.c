@@ -13,6 +13,7 @@
 
 static struct {
     char *root, *path;
+    struct link *link;
     int file;
     bool failed;
 } stage = {.file = -1};
@@ -69,6 +70,30 @@ char *stage_write(struct reader *records)
         }
     helper_waits_for(NULL);
     return problem;
+}
+
+static void report(char *problem)
+{
+    struct buffer body = {0};
+    if (!problem)
+        return;
+    put_string(&body, problem);
+    link_post(stage.link, MSG_LOST, 0, 0, &body);
+    free(problem);
+}
+
+void stage_open(const struct job *job, uint32_t node, struct link *link, const char *scratch)
+{
+    (void)job, (void)node;
+    stage.link = link;
+    report(stage_begin(scratch));
+}
+
+void stage_receive(const struct frame *frame)
+{
+    struct reader records = frame->body;
+    report(stage_write(&records));
+    link_post(stage.link, MSG_ACK, 0, frame->tag, NULL);
 }
 
 void stage_resolve(char **directory)
