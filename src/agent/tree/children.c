@@ -406,6 +406,9 @@ void tree_add(uint32_t first, const struct host *hosts, uint32_t count, uint32_t
         tree.listener = tcp_listener_open(find_token, admit);
         strings_free(&tree.addresses);
         tree.addresses = net_addresses(job->settings.interface);
+        /* The head need not have the network of -iface. */
+        if (!tree.addresses.count && *job->settings.interface)
+            tree.addresses = net_addresses("");
     }
     uint32_t parts = LESSER(count, fanout);
     for (uint32_t i = 0, at = 0; i < parts; i++) {
