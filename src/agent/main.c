@@ -33,7 +33,7 @@ static struct {
     uint64_t ask_at;      /* no MSG_LEASE is sent before this */
     int status;
     uint64_t leave_by;
-    struct timer tick, hurry;
+    struct timer tick, hurry, giving_up;
 } remote = {.knock = -1};
 
 static void exit_once_written(void *context)
@@ -63,6 +63,17 @@ static void stop_dialling(void)
 }
 
 /*
+ * The parent may not hear us, and then waits only as long as one node can need. So we do not wait out a
+ * child as well. Without MSG_DONE, and with this status, nobody takes the subtree for clean.
+ */
+static void give_up_children(void *context)
+{
+    if (keeper_link_over())
+        _exit(EXIT_FAILURE);
+    timer_start(&remote.giving_up, FLUSH_STEP, give_up_children, context);
+}
+
+/*
  * Ends the subtree without the parent. The reason goes up in MSG_LEAVING, then heartbeats, and at last
  * MSG_DONE, in case the parent can still hear us on some lane, or will when it thaws.
  */
@@ -82,6 +93,9 @@ static void abandon_parent(const char *why)
                      &(struct frame){MSG_LEAVING, agent_self()->node, 0, reader_of(body.data, body.size)});
     buffer_free(&body);
     agent_abandon();
+    if (tree_children())
+        timer_start(&remote.giving_up, job_time_to_end(&remote.setup.job, remote.setup.count),
+                    give_up_children, NULL);
 }
 
 static void lose_parent(void *context, enum lane lane, const char *why)
@@ -98,6 +112,7 @@ static void send_up(const struct frame *frame)
         return;
     /* We wait for the parent to hang up: closing a socket with unread input throws its output away. */
     remote.done = true;
+    timer_stop(&remote.giving_up);
     stop_dialling();
     if (remote.alone) {
         link_send_on_all(&remote.link, frame);
@@ -147,7 +162,6 @@ static void tick(void *context)
     if (!remote.alone)
         watch_parent(job);
     keeper_link_beat();
-    remote.link.beat_tag = tree_time_needed();
     link_beat(&remote.link);
 }
 

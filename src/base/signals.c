@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <stdio.h>
 #include <strings.h>
+#include <time.h>
 
 #include "base/text.h"
 
@@ -53,4 +54,14 @@ void signal_add_unless_ignored(sigset_t *set, int number)
 bool signal_asks_to_end(int number)
 {
     return number == SIGHUP || number == SIGINT || number == SIGQUIT || number == SIGTERM;
+}
+
+bool signal_every(int number, uint32_t milliseconds)
+{
+    timer_t timer;
+    struct timespec interval = {milliseconds / 1000, milliseconds % 1000 * 1000000L};
+    return timer_create(CLOCK_MONOTONIC,
+                        &(struct sigevent){.sigev_notify = SIGEV_SIGNAL, .sigev_signo = number},
+                        &timer) == 0 &&
+           timer_settime(timer, 0, &(struct itimerspec){interval, interval}, NULL) == 0;
 }

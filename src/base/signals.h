@@ -4,6 +4,7 @@
 
 #include <signal.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 /* glibc's SIGRTMIN. musl's is one higher, but the ranks and the user's shell count from here. */
 enum { FIRST_REALTIME = 34 };
@@ -15,5 +16,7 @@ int signal_number(const char *name);
 void signal_add_unless_ignored(sigset_t *set, int number);
 /* HUP, INT, QUIT and TERM. */
 bool signal_asks_to_end(int number);
+/* Has the kernel send this process the signal at that interval, for good. Returns false if it cannot. */
+bool signal_every(int number, uint32_t milliseconds);
 
 #endif

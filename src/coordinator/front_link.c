@@ -111,7 +111,7 @@ static void poll_front(void *context)
 /* The front and the keeper both end the job if this process falls silent. */
 static void beat(void *context)
 {
-    front.link.beat_tag = tree_time_needed();
+    front.link.beat_tag = tree_children_left();
     link_beat(&front.link);
     keeper_link_beat();
     timer_start(&front.beat, job_beat(&front.attempt->job), beat, context);

@@ -12,8 +12,7 @@
 void front_link_open(int fd, const struct attempt *attempt);
 /* Once the keeper has started: sends it and the front heartbeats. */
 void front_link_start_beats(void);
-/* After a loss: the next heartbeat tells the front how long to wait for that node, should this process die.
- */
+/* Once there are new children: a heartbeat tells the front how many to wait for, should this process die. */
 void front_link_beat_soon(void);
 void front_link_send(const struct frame *frame);
 /* Sends one of the messages whose body is a string. */

@@ -15,7 +15,8 @@ static struct {
     const struct stream *link;
     void (*done)(void);
     uint64_t keeper_deadline, shell_deadline;
-    uint64_t reported_wait, shell_wait; /* until when nodes may still be ending, out of our sight */
+    uint32_t subtrees, clean_subtrees;
+    uint64_t longest_wait; /* by then every subtree has ended, even if an agent in it is frozen */
     struct timer timer;
 } lost;
 
@@ -45,7 +46,7 @@ static void step(void *context)
     bool shells = shells_remain(now > lost.shell_deadline),
          keeper = !lost.link->ended && now <= lost.keeper_deadline;
     bool orphans = !keeper && !shells && orphans_kill(lost.job->id, -1);
-    if (now < GREATER(lost.reported_wait, lost.shell_wait) ||
+    if ((lost.clean_subtrees < lost.subtrees && now < lost.longest_wait) ||
         ((shells || keeper || orphans) && now < lost.shell_deadline + LAST_TRY)) {
         timer_start(&lost.timer, STEP, step, context);
         return;
@@ -58,12 +59,12 @@ void agent_lost_prepare(const struct job *job, pid_t agent)
 {
     lost.job = job;
     lost.session = agent;
-    lost.reported_wait = lost.shell_wait = 0;
+    lost.subtrees = lost.clean_subtrees = 0;
 }
 
-void agent_lost_allow(uint64_t milliseconds)
+void agent_lost_expect(uint32_t subtrees)
 {
-    lost.reported_wait = milliseconds ? loop_now() + milliseconds : 0;
+    lost.subtrees = subtrees;
 }
 
 pid_t agent_lost_reap(int *status)
@@ -75,8 +76,7 @@ pid_t agent_lost_reap(int *status)
     bool shell = pid != lost.session && getsid(pid) == lost.session && getpgid(pid) == pid;
     /* An agent exits with one of these once its subtree is clean, and the remote shell passes that on. */
     bool clean = child.si_code == CLD_EXITED && (child.si_status == 0 || child.si_status == STATUS_LOST);
-    if (shell && !clean && (!lost.shell_deadline || loop_now() <= lost.shell_deadline))
-        lost.shell_wait = loop_now() + job_time_to_end(lost.job, MAX_HOSTS);
+    lost.clean_subtrees += shell && clean;
     return waitpid(pid, status, WNOHANG);
 }
 
@@ -86,8 +86,8 @@ void agent_lost_start(const struct stream *link, void (*done)(void))
     lost.done = done;
     lost.keeper_deadline = loop_now() + lost.job->settings.grace + KILL_TIMEOUT;
     /* A shell that stays may be frozen, so that only silence tells its node to end. */
-    lost.shell_deadline =
-        GREATER(loop_now() + job_time_to_end_in_silence(lost.job, MAX_HOSTS), lost.keeper_deadline);
+    lost.longest_wait = loop_now() + job_time_to_end_in_silence(lost.job, MAX_HOSTS);
+    lost.shell_deadline = GREATER(lost.longest_wait, lost.keeper_deadline);
     /* Not at once: the shells that have died with the agent are yet to be reaped. */
     timer_start(&lost.timer, 0, step, NULL);
 }

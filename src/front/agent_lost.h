@@ -13,10 +13,9 @@
 /* For each attempt. The agent's remote shells are in its session, and become the front's children if it dies.
  */
 void agent_lost_prepare(const struct job *job, pid_t agent);
-/* A lost node may need so many more milliseconds to end by itself, as the agent's last heartbeat says. */
-void agent_lost_allow(uint64_t milliseconds);
-/* Reaps one child as waitpid does, without blocking, and notes a remote shell that ends without its node's
- * word. */
+/* Takes the tag of the agent's heartbeat: so many remote shells must yet say that their subtree is clean. */
+void agent_lost_expect(uint32_t subtrees);
+/* Reaps one child as waitpid does, without blocking, and counts it if it is such a shell. */
 pid_t agent_lost_reap(int *status);
 /* `link` ends when the keeper has finished. */
 void agent_lost_start(const struct stream *link, void (*done)(void));

@@ -114,7 +114,7 @@ static void hear(void *context, struct frame *frame)
     (void)context;
     switch (frame->type) {
     case MSG_BEAT:
-        agent_lost_allow(frame->tag);
+        agent_lost_expect(frame->tag);
         break;
     case MSG_FRONT_WANT_STDIN:
         stdin_credit(frame->tag);

@@ -53,13 +53,8 @@ static void let_signals_in(bool allowed)
 /* Ends the process by the signal, or with 0 as --timeout does. */
 static _Noreturn void give_up(int number)
 {
-    timer_t timer;
     let_signals_in(true);
-    if (timer_create(
-            CLOCK_MONOTONIC,
-            &(struct sigevent){.sigev_notify = SIGEV_SIGNAL, .sigev_signo = number ? number : SIGTERM},
-            &timer) == 0)
-        timer_settime(timer, 0, &(struct itimerspec){.it_value.tv_sec = LAST_WORDS / 1000}, NULL);
+    signal_every(number ? number : SIGTERM, LAST_WORDS);
     const char *path = helper_stuck_on(&startup.self, STUCK);
     job_sockets_remove();
     bool writable = poll(&(struct pollfd){2, POLLOUT, 0}, 1, TICK) > 0;

@@ -95,3 +95,37 @@ test_the_login_of_a_dead_agent_ends_with_it() { # kills
     expect_clean
     expect_status 125
 }
+
+# Nothing that n1's parent can see tells it that n2 is frozen.
+test_an_agent_that_freezes_as_its_link_closes_is_waited_for() { # kills each=agent-tcp,agent-ssh,shell-ssh
+    start_stubborn n3 --node-timeout 2 --link "${1#*-}" --fanout 1
+    local victim
+    if [[ $1 == agent-* ]]; then victim=$(role_on n1 agent); else victim=$(shell_to n1); fi
+    kill -STOP "$(role_on n2 agent)"
+    kill -KILL "$victim"
+    finish
+    expect_clean
+    expect_status 125
+}
+
+test_a_frozen_agent_is_waited_for_when_the_head_loses_its_agent_and_its_shell() { # kills
+    start_stubborn n2 --node-timeout 3 --fanout 1
+    kill -STOP "$(role_on n2 agent)"
+    kill -KILL "$(shell_to n1)" "$(role_on head agent)"
+    finish
+    expect_clean
+    expect_status 125
+}
+
+# n1's keeper has left, and only n1's agent still waits for the stubborn rank below it.
+test_an_agent_that_is_stopped_after_its_keeper_has_left_ends() { # kills
+    start_stubborn n2 --node-timeout 2 --fanout 1 --grace 3
+    local agent keeper
+    agent=$(role_on n1 agent) keeper=$(role_on n1 keeper)
+    kill -TERM "$PID"
+    wait_for 10 not test -e "/proc/$keeper"
+    kill -STOP "$agent"
+    finish
+    expect_clean
+    expect_status 143
+}

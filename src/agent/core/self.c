@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "base/signals.h"
+
 static struct agent self;
 static void (*review)(void *);
 
@@ -53,6 +55,13 @@ void agent_fault(enum phase phase, const char *format, ...)
     put_loss(&body, &(struct loss){LOSS_FAULT, phase, 1, 0, text, DETAIL_NONE});
     free(text);
     agent_report(MSG_LOST, 0, &body);
+    agent_stay_awake();
+}
+
+void agent_stay_awake(void)
+{
+    static bool armed;
+    armed = armed || signal_every(SIGCONT, job_beat(self.job));
 }
 
 void agent_review(void)

@@ -26,6 +26,12 @@ void agent_note(enum note level, const char *format, ...) PRINTF(2, 3);
 /* Reports LOSS_FAULT: this node cannot do its part of the job. */
 void agent_fault(enum phase phase, const char *format, ...) PRINTF(2, 3);
 
+/*
+ * From now on SIGSTOP holds this process for a heartbeat at most. For when the keeper, which would end a
+ * stopped agent, may be gone.
+ */
+void agent_stay_awake(void);
+
 /* Something has finished that the end of the agent may have waited for. */
 void agent_review(void);
 

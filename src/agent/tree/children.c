@@ -71,6 +71,11 @@ size_t tree_children(void)
     return tree.count;
 }
 
+uint32_t tree_children_left(void)
+{
+    return (uint32_t)tree.present;
+}
+
 bool tree_over(void)
 {
     return !tree.present;
@@ -199,14 +204,6 @@ static void release_child(struct child *child, enum release_reason reason)
     pending_acks_clear(&child->pending_acks);
 }
 
-uint32_t tree_time_needed(void)
-{
-    uint64_t time = 0;
-    for (size_t i = 0; i < tree.count; i++)
-        time = GREATER(time, release_time_needed(&tree.children[i]->release));
-    return (uint32_t)LESSER(time, UINT32_MAX);
-}
-
 static void lose(struct child *child, struct loss loss, enum release_reason reason)
 {
     struct buffer body = {0};
@@ -277,7 +274,6 @@ static void hear(void *context, struct frame *frame)
     struct child *child = context;
     struct reader body = frame->body;
     if (frame->type == MSG_BEAT) {
-        release_hear_beat(&child->release, frame->tag);
         /* An agent that is ending its subtree has deadlines of its own, and will report. */
         if (child->alone)
             release_child(child, RELEASE_CLOSED);
@@ -372,6 +368,7 @@ static void give_up_logins(void *context)
 void tree_end(uint32_t linger)
 {
     tree.ending = true;
+    agent_stay_awake();
     timer_start(&tree.linger, linger, give_up_logins, NULL);
 }
 

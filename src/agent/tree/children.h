@@ -32,11 +32,8 @@ void tree_end(uint32_t linger);
 bool tree_holds(uint32_t node);
 bool tree_is_child(uint32_t node);
 size_t tree_children(void);
-/*
- * For how many more milliseconds a node below, which is lost or has fallen silent, may need to end by itself.
- * Heartbeats carry that up, so that the wait for it survives this agent.
- */
-uint32_t tree_time_needed(void);
+/* How many of them are not yet known to be clean. */
+uint32_t tree_children_left(void);
 /* Whether every child is gone. */
 bool tree_over(void);
 

@@ -13,27 +13,6 @@ static uint64_t time_until(uint64_t time)
     return time - LESSER(time, loop_now());
 }
 
-/* How long the subtree needs if nothing but silence tells it that it is lost. */
-static uint64_t needs_in_silence(const struct release *release)
-{
-    uint64_t time = job_time_to_end_in_silence(agent_self()->job, release->count);
-    return time - LESSER(time, link_silence(release->link));
-}
-
-static uint64_t needs_if_frozen(const struct release *release)
-{
-    bool silent = release->login->phase == PHASE_RUNNING &&
-                  link_silence(release->link) > 2 * (uint64_t)job_beat(agent_self()->job);
-    return silent ? needs_in_silence(release) : 0;
-}
-
-uint64_t release_time_needed(const struct release *release)
-{
-    if (!release->begun)
-        return GREATER(needs_if_frozen(release), time_until(release->needs_until));
-    return timer_running(&release->ending) ? time_until(release->ending.due) : 0;
-}
-
 static void check(void *context)
 {
     release_check(context);
@@ -42,17 +21,15 @@ static void check(void *context)
 /* The subtree may need so long to end. A longer time that was set before stands. */
 static void allow(struct release *release, uint64_t milliseconds)
 {
-    if (milliseconds > release_time_needed(release))
+    if (milliseconds > (timer_running(&release->ending) ? time_until(release->ending.due) : 0))
         timer_start(&release->ending, milliseconds, check, release);
 }
 
 void release_check(struct release *release)
 {
     struct login *login = release->login;
-    /* Without TCP, nothing shows whether a frozen agent is left behind a shell that was killed. */
-    bool may_be_frozen = release->reason == RELEASE_CLOSED && !release->link->on_tcp;
     if (login->killed && release->reason != RELEASE_UNREACHABLE)
-        allow(release, GREATER(MOMENT, may_be_frozen ? needs_if_frozen(release) : 0));
+        allow(release, MOMENT);
     login->killed = false;
     /* A keeper speaks only for its own node. */
     if (login->swept && release->count == 1)
@@ -74,8 +51,10 @@ static void stop_reading(void *context)
 /* Sets how long the subtree is waited for, and returns how long its shell and its link are. */
 static uint64_t plan_wait(struct release *release)
 {
-    uint64_t below = time_until(release->needs_until), in_silence = GREATER(needs_in_silence(release), below),
-             closed = GREATER(job_time_to_end(agent_self()->job, release->count), below);
+    const struct job *job = agent_self()->job;
+    uint64_t closed = job_time_to_end(job, release->count),
+             longest = job_time_to_end_in_silence(job, release->count);
+    uint64_t in_silence = longest - LESSER(longest, link_silence(release->link));
     switch (release->reason) {
     case RELEASE_FAILED:
         break;
@@ -88,9 +67,12 @@ static uint64_t plan_wait(struct release *release)
         timer_stop(&release->ending);
         return EXIT_TIMEOUT;
     case RELEASE_CLOSED:
-        /* While a lane stays open, a frozen agent or a slow keeper is holding it. */
-        allow(release, closed);
-        return GREATER(closed + KILL_TIMEOUT, in_silence);
+        /*
+         * An agent that is frozen now has not noticed. If it is the child's own, it holds the TCP lane open,
+         * and we wait for that. Nothing shows one that has no such lane, or is further down.
+         */
+        allow(release, release->count == 1 && release->link->on_tcp ? closed : longest);
+        return GREATER(closed + KILL_TIMEOUT, longest);
     case RELEASE_SILENT:
         allow(release, in_silence);
         return in_silence + (release->link->on_tcp ? EXIT_TIMEOUT : 0);
@@ -110,9 +92,4 @@ void release_start(struct release *release, enum release_reason reason)
     link_hang_up(release->link);
     login_dismiss(release->login, patience);
     timer_start(&release->deadline, patience, stop_reading, release);
-}
-
-void release_hear_beat(struct release *release, uint32_t needed)
-{
-    release->needs_until = loop_now() + needed;
 }

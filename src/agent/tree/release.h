@@ -28,17 +28,12 @@ struct release {
 
     bool begun;
     enum release_reason reason;
-    uint64_t needs_until; /* what its heartbeats say of tree_time_needed */
     struct timer deadline, ending;
 };
 
 /* A later call sets the deadline anew, at which the remote shell is killed and the link closed. */
 void release_start(struct release *release, enum release_reason reason);
-/* Takes the tag of a heartbeat. */
-void release_hear_beat(struct release *release, uint32_t needed);
 /* For when a lane or the remote shell of a released child has ended. Calls on_gone if that was the last. */
 void release_check(struct release *release);
-/* This child's part of tree_time_needed, also before its release. */
-uint64_t release_time_needed(const struct release *release);
 
 #endif
