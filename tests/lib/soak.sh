@@ -161,7 +161,7 @@ strike() {
 
 run_job() {
     local timeout=15 patience=10 wrapper=() options=() shell=ssh stay=stay output='' command=()
-    local expected='' ended=false failed=false decided=false strikes=0 quiet=true unsure=() late=() holders=() readers=()
+    local expected='' ended=false failed=false decided=false strikes=0 quiet=true unsure=() late=() cut=() holders=() readers=()
     local -A target=()
     rm -f ready/* log events go doomed struck ./*.fifo ./*.read
     install -m 666 /dev/null log

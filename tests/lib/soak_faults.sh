@@ -248,7 +248,7 @@ repair_short_cut() { [[ ! ${target[short_cut]-} ]] || wait "${target[short_cut]}
 
 cut_off() {
     loses "$1"
-    late+=("$1")
+    late+=("$1") cut+=("$1")
 }
 
 prepare_long_cut() { be_impatient; }

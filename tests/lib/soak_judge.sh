@@ -54,16 +54,31 @@ is_clean_on() {
     [[ ! $LEFT ]]
 }
 
+# Whether both the front and the head's agent were struck.
+lost_whole_head() {
+    drawn kill_front && [[ ${target[kill_head_agent]-}${target[freeze_head_agent]-} ]]
+}
+
 # A node that is cut off ends its ranks within a little over --node-timeout for each level, and the grace.
 judge_survivors() {
-    local node reached=() lease=4000
+    local node shell reached=() lease=4000
+    # A node whose reports no longer arrive cannot say that it still waits for its file server.
+    if drawn hung_scratch && is_under "${victim_of[hung_scratch]}" "${unsure[@]}"; then
+        late+=("${victim_of[hung_scratch]}") lease=$((lease + 7000))
+    fi
     for node in "${NODES[@]}"; do is_under "$node" "${late[@]}" || reached+=("$node"); done
     is_clean_on "${reached[@]}" || broken survivors "at the return:$LEFT"
     ((${#late[@]})) && [[ ! $LEFT ]] || return 0
     ((timeout > 2)) || lease=$((lease + 3000 * (fanout == 32 ? 1 : nodes)))
     ! drawn freeze_shell || lease=$((lease + 8000))
-    # Only the next command removes the socket of a job whose front and agent were both killed.
-    ! drawn kill_front || ! drawn kill_head_agent || on head mpilite --jobs >/dev/null || true
+    if lost_whole_head; then
+        # Only the next command removes the job's socket, and only TCP ends the ssh to a node that is cut off.
+        within "$lease" not pgrep --ns "${init[head]}" --nslist pid -x mpilite-agent >/dev/null || true
+        on head mpilite --jobs >/dev/null || true
+        for node in "${cut[@]}"; do
+            for shell in $(pgrep --ns "${init[head]}" --nslist pid -f "^ssh .* $node /bin/sh"); do send KILL "$shell"; done
+        done
+    fi
     within "$lease" is_clean_on "${NODES[@]}" || broken survivors "$((lease / 1000)) s after the return:$LEFT"
 }
 
@@ -135,6 +150,6 @@ judge() {
     judge_copies
     judge_status
     judge_lines
-    # Nobody is left to end the log if both the front and the head's agent are lost.
-    { drawn kill_front && [[ ${target[kill_head_agent]-}${target[freeze_head_agent]-} ]]; } || judge_events
+    # Nobody is left to end the log then.
+    lost_whole_head || judge_events
 }
