@@ -66,6 +66,7 @@ enum message {
     MSG_MISSING_RANKS, /* a barrier, as in MSG_STALLED: answer with the ranks that have not entered it */
     MSG_CHECK,         /* see agent/queries/check.h */
     MSG_CLEAN,         /* u8: --dry-run, so only list what is found */
+    MSG_FETCH_REPLY,   /* see common/fetch_wire.h */
     /* Up. */
     MSG_ACK,     /* the subtree has obeyed the order with this tag */
     MSG_ROW,     /* part of the answer to the order with this tag: a proc or NO_PROC, and strings */
@@ -77,6 +78,7 @@ enum message {
     MSG_OUTPUT,  /* tag: twice a proc, plus 1 for stderr; bytes */
     MSG_EXIT,    /* tag: a proc; struct rank_exit */
     MSG_STALLED, /* a barrier in which ranks have waited long, as service_stalled describes it */
+    MSG_FETCH,   /* see common/fetch_wire.h */
     MSG_LEAVING, /* a string: why the sender gives up on its parent, and ends its subtree */
     /* u64, the sender's clock: asks for its lease anew. A parent that still counts it in sends this back. */
     MSG_LEASE,
@@ -86,6 +88,7 @@ enum message {
     MSG_KEEPER_READY,
     MSG_KEEPER_FILE,
     MSG_KEEPER_SWEPT,
+    MSG_KEEPER_FETCHED,
     /* Between the front and the head's agent; see plan/attempt.h. */
     MSG_FRONT_END,
     MSG_FRONT_STOPPED,

@@ -8,7 +8,7 @@ enum { HEADER_SIZE = 13, UP = 1, TRAFFIC = 2 };
 
 /*
  * The direction and the lane of each message. TCP is not encrypted, so whatever can start or steer a process
- * stays on the remote shell. A message that is not listed goes down, as an order.
+ * stays on the remote shell, and so do files. A message that is not listed goes down, as an order.
  */
 static const uint8_t ways[MSG_COUNT] = {
     [MSG_BEAT] = UP | TRAFFIC,
@@ -26,6 +26,7 @@ static const uint8_t ways[MSG_COUNT] = {
     [MSG_OUTPUT] = UP | TRAFFIC,
     [MSG_EXIT] = UP | TRAFFIC,
     [MSG_STALLED] = UP | TRAFFIC,
+    [MSG_FETCH] = UP,
     [MSG_LEAVING] = UP | TRAFFIC,
     [MSG_LEASE] = UP,
 };

@@ -23,6 +23,7 @@
 #include "base/proc.h"
 #include "base/signals.h"
 #include "base/spawn.h"
+#include "common/fetch_wire.h"
 
 static struct {
     bool suspended, held, ending, done;
@@ -87,6 +88,7 @@ static const struct {
     [MSG_STACKS] = {stacks_take, true},
     [MSG_CHECK] = {check_node, true},
     [MSG_CLEAN] = {clean_node, true},
+    [MSG_FETCH_REPLY] = {keeper_link_fetch_reply, false},
 };
 
 static void deliver(struct frame frame)
@@ -136,6 +138,7 @@ void agent_abandon(void)
     put_string(&body, may_have_restarted ? "KILL" : "TERM");
     put_u32(&body, 0);
     output_credit_without_end();
+    deliver((struct frame){MSG_FETCH_REPLY, ALL_NODES, 0, reader_of(&(char){FETCH_KEEP}, 1)});
     deliver((struct frame){MSG_END, ALL_NODES, 0, reader_of(body.data, body.size)});
     buffer_free(&body);
 }

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <time.h>
 
 #include "base/file.h"
 
@@ -98,4 +99,11 @@ bool removal_over(struct removal *removal, uint32_t timeout)
     free(removal->parts);
     *removal = (struct removal){.problems = removal->problems};
     return true;
+}
+
+void removal_wait(struct removal *removal)
+{
+    while (!removal_over(removal, HURRIED_REMOVAL_TIMEOUT))
+        nanosleep(&(struct timespec){0, REMOVAL_STEP * 1000L * 1000}, NULL);
+    strings_free(&removal->problems);
 }

@@ -26,5 +26,7 @@ struct removal {
 void removal_start(struct removal *removal, const struct strings *paths, char *(*remove)(const char *path));
 /* Call it every REMOVAL_STEP milliseconds until it returns true, which it does soon after `timeout`. */
 bool removal_over(struct removal *removal, uint32_t timeout);
+/* Blocks until it is over, for a few seconds at most, and drops the problems. */
+void removal_wait(struct removal *removal);
 
 #endif

@@ -1,5 +1,6 @@
 #include "common/scratch.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
@@ -9,7 +10,6 @@
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <sys/utsname.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -21,6 +21,13 @@
  * locks of another.
  */
 #define HOST_LINK "host"
+/*
+ * While this link is there, WORK holds results that --fetch has not stored, and nobody removes it. It points
+ * to the version of this layout. A link needs no room on a disk that is full.
+ */
+#define RESULTS_LINK "results"
+#define RESULTS_VERSION "version-1"
+#define WORK "work"
 
 static struct {
     bool known;                         /* this process has a record: it is an agent or a keeper */
@@ -192,12 +199,85 @@ struct strings scratch_leftover_files(const char *path)
     return files;
 }
 
+struct buffer *scratch_put_staged(struct buffer *path)
+{
+    put_format(path, "%s/" WORK, scratch.paths[SCRATCH_STAGE]);
+    return path;
+}
+
+bool scratch_hold_results(bool held)
+{
+    char *link = text_format("%s/" RESULTS_LINK, scratch.paths[SCRATCH_STAGE]);
+    helper_waits_for(link);
+    bool done = *scratch.paths[SCRATCH_STAGE] && (held ? symlink(RESULTS_VERSION, link) : unlink(link)) == 0;
+    helper_waits_for(NULL);
+    free(link);
+    return done;
+}
+
+/* An error other than ENOENT leaves it open whether there are results, so they count as there. */
+static bool may_exist(const char *directory, const char *name)
+{
+    struct stat status;
+    char *path = text_format("%s/%s", directory, name);
+    bool found = lstat(path, &status) == 0 || errno != ENOENT;
+    free(path);
+    return found;
+}
+
+char *scratch_results_in(const char *path)
+{
+    helper_waits_for(path);
+    bool held =
+        strstr(text_base_name(path), STAGE_SUFFIX) && may_exist(path, RESULTS_LINK) && may_exist(path, WORK);
+    helper_waits_for(NULL);
+    return held ? text_format("%s/" WORK, path) : NULL;
+}
+
+/* Removes each path, and returns the first problem. Frees the list. */
+static char *remove_trees(struct strings *paths)
+{
+    char *problem = NULL;
+    for (uint32_t i = 0; i < paths->count; i++) {
+        char *next = file_remove_tree(paths->items[i]);
+        free(problem ? next : NULL);
+        problem = problem ? problem : next;
+    }
+    strings_free(paths);
+    return problem;
+}
+
+/* Adds the directory; or, if it holds results, what lies beside them, such as the files of --ship. */
+static void add_removable(struct strings *paths, const char *directory)
+{
+    struct strings names = {0}, kept = {0};
+    strings_split(&kept, WORK " " RESULTS_LINK " " HOST_LINK " " LEFTOVER_LIST, " ");
+    char *results = scratch_results_in(directory);
+    helper_waits_for(directory);
+    if (results)
+        file_list(directory, &names);
+    else
+        strings_add(paths, directory);
+    for (uint32_t i = 0; i < names.count; i++)
+        if (!strings_have(&kept, names.items[i]))
+            strings_add_format(paths, "%s/%s", directory, names.items[i]);
+    strings_free(&kept);
+    strings_free(&names);
+    free(results);
+}
+
 /* A rank may name any path as a leftover, so only the scratch directories are removed as trees. */
 static char *remove_recorded(const char *path)
 {
     bool tree =
         text_equal(path, scratch.paths[SCRATCH_LIBRARY]) || text_equal(path, scratch.paths[SCRATCH_STAGE]);
-    char *problem = type_if_mine(path) == (tree ? S_IFDIR : S_IFREG) ? file_remove_tree(path) : NULL;
+    struct strings paths = {0};
+    mode_t type = type_if_mine(path);
+    if (tree && type == S_IFDIR)
+        add_removable(&paths, path);
+    else if (!tree && type == S_IFREG)
+        strings_add(&paths, path);
+    char *problem = remove_trees(&paths);
     helper_waits_for(NULL);
     return problem;
 }
@@ -207,13 +287,8 @@ char *scratch_remove_path(const char *path)
     char *problem = NULL;
     if (type_if_mine(path) == S_IFDIR) {
         struct strings files = scratch_leftover_files(path);
-        strings_add(&files, path);
-        for (uint32_t i = 0; i < files.count; i++) {
-            char *next = file_remove_tree(files.items[i]);
-            free(problem ? next : NULL);
-            problem = problem ? problem : next;
-        }
-        strings_free(&files);
+        add_removable(&files, path);
+        problem = remove_trees(&files);
     }
     helper_waits_for(NULL);
     return problem;
@@ -296,9 +371,7 @@ void scratch_remove(const struct job *job, uint32_t node)
         scratch_start_removal(&removal);
     else
         start_unrecorded_removal(&removal, job, node);
-    while (!removal_over(&removal, HURRIED_REMOVAL_TIMEOUT))
-        nanosleep(&(struct timespec){0, REMOVAL_STEP * 1000L * 1000}, NULL);
-    strings_free(&removal.problems);
+    removal_wait(&removal);
 }
 
 /* The prefix, a job id, and a dash before a number: nothing that a user would name a directory. */

@@ -26,6 +26,10 @@ const char *scratch_make(const struct job *job, uint32_t node, enum scratch_use 
 void scratch_add_leftover(const char *path);
 /* The same for a file that the keeper finds at the end. It is only kept in memory. */
 void scratch_note_leftover(const char *path);
+/* Adds the path of the staged directory, and returns the buffer. */
+struct buffer *scratch_put_staged(struct buffer *path);
+/* While results are held, no process removes the staged directory, and --clean does not. False with errno. */
+bool scratch_hold_results(bool held);
 /* Removes the directories and the noted files, however long that takes. Returns a message for what stays. */
 struct strings scratch_remove_now(void);
 
@@ -47,9 +51,11 @@ struct strings scratch_list(void);
 enum scratch_state scratch_examine(const char *path);
 /* The listed files that still exist. */
 struct strings scratch_leftover_files(const char *path);
-/* Removes a directory and the files that it lists. Returns NULL, or a message to free. */
+/* The staged directory in it, if that holds results that were not fetched; or NULL. Handed over. */
+char *scratch_results_in(const char *path);
+/* Removes a directory and the files that it lists, but no results. Returns NULL, or a message to free. */
 char *scratch_remove_path(const char *path);
-/* Makes these four pass over a path that has not answered. */
+/* Makes these pass over a path that has not answered. */
 void scratch_avoid(const char *path);
 
 #endif

@@ -54,12 +54,29 @@ void ending_fail(struct machine *machine, enum verdict_source source, int status
         order_end(machine, "TERM", severity == FAIL_AT_LAUNCH ? LOGIN_LINGER : 0, (struct callback){0});
 }
 
+/*
+ * Whether the user means to stop a job that is already ending, fetch and all. A hang-up, --timeout and a
+ * reader that has gone do not, nor does the echo of a signal that `timeout` sends to the pid and to its
+ * group.
+ */
+static bool is_impatient(const struct machine *machine, const struct event *event)
+{
+    enum { ECHO = 50 };
+    bool asked = event->status > 128 && event->status != 128 + SIGPIPE && event->signal != SIGHUP;
+    return asked && is_ending(machine) &&
+           (!machine->ended_by_user || machine->now - machine->signalled_at >= ECHO);
+}
+
 void ending_by_user(struct machine *machine, const struct event *event)
 {
     int own_signal = event->status == 128 + event->signal ? event->signal : 0;
     bool decides = offer_verdict(machine, (struct verdict){FROM_SIGNAL, event->status, own_signal});
     if (event->text && (decides || !is_ending(machine)))
         say(machine, "%s", event->text);
+    if (machine->plan->settings.fetch && (machine->front == FRONT_GONE || is_impatient(machine, event)))
+        emit(machine, (struct effect){.kind = EFFECT_STOP_FETCH});
+    if (!machine->ended_by_user)
+        machine->signalled_at = machine->now;
     machine->ended_by_user = machine->no_restart = true;
     emit(machine, (struct effect){EFFECT_TELL_FRONT, .message = MSG_FRONT_HURRY});
     emit(machine, (struct effect){.kind = EFFECT_WAKE_FRONT});
@@ -90,6 +107,17 @@ void ending_query(struct machine *machine, const struct event *event)
         ending_fail(machine, FROM_NODE, event->status, FAIL_AND_GO_ON);
     if (!is_ending(machine))
         ending_normally(machine);
+}
+
+/* A restart does without a lost node. Any other cause would cost the next attempt its results too. */
+void ending_unsaved(struct machine *machine, const struct event *event)
+{
+    if (machine->front == FRONT_GONE)
+        return;
+    messages_say_losses(machine);
+    say(machine, "%s: %s", machine->records.hosts[event->node].name, event->text);
+    bool lost = machine->records.nodes[event->node].state == NODE_LOST;
+    ending_fail(machine, FROM_FETCH, STATUS_LOST, lost ? FAIL_AND_END : FAIL_NO_RESTART);
 }
 
 static void say_statuses(struct machine *machine)

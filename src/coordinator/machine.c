@@ -46,6 +46,7 @@ static event_handler *const handlers[EVENT_KINDS][JOB_PHASES] = {
     [EVENT_FRONT_GONE]    = { ending_orphaned, ending_orphaned, ending_orphaned, ending_orphaned, ending_orphaned, ignore },
     [EVENT_ORDER]         = { orders_client,   orders_client,   orders_client,   orders_client,   orders_client,   orders_client },
     [EVENT_FILES_SENT]    = { worlds_staged,   worlds_staged,   ignore,          ignore,          ignore,          ignore },
+    [EVENT_RESULTS_LEFT]  = { ignore,          ignore,          ending_unsaved,  ignore,          ignore,          ignore },
     [EVENT_QUERY_DONE]    = { ending_query,    ending_query,    ending_query,    ending_query,    ending_query,    ignore },
     [EVENT_TIMEOUT]       = { ending_timeout,  ending_timeout,  ending_timeout,  ending_timeout,  ending_timeout,  ignore },
     [EVENT_TICK]          = { messages_due,    messages_due,    messages_due,    messages_due,    messages_due,    messages_due },

@@ -57,9 +57,11 @@ struct event {
         EVENT_FRONT_DRAINED, /* it has written all output */
         EVENT_FRONT_GONE,
         /* From the machine's clients. */
-        EVENT_ORDER,      /* order, node, body, callback */
-        EVENT_FILES_SENT, /* text: what went wrong, or NULL */
-        EVENT_QUERY_DONE, /* status: --check or --clean has finished */
+        EVENT_ORDER,        /* order, node, body, callback */
+        EVENT_FILES_SENT,   /* text: what went wrong, or NULL */
+        EVENT_RESULTS_LEFT, /* node, text: --fetch has not stored all of its results. Before EVENT_TREE_DONE
+                             */
+        EVENT_QUERY_DONE,   /* status: --check or --clean has finished */
         /* From the clock. */
         EVENT_TIMEOUT, /* --timeout has run out. The machine raises this itself */
         EVENT_TICK,    /* machine_deadline has come */
@@ -99,6 +101,7 @@ struct effect {
         EFFECT_START_NODES, /* node: the first, count, fanout, timeout: as for tree_add */
         EFFECT_SEND_FILES,  /* node or ALL_NODES. EVENT_FILES_SENT follows, unless the job ends first */
         EFFECT_BEGIN_QUERY, /* every node has joined or failed to, so --check or --clean can ask them */
+        EFFECT_STOP_FETCH,  /* the user will not wait for results that are on their way, or is gone */
         EFFECT_ANSWER,      /* callback, answers */
         /* The rest cannot. */
         EFFECT_SAY,        /* text: a message for the user */

@@ -17,6 +17,7 @@
 #include "coordinator/control_server.h"
 #include "coordinator/driver.h"
 #include "coordinator/event_log.h"
+#include "coordinator/fetch.h"
 #include "coordinator/front_link.h"
 #include "coordinator/progress.h"
 #include "coordinator/stage_send.h"
@@ -96,6 +97,9 @@ static void carry_out(struct effect *effect)
         break;
     case EFFECT_BEGIN_QUERY:
         (records->plan->command == COMMAND_CHECK ? check_begin : clean_begin)();
+        break;
+    case EFFECT_STOP_FETCH:
+        fetch_stop();
         break;
     case EFFECT_ANSWER:
         effect->callback.done(effect->callback.context, &effect->answers);
@@ -190,12 +194,14 @@ static bool read_report(const struct frame *frame, struct event *event)
     case MSG_ACK:
         event->kind = EVENT_ACK;
         return true;
-    case MSG_DONE:
-        event->kind = EVENT_TREE_DONE;
-        return true;
     default:
         return false;
     }
+}
+
+static void tree_done(void)
+{
+    driver_handle(&(struct event){.kind = EVENT_TREE_DONE});
 }
 
 static void hear_agent(const struct frame *frame)
@@ -203,6 +209,10 @@ static void hear_agent(const struct frame *frame)
     struct event event;
     if (frame->type == MSG_OUTPUT)
         front_link_send(frame);
+    else if (frame->type == MSG_FETCH)
+        fetch_hear(frame);
+    else if (frame->type == MSG_DONE)
+        fetch_finish(tree_done);
     else if (read_report(frame, &event))
         driver_handle(&event);
     if (frame->type == MSG_LOST)

@@ -2,6 +2,7 @@
 
 #include "common/hostlist.h"
 #include "coordinator/driver.h"
+#include "coordinator/fetch.h"
 #include "coordinator/front_link.h"
 #include "coordinator/stage_send.h"
 
@@ -30,6 +31,8 @@ static void update(void *context)
         put_joining(&line, driver_records());
     else
         stage_send_put_progress(&line);
+    if (!line.size)
+        fetch_put_progress(&line);
     front_link_send_text(MSG_FRONT_PROGRESS, buffer_text(&line));
     if (line.size)
         timer_start(&timer, NEXT_UPDATE, update, context);
@@ -38,5 +41,6 @@ static void update(void *context)
 
 void progress_start(void)
 {
-    timer_start(&timer, FIRST_UPDATE, update, NULL);
+    if (!timer_running(&timer))
+        timer_start(&timer, FIRST_UPDATE, update, NULL);
 }

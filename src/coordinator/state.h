@@ -58,8 +58,9 @@ struct machine {
     /* ending.c */
     struct verdict verdict;
     bool no_restart;
-    bool ended_by_user;  /* by a signal, a command or --timeout */
-    uint64_t leases_end; /* by then every lost node must have ended its own ranks */
+    bool ended_by_user;    /* by a signal, a command or --timeout */
+    uint64_t signalled_at; /* when that first happened */
+    uint64_t leases_end;   /* by then every lost node must have ended its own ranks */
 
     /* nodes.c */
     bool query_begun;

@@ -15,6 +15,7 @@
 #include "common/orphans.h"
 #include "common/scratch.h"
 #include "keeper/exec.h"
+#include "keeper/fetch.h"
 #include "keeper/groups.h"
 #include "keeper/segments.h"
 #include "keeper/stage.h"
@@ -111,6 +112,10 @@ static void suspend(bool wanted, uint32_t tag)
 /* If the warnings cannot be sent, the status makes the agent try again, and find them itself. */
 static void remove_files(void)
 {
+    if (keeper.job->settings.fetch) {
+        link_post(&keeper.link, MSG_KEEPER_FETCHED, 0, 0, NULL);
+        stream_flush(&keeper.link.lanes[LANE_ORDERS]);
+    }
     stage_end();
     if (keeper.last_sigbus)
         segments_note_unfilled(keeper.began, keeper.last_sigbus);
@@ -124,6 +129,7 @@ static void remove_files(void)
 
 static void leave(void)
 {
+    fetch_give_up();
     scratch_remove(keeper.job, keeper.node);
     if (keeper.silence >= keeper.job->settings.node_timeout && getppid() == keeper.agent)
         kill(keeper.agent, SIGKILL);
@@ -336,6 +342,8 @@ static void choose_program(struct reader *body)
 {
     const struct job *job = keeper.job;
     struct app app = get_app(body);
+    if (stage_has_begun())
+        report_text(MSG_LOST, 0, fetch_prepare(job, &keeper.link));
     stage_resolve(&app.directory);
     note(NOTE_WARNING, exec_choose(app));
     /* Open MPI leaves stdout to stdio's buffer, because its own launcher gives each rank a terminal. */
@@ -391,7 +399,10 @@ static void obey(void *context, struct frame *frame)
         scratch_add_leftover(get_string(body));
         break;
     case MSG_KEEPER_SWEPT:
-        remove_files();
+        fetch_start(remove_files);
+        break;
+    case MSG_FETCH_REPLY:
+        fetch_hear_reply(*body);
         break;
     case MSG_KEEPER_PROGRAM:
         choose_program(body);

@@ -52,13 +52,13 @@ static void find_dead_jobs(void)
     strings_free(&all);
 }
 
-static void tell(const char *job, pid_t pid, const char *what, const char *action)
+static void tell(const char *job, const char *kind, pid_t pid, const char *what, const char *action)
 {
     struct strings cells = {0};
     strings_add(&cells, job);
-    strings_add(&cells, pid ? "process" : "file");
+    strings_add(&cells, kind);
     strings_add_format(&cells, "%.0d", pid);
-    strings_add(&cells, clean.only_tell ? "found" : action);
+    strings_add(&cells, action);
     strings_add(&cells, what);
     agent_row(clean.tag, NO_PROC, &cells);
 }
@@ -81,7 +81,7 @@ static void kill_marked(void)
             char *command = proc_command(process);
             if (!clean.only_tell)
                 proc_signal(process, SIGKILL);
-            tell(job, process->pid, command, "killed");
+            tell(job, "process", process->pid, command, clean.only_tell ? "found" : "killed");
             *APPEND(clean.told.items, clean.told.count) = *process;
             free(command);
         }
@@ -95,7 +95,12 @@ static void remove_files(void)
     for (uint32_t i = 0; i < clean.paths.count; i++) {
         char *job = job_of(clean.paths.items[i]);
         struct strings files = scratch_leftover_files(clean.paths.items[i]);
-        strings_add(&files, clean.paths.items[i]);
+        char *results = scratch_results_in(clean.paths.items[i]);
+        if (results)
+            tell(job, "results", 0, results, "kept");
+        else
+            strings_add(&files, clean.paths.items[i]);
+        free(results);
         char *problem = clean.only_tell ? NULL : scratch_remove_path(clean.paths.items[i]);
         if (problem)
             agent_note(NOTE_ERROR, "%s", problem);
@@ -104,7 +109,7 @@ static void remove_files(void)
             bool gone = clean.only_tell || access(files.items[f], F_OK) < 0;
             helper_waits_for(NULL);
             if (gone)
-                tell(job, 0, files.items[f], "removed");
+                tell(job, "file", 0, files.items[f], clean.only_tell ? "found" : "removed");
         }
         free(problem);
         strings_free(&files);

@@ -11,6 +11,7 @@
 #include "agent/tree/children.h"
 #include "base/net.h"
 #include "base/signals.h"
+#include "common/fetch_wire.h"
 #include "common/orphans.h"
 #include "common/scratch.h"
 #include "keeper/main.h"
@@ -25,6 +26,8 @@ static struct {
     void (*ready)(bool terminal), (*made)(uint32_t proc);
     struct link link;
     bool born_childless, ending, swept, dead, over;
+    bool fetching; /* the keeper is sending results, which may take any time as long as it gets on */
+    bool fetch_refused;
     int signal;         /* that ends the job; 0 for a normal end */
     bool signal_passed; /* the agent has sent it to the ranks, in place of the keeper */
     bool heard;         /* since the last step of watch_keeper */
@@ -56,7 +59,7 @@ static void mark_over(void)
 
 static uint32_t removal_timeout(void)
 {
-    return keeper.signal ? HURRIED_REMOVAL_TIMEOUT : REMOVAL_TIMEOUT;
+    return keeper.signal || keeper.fetch_refused ? HURRIED_REMOVAL_TIMEOUT : REMOVAL_TIMEOUT;
 }
 
 static void follow_removal(void *context)
@@ -87,6 +90,18 @@ static void sweep(void *context)
     follow_removal(context);
 }
 
+/* Tells the head why no more results will come, if it still expects any. Frees the text. */
+static void fail_fetch(char *why)
+{
+    struct buffer body = {0};
+    put_string(&body, why);
+    if (keeper.fetching)
+        agent_report(MSG_FETCH, FETCH_END, &body);
+    keeper.fetching = false;
+    buffer_free(&body);
+    free(why);
+}
+
 static void mark_dead(void)
 {
     keeper.dead = true;
@@ -107,6 +122,7 @@ bool keeper_link_reaped(pid_t pid, int status)
         agent_fault(PHASE_RUNNING, "its keeper was killed by SIG%s", signal_name(WTERMSIG(status)));
     else if (!keeper.swept)
         agent_fault(PHASE_RUNNING, "its keeper failed with status %d", WEXITSTATUS(status));
+    fail_fetch(text_copy("its keeper was killed"));
     mark_dead();
     if (planned)
         mark_over();
@@ -130,6 +146,8 @@ static void overdue(void *context)
 {
     const char *path = keeper_link_stuck_on();
     kill(keeper.process.helper.pid, SIGKILL);
+    fail_fetch(path ? text_format("%s does not answer; it is on a file system that hangs", path)
+                    : text_copy("its keeper was silent for --node-timeout"));
     /* If only files are left, the helpers that take over report those that they cannot remove either. */
     if (!keeper.swept && path)
         report_stuck(path);
@@ -177,14 +195,28 @@ static void watch_keeper(void *context)
     timer_start(&keeper.watch, step, watch_keeper, context);
     if (!keeper.ending && keeper.stuck_for > start_timeout && before <= start_timeout)
         report_stuck(path);
-    if (keeper.ending
-            ? keeper.stuck_for >= (keeper.signal ? LONGEST_HURRIED_CALL : LONGEST_CALL) && !ranks_need_time()
-            : keeper.silent_for > agent_self()->job->settings.node_timeout)
+    bool silent = keeper.silent_for > agent_self()->job->settings.node_timeout;
+    bool hurried = keeper.signal || keeper.fetch_refused;
+    if (keeper.fetching ? silent || keeper.stuck_for > start_timeout
+        : keeper.ending
+            ? keeper.stuck_for >= (hurried ? LONGEST_HURRIED_CALL : LONGEST_CALL) && !ranks_need_time()
+            : silent)
         overdue(context);
+}
+
+/* A fetch has no deadline as a whole. The removal's begins after it. */
+static void set_fetching(bool fetching)
+{
+    keeper.fetching = fetching;
+    if (fetching)
+        timer_stop(&keeper.timer);
+    else
+        timer_start(&keeper.timer, removal_timeout(), overdue, NULL);
 }
 
 static void hear(void *context, struct frame *frame)
 {
+    (void)context;
     keeper.heard = true;
     switch (frame->type) {
     case MSG_STARTED:
@@ -215,7 +247,14 @@ static void hear(void *context, struct frame *frame)
         keeper.swept = true;
         link_post(&keeper.link, MSG_KEEPER_SWEPT, 0, 0, NULL);
         output_finish();
-        timer_start(&keeper.timer, removal_timeout(), overdue, context);
+        set_fetching(agent_self()->job->settings.fetch && !keeper.fetch_refused);
+        break;
+    case MSG_KEEPER_FETCHED:
+        set_fetching(false);
+        break;
+    case MSG_FETCH:
+        frame->node = agent_self()->node;
+        agent_self()->up(frame);
         break;
     default:
         break;
@@ -264,7 +303,7 @@ static void note_end(struct reader body)
         keeper.signal = number;
     if (keeper.dead)
         return;
-    if (keeper.swept && hurries)
+    if (keeper.swept && hurries && !keeper.fetching)
         timer_start(&keeper.timer, removal_timeout(), overdue, NULL);
     if (!first)
         return;
@@ -284,6 +323,17 @@ void keeper_link_order(struct frame *frame)
         return;
     }
     pending_acks_add(&keeper.pending_acks, frame->tag);
+    link_send(&keeper.link, frame);
+}
+
+void keeper_link_fetch_reply(struct frame *frame)
+{
+    struct reader body = frame->body;
+    if (keeper.dead)
+        return;
+    keeper.fetch_refused |= get_u8(&body) == FETCH_KEEP;
+    if (keeper.fetch_refused && keeper.fetching)
+        set_fetching(false);
     link_send(&keeper.link, frame);
 }
 

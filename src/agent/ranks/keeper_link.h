@@ -17,6 +17,8 @@ void keeper_link_start(const struct keeper_hooks *hooks);
 pid_t keeper_link_pid(void);
 /* Passes an order to the keeper, and calls ack_done once that has obeyed or is gone. */
 void keeper_link_order(struct frame *frame);
+/* Passes MSG_FETCH_REPLY on. */
+void keeper_link_fetch_reply(struct frame *frame);
 /*
  * Sets the program of the ranks that are launched next. Once the keeper has found it, `ready` learns whether
  * their stdout should be a terminal.
