@@ -355,10 +355,9 @@ static void choose_program(struct reader *body)
 static void receive_files(struct frame *frame)
 {
     if (!stage_has_begun())
-        report_text(MSG_LOST, 0,
-                    stage_begin(scratch_make(keeper.job, keeper.node, SCRATCH_STAGE, report_scratch)));
-    report_text(MSG_LOST, 0, stage_write(&frame->body));
-    link_post(&keeper.link, MSG_ACK, 0, frame->tag, NULL);
+        stage_open(keeper.job, keeper.node, &keeper.link,
+                   scratch_make(keeper.job, keeper.node, SCRATCH_STAGE, report_scratch));
+    stage_receive(frame);
 }
 
 static void make_directory(const struct frame *frame)

@@ -12,7 +12,7 @@
  *   MSG_HELPER          a string: a directory to make; the frame is then sent back
  *   MSG_KEEPER_SWEPT    no more such files will come: send the results, remove the files, and exit
  *   MSG_BEAT            u64: when it was sent, by boot_clock
- * It reports MSG_STARTED, MSG_EXIT, MSG_ACK, MSG_FETCH and MSG_NOTE, and:
+ * It reports MSG_STARTED, MSG_EXIT, MSG_ROW, MSG_ACK, MSG_FETCH and MSG_NOTE, and:
  *   MSG_KEEPER_READY    answers MSG_KEEPER_PROGRAM; tag: whether the program's stdout should be a terminal
  *   MSG_KEEPER_FILE     tag: enum scratch_use; a string: where that directory is, as scratch_make tells it
  *   MSG_LOST            a string: why the files cannot be staged

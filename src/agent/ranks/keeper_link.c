@@ -228,6 +228,9 @@ static void hear(void *context, struct frame *frame)
     case MSG_NOTE:
         agent_note(frame->tag, "%s", get_string(&frame->body));
         break;
+    case MSG_ROW:
+        agent_self()->up(&(struct frame){MSG_ROW, agent_self()->node, frame->tag, frame->body});
+        break;
     case MSG_ACK:
         pending_acks_remove(&keeper.pending_acks, frame->tag);
         break;
