@@ -12,8 +12,8 @@
 #include "coordinator/front_link.h"
 #include "coordinator/progress.h"
 
-/* All nodes together may have ALL_WINDOWS under way. That is twice what one ssh connection holds. */
-enum { ALL_WINDOWS = 4 << 20, LEAST_WINDOW = 16 << 10, WATCH_STEP = 250, LAST_WAIT = 1000 };
+/* All nodes together may have ALL_WINDOWS under way, which bounds the memory of every agent. */
+enum { ALL_WINDOWS = 8 << 20, LEAST_WINDOW = 16 << 10, WATCH_STEP = 250, LAST_WAIT = 1000 };
 
 struct source {
     enum { SOURCE_CLEAR, SOURCE_HOLDING, SOURCE_SENDING, SOURCE_FAILED } state;
@@ -116,7 +116,8 @@ static void hear_writer(void *context, struct frame *frame)
         uint32_t size = get_u32(&frame->body);
         fetch.unanswered--;
         fetch.written += size;
-        reply(frame->node, FETCH_WRITTEN, size);
+        if (source->state == SOURCE_SENDING)
+            reply(frame->node, FETCH_WRITTEN, size);
     } else if (source->state == SOURCE_SENDING) {
         bool stored = frame->tag == WRITER_STORED;
         fetch.sending--;
@@ -189,7 +190,7 @@ void fetch_hear(const struct frame *frame)
     } else if (frame->tag == FETCH_FOUND) {
         hear_found(source, body);
     } else if (source->state == SOURCE_SENDING && !fetch.problem) {
-        fetch.unanswered += frame->tag != FETCH_END;
+        fetch.unanswered++;
         link_send(&fetch.writer, frame);
     } else if (source->state == SOURCE_HOLDING && frame->tag == FETCH_END && !source->problem) {
         source->problem = text_copy(get_string(&body));

@@ -36,6 +36,7 @@ static void take(struct fetch_store *store, struct frame *frame)
         const char *problem = get_string(&frame->body);
         bool stored = fetch_store_end(store, frame->node) && !*problem;
         tell(stored ? WRITER_STORED : WRITER_FAILED, frame->node, *problem ? problem : "not all has come", 0);
+        tell(WRITER_WROTE, frame->node, NULL, 0);
         return;
     }
     char *problem = fetch_store_write(store, frame->node, frame->body);

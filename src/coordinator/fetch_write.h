@@ -4,7 +4,7 @@
 
 /* It reads the nodes' FETCH_PIECE and FETCH_END, and answers with MSG_HELPER for that node and these tags. */
 enum writer_news {
-    WRITER_WROTE,   /* u32: the size of the piece, whether or not it failed */
+    WRITER_WROTE,   /* the last answer to each frame; u32: the size of the piece, or 0 */
     WRITER_STORED,  /* after FETCH_END */
     WRITER_FAILED,  /* a string: why the node's results are not all stored */
     WRITER_DIFFERS, /* a string: a path under which hosts wrote different bytes */

@@ -7,10 +7,11 @@
 
 #include "base/file.h"
 #include "common/fetch_wire.h"
+#include "common/pace.h"
 #include "common/scratch.h"
 #include "keeper/results.h"
 
-enum { LEAST_PIECE = 16 << 10, MOST_PIECE = 256 << 10, LEAST_WINDOW = 128 << 10, MEMORY = 500 };
+enum { LEAST_PIECE = 16 << 10, MOST_PIECE = 256 << 10 };
 
 static struct {
     const struct job *job;
@@ -22,8 +23,8 @@ static struct {
     struct buffer path;   /* of the current directory, or the open file */
     int file;
     uint64_t file_left;
-    uint64_t under_way, share;
-    uint64_t written, written_at; /* lately: it fades within about MEMORY milliseconds */
+    struct pace pace;
+    uint64_t under_way, share; /* of the head's memory, which all nodes fill at once */
     struct timer sending;
 } fetch = {.file = -1};
 
@@ -112,22 +113,14 @@ static void put_record(struct buffer *piece)
         leave_name();
 }
 
-/*
- * What is under way must cross the link before the node can be heard to give up. So it is no more than the
- * head has lately written in half a second.
- */
-static uint64_t window(void)
-{
-    return LESSER(LEAST_WINDOW + fetch.written, fetch.share);
-}
-
 /* One piece in each round of the loop, so that orders are heard in between. */
 static void send_piece(void *context)
 {
     static struct buffer piece;
-    if (fetch.all_sent || fetch.under_way >= window())
+    if (fetch.all_sent || fetch.under_way >= fetch.share || !pace_allows(&fetch.pace))
         return;
-    size_t size = (size_t)GREATER(LESSER(window() / 4, MOST_PIECE), LEAST_PIECE);
+    uint64_t window = LESSER(GREATER(fetch.pace.window, PACE_LEAST), fetch.share);
+    size_t size = (size_t)GREATER(LESSER(window / 4, MOST_PIECE), LEAST_PIECE);
     for (piece.size = 0; piece.size < size && (fetch.file >= 0 || fetch.unsent.size);)
         if (fetch.file >= 0)
             put_data(&piece, size - piece.size);
@@ -135,6 +128,7 @@ static void send_piece(void *context)
             put_record(&piece);
     helper_waits_for(NULL);
     fetch.under_way += piece.size;
+    pace_sent(&fetch.pace, piece.size, loop_now());
     link_send(fetch.agent, &(struct frame){MSG_FETCH, 0, FETCH_PIECE, reader_of(piece.data, piece.size)});
     fetch.all_sent = fetch.file < 0 && !fetch.unsent.size;
     if (fetch.all_sent)
@@ -187,8 +181,7 @@ void fetch_hear_reply(struct reader body)
         uint32_t size = get_u32(&body);
         fetch.share = get_u32(&body);
         fetch.under_way -= size;
-        fetch.written = fetch.written * MEMORY / (MEMORY + loop_now() - fetch.written_at) + size;
-        fetch.written_at = loop_now();
+        pace_acknowledged(&fetch.pace, loop_now());
         timer_start(&fetch.sending, 0, send_piece, NULL);
         return;
     }

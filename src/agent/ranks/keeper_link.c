@@ -190,7 +190,9 @@ static void watch_keeper(void *context)
     uint32_t start_timeout = agent_self()->job->settings.start_timeout;
     const char *path = helper_stuck_on(&keeper.process.helper, step);
     keeper.stuck_for = path ? keeper.stuck_for + step : 0;
-    keeper.silent_for = keeper.heard || keeper_link_stuck_on() ? 0 : keeper.silent_for + step;
+    /* A keeper that looks through a large directory answers no heartbeat, but makes call after call. */
+    bool busy = keeper.heard || path || helper_stuck_on(&keeper.process.helper, 0);
+    keeper.silent_for = busy ? 0 : keeper.silent_for + step;
     keeper.heard = false;
     timer_start(&keeper.watch, step, watch_keeper, context);
     if (!keeper.ending && keeper.stuck_for > start_timeout && before <= start_timeout)
