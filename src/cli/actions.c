@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/helper.h"
+#include "base/net.h"
 #include "base/signals.h"
 #include "cli/options.h"
 #include "common/environ.h"
@@ -253,8 +254,9 @@ char *take_launcher(const struct use *use)
 
 char *take_interface(const struct use *use)
 {
-    return strlen(use->value) < IF_NAMESIZE ? take_text(use)
-                                            : use_needs(use, "an interface's name, such as eth0");
+    bool good = strchr(use->value, '/') ? net_is_subnet(use->value) : strlen(use->value) < IF_NAMESIZE;
+    return good ? take_text(use)
+                : use_needs(use, "an interface's name, such as eth0, or a subnet, such as 10.1.0.0/16");
 }
 
 char *take_fault_tolerance(const struct use *use)

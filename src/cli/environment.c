@@ -78,14 +78,11 @@ static bool is_forwarded(const struct segment *rule, const char *entry, bool in_
 void environment_forward(const struct request *request, const struct segment *segment, struct app *app)
 {
     const struct segment *rule = segment->forward ? segment : &request->job;
-    const char *interface = request->plan.settings.interface;
     bool in_allocation = allocation_variable();
     app->bare = rule->forward != FORWARD_UNSAID && rule->forward != FORWARD_ALL;
     for (char **entry = environ; rule->forward != FORWARD_NONE && entry && *entry; entry++)
         if (is_forwarded(rule, *entry, in_allocation))
             strings_add(&app->env, *entry);
-    if (*interface)
-        strings_add_format(&app->env, "MPIR_CVAR_NEMESIS_TCP_NETWORK_IFACE=%s", interface);
     strings_add_all(&app->env, &request->job.env);
     strings_add_all(&app->env, &segment->env);
 }

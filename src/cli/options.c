@@ -116,7 +116,7 @@ const struct option options[] = {
     {"-launcher-exec -bootstrap-exec", "PROGRAM", "the remote shell and its flags", take_text, AT(shell),
      CHOSE_SHELL},
     {"--link", "auto|ssh|tcp", "what carries output and the rendezvous", take_choice, SETTING(link)},
-    {"-iface", "NAME", "network interface for links and for MPICH", take_interface, SETTING(interface),
+    {"-iface", "NAME|SUBNET", "network for MPI's traffic and for links", take_interface, SETTING(interface),
      CHOSE_INTERFACE},
     {"-localhost", "NAME", "name under which the nodes reach this host", take_text, AT(plan.head_name)},
     {"-disable-hostname-propagation", "", "do not tell MPICH the listed host names", take_flag,

@@ -11,7 +11,6 @@
 
 #include "base/helper.h"
 #include "base/loop.h"
-#include "base/net.h"
 #include "base/proc.h"
 #include "base/spawn.h"
 #include "front/startup.h"
@@ -74,22 +73,6 @@ static void choose_output_mode(struct job *job, const struct plan *plan)
     }
 }
 
-static bool interface_is_usable(const struct plan *plan)
-{
-    bool remote = false;
-    for (uint32_t i = 0; i < plan->host_count; i++)
-        remote |= !plan->hosts[i].local;
-    if (!remote || !*plan->settings.interface)
-        return true;
-    struct strings addresses = net_addresses(plan->settings.interface);
-    bool usable = addresses.count > 0;
-    if (!usable)
-        complain("-iface: this host has no interface '%s' that is up and has an address",
-                 plan->settings.interface);
-    strings_free(&addresses);
-    return usable;
-}
-
 bool prepare_job(struct attempt *attempt, struct plan *plan)
 {
     *attempt = (struct attempt){.plan = plan, .front = getpid(), .control = -1, .events = -1};
@@ -101,7 +84,7 @@ bool prepare_job(struct attempt *attempt, struct plan *plan)
     inherit(job);
     helper_waits_for("the file of stdout or stderr");
     choose_output_mode(job, plan);
-    return interface_is_usable(plan) && (!job->staged || stage_list_build(plan));
+    return !job->staged || stage_list_build(plan);
 }
 
 bool prepare_attempt(struct attempt *attempt)

@@ -23,6 +23,8 @@ static struct {
     int pmi_fd; /* a low number that is sure to be free in every rank */
     struct app app;
     char *path;
+    struct libraries libraries;
+    bool libraries_sought;
     char *error; /* why ranks of this app cannot start */
     int status;
 } program;
@@ -86,6 +88,8 @@ char *exec_choose(struct app app)
 {
     app_free(&program.app);
     free(program.path);
+    libraries_free(&program.libraries);
+    program.libraries_sought = false;
     refuse(0, NULL);
     program.app = app;
     char *warning = enter_directory(&app), *here = getcwd(NULL, 0);
@@ -109,20 +113,35 @@ static bool may_lead_to_mpi(const char *name)
     return true;
 }
 
+struct app *exec_app(void)
+{
+    return program.error ? NULL : &program.app;
+}
+
+const char *exec_path(void)
+{
+    return program.path;
+}
+
+const struct libraries *exec_libraries(void)
+{
+    const struct strings *env = &program.app.env;
+    if (!program.error && !program.libraries_sought)
+        program.libraries =
+            libraries_find(program.path, &(struct library_search){environ_find(env, "LD_LIBRARY_PATH"),
+                                                                  environ_find(env, "LD_PRELOAD"),
+                                                                  LOADER_CACHE, may_lead_to_mpi});
+    program.libraries_sought = true;
+    return &program.libraries;
+}
+
 bool exec_uses_open_mpi(void)
 {
-    if (program.error)
-        return false;
-    const struct strings *env = &program.app.env;
-    struct libraries found =
-        libraries_find(program.path, &(struct library_search){environ_find(env, "LD_LIBRARY_PATH"),
-                                                              environ_find(env, "LD_PRELOAD"), LOADER_CACHE,
-                                                              may_lead_to_mpi});
+    const struct libraries *found = exec_libraries();
     /* Most MPI libraries are called libmpi, but only Open MPI's needs its portability layer. */
     bool uses = false;
-    for (size_t i = 1; i < found.count; i++)
-        uses |= text_starts(text_base_name(found.items[i].name), "libopen-pal");
-    libraries_free(&found);
+    for (size_t i = 1; i < found->count; i++)
+        uses |= text_starts(text_base_name(found->items[i].name), "libopen-pal");
     return uses;
 }
 

@@ -4,12 +4,18 @@
 
 #include <sys/types.h>
 
+#include "base/libraries.h"
 #include "common/launch.h"
 
 /* Once, before the others: takes the job's umask and limits. */
 void exec_prepare(const struct job *job);
 /* Takes the app, and moves to its directory. Returns a warning to free, or NULL. */
 char *exec_choose(struct app app);
+/* The chosen app, whose variables may still be added to, or NULL if it cannot start. */
+struct app *exec_app(void);
+/* Its program, and the libraries of that which may lead to an MPI library. Borrowed. */
+const char *exec_path(void);
+const struct libraries *exec_libraries(void);
 /* Whether the chosen program needs Open MPI's library, directly or through others. */
 bool exec_uses_open_mpi(void);
 /*
