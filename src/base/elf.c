@@ -1,10 +1,15 @@
 #include "base/elf.h"
 
 #include <elf.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
+
+#include "base/file.h"
+#include "base/helper.h"
 
 /* Far beyond any real file. They bound the work that a damaged one can cause. */
 enum { MOST_SEGMENTS = 256, LARGEST_DYNAMIC = 64 << 10, LONGEST_STRING = 64 << 10, MOST_NEEDED = 1024 };
@@ -193,6 +198,17 @@ bool elf_read(int fd, struct elf *elf)
     return sound;
 }
 
+bool elf_read_path(const char *path, struct elf *elf)
+{
+    struct stat status;
+    helper_waits_for(path);
+    int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    bool read = fd >= 0 && fstat(fd, &status) == 0 && S_ISREG(status.st_mode) && elf_read(fd, elf);
+    file_close(&fd);
+    helper_waits_for(NULL);
+    return read;
+}
+
 void elf_free(struct elf *elf)
 {
     free(elf->interpreter);
@@ -201,4 +217,42 @@ void elf_free(struct elf *elf)
     free(elf->runpath);
     strings_free(&elf->needed);
     *elf = (struct elf){0};
+}
+
+/* The first row whose name starts uname's counts. A 64-bit CPU may also run programs of its `narrow` kin. */
+static const struct {
+    const char *name;
+    bool wide;
+    uint16_t machine, narrow;
+} cpus[] = {
+    {"x86_64", true, EM_X86_64, EM_386},
+    {"i386", false, EM_386, 0},
+    {"i586", false, EM_386, 0},
+    {"i686", false, EM_386, 0},
+    {"aarch64", true, EM_AARCH64, EM_ARM},
+    {"arm", false, EM_ARM, 0},
+    {"riscv64", true, EM_RISCV, EM_RISCV},
+    {"riscv32", false, EM_RISCV, 0},
+    {"ppc64", true, EM_PPC64, EM_PPC},
+    {"ppc", false, EM_PPC, 0},
+    {"mips64", true, EM_MIPS, EM_MIPS},
+    {"mips", false, EM_MIPS, 0},
+    {"s390x", true, EM_S390, EM_S390},
+};
+
+const char *elf_cpu_name(const struct elf *elf)
+{
+    for (size_t i = 0; i < COUNT(cpus); i++)
+        if (cpus[i].machine == elf->machine && cpus[i].wide == elf->wide)
+            return cpus[i].name;
+    return "another type of CPU";
+}
+
+bool elf_runs_on(const struct elf *elf, const char *cpu)
+{
+    for (size_t i = 0; i < COUNT(cpus); i++)
+        if (text_starts(cpu, cpus[i].name))
+            return elf->wide ? cpus[i].wide && elf->machine == cpus[i].machine
+                             : elf->machine == cpus[i].machine || elf->machine == cpus[i].narrow;
+    return true;
 }

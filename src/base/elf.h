@@ -19,6 +19,13 @@ struct elf {
 
 /* False if the file is no program or shared library, or is damaged; then there is nothing to free. */
 bool elf_read(int fd, struct elf *elf);
+/* The same for a regular file, whose path goes to helper_waits_for. */
+bool elf_read_path(const char *path, struct elf *elf);
 void elf_free(struct elf *elf);
+
+/* The type of CPU that the file is for, as uname -m would roughly put it. */
+const char *elf_cpu_name(const struct elf *elf);
+/* False if the file is sure not to run on a CPU, which is named as by uname -m. */
+bool elf_runs_on(const struct elf *elf, const char *cpu);
 
 #endif

@@ -1,14 +1,12 @@
 #include "base/libraries.h"
 
 #include <ctype.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "base/file.h"
 #include "base/helper.h"
+#include "base/sysroot.h"
 
 enum { MOST_LIBRARIES = 4096, LARGEST_CACHE = 16 << 20 };
 
@@ -19,30 +17,35 @@ struct walk {
     bool cache_read;
 };
 
-static bool read_elf(const char *path, struct elf *elf)
+static const char *sysroot_of(const struct walk *walk)
 {
-    struct stat status;
-    helper_waits_for(path);
-    int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-    bool read = fd >= 0 && fstat(fd, &status) == 0 && S_ISREG(status.st_mode) && elf_read(fd, elf);
-    file_close(&fd);
-    helper_waits_for(NULL);
+    return walk->search->sysroot ? walk->search->sysroot : "";
+}
+
+/* Only in a sysroot can the kernel not be left to follow links. */
+static bool read_elf(const char *sysroot, const char *path, struct elf *elf)
+{
+    if (!*sysroot)
+        return elf_read_path(path, elf);
+    char *real = sysroot_resolve(sysroot, NULL, path, NULL);
+    bool read = real && elf_read_path(real, elf);
+    free(real);
     return read;
 }
 
-static void read_file(const char *path, struct buffer *contents)
+static void read_settings(const struct walk *walk, const char *name, struct buffer *contents)
 {
+    char *path = text_format("%s%s", sysroot_of(walk), name);
     helper_waits_for(path);
     file_read(path, contents, LARGEST_CACHE);
     helper_waits_for(NULL);
+    free(path);
 }
 
 /* With `resolve`, the directory that holds the file once links are followed. Handed over. */
-static char *directory_of(const char *path, bool resolve)
+static char *directory_of(const struct walk *walk, const char *path, bool resolve)
 {
-    helper_waits_for(path);
-    char *real = resolve ? realpath(path, NULL) : NULL;
-    helper_waits_for(NULL);
+    char *real = resolve ? sysroot_resolve(sysroot_of(walk), NULL, path, NULL) : NULL;
     path = real ? real : path;
     size_t size = (size_t)(text_base_name(path) - path);
     char *directory = size ? mem_copy(path, GREATER(size - 1, 1)) : text_copy(".");
@@ -67,7 +70,7 @@ static char *expand(const struct walk *walk, size_t owner, const char *text)
     while (*text && !token_size(text, "LIB") && !token_size(text, "PLATFORM")) {
         size_t size = token_size(text, "ORIGIN");
         /* The loader knows the program by its real path, and a library by the path at which it found it. */
-        char *origin = size ? directory_of(walk->found.items[owner].path, owner == 0) : NULL;
+        char *origin = size ? directory_of(walk, walk->found.items[owner].path, owner == 0) : NULL;
         put_raw(&path, origin ? origin : text, origin ? strlen(origin) : 1);
         text += GREATER(size, 1);
         free(origin);
@@ -78,29 +81,41 @@ static char *expand(const struct walk *walk, size_t owner, const char *text)
     return NULL;
 }
 
-static void try_path(const struct walk *walk, struct library *library, const char *path)
+static bool same_machine(const struct elf *a, const struct elf *b)
 {
-    const struct elf *program = &walk->found.items[0].elf;
-    struct elf *elf = &library->elf;
-    if (library->path || !read_elf(path, elf))
-        return;
-    if (elf->wide == program->wide && elf->big_endian == program->big_endian &&
-        elf->machine == program->machine)
-        library->path = text_copy(path);
-    else
-        elf_free(elf);
+    return a->wide == b->wide && a->big_endian == b->big_endian && a->machine == b->machine;
+}
+
+/* Where an absolute path is tried, when there is a sysroot. */
+enum place { ON_HOST = 1, IN_SYSROOT = 2, ANYWHERE = ON_HOST | IN_SYSROOT };
+
+static void try_path(const struct walk *walk, struct library *library, const char *given, enum place where)
+{
+    const char *sysroot = sysroot_of(walk);
+    bool inside = *sysroot && *given == '/' && where & IN_SYSROOT;
+    char *path = text_format("%s%s", inside ? sysroot : "", given);
+    if (!library->path && read_elf(sysroot, path, &library->elf)) {
+        if (same_machine(&library->elf, &walk->found.items[0].elf))
+            library->path = text_copy(path);
+        else
+            elf_free(&library->elf);
+    }
+    free(path);
+    if (inside && where & ON_HOST)
+        try_path(walk, library, given, ON_HOST);
 }
 
 /* `list` may be NULL. An empty entry in it is the current directory. */
 static void try_directories(const struct walk *walk, struct library *library, size_t owner, const char *list,
-                            const char *separators)
+                            const char *separators, enum place where)
 {
     char *copy = list && *list ? text_copy(list) : NULL;
     for (char *rest = copy; rest && !library->path;) {
-        char *directory = expand(walk, owner, strsep(&rest, separators));
+        const char *entry = strsep(&rest, separators);
+        char *directory = expand(walk, owner, entry);
         char *path = directory ? text_format("%s/%s", *directory ? directory : ".", library->name) : NULL;
         if (path)
-            try_path(walk, library, path);
+            try_path(walk, library, path, *entry == '$' ? ON_HOST : where);
         free(path);
         free(directory);
     }
@@ -163,58 +178,94 @@ struct strings libraries_in_cache(struct reader cache, const char *name)
 static void try_glibc_places(struct walk *walk, struct library *library, const struct elf *program)
 {
     if (!walk->cache_read)
-        read_file(walk->search->cache, &walk->cache);
+        read_settings(walk, walk->search->cache, &walk->cache);
     walk->cache_read = true;
     struct strings paths = libraries_in_cache(reader_of(walk->cache.data, walk->cache.size), library->name);
     for (uint32_t i = 0; i < paths.count; i++)
-        try_path(walk, library, paths.items[i]);
+        try_path(walk, library, paths.items[i], IN_SYSROOT);
     strings_free(&paths);
     if (library->path || walk->found.items[library->needed_by].elf.no_default_directories)
         return;
     /* The default directories are built into the loader, which lies in the first of them. */
-    char *own = program->interpreter ? directory_of(program->interpreter, true) : NULL;
-    try_directories(walk, library, 0, own, "");
-    try_directories(walk, library, 0, "/lib64:/usr/lib64:/lib:/usr/lib", ":");
+    const char *sysroot = sysroot_of(walk);
+    char *loader = program->interpreter ? text_format("%s%s", sysroot, program->interpreter) : NULL;
+    char *own = loader ? directory_of(walk, loader, true) : NULL;
+    try_directories(walk, library, 0, own, "", ON_HOST);
+    if (own && sysroot_holds(sysroot, own)) {
+        char *twin = text_format("/usr%s", own + strlen(sysroot));
+        try_directories(walk, library, 0, twin, "", IN_SYSROOT);
+        free(twin);
+    }
+    try_directories(walk, library, 0, "/lib64:/usr/lib64:/lib:/usr/lib", ":", IN_SYSROOT);
+    /* A sysroot seldom has the cache that would lead there. */
+    try_directories(walk, library, 0, *sysroot ? "/usr/local/lib" : NULL, "", IN_SYSROOT);
     free(own);
+    free(loader);
+}
+
+bool libraries_uses_musl(const struct elf *program)
+{
+    return program->interpreter && text_starts(text_base_name(program->interpreter), "ld-musl-");
 }
 
 /* The loader /lib/ld-musl-ARCH.so.1 has no cache, but a list of directories in /etc/ld-musl-ARCH.path. */
-static void try_musl_places(const struct walk *walk, struct library *library, const char *loader)
+static void seek_as_musl(const struct walk *walk, struct library *library)
 {
+    static const char *const own_names[] = {"libc.",  "libpthread.", "librt.",  "libm.",
+                                            "libdl.", "libutil.",    "libxnet."};
+    const struct library *items = walk->found.items;
+    for (size_t i = 0; i < COUNT(own_names); i++)
+        if (text_starts(library->name, own_names[i]))
+            try_path(walk, library, items[0].elf.interpreter, IN_SYSROOT);
+    try_directories(walk, library, 0, walk->search->library_path, ":\n", ANYWHERE);
+    for (size_t above = library->needed_by;; above = items[above].needed_by) {
+        const struct elf *elf = &items[above].elf;
+        try_directories(walk, library, above, elf->runpath ? elf->runpath : elf->rpath, ":\n", ANYWHERE);
+        if (!above)
+            break;
+    }
+    if (library->path)
+        return;
     struct buffer list = {0};
+    const char *loader = text_base_name(items[0].elf.interpreter);
     char *path = text_format("/etc/%.*s.path", (int)strcspn(loader, "."), loader);
-    read_file(path, &list);
+    read_settings(walk, path, &list);
     while (list.size && list.data[list.size - 1] == '\n')
         list.size--;
-    try_directories(walk, library, 0, list.size ? buffer_text(&list) : "/lib:/usr/local/lib:/usr/lib", ":\n");
+    try_directories(walk, library, 0, list.size ? buffer_text(&list) : "/lib:/usr/local/lib:/usr/lib", ":\n",
+                    IN_SYSROOT);
     free(path);
     buffer_free(&list);
 }
 
-static void seek(struct walk *walk, struct library *library)
+static void seek_as_glibc(struct walk *walk, struct library *library)
 {
     const struct library *items = walk->found.items;
     size_t owner = library->needed_by;
-    if (strchr(library->name, '/')) {
-        char *path = expand(walk, owner, library->name);
-        if (path)
-            try_path(walk, library, path);
-        free(path);
-        return;
-    }
     for (size_t above = owner; !items[owner].elf.runpath; above = items[above].needed_by) {
         if (!items[above].elf.runpath)
-            try_directories(walk, library, above, items[above].elf.rpath, ":");
+            try_directories(walk, library, above, items[above].elf.rpath, ":", ANYWHERE);
         if (!above)
             break;
     }
-    try_directories(walk, library, 0, walk->search->library_path, ":;");
-    try_directories(walk, library, owner, items[owner].elf.runpath, ":");
-    const char *loader = text_base_name(items[0].elf.interpreter ? items[0].elf.interpreter : "");
-    if (!library->path && text_starts(loader, "ld-musl-"))
-        try_musl_places(walk, library, loader);
-    else if (!library->path)
+    try_directories(walk, library, 0, walk->search->library_path, ":;", ANYWHERE);
+    try_directories(walk, library, owner, items[owner].elf.runpath, ":", ANYWHERE);
+    if (!library->path)
         try_glibc_places(walk, library, &items[0].elf);
+}
+
+static void seek(struct walk *walk, struct library *library)
+{
+    if (strchr(library->name, '/')) {
+        char *path = expand(walk, library->needed_by, library->name);
+        if (path)
+            try_path(walk, library, path, *library->name == '$' ? ON_HOST : ANYWHERE);
+        free(path);
+    } else if (libraries_uses_musl(&walk->found.items[0].elf)) {
+        seek_as_musl(walk, library);
+    } else {
+        seek_as_glibc(walk, library);
+    }
 }
 
 static bool is_loaded(const struct libraries *found, const char *name)
@@ -243,7 +294,7 @@ struct libraries libraries_find(const char *program, const struct library_search
 {
     struct walk walk = {.search = search};
     struct elf elf;
-    if (!read_elf(program, &elf))
+    if (!read_elf(sysroot_of(&walk), program, &elf))
         return walk.found;
     *APPEND(walk.found.items, walk.found.count) =
         (struct library){text_copy(program), text_copy(program), elf, 0};
@@ -255,6 +306,36 @@ struct libraries libraries_find(const char *program, const struct library_search
     strings_free(&preloaded);
     buffer_free(&walk.cache);
     return walk.found;
+}
+
+void libraries_open(struct libraries *found, const struct library_search *search, size_t owner,
+                    const struct strings *paths)
+{
+    struct walk walk = {.search = search, .found = *found};
+    for (uint32_t i = 0; i < paths->count && walk.found.count < MOST_LIBRARIES; i++) {
+        struct library library = {.needed_by = owner};
+        if (!is_loaded(&walk.found, paths->items[i]))
+            try_path(&walk, &library, paths->items[i], ON_HOST);
+        if (library.path) {
+            library.name = text_copy(library.path);
+            *APPEND(walk.found.items, walk.found.count) = library;
+        }
+    }
+    for (size_t i = found->count; i < walk.found.count; i++)
+        load_all(&walk, i, walk.found.items[i].elf.needed);
+    buffer_free(&walk.cache);
+    *found = walk.found;
+}
+
+bool libraries_has_loader(const struct elf *program, const char *sysroot)
+{
+    struct elf loader;
+    char *path = text_format("%s%s", sysroot, program->interpreter);
+    bool read = read_elf(sysroot, path, &loader), fits = read && same_machine(&loader, program);
+    if (read)
+        elf_free(&loader);
+    free(path);
+    return fits;
 }
 
 void libraries_free(struct libraries *libraries)

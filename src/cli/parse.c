@@ -130,7 +130,7 @@ static char *settle_directory(const struct plan *plan, const char *given, char c
                               struct app *app)
 {
     app->directory_given = given;
-    if (plan->stage.count || (given && *given == '/')) {
+    if (plan->stage.count || plan->settings.ship || (given && *given == '/')) {
         app->directory = text_copy(given ? given : "");
         return NULL;
     }

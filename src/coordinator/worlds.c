@@ -3,7 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/proc.h"
 #include "common/scratch.h"
+#include "common/ship_wire.h"
 #include "common/stage_wire.h"
 #include "coordinator/ending.h"
 #include "coordinator/messages.h"
@@ -69,20 +71,37 @@ static const struct app *app_of(const struct records *records, uint32_t proc)
 }
 
 /*
- * The staged directory has another path on each node. If `path` lies in some node's, this returns the rest of
- * it, from its slash on; otherwise NULL.
+ * The staged directory and the shipped root, whose paths have this `end`, lie elsewhere on each node. If
+ * `path` lies in some node's, this returns the rest of it, from its slash on; otherwise NULL.
  */
-static const char *within_stage(const char *path, const struct job *job)
+static const char *within(const char *end, const char *path, const struct job *job)
 {
     char *name = text_format("/" SCRATCH_PREFIX "%s-%u-", job->id, job->attempt);
     const char *at = job->staged ? strstr(path, name) : NULL;
     at = at ? at + strlen(name) : "";
     free(name);
     at += strspn(at, "0123456789");
-    if (!text_starts(at, STAGED_PATH_END))
+    if (!text_starts(at, end))
         return NULL;
-    at += strlen(STAGED_PATH_END);
+    at += strlen(end);
     return !*at || *at == '/' ? at : NULL;
+}
+
+/*
+ * The name by which every node finds a shipped program that a rank has named by its own node's path, or NULL.
+ * A keeper seeks an absolute name in the shipped root first, and the staged directory lies beside that.
+ */
+static char *shipped_name(const char *name, const struct app *parent, const struct job *job)
+{
+    const char *shipped = within(SHIPPED_PATH_END, name, job), *staged = within(STAGED_PATH_END, name, job);
+    const char *file = text_base_name(name), *own = parent->argv.items[0];
+    /* A rank's /proc/self/exe leads to the loader, which in musl is the C library. */
+    if (text_equal(name, PROC_OWN_FILE) ||
+        (shipped && (text_starts(file, "ld-") || text_equal(file, "libc.so"))))
+        return *own == '/' || !strchr(own, '/') ? text_copy(own)
+               : *parent->directory == '/'      ? text_format("%s/%s", parent->directory, own)
+                                                : text_format("/../work/%s/%s", parent->directory, own);
+    return shipped ? text_copy(shipped) : staged ? text_format("/../work%s", staged) : NULL;
 }
 
 /* A spawned program starts from what its parent was given. */
@@ -94,7 +113,12 @@ static void inherit(struct app *app, const struct app *parent, const struct job 
     strings_free(&app->env);
     app->env = env;
     app->bare = parent->bare;
-    const char *staged = within_stage(app->directory, job);
+    char *name = job->settings.ship && app->argv.count ? shipped_name(app->argv.items[0], parent, job) : NULL;
+    if (name) {
+        free(app->argv.items[0]);
+        app->argv.items[0] = name;
+    }
+    const char *staged = within(STAGED_PATH_END, app->directory, job);
     char *directory = staged                   ? text_format(".%s", staged)
                       : *app->directory == '/' ? text_copy(app->directory)
                       : *parent->directory && *app->directory

@@ -15,6 +15,7 @@
 #include "base/spawn.h"
 #include "front/startup.h"
 #include "plan/place.h"
+#include "plan/ship.h"
 #include "plan/stage_list.h"
 
 enum { ALL_WINDOWS = 4 << 20, LEAST_WINDOW = 16 << 10, MOST_WINDOW = 1 << 20 };
@@ -80,10 +81,12 @@ bool prepare_job(struct attempt *attempt, struct plan *plan)
     struct job *job = &attempt->job;
     job->settings = plan->settings;
     memcpy(job->id, startup_job_id(), sizeof job->id);
-    job->staged = plan->command == COMMAND_RUN && plan->stage.count;
+    job->staged = plan->command == COMMAND_RUN && (plan->stage.count || plan->settings.ship);
     inherit(job);
     helper_waits_for("the file of stdout or stderr");
     choose_output_mode(job, plan);
+    if (plan->settings.ship)
+        return !(attempt->status = ship_build(plan));
     return !job->staged || stage_list_build(plan);
 }
 

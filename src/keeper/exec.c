@@ -15,6 +15,7 @@
 #include "base/libraries.h"
 #include "base/spawn.h"
 #include "common/environ.h"
+#include "keeper/shipped.h"
 
 static struct {
     struct rlimit limits[LIMIT_COUNT];
@@ -23,6 +24,7 @@ static struct {
     int pmi_fd; /* a low number that is sure to be free in every rank */
     struct app app;
     char *path;
+    struct shipped shipped;
     struct libraries libraries;
     bool libraries_sought;
     char *error; /* why ranks of this app cannot start */
@@ -92,12 +94,19 @@ char *exec_choose(struct app app)
     program.libraries_sought = false;
     refuse(0, NULL);
     program.app = app;
+    shipped_free(&program.shipped);
+    program.shipped = shipped_read_notes(&program.app);
     char *warning = enter_directory(&app), *here = getcwd(NULL, 0);
     strings_add_format(&program.app.env, "PWD=%s", here ? here : app.directory);
     strings_add_format(&program.app.env, "PMI_FD=%d", program.pmi_fd);
-    program.path = launch_find_program(&app, &program.app.env);
+    if (!(program.path = shipped_find_program(&program.shipped, &program.app)))
+        program.path = launch_find_program(&program.app, &program.app.env);
     if (!program.path && !program.error)
         refuse_to_run(errno);
+    char *problem =
+        program.error ? NULL : shipped_choose_loader(&program.shipped, &program.app, program.path);
+    if (problem)
+        refuse(STATUS_CANNOT_RUN, problem);
     free(here);
     return warning;
 }
@@ -126,11 +135,12 @@ const char *exec_path(void)
 const struct libraries *exec_libraries(void)
 {
     const struct strings *env = &program.app.env;
+    const char *path =
+        program.shipped.loader ? program.shipped.library_path : environ_find(env, "LD_LIBRARY_PATH");
     if (!program.error && !program.libraries_sought)
         program.libraries =
-            libraries_find(program.path, &(struct library_search){environ_find(env, "LD_LIBRARY_PATH"),
-                                                                  environ_find(env, "LD_PRELOAD"),
-                                                                  LOADER_CACHE, may_lead_to_mpi});
+            libraries_find(program.path, &(struct library_search){path, environ_find(env, "LD_PRELOAD"),
+                                                                  LOADER_CACHE, may_lead_to_mpi, NULL});
     program.libraries_sought = true;
     return &program.libraries;
 }
@@ -184,8 +194,8 @@ static pid_t start(const struct launch *launch, int lifeline[2])
     memcpy(env + shared->count, launch->env.items, launch->env.count * sizeof *env);
     helper_waits_for(program.path);
     pid_t pid = spawn(&(struct spawn){
-        .path = program.path,
-        .argv = program.app.argv.items,
+        .path = program.shipped.loader ? program.shipped.loader : program.path,
+        .argv = program.shipped.loader ? program.shipped.argv.items : program.app.argv.items,
         .env = env,
         .stdio = {launch->fds[FD_STDIN], launch->fds[FD_STDOUT], launch->fds[FD_STDERR]},
         .session = launch->terminal,

@@ -124,15 +124,61 @@ static bool stage_program(struct app *app)
     return good;
 }
 
-bool stage_list_build(struct plan *plan)
+bool stage_list_add_given(const struct plan *plan)
 {
     for (uint32_t i = 0; i < plan->stage.count; i++)
         if (!add_root(plan->stage.items[i]))
             return false;
+    return true;
+}
+
+bool stage_list_add_programs(struct plan *plan)
+{
     for (uint32_t i = 0; i < plan->app_count; i++)
         if (!stage_program(&plan->apps[i]))
             return false;
     return true;
+}
+
+bool stage_list_build(struct plan *plan)
+{
+    return stage_list_add_given(plan) && stage_list_add_programs(plan);
+}
+
+bool stage_list_add_beside(const char *path)
+{
+    char *copy = copy_of(path);
+    bool there = copy;
+    free(copy);
+    return there || add_root(path);
+}
+
+void stage_list_add(const char *name, const char *source, const struct stat *status)
+{
+    mode_t mode = status->st_mode;
+    add_entry(S_ISLNK(mode) ? STAGE_LINK : S_ISDIR(mode) ? STAGE_DIRECTORY : STAGE_FILE, name, source, 0);
+    if (!S_ISREG(mode))
+        return;
+    staging.list.bytes += (uint64_t)status->st_size;
+    add_entry(STAGE_MODE, name, "", mode | S_IRUSR);
+}
+
+char *stage_list_source(const char *name)
+{
+    struct strings steps = {0};
+    struct buffer plain = {0};
+    strings_split(&steps, name, "/");
+    for (uint32_t i = 0; i < steps.count; i++) {
+        if (text_equal(steps.items[i], ".."))
+            while (plain.size && plain.data[--plain.size] != '/')
+                continue;
+        else if (!text_equal(steps.items[i], "."))
+            put_format(&plain, "%s%s", plain.size ? "/" : "", steps.items[i]);
+    }
+    struct reader source = table_get(&staging.sources, reader_of(buffer_text(&plain), plain.size));
+    strings_free(&steps);
+    buffer_free(&plain);
+    return source.bad ? NULL : text_copy(source.data);
 }
 
 const struct stage_list *stage_list(void)

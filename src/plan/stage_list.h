@@ -2,6 +2,8 @@
 #ifndef PLAN_STAGE_LIST_H
 #define PLAN_STAGE_LIST_H
 
+#include <sys/stat.h>
+
 #include "common/stage_wire.h"
 #include "plan/plan.h"
 
@@ -24,5 +26,15 @@ struct stage_list {
  */
 bool stage_list_build(struct plan *plan);
 const struct stage_list *stage_list(void);
+
+/* For --ship: the two halves of stage_list_build. */
+bool stage_list_add_given(const struct plan *plan);
+bool stage_list_add_programs(struct plan *plan);
+/* Stages a path as --stage does, unless it is among the files already. False after a message. */
+bool stage_list_add_beside(const char *path);
+/* Adds one file, empty directory or link. `source` is its path here, or a link's target. */
+void stage_list_add(const char *name, const char *source, const struct stat *status);
+/* The path here of what has this path in the staged directory, handed over; NULL if there is none. */
+char *stage_list_source(const char *name);
 
 #endif

@@ -216,7 +216,7 @@ START_TEST(searches_as_the_loader_does)
         install(&searches[_i].files[i]);
     struct buffer cache = build_cache(false);
     write_file("cache", cache.data, cache.size);
-    struct library_search search = {searches[_i].library_path, searches[_i].preload, "cache", NULL};
+    struct library_search search = {searches[_i].library_path, searches[_i].preload, "cache", NULL, NULL};
     struct libraries found = libraries_find(searches[_i].files[0].path, &search);
     struct strings paths = {0};
     char *here = getcwd(NULL, 0);

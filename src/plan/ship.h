@@ -1,0 +1,16 @@
+/*
+ * --ship, in the front: finds each program and all that it loads, adds those files to the list of --stage,
+ * and leaves each app the notes of common/ship_wire.h. It only reads files, and runs nothing.
+ */
+#ifndef PLAN_SHIP_H
+#define PLAN_SHIP_H
+
+#include "plan/plan.h"
+
+/* Does all that stage_list_build does, too. Returns 0, or after a message the exit status. */
+int ship_build(struct plan *plan);
+/* NULL if an app's program can run on a CPU type, which is named as by uname -m. Otherwise why not, to free.
+ */
+char *ship_misfit(const struct plan *plan, uint32_t app, const char *cpu);
+
+#endif
