@@ -14,5 +14,7 @@
 #define SHIP_LIBRARY_PATH "--library-path"
 /* How the path of the directory SHIPPED_ROOT ends. */
 #define SHIPPED_PATH_END "-stage/root"
+/* In the name of a spawned program, this stands for the staged directory of whichever node runs it. */
+#define SHIP_STAGED "/<staged>"
 
 #endif

@@ -87,21 +87,29 @@ static const char *within(const char *end, const char *path, const struct job *j
     return !*at || *at == '/' ? at : NULL;
 }
 
+/* As `within`, for the shipped root. Where that is a link into the cache, a rank may have followed it. */
+static const char *within_shipped(const char *path, const struct job *job)
+{
+    const char *cache = strstr(path, "mpilite"), *tree = cache ? strstr(cache, "/trees/") : NULL;
+    const char *root = tree ? strchr(tree + strlen("/trees/"), '/') : NULL;
+    return root && text_starts(root, "/root/") ? root + strlen("/root") : within(SHIPPED_PATH_END, path, job);
+}
+
 /*
  * The name by which every node finds a shipped program that a rank has named by its own node's path, or NULL.
- * A keeper seeks an absolute name in the shipped root first, and the staged directory lies beside that.
+ * A keeper seeks an absolute name in the shipped root first.
  */
 static char *shipped_name(const char *name, const struct app *parent, const struct job *job)
 {
-    const char *shipped = within(SHIPPED_PATH_END, name, job), *staged = within(STAGED_PATH_END, name, job);
+    const char *shipped = within_shipped(name, job), *staged = within(STAGED_PATH_END, name, job);
     const char *file = text_base_name(name), *own = parent->argv.items[0];
     /* A rank's /proc/self/exe leads to the loader, which in musl is the C library. */
-    if (text_equal(name, PROC_OWN_FILE) ||
-        (shipped && (text_starts(file, "ld-") || text_equal(file, "libc.so"))))
-        return *own == '/' || !strchr(own, '/') ? text_copy(own)
-               : *parent->directory == '/'      ? text_format("%s/%s", parent->directory, own)
-                                                : text_format("/../work/%s/%s", parent->directory, own);
-    return shipped ? text_copy(shipped) : staged ? text_format("/../work%s", staged) : NULL;
+    bool loader = shipped && (text_starts(file, "ld-") || text_equal(file, "libc.so"));
+    if (!loader && !text_equal(name, PROC_OWN_FILE))
+        return shipped ? text_copy(shipped) : staged ? text_format(SHIP_STAGED "%s", staged) : NULL;
+    if (*own == '/' || !strchr(own, '/'))
+        return text_copy(own);
+    return text_format("%s%s/%s", *parent->directory == '/' ? "" : SHIP_STAGED "/", parent->directory, own);
 }
 
 /* A spawned program starts from what its parent was given. */

@@ -82,17 +82,24 @@ struct shipped shipped_read_notes(struct app *app)
         if (text_starts(app->env.items[i], SHIP_NOTE))
             strings_add(&notes, app->env.items[i] + strlen(SHIP_NOTE));
     unset(&app->env, SHIP_NOTE);
-    char *scratch = scratch_directory();
-    shipped.root = text_format("%s/%s", scratch, text_base_name(SHIPPED_ROOT));
+    shipped.scratch = scratch_directory();
+    shipped.root = text_format("%s/%s", shipped.scratch, text_base_name(SHIPPED_ROOT));
     strings_add(&notes, "MPILITE_SHIP_ROOT=");
     for (uint32_t i = 0; i < notes.count; i++)
         obey_note(&shipped, app, notes.items[i]);
     /* Open MPI does not start without it. */
     if (!environ_find(&app->env, "HOME"))
-        strings_add_format(&app->env, "HOME=%s", scratch);
+        strings_add_format(&app->env, "HOME=%s", shipped.scratch);
     strings_free(&notes);
-    free(scratch);
     return shipped;
+}
+
+/* Takes the path, and returns it if a program lies there. */
+static char *if_program(char *path)
+{
+    char *found = file_find_program(path, "");
+    free(path);
+    return found;
 }
 
 char *shipped_find_program(const struct shipped *shipped, const struct app *app)
@@ -100,30 +107,28 @@ char *shipped_find_program(const struct shipped *shipped, const struct app *app)
     const char *name = app->argv.items[0], *path = environ_find(&app->env, "PATH");
     if (!shipped->root || (*name != '/' && strchr(name, '/')))
         return NULL;
-    bool absolute = *name == '/';
-    char *places = absolute ? text_copy("/") : text_format("%s:%s", app->path, path ? path : "");
+    if (text_starts(name, SHIP_STAGED "/"))
+        return if_program(text_format("%s/work%s", shipped->scratch, name + strlen(SHIP_STAGED)));
+    if (*name == '/')
+        return if_program(text_format("%s%s", shipped->root, name));
     struct strings directories = {0};
-    strings_split(&directories, places, ":");
+    strings_split(&directories, app->path, ":");
+    strings_split(&directories, path ? path : "", ":");
     char *found = NULL;
-    for (uint32_t i = 0; i < directories.count && !found; i++) {
-        char *copy = absolute ? text_format("%s%s", shipped->root, name)
-                              : text_format("%s/%s/%s", shipped->root, directories.items[i], name);
-        found = file_find_program(copy, "");
-        free(copy);
-    }
+    for (uint32_t i = 0; i < directories.count && !found; i++)
+        found = if_program(text_format("%s/%s/%s", shipped->root, directories.items[i], name));
     strings_free(&directories);
-    free(places);
     return found;
 }
 
-static bool was_sent(const char *path, const char *scratch)
+static bool was_sent(const struct shipped *shipped, const char *path)
 {
     helper_waits_for(path);
-    char *real = realpath(path, NULL), *real_scratch = realpath(scratch, NULL);
+    char *real = realpath(path, NULL), *scratch = realpath(shipped->scratch, NULL);
     helper_waits_for(NULL);
-    bool sent = real && real_scratch && sysroot_holds(real_scratch, real);
+    bool sent = sysroot_holds(shipped->root, path) || (real && scratch && sysroot_holds(scratch, real));
     free(real);
-    free(real_scratch);
+    free(scratch);
     return sent;
 }
 
@@ -164,26 +169,26 @@ char *shipped_choose_loader(struct shipped *shipped, struct app *app, const char
     struct elf elf;
     if (!shipped->root || !elf_read_path(path, &elf))
         return NULL;
-    char *scratch = scratch_directory(), *error = NULL;
+    char *error = NULL;
     char *given = elf.interpreter ? text_format("%s%s", shipped->sysroot, elf.interpreter) : NULL;
-    char *loader = given && was_sent(path, scratch) ? file_find_program(given, "") : NULL;
+    char *loader = given && was_sent(shipped, path) ? file_find_program(given, "") : NULL;
     if (loader && strpbrk(shipped->root, ":;$")) {
         error = text_format("the loader cannot be told of the directory '%s'; set TMPDIR on that node to a "
                             "plainer name",
-                            scratch);
+                            shipped->scratch);
     } else if (loader) {
-        shipped->loader = name_loader(loader, path, scratch);
+        shipped->loader = name_loader(loader, path, shipped->scratch);
         use_loader(shipped, app, loader, path);
     }
     free(loader);
     free(given);
-    free(scratch);
     elf_free(&elf);
     return error;
 }
 
 void shipped_free(struct shipped *shipped)
 {
+    free(shipped->scratch);
     free(shipped->root);
     free(shipped->sysroot);
     free(shipped->library_path);

@@ -9,8 +9,8 @@
 
 /* A zeroed one stands for a job without --ship. */
 struct shipped {
-    char *root, *sysroot;   /* on this node */
-    struct strings options; /* the loader's */
+    char *scratch, *root, *sysroot; /* on this node */
+    struct strings options;         /* the loader's */
     char *library_path;
     char *loader;        /* what to execute; NULL if the program runs by itself */
     struct strings argv; /* for that */

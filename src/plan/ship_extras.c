@@ -26,7 +26,9 @@ static const struct extra {
     {"libopen-pal.", "../share/openmpi ../../share/openmpi", "help-*.txt *.ini", "OPAL_DESTDIR", "/"},
     {"libopen-pal.", "../etc /etc/openmpi /etc/openmpi-x86_64 /etc/openmpi-aarch64",
      "openmpi-mca-params*.conf", "OPAL_DESTDIR", "/"},
-    {"libpmix.", "pmix", "mca_*.so pmix_mca_*.so", "PMIX_DESTDIR", "/"},
+    /* Debian's settings for PMIx name the plug-ins' directory outright, and only a variable overrides them.
+     */
+    {"libpmix.", "pmix", "mca_*.so pmix_mca_*.so", "PMIX_MCA_mca_base_component_path", "."},
     {"libpmix.", "../share/pmix", "help-*.txt", "PMIX_DESTDIR", "/"},
     {"libpmix.", "../etc ../share /etc/pmix", "pmix-mca-params.conf", "PMIX_DESTDIR", "/"},
     /* UCX and UCC look beside their own files. */
