@@ -66,10 +66,26 @@ install-links: install
 	for link in $(LINKS); do ln -sf mpilite "$(BIN)/$$link" || exit; done
 
 # A launcher seeks these names beside itself, for nodes of another CPU type.
-DIST_FILES := mpilite.x86_64 mpilite.aarch64 mpilite.armhf
-CC_x86_64 ?= $(firstword $(shell command -v x86_64-linux-musl-gcc) x86_64-linux-gnu-gcc)
-CC_aarch64 ?= $(firstword $(shell command -v aarch64-linux-musl-gcc) aarch64-linux-gnu-gcc)
-CC_armhf ?= arm-linux-gnueabihf-gcc
+DIST_FILES := mpilite.x86_64 mpilite.aarch64 mpilite.armhf mpilite.riscv64
+DIST_MOST_BYTES ?= 409600
+CROSS_ROOT ?= /opt/mpilite-cross
+export CROSS_ROOT
+# The compiler that `make setup-all` made for a CPU type, or else one of the usual name.
+musl_gcc = $(firstword $(wildcard $(CROSS_ROOT)/$1/bin/musl-gcc) $2-gcc)
+CC_x86_64 ?= x86_64-linux-musl-gcc
+CC_aarch64 ?= $(call musl_gcc,aarch64,aarch64-linux-musl)
+CC_armhf ?= $(call musl_gcc,armhf,arm-linux-musleabihf)
+CC_riscv64 ?= $(call musl_gcc,riscv64,riscv64-linux-musl)
+# Only releases get these flags, which need gcc and make each link take seconds.
+DIST_CFLAGS ?= -Os -flto -flto-partition=one -fno-pie -fomit-frame-pointer -fno-asynchronous-unwind-tables \
+	-fno-unwind-tables
+DIST_LDFLAGS ?= -static -s -Wl,-z,noseparate-code,-z,norelro
+CFLAGS_x86_64 ?= -malign-data=abi
+# The tiny model holds 1 MiB of code and static data; beyond that the link fails with "relocation truncated".
+# musl-gcc drops the linker's fix for an erratum of the Cortex-A53, which many boards have.
+CFLAGS_aarch64 ?= -mcmodel=tiny -mno-outline-atomics -Wl,--fix-cortex-a53-843419
+CFLAGS_armhf ?= -mthumb
+CFLAGS_riscv64 ?= -msave-restore
 RELEASE = mpilite-$(shell sed -n 's/^.define VERSION "\(.*\)"/\1/p' mpilite.h)
 
 dist:
@@ -80,8 +96,13 @@ dist:
 		$(DIST_FILES) mpilite.1 SHA256SUMS
 
 dist-mpilite.%:
+	@command -v $(firstword $(CC_$*)) >/dev/null || \
+		{ echo "there is no $(firstword $(CC_$*)); run 'make setup-all', or name a compiler in CC_$*" >&2; exit 1; }
 	@mkdir -p dist
-	@$(MAKE) BUILD=build/dist/$* BINARY=dist/mpilite.$* CC='$(CC_$*)'
+	@$(MAKE) BUILD=build/dist/$* BINARY=dist/mpilite.$* CC='$(CC_$*)' \
+		CFLAGS='$(DIST_CFLAGS) $(CFLAGS_$*)' LDFLAGS='$(DIST_LDFLAGS)'
+	@size=$$(wc -c <dist/mpilite.$*); [ "$$size" -le $(DIST_MOST_BYTES) ] || \
+		{ echo "dist/mpilite.$* has $$size bytes, and a release may have $(DIST_MOST_BYTES)" >&2; exit 1; }
 
 test-cluster: dist
 

@@ -40,10 +40,26 @@ test_installed_from_a_clone_without_musl() { # limit=240
 test_unpacked_from_a_release() {
     unpack_release
     (cd private && sha256sum --check SHA256SUMS) >checked
-    expect_file checked mpilite.{x86_64,aarch64,armhf,1}': OK'
-    file -b private/mpilite.{x86_64,aarch64,armhf} >types
-    expect_match types 'x86-64,.*statically linked' 'aarch64,.*statically linked' 'ARM, EABI5.*statically linked'
+    expect_file checked mpilite.{x86_64,aarch64,armhf,riscv64,1}': OK'
+    file -b private/mpilite.{x86_64,aarch64,armhf,riscv64} >types
+    expect_match types {x86-64,aarch64,'ARM, EABI5',RISC-V}'.*statically linked'
+    expect_equal "$(find private -name 'mpilite.*' -size +400k)" ''
     expect_staged_mpi_job private/mpilite
+}
+
+# The compiler makes files of as many bytes as its first argument says.
+test_make_dist_refuses_a_release_that_is_too_large() { # nodes=1
+    printf '%s\n' '#!/bin/sh' 'size=$1; while [ "$1" != -o ]; do shift; done; truncate -s "$size" "$2"' |
+        install /dev/stdin compiler
+    on head cp "$SOURCE"/{Makefile,mpilite.c} .
+    run make -s dist-mpilite.armhf CC_armhf="$PWD/compiler 409600"
+    expect_success
+    run make -s dist-mpilite.armhf CC_armhf="$PWD/compiler 409601"
+    expect_status 2
+    expect_match "$ERR" 'dist/mpilite.armhf has 409601 bytes'
+    run make -s dist-mpilite.armhf CC_armhf=absent
+    expect_status 2
+    expect_match "$ERR" "there is no absent; run 'make setup-all'"
 }
 
 # emulate NODE MACHINE QEMU: the node says that it has this CPU, and runs under QEMU the binary that it is sent.
@@ -99,6 +115,18 @@ test_arm_nodes_get_their_own_binaries() { # nodes=4
     run private/mpilite -host n1 true
     expect_status 125
     expect_message n1 'it is aarch64 and this mpilite is x86_64' private/mpilite.aarch64
+}
+
+test_riscv_node_gets_its_own_binary() {
+    use_mpi ompi4
+    unpack_release
+    bare_nodes n1 n2
+    emulate n1 riscv64 qemu-riscv64
+    run private/mpilite --fanout 1 --link tcp -host n1:2,n2 --stage "$MPI/basic" ./basic allreduce
+    expect_success
+    expect_allreduce 2 2 1
+    cmp n1.received private/mpilite.riscv64
+    expect_clean
 }
 
 test_node_with_only_busybox_and_dropbear() {
