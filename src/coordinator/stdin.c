@@ -2,11 +2,9 @@
 
 #include "coordinator/orders.h"
 
-enum { PIECES_UNDER_WAY = 4 };
-
-static void want_pieces(struct machine *machine, uint32_t count)
+static void want_more(struct machine *machine, bool wanted)
 {
-    emit(machine, (struct effect){EFFECT_TELL_FRONT, .message = MSG_FRONT_WANT_STDIN, .tag = count});
+    emit(machine, (struct effect){EFFECT_TELL_FRONT, .message = MSG_FRONT_WANT_STDIN, .tag = wanted});
 }
 
 void stdin_route_open(struct machine *machine)
@@ -21,13 +19,13 @@ void stdin_route_open(struct machine *machine)
             machine->stdin_node = one_node ? rank->node : ALL_NODES;
         }
     if (machine->stdin_readers)
-        want_pieces(machine, PIECES_UNDER_WAY);
+        want_more(machine, true);
 }
 
 /* A node answers with a row as long as one of its readers has stdin open. */
 static void piece_taken(struct machine *machine, const struct answers *answers)
 {
-    want_pieces(machine, answers->count > 0);
+    want_more(machine, answers->count > 0);
 }
 
 void stdin_route(struct machine *machine, const struct event *event)
@@ -39,5 +37,5 @@ void stdin_route(struct machine *machine, const struct event *event)
 void stdin_route_forget(struct machine *machine, uint32_t proc)
 {
     if (machine->stdin_readers && job_reads_stdin(&machine->attempt->job, proc) && !--machine->stdin_readers)
-        want_pieces(machine, 0);
+        want_more(machine, false);
 }

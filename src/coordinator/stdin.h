@@ -4,7 +4,7 @@
 
 #include "coordinator/state.h"
 
-/* Asks the front for the first pieces. Call it once the readers have started. */
+/* Lets the front begin. Call it once the readers have started. */
 void stdin_route_open(struct machine *machine);
 /* A proc has ended. After the last reader, the rest of stdin stays unread. */
 void stdin_route_forget(struct machine *machine, uint32_t proc);

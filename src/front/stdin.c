@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/helper.h"
+#include "common/pace.h"
 #include "front/labels.h"
 #include "front/stdin_reader.h"
 #include "front/timed_io.h"
@@ -16,9 +17,9 @@ enum { PIECE = 64 << 10, LOOK_AGAIN = 200 };
 
 static struct {
     struct link *link;
-    bool begun, helped, terminal, wants_raw, is_raw, ended;
+    bool begun, helped, terminal, wants_raw, is_raw, wanted, ended;
     off_t origin;
-    uint32_t credit;
+    struct pace pace;
     struct termios modes;
     struct watch watch;
     struct timer look;
@@ -46,7 +47,8 @@ static void readable(void *context, unsigned events);
 
 static void update(void *context)
 {
-    bool wanted = input.link && !input.ended && input.credit, away = wanted && in_background();
+    bool wanted = input.link && input.wanted && !input.ended && pace_allows(&input.pace);
+    bool away = wanted && in_background();
     if (input.helped) {
         if (wanted)
             stdin_reader_ask();
@@ -68,7 +70,7 @@ static void pass_on(struct reader piece, int error)
         labels_show_message("cannot read stdin: %s", strerror(error));
     if (!error || (error != EAGAIN && !in_background())) {
         input.ended = !piece.size;
-        input.credit--;
+        pace_sent(&input.pace, piece.size, loop_now());
         link_send(input.link, &(struct frame){MSG_STDIN, 0, 0, piece});
     }
     update(NULL);
@@ -99,8 +101,8 @@ void stdin_start(struct link *link)
         stdin_reader_rewind();
     input.begun = true;
     input.link = link;
-    input.ended = false;
-    input.credit = 0;
+    input.ended = input.wanted = false;
+    pace_reset(&input.pace);
 }
 
 static void send_size(void)
@@ -114,13 +116,14 @@ static void send_size(void)
     link_post(input.link, MSG_WINDOW, 0, 0, &body);
 }
 
-void stdin_credit(uint32_t pieces)
+void stdin_credit(bool wanted)
 {
-    if (!pieces)
+    if (!wanted)
         stdin_stop();
-    if (!input.credit && !input.is_raw)
+    if (!input.wanted)
         send_size();
-    input.credit += pieces;
+    input.wanted = wanted;
+    pace_acknowledged(&input.pace, loop_now());
     update(NULL);
 }
 

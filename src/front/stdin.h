@@ -1,5 +1,5 @@
 /*
- * The front's stdin. It is read only as far as the coordinator asks for pieces, and a terminal only while the
+ * The front's stdin. It is read only as fast as the ranks take it, and a terminal only while the
  * job is in the foreground. With --tty the terminal is raw.
  */
 #ifndef FRONT_STDIN_H
@@ -11,8 +11,9 @@
 void stdin_prepare(bool raw);
 /* Call it for each attempt. A regular file is read again from where the first attempt began. */
 void stdin_start(struct link *link);
-/* Takes MSG_FRONT_WANT_STDIN. With 0 pieces it is the same as stdin_stop. */
-void stdin_credit(uint32_t pieces);
+/* Takes MSG_FRONT_WANT_STDIN, which comes once to begin and then for each piece taken. False is stdin_stop.
+ */
+void stdin_credit(bool wanted);
 /* After SIGCONT or SIGWINCH: takes the terminal again if it is ours, and sends its size. */
 void stdin_refresh(void);
 /* Stops reading until the next refresh, and gives the terminal its modes back. */

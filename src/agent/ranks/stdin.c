@@ -19,26 +19,41 @@ static struct {
     struct stdin_target **all;
     size_t count;
     bool ended, in_line;
-    uint32_t *unacknowledged;
-    size_t unacknowledged_count;
-    struct timer acknowledge;
+    /* The frames that wait, kept once for all readers. Each reader has a copy of one piece at most. */
+    struct buffer queue;
+    uint32_t tag; /* of the piece that the readers are taking; 0 for none */
+    struct timer advance;
 } input;
 
-static void acknowledge(void *context)
+static void hand_out(const struct frame *frame)
+{
+    /* A terminal cannot be closed for input alone. Its end of file is Ctrl-D, twice in mid-line. */
+    input.ended = !frame->body.size;
+    size_t keys = input.ended ? 1U + input.in_line : 0;
+    input.in_line = !input.ended && frame->body.data[frame->body.size - 1] != '\n';
+    for (size_t i = 0; i < input.count; i++)
+        stream_write(&input.all[i]->stream, reader_of("\4\4", input.all[i]->terminal ? keys : 0),
+                     frame->body);
+    input.tag = frame->tag;
+}
+
+static void advance(void *context)
 {
     (void)context;
-    bool wanted = false;
-    for (size_t i = 0; i < input.count; i++) {
-        if (input.all[i]->stream.out.size)
+    for (struct frame frame;; hand_out(&frame)) {
+        bool wanted = false, bad;
+        for (size_t i = 0; i < input.count; i++) {
+            if (input.all[i]->stream.out.size)
+                return;
+            wanted |= !input.all[i]->stream.broken;
+        }
+        if (input.tag && wanted)
+            agent_row(input.tag, NO_PROC, &(struct strings){0});
+        ack_done(input.tag);
+        input.tag = 0;
+        if (!frame_take(&input.queue, &frame, &bad))
             return;
-        wanted |= !input.all[i]->stream.broken;
     }
-    for (size_t i = 0; i < input.unacknowledged_count; i++) {
-        if (wanted)
-            agent_row(input.unacknowledged[i], NO_PROC, &(struct strings){0});
-        ack_done(input.unacknowledged[i]);
-    }
-    input.unacknowledged_count = 0;
 }
 
 static void drained(void *context)
@@ -46,7 +61,7 @@ static void drained(void *context)
     struct stdin_target *target = context;
     if (input.ended && !target->terminal)
         stream_close(&target->stream);
-    timer_start(&input.acknowledge, 0, acknowledge, NULL);
+    timer_start(&input.advance, 0, advance, NULL);
 }
 
 static void add_target(uint32_t proc, int fd, bool terminal)
@@ -83,21 +98,17 @@ void rank_stdin_close(uint32_t proc)
     for (size_t i = 0; i < input.count; i++)
         if (input.all[i]->proc == proc) {
             stream_close(&input.all[i]->stream);
-            timer_start(&input.acknowledge, 0, acknowledge, NULL);
+            timer_start(&input.advance, 0, advance, NULL);
         }
 }
 
 void rank_stdin_write(struct frame *frame)
 {
-    /* A terminal cannot be closed for input alone. Its end of file is Ctrl-D, twice in mid-line. */
-    input.ended = !frame->body.size;
-    size_t keys = input.ended ? 1U + input.in_line : 0;
-    input.in_line = !input.ended && frame->body.data[frame->body.size - 1] != '\n';
-    for (size_t i = 0; i < input.count; i++)
-        stream_write(&input.all[i]->stream, reader_of("\4\4", input.all[i]->terminal ? keys : 0),
-                     frame->body);
-    *APPEND(input.unacknowledged, input.unacknowledged_count) = frame->tag;
-    timer_start(&input.acknowledge, 0, acknowledge, NULL);
+    if (input.tag || input.queue.size)
+        put_frame(&input.queue, frame);
+    else
+        hand_out(frame);
+    timer_start(&input.advance, 0, advance, NULL);
 }
 
 void rank_stdin_resize(struct frame *frame)
