@@ -5,20 +5,20 @@
 #include <string.h>
 
 #include "base/helper.h"
+#include "common/pace.h"
 #include "coordinator/driver.h"
 #include "coordinator/stage_read.h"
-#include "plan/stage_list.h"
 #include "transport.h"
 
-enum { MOST_UNDER_WAY = 4, LOOK_INTERVAL = 500, STUCK = 200 };
+enum { LOOK_INTERVAL = 500, STUCK = 200 };
 
 static struct {
     uint32_t node;
     struct helper helper;
     struct stream pieces;
-    size_t under_way;
-    uint64_t sent;
-    bool active, all_read;
+    struct pace pace;
+    uint32_t done, total; /* KiB */
+    bool active, all_read, owes_answers;
     char *error;
     struct timer look;
 } sending;
@@ -40,32 +40,55 @@ static void end_reading(char *error)
     sending.error = error;
 }
 
+static void tell_helper(enum message type, uint32_t node, uint32_t tag)
+{
+    struct buffer frame = {0};
+    put_frame(&frame, &(struct frame){type, node, tag, reader_of(NULL, 0)});
+    stream_write(&sending.pieces, reader_of(frame.data, frame.size), reader_of(NULL, 0));
+    buffer_free(&frame);
+}
+
+static bool may_send(void)
+{
+    return pace_allows(&sending.pace) && !machine_ending(driver_machine());
+}
+
 static void send_more(void *context, struct answers *answers)
 {
-    sending.under_way -= answers != NULL;
+    if (answers)
+        pace_acknowledged(&sending.pace, loop_now());
+    for (size_t i = 0; sending.active && answers && i < answers->count; i++)
+        tell_helper(MSG_ROW, answers->items[i].node, answers->items[i].proc);
     struct frame frame;
     bool bad;
-    while (sending.active && !sending.all_read && sending.under_way < MOST_UNDER_WAY &&
-           !machine_ending(driver_machine())) {
+    while (sending.active && !sending.all_read && may_send()) {
         if (!frame_take(&sending.pieces.in, &frame, &bad)) {
             if (sending.pieces.ended)
                 end_reading(text_copy("--stage: mpilite-helper was killed"));
             break;
         }
-        if (frame.type != MSG_STAGE) {
+        if (frame.type == MSG_ACK) {
+            sending.owes_answers = true;
+        } else if (frame.type == MSG_STAGE) {
+            sending.done = frame.tag;
+            sending.total = frame.node;
+            pace_sent(&sending.pace, frame.body.size, loop_now());
+            driver_handle(&(struct event){EVENT_ORDER, sending.node, .order = MSG_STAGE, .body = frame.body,
+                                          .callback = {send_more, context}});
+        } else {
             const char *error = get_string(&frame.body);
             end_reading(*error ? text_copy(error) : NULL);
-            break;
         }
-        sending.under_way++;
-        sending.sent += frame.tag;
-        driver_handle(&(struct event){EVENT_ORDER, sending.node, .order = MSG_STAGE, .body = frame.body,
-                                      .callback = {send_more, context}});
     }
     if (!sending.active)
         return;
-    stream_pause(&sending.pieces, sending.under_way == MOST_UNDER_WAY || machine_ending(driver_machine()));
-    if (!sending.all_read || sending.under_way)
+    stream_pause(&sending.pieces, !may_send());
+    if (sending.pace.pieces.size)
+        return;
+    if (sending.owes_answers)
+        tell_helper(MSG_ACK, 0, 0);
+    sending.owes_answers = false;
+    if (!sending.all_read)
         return;
     stage_send_stop();
     driver_handle(&(struct event){EVENT_FILES_SENT, .text = sending.error});
@@ -101,9 +124,12 @@ void stage_send_start(uint32_t node)
     sending.node = node;
     sending.active = true;
     sending.all_read = false;
-    sending.sent = 0;
+    sending.done = sending.total = 0;
+    pace_reset(&sending.pace);
     sending.pieces = (struct stream){.on_input = hear_pieces, .on_end = hear_end};
-    if (helper_start(&sending.helper, &(struct helper_task){.run = stage_read_main})) {
+    if (helper_start(
+            &sending.helper,
+            &(struct helper_task){stage_read_main, .context = (void *)&driver_records()->plan->settings})) {
         stream_open(&sending.pieces, sending.helper.fd, sending.helper.fd);
         timer_start(&sending.look, LOOK_INTERVAL, look_at_helper, NULL);
     } else {
@@ -115,6 +141,5 @@ void stage_send_start(uint32_t node)
 void stage_send_put_progress(struct buffer *line)
 {
     if (sending.active)
-        put_format(line, "staging: %.0f/%.0f MiB", (double)sending.sent / (1 << 20),
-                   (double)stage_list()->bytes / (1 << 20));
+        put_format(line, "staging: %.0f/%.0f MiB", sending.done / 1024.0, sending.total / 1024.0);
 }

@@ -1,5 +1,5 @@
-/* Sends the files of --stage through the tree, a few pieces at a time. A helper reads them. It is a client of
- * the machine. */
+/* Sends the files of --stage and --ship through the tree, as fast as the slowest node takes them. A helper
+ * reads them, and is told which nodes want which. It is a client of the machine. */
 #ifndef COORDINATOR_STAGE_SEND_H
 #define COORDINATOR_STAGE_SEND_H
 

@@ -31,7 +31,7 @@ test_path_given_twice_arrives_once() {
 
 test_directory_is_private_and_one_for_each_node() {
     echo original >input
-    run mpilite -host localhost,n1:2 --stage input sh -c 'echo changed >input; stat -c "%a $PWD" .'
+    run mpilite --quiet -host localhost,n1:2 --stage input sh -c 'echo changed >input; stat -c "%a $PWD" .'
     expect_success
     expect_equal "$(sort -u "$OUT" | grep -c '^700 /tmp/')" 2
     expect_file input original

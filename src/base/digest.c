@@ -1,0 +1,45 @@
+#include "base/digest.h"
+
+#include <string.h>
+
+#include "base/mem.h"
+
+enum { WORD = 8 };
+
+/* Each step can be undone, so no difference between two inputs is ever shifted out. */
+static void mix(struct digest *digest, const char *bytes, size_t words)
+{
+    uint64_t low = digest->low, high = digest->high;
+    for (uint64_t word; words--; bytes += WORD) {
+        __builtin_memcpy(&word, bytes, WORD);
+        low = (low ^ word) * 0x9e3779b97f4a7c15U + 1;
+        low ^= low >> 29;
+        high = (high + low) * 0xd1b54a32d192ed03U;
+        high ^= high >> 32;
+    }
+    digest->low = low;
+    digest->high = high;
+}
+
+void digest_add(struct digest *digest, const void *bytes, size_t size)
+{
+    for (const char *at = bytes, *end = at + size; at < end;) {
+        size_t held = digest->size % WORD, left = (size_t)(end - at), step = left - left % WORD;
+        if (held || !step) {
+            step = LESSER(left, WORD - held);
+            memcpy(digest->rest + held, at, step);
+            mix(digest, digest->rest, (held + step) / WORD);
+        } else {
+            mix(digest, at, step / WORD);
+        }
+        digest->size += step;
+        at += step;
+    }
+}
+
+struct digest digest_end(struct digest digest)
+{
+    uint64_t tail[] = {digest.size, digest.high, 0};
+    digest_add(&digest, tail, sizeof tail);
+    return digest;
+}

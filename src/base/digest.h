@@ -1,0 +1,20 @@
+/*
+ * A fast 128-bit digest that tells accidents apart. It is no defence against chosen input, and differs
+ * between byte orders. How the bytes are split among calls does not matter. A zeroed digest is empty.
+ */
+#ifndef BASE_DIGEST_H
+#define BASE_DIGEST_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+struct digest {
+    uint64_t low, high, size;
+    char rest[8]; /* the bytes of an unfinished word */
+};
+
+void digest_add(struct digest *digest, const void *bytes, size_t size);
+/* The result is in `low` and `high`. */
+struct digest digest_end(struct digest digest);
+
+#endif
