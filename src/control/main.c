@@ -112,11 +112,11 @@ static bool matches(const struct target *target, const char *job)
            text_equal(job, cell(&target->about, ABOUT_PID));
 }
 
+/* The oldest first. Ages have one decimal, so they sort as versions do; strtod would add 11 KiB on ARM. */
 static int compare_ages(const void *a, const void *b)
 {
-    double first = strtod(cell(&((const struct target *)a)->about, ABOUT_AGE), NULL);
-    double second = strtod(cell(&((const struct target *)b)->about, ABOUT_AGE), NULL);
-    return (first < second) - (first > second);
+    return strverscmp(cell(&((const struct target *)b)->about, ABOUT_AGE),
+                      cell(&((const struct target *)a)->about, ABOUT_AGE));
 }
 
 /* Keeps the jobs that JOB names. One that does not answer may be the one that is meant. */
