@@ -24,6 +24,8 @@ struct processes {
 
 /* Opens this program's file, even if that has been removed. */
 #define PROC_OWN_FILE "/proc/self/exe"
+/* Its text differs from one boot to the next. */
+#define PROC_BOOT_ID "/proc/sys/kernel/random/boot_id"
 
 /* The path of this program's file, handed over. */
 char *proc_own_path(void);
