@@ -62,17 +62,58 @@ static void set(struct strings *list, struct table *places, const char *entry)
     }
 }
 
+/* It has this prefix so that Open MPI passes it on in a spawn, with the variables that it lists. */
+#define FOR_NODE "OMPI_MCA_mpilite_added="
+
+void environ_add_for_node(struct strings *list, const struct strings *entries)
+{
+    if (!entries->count)
+        return;
+    char *all = strings_join(entries, ";");
+    strings_add_all(list, entries);
+    strings_add_format(list, FOR_NODE "%s", all);
+    free(all);
+}
+
+/* The entries that environ_add_for_node has put into a list. */
+static struct strings added_for_node(char *const *list)
+{
+    struct strings added = {0};
+    for (; list && *list; list++)
+        if (text_starts(*list, FOR_NODE)) {
+            strings_add(&added, *list);
+            strings_split(&added, *list + strlen(FOR_NODE), ";");
+        }
+    return added;
+}
+
+/* Each entry is struck only once, so the user can still give the same value with an option. */
+static bool strike(struct strings *added, const char *entry)
+{
+    for (uint32_t i = 0; i < added->count; i++)
+        if (text_equal(added->items[i], entry)) {
+            *added->items[i] = '\0';
+            return true;
+        }
+    return false;
+}
+
 struct strings environ_merge(char *const *login, bool bare, const struct strings *entries)
 {
-    struct strings list = {0};
+    struct strings list = {0}, added = added_for_node(login);
     struct table places = {0};
     for (; login && *login; login++) {
         enum environ_class class = environ_classify(*login);
-        if (bare ? class == ENVIRON_LOGIN || text_starts(*login, "PATH=") : class != ENVIRON_STALE)
+        if ((bare ? class == ENVIRON_LOGIN || text_starts(*login, "PATH=") : class != ENVIRON_STALE) &&
+            !strike(&added, *login))
             set(&list, &places, *login);
     }
+    strings_free(&added);
+    added = added_for_node(entries->items);
     for (uint32_t i = 0; i < entries->count; i++)
-        set(&list, &places, entries->items[i]);
+        if (!strike(&added, entries->items[i]))
+            set(&list, &places, entries->items[i]);
+    strings_free(&added);
     table_free(&places);
     return list;
 }

@@ -12,7 +12,7 @@
 enum { MOST_PEERS = 64 };
 
 enum { HOST, OK, LOGIN, AGENT, CPU, CORES, CLOCK, TCP, PEERS, PROGRAM, PROBLEM, FIELD_COUNT };
-enum { SAYS_VERSION, SAYS_CPU, SAYS_CORES, SAYS_CLOCK, SAYS_PORT, SAYS_ADDRESSES };
+enum { SAYS_VERSION, SAYS_CPU, SAYS_CORES, SAYS_CLOCK, SAYS_PORT, SAYS_ADDRESSES, SAYS_NO_NETWORK };
 
 static const struct column check_columns[] = {
     [HOST] = {"host", "HOST", CELL_TEXT},
@@ -61,7 +61,8 @@ void check_note_failure(uint32_t node, const char *problem)
 
 static bool takes_part(uint32_t node)
 {
-    return driver_records()->nodes[node].host != NO_HOST && finding_of(node)->says.count;
+    const struct strings *says = &finding_of(node)->says;
+    return driver_records()->nodes[node].host != NO_HOST && says->count && !*cell(says, SAYS_NO_NETWORK);
 }
 
 static void show_findings(void)
@@ -122,24 +123,78 @@ static void ask_for_program(void)
     driver_order(MSG_CHECK, ALL_NODES, &body, compare_programs, NULL);
 }
 
+/* The peers whose calls on this subnet, or with "" by any route, were answered, or were not. */
+static struct strings peers_on(const struct strings *calls, const char *subnet, bool answered)
+{
+    struct strings names = {0};
+    for (uint32_t at = 0, peer; at < calls->count; at += CALL_CELLS)
+        if (text_equal(cell(calls, at + CALL_SUBNET), subnet) &&
+            (*cell(calls, at + CALL_ANSWERED) != '\0') == answered &&
+            text_number(cell(calls, at + CALL_PEER), 0, driver_records()->node_count - 1, &peer) &&
+            !strings_have(&names, driver_records()->hosts[peer].name))
+            strings_add(&names, driver_records()->hosts[peer].name);
+    return names;
+}
+
+static uint32_t count_peers_on(const struct strings *calls, const char *subnet, bool answered)
+{
+    struct strings names = peers_on(calls, subnet, answered);
+    uint32_t count = names.count;
+    strings_free(&names);
+    return count;
+}
+
+/* A subnet on which every peer answered that can be reached at all, or NULL. */
+static const char *sound_subnet(const struct strings *calls)
+{
+    uint32_t reached = count_peers_on(calls, "", true);
+    for (uint32_t at = 0; at < calls->count; at += CALL_CELLS) {
+        const char *subnet = cell(calls, at + CALL_SUBNET);
+        if (*subnet && count_peers_on(calls, subnet, true) == reached &&
+            !count_peers_on(calls, subnet, false))
+            return subnet;
+    }
+    return NULL;
+}
+
+static void note_network(const struct answer *answer, const char *subnet, const char *interface)
+{
+    struct strings names = peers_on(&answer->cells, subnet, false);
+    struct buffer hosts = {0}, problem = {0};
+    hostlist_fold(&names, &hosts);
+    const char *sound = names.count && *subnet ? sound_subnet(&answer->cells) : NULL;
+    if (*subnet)
+        put_format(&problem,
+                   "%s (%s) is up but passes nothing to %s, so MPI may hang; look at its cable and firewall",
+                   interface, subnet, buffer_text(&hosts));
+    else
+        put_format(&problem, "cannot reach %s by TCP, as MPI must; look for a firewall", buffer_text(&hosts));
+    if (sound)
+        put_format(&problem, ", or give -iface %s", sound);
+    if (!*subnet)
+        set(answer->node, PEERS, text_copy(names.count ? "no" : "yes"));
+    if (names.count)
+        check_note_failure(answer->node, buffer_text(&problem));
+    buffer_free(&problem);
+    buffer_free(&hosts);
+    strings_free(&names);
+}
+
 static void note_reach(void *context, struct answers *answers)
 {
     (void)context;
     for (size_t i = 0; i < answers->count; i++) {
         const struct answer *answer = &answers->items[i];
-        struct strings names = {0};
-        for (uint32_t c = 0, peer; c < answer->cells.count; c++)
-            if (text_number(answer->cells.items[c], 0, driver_records()->node_count - 1, &peer))
-                strings_add(&names, driver_records()->hosts[peer].name);
-        struct buffer problem = {0};
-        put_text(&problem, "cannot reach ");
-        hostlist_fold(&names, &problem);
-        put_text(&problem, " by TCP, as MPI must; look for a firewall");
-        set(answer->node, PEERS, text_copy(names.count ? "no" : "yes"));
-        if (names.count)
-            check_note_failure(answer->node, buffer_text(&problem));
-        buffer_free(&problem);
-        strings_free(&names);
+        struct strings noted = {0};
+        note_network(answer, "", "");
+        for (uint32_t at = 0; at < answer->cells.count; at += CALL_CELLS) {
+            const char *subnet = cell(&answer->cells, at + CALL_SUBNET);
+            if (*subnet && !strings_have(&noted, subnet)) {
+                strings_add(&noted, subnet);
+                note_network(answer, subnet, cell(&answer->cells, at + CALL_INTERFACE));
+            }
+        }
+        strings_free(&noted);
     }
     if (!--check.pending)
         ask_for_program();
@@ -174,8 +229,10 @@ static void note_description(const struct answer *answer)
     set(answer->node, AGENT, text_copy(cell(says, SAYS_VERSION)));
     set(answer->node, CPU, text_copy(cell(says, SAYS_CPU)));
     set(answer->node, CORES, text_copy(cell(says, SAYS_CORES)));
-    set(answer->node, CLOCK,
-        text_format("%.3f", answer->node == HEAD ? 0 : (strtod(cell(says, SAYS_CLOCK), NULL) - ours) / 1000));
+    double theirs = (double)strtoull(cell(says, SAYS_CLOCK), NULL, 10);
+    set(answer->node, CLOCK, text_format("%.3f", answer->node == HEAD ? 0 : (theirs - ours) / 1000));
+    if (*cell(says, SAYS_NO_NETWORK))
+        check_note_failure(answer->node, cell(says, SAYS_NO_NETWORK));
     if (answer->node == HEAD)
         return;
     set(answer->node, LOGIN, text_format("%.2f", (double)node->greeted_at / 1000));

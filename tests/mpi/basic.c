@@ -6,6 +6,8 @@
  *   exit CODE [RANK]    every rank, or only RANK, exits just after MPI_Init; the others wait
  *   nofinalize          the last rank exits 0 without MPI_Finalize; the others wait
  *   sleep               each sleeps just after MPI_Init, until it is ended
+ *   variables NAME...   each prints NAME=VALUE for those that are set, without MPI_Init
+ *   exec COMMAND...     each runs that in its place, without MPI_Init
  */
 #include "common.h"
 
@@ -44,6 +46,14 @@ int main(int argc, char **argv)
     int code = number(word(argc, argv, 2));
     if (is(mode, "sessions"))
         return sessions();
+    if (is(mode, "exec") && argc > 2)
+        return execvp(argv[2], argv + 2);
+    if (is(mode, "variables")) {
+        for (int i = 2; i < argc; i++)
+            if (getenv(argv[i]))
+                printf("%s=%s\n", argv[i], getenv(argv[i]));
+        return 0;
+    }
 
     init();
     while (is(mode, "sleep"))

@@ -4,6 +4,7 @@
  *   multiple [HOST [WDIR]]         one child of program 0, and two of program 1 at HOST and WDIR
  *   linger COUNT [HOST [WDIR]]     as spawn, but all then sleep, and print "got USR2" for that signal
  *   child-exits COUNT [HOST]       as spawn, but the children then exit 5
+ *   other PROGRAM [HOST]           one child of another program, which must end by running this one
  *   refused PROGRAM [HOST [WDIR]]  rank 0 prints "spawn failed"; then all go on as with `spawn 1`
  *     Each child prints "child R of N appnum A on HOST in DIRECTORY", and rank 0 "merged N sum S".
  *   names       the last rank prints "found PORT" for what rank 0 published, then "gone";
@@ -142,6 +143,8 @@ int main(int argc, char **argv)
         spawn(argv[0], argv[1], number(word(argc, argv, 2)), place(word(argc, argv, 3), word(argc, argv, 4)));
     } else if (is(mode, "multiple")) {
         spawn_multiple(argv[0], place(word(argc, argv, 2), word(argc, argv, 3)));
+    } else if (is(mode, "other") && argc > 2) {
+        spawn(argv[2], argv[1], 1, place(word(argc, argv, 3), ""));
     } else if (is(mode, "refused")) {
         spawn_in_vain(word(argc, argv, 2), place(word(argc, argv, 3), word(argc, argv, 4)));
         spawn(argv[0], argv[1], 1, place("", ""));

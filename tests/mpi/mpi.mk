@@ -16,11 +16,11 @@ MPI_FLAGS_ompi5 = $(call conda_flags,ompi5) -lmpi
 # Intel's package has no headers, but the library keeps MPICH's binary interface.
 MPI_FLAGS_intel = $(MPICH_HEADERS) $(call conda_flags,intel) -l:libmpi.so.12
 
-mpi_programs = $(foreach library,$1,$(addprefix $(TEST_BUILD)/mpi/$(library)/,basic iterate dynamic peer_dies hello))
+mpi_programs = $(foreach library,$1,$(addprefix $(TEST_BUILD)/mpi/$(library)/,basic iterate dynamic peer_dies traffic hello))
 DEBIAN_PROGRAMS := $(call mpi_programs,$(DEBIAN_LIBRARIES)) $(TEST_BUILD)/tools/pmi1_client \
-	$(TEST_BUILD)/tools/pmi2_client $(TEST_BUILD)/tools/pmix_events
+	$(TEST_BUILD)/tools/pmi2_client $(TEST_BUILD)/tools/pmix_events $(TEST_BUILD)/mpi/ompi4/shmem
 CONDA_PROGRAMS := $(call mpi_programs,$(CONDA_LIBRARIES)) \
-	$(if $(filter ompi5,$(CONDA_LIBRARIES)),$(TEST_BUILD)/mpi/ompi5/master_worker)
+	$(if $(filter ompi5,$(CONDA_LIBRARIES)),$(addprefix $(TEST_BUILD)/mpi/ompi5/,master_worker shmem))
 
 define mpi_rule
 $(TEST_BUILD)/mpi/$1/%: $2/%.c tests/mpi/common.h tests/mpi/mpi.mk
@@ -29,6 +29,9 @@ $(TEST_BUILD)/mpi/$1/%: $2/%.c tests/mpi/common.h tests/mpi/mpi.mk
 endef
 $(foreach library,$(DEBIAN_LIBRARIES) $(CONDA_LIBRARIES),$(foreach directory,tests/mpi examples, \
 	$(eval $(call mpi_rule,$(library),$(directory)))))
+
+$(TEST_BUILD)/mpi/%/shmem: MPI_FLAGS_ompi4 += -loshmem
+$(TEST_BUILD)/mpi/%/shmem: MPI_FLAGS_ompi5 += -loshmem
 
 # Static, to start fast and to run on a node that has no libraries.
 $(TEST_BUILD)/tools/pmi1_client: tests/mpi/pmi1_client.c

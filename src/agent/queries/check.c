@@ -11,6 +11,7 @@
 #include "agent/core/acks.h"
 #include "agent/core/self.h"
 #include "agent/queries/file_query.h"
+#include "agent/ranks/environment.h"
 #include "agent/tree/tcp_connect.h"
 #include "base/file.h"
 #include "base/helper.h"
@@ -25,6 +26,7 @@ static struct {
     struct strings cells;
     struct link_token token;
     struct tcp_listener *listener;
+    struct net_interfaces own;
     size_t dialling;
     struct app app;
 } check;
@@ -54,7 +56,10 @@ static void describe(struct reader *body)
     check.listener = tcp_listener_open(find_token, admit);
     struct utsname system;
     cpu_set_t cpus;
-    struct strings addresses = net_addresses(agent_self()->job->settings.interface);
+    const char *wanted = agent_self()->job->settings.interface;
+    struct strings addresses = net_addresses(wanted);
+    char *problem = environment_network_problem(wanted);
+    check.own = net_interfaces(wanted);
     strings_add(&check.cells, VERSION);
     strings_add(&check.cells, uname(&system) == 0 ? system.machine : "");
     strings_add_format(&check.cells, "%d",
@@ -62,32 +67,67 @@ static void describe(struct reader *body)
     strings_add_format(&check.cells, "%llu", (unsigned long long)wall_clock());
     strings_add_format(&check.cells, "%u", tcp_listener_port(check.listener));
     strings_take(&check.cells, strings_join(&addresses, " "));
+    strings_take(&check.cells, problem ? problem : text_copy(""));
     strings_free(&addresses);
     answer();
 }
 
+/* A peer is dialled at all its addresses together, and then at each that lies on a network of this node. */
+struct peer {
+    struct link_token token;
+    uint16_t port;
+    struct strings addresses;
+    uint32_t next;                       /* in `addresses` */
+    const struct net_interface *network; /* that is being tried, or NULL for any */
+};
+
+/* An address that this node has too, as on docker0, is no way to the peer. */
+static const struct net_interface *network_of(const char *address)
+{
+    const struct net_interface *found = NULL;
+    for (const struct net_interface *own = check.own.items; own < check.own.items + check.own.count; own++) {
+        if (text_equal(own->address, address))
+            return NULL;
+        if (!found && net_in_subnet(address, own->subnet))
+            found = own;
+    }
+    return found;
+}
+
+/* One call at a time to each peer, or a large cluster would crowd its listener. */
 static void reached(void *context, int fd, int error)
 {
     (void)error;
-    if (fd < 0)
-        strings_add(&check.cells, context);
-    free(context);
+    struct peer *peer = context;
+    bool go_on = fd >= 0 || peer->network;
+    strings_add_format(&check.cells, "%u", peer->token.node);
+    strings_add(&check.cells, peer->network ? peer->network->subnet : "");
+    strings_add(&check.cells, peer->network ? peer->network->name : "");
+    strings_add(&check.cells, fd >= 0 ? "yes" : "");
     file_close(&fd);
+    while (go_on && peer->next < peer->addresses.count) {
+        struct strings one = {&peer->addresses.items[peer->next++], 1};
+        if ((peer->network = network_of(one.items[0]))) {
+            tcp_dial_start(&one, peer->port, &peer->token, REACH_TIMEOUT, reached, peer);
+            return;
+        }
+    }
+    strings_free(&peer->addresses);
+    free(peer);
     if (!--check.dialling)
         answer();
 }
 
 static void reach(struct reader *body)
 {
-    while (body->size) {
-        struct link_token token = check.token;
-        struct strings addresses = {0};
-        token.node = get_u32(body);
-        uint16_t port = get_u16(body);
-        strings_split(&addresses, get_string(body), " ");
-        tcp_dial_start(&addresses, port, &token, REACH_TIMEOUT, reached, text_format("%u", token.node));
+    while (body->size && !body->bad) {
+        struct peer *peer = mem_new(1, sizeof *peer);
+        peer->token = check.token;
+        peer->token.node = get_u32(body);
+        peer->port = get_u16(body);
+        strings_split(&peer->addresses, get_string(body), " ");
+        tcp_dial_start(&peer->addresses, peer->port, &peer->token, REACH_TIMEOUT, reached, peer);
         check.dialling++;
-        strings_free(&addresses);
     }
     if (!check.dialling)
         answer();

@@ -5,13 +5,17 @@
 #include "transport.h"
 
 enum check_step {
-    /* A token, for a listener. The row: version, CPU type, cores, wall clock, port, addresses. */
+    /* A token, for a listener. The row: version, CPU type, cores, wall clock, port, addresses, and
+     * what is wrong with -iface. */
     CHECK_DESCRIBE,
-    /* For each peer, its node, port and addresses. The row: the nodes not reached. */
+    /* For each peer, its node, port and addresses. The row: the cells of `check_call` for each call. */
     CHECK_REACH,
     /* An app. The row: what is wrong with its directory or program, and the program's checksum. */
     CHECK_PROGRAM,
 };
+
+/* A call by any route has no subnet and no interface. One that failed has "" for CALL_ANSWERED. */
+enum check_call { CALL_PEER, CALL_SUBNET, CALL_INTERFACE, CALL_ANSWERED, CALL_CELLS };
 
 void check_node(struct frame *frame);
 

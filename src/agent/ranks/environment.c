@@ -182,3 +182,22 @@ void environment_for_rank(const struct rank *rank, struct launch *launch)
     service_environment(pmi_sockets_service(), rank->proc, &launch->env, &defaults);
     strings_free(&defaults);
 }
+
+char *environment_network_problem(const char *wanted)
+{
+    if (!*wanted)
+        return NULL;
+    struct net_interfaces found = net_interfaces(wanted);
+    free(found.items);
+    if (found.count)
+        return NULL;
+    struct buffer text = {0};
+    put_format(&text, "-iface: no interface %s '%s' is up and has an address here; this host has ",
+               net_is_subnet(wanted) ? "in" : "named", wanted);
+    found = net_interfaces("");
+    for (size_t i = 0; i < found.count; i++)
+        put_format(&text, "%s%s in %s", i ? ", " : "", found.items[i].name, found.items[i].subnet);
+    put_text(&text, found.count ? "" : "only loopback");
+    free(found.items);
+    return buffer_take(&text);
+}

@@ -9,5 +9,7 @@
 struct app environment_for_app(const struct rank *rank);
 /* Fills in the launch's variables and CPUs. */
 void environment_for_rank(const struct rank *rank, struct launch *launch);
+/* If this node lacks the network that -iface wants, a message to free. Otherwise NULL. */
+char *environment_network_problem(const char *wanted);
 
 #endif

@@ -246,6 +246,19 @@ static void refuse_if_too_many(size_t first)
     free(why);
 }
 
+/* A job that stays on the head can do without the network, which HYDRA_IFACE may name for all jobs. */
+static bool lacks_network(const struct rank *rank)
+{
+    char *problem = environment_network_problem(agent_self()->job->settings.interface);
+    bool fatal = problem && (agent_self()->node != HEAD || rank->nodes > 1);
+    if (fatal)
+        agent_fault(PHASE_RANKS, "%s", problem);
+    else if (problem && !rank->world->index)
+        agent_note(NOTE_WARNING, "%s", problem);
+    free(problem);
+    return fatal;
+}
+
 void ranks_add_world(struct frame *frame)
 {
     struct world *world = mem_new(1, sizeof *world);
@@ -263,6 +276,10 @@ void ranks_add_world(struct frame *frame)
     pmi_sockets_add_world(world);
     if (ranks_count() == first) {
         trim_world(world);
+        return;
+    }
+    if (lacks_network(ranks_at(first))) {
+        ranks_cancel_all();
         return;
     }
     refuse_if_too_many(first);
