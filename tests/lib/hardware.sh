@@ -31,7 +31,9 @@ pretend() {
         if [[ ! -d $copy ]]; then
             mkdir "$copy"
             mount -n -t tmpfs -o mode=755 tmpfs "$copy"
-            [[ $top == /sys/module ]] || cp -ax "$top/." "$copy"
+            # Only directories, links and device files are copied: to read a file in /sys can change the machine.
+            [[ $top == /sys/module ]] ||
+                (cd "$top" && find . -xdev ! -type f -print0 | tar -c --null --no-recursion -T - | tar -xC "$copy")
             [[ $top != /dev ]] || for part in pts shm; do mount -n --rbind "/dev/$part" "$copy/$part"; done
             mount -n --rbind "$copy" "$top"
         fi

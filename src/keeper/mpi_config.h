@@ -1,0 +1,33 @@
+/*
+ * In the keeper: which MPI library the chosen program will load, and what that library's settings files say.
+ * Any of these files may be on a dead file server, so each path goes to helper_waits_for.
+ */
+#ifndef KEEPER_MPI_CONFIG_H
+#define KEEPER_MPI_CONFIG_H
+
+#include "base/libraries.h"
+
+/* The parts of an MPI library that take settings. A program may have several, or none that can be seen. */
+enum mpi_part { PART_OPEN_MPI, PART_UCX, PART_INTEL_OFI, PART_COUNT };
+
+struct mpi_config {
+    const struct strings *env; /* borrowed: the program's variables */
+    /* The directory of each part's library, or NULL. */
+    char *directories[PART_COUNT];
+    /* Why not all of a part's settings are known, or NULL. */
+    char *doubts[PART_COUNT];
+    /* What the files set, as the variables that would override it. Later entries win. */
+    struct strings files;
+};
+
+struct mpi_config mpi_config_read(const char *program, const struct libraries *libraries,
+                                  const struct strings *argv, const struct strings *env);
+void mpi_config_free(struct mpi_config *config);
+
+/* The first NAME=VALUE, of the variables or the files, that fits one of the glob patterns. Or NULL. */
+const char *mpi_config_match(const struct mpi_config *config, const char *patterns);
+
+/* Adds the paths that fit a glob pattern. */
+void mpi_config_glob(struct strings *paths, const char *format, ...) PRINTF(2, 3);
+
+#endif

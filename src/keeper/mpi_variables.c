@@ -1,0 +1,119 @@
+#include "keeper/mpi_variables.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/net.h"
+#include "common/environ.h"
+#include "common/scratch.h"
+#include "keeper/exec.h"
+#include "keeper/fast_start.h"
+
+#define TCP_INCLUDE "OMPI_MCA_btl_tcp_if_include"
+#define TCP_EXCLUDE "OMPI_MCA_btl_tcp_if_exclude"
+
+enum form { FIRST_NAME, ALL_NAMES, OTHER_NAMES, WITH_RDMA, FORM_COUNT };
+
+/* How each library is told of -iface. These are set for every program, since a script may start any library.
+ */
+static const struct {
+    const char *name;
+    enum form form;
+    const char *rival; /* another way of saying the same, which must not be set too */
+} steering[] = {
+    {TCP_INCLUDE, ALL_NAMES, TCP_EXCLUDE},
+    {TCP_EXCLUDE, OTHER_NAMES, TCP_INCLUDE},
+    {"UCX_NET_DEVICES", WITH_RDMA, NULL},
+    {"FI_TCP_IFACE", FIRST_NAME, NULL},
+    {"FI_SOCKETS_IFACE", FIRST_NAME, NULL},
+    {"MPIR_CVAR_NEMESIS_TCP_NETWORK_IFACE", FIRST_NAME, "MPIR_CVAR_CH3_NETWORK_IFACE"},
+};
+
+static void add_names(struct strings *names, const char *wanted, const struct strings *except)
+{
+    struct net_interfaces found = net_interfaces(wanted);
+    for (size_t i = 0; i < found.count; i++)
+        if (!strings_have(names, found.items[i].name) && !strings_have(except, found.items[i].name))
+            strings_add(names, found.items[i].name);
+    free(found.items);
+}
+
+/* UCX has one list for all its devices, and -iface must not take an RDMA adapter away from it. */
+static void add_rdma_ports(struct strings *names)
+{
+    static const char class[] = "/sys/class/infiniband/";
+    struct strings ports = {0};
+    mpi_config_glob(&ports, "%s*/ports/*", class);
+    for (uint32_t i = 0; i < ports.count; i++) {
+        const char *adapter = ports.items[i] + strlen(class);
+        strings_add_format(names, "%.*s:%s", (int)strcspn(adapter, "/"), adapter, text_base_name(adapter));
+    }
+    strings_free(&ports);
+}
+
+static void steer(const struct mpi_config *config, const char *wanted, struct strings *added,
+                  void (*note)(enum note, char *))
+{
+    struct strings lists[FORM_COUNT] = {{0}}, none = {0};
+    add_names(&lists[ALL_NAMES], wanted, &none);
+    if (!lists[ALL_NAMES].count)
+        return;
+    strings_add(&lists[FIRST_NAME], lists[ALL_NAMES].items[0]);
+    add_names(&lists[OTHER_NAMES], "lo", &lists[ALL_NAMES]);
+    add_names(&lists[OTHER_NAMES], "", &lists[ALL_NAMES]);
+    strings_add_all(&lists[WITH_RDMA], &lists[ALL_NAMES]);
+    add_rdma_ports(&lists[WITH_RDMA]);
+    /* Open MPI refuses to have both of its lists, so override the one that its settings files use. */
+    const char *unused = environ_find(&config->files, TCP_EXCLUDE) ? TCP_INCLUDE : TCP_EXCLUDE;
+    for (size_t i = 0; i < COUNT(steering); i++) {
+        const char *name = steering[i].name, *rival = steering[i].rival;
+        if (text_equal(name, unused))
+            continue;
+        char *value = strings_join(&lists[steering[i].form], ",");
+        const char *set = rival && environ_find(config->env, rival) ? rival : name;
+        const char *theirs = environ_find(config->env, set);
+        if (!theirs)
+            strings_add_format(added, "%s=%s", name, value);
+        else if (!text_equal(theirs, value) && !text_equal(theirs, wanted))
+            note(NOTE_WARNING, text_format("-iface gives way to %s=%s", set, theirs));
+        free(value);
+    }
+    for (size_t i = 0; i < FORM_COUNT; i++)
+        strings_free(&lists[i]);
+}
+
+static void tell(void (*note)(enum note, char *), const char *what, const struct strings *list,
+                 const char *between)
+{
+    char *text = strings_join(list, between);
+    if (list->count)
+        note(NOTE_VERBOSE, text_format("%s %s", what, text));
+    free(text);
+}
+
+void mpi_variables_add(const struct job *job, uint32_t node, void (*note)(enum note, char *))
+{
+    const struct settings *settings = &job->settings;
+    struct app *app = exec_app();
+    if (!app || (settings->no_fast_start && !*settings->interface))
+        return;
+    struct mpi_config config = mpi_config_read(exec_path(), exec_libraries(), &app->argv, &app->env);
+    struct strings fast = {0}, reasons = {0}, steered = {0}, all = {0};
+    if (!settings->no_fast_start)
+        fast_start_choose(&config, scratch_path(job, node), &fast, &reasons);
+    if (*settings->interface)
+        steer(&config, settings->interface, &steered, note);
+    mpi_config_free(&config);
+    strings_add_all(&all, &fast);
+    strings_add_all(&all, &steered);
+    environ_add_for_node(&app->env, &all);
+    strings_free(&all);
+    if (settings->verbose) {
+        tell(note, "fast start sets", &fast, " ");
+        tell(note, "fast start holds back:", &reasons, "; ");
+        tell(note, "-iface sets", &steered, " ");
+    }
+    strings_free(&fast);
+    strings_free(&reasons);
+    strings_free(&steered);
+}
