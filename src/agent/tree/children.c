@@ -10,6 +10,7 @@
 #include "agent/tree/release.h"
 #include "agent/tree/setup.h"
 #include "base/net.h"
+#include "common/stage_wire.h"
 
 enum { CREDIT_DELAY = 2, REROUTE_DELAY = 10, LONE_LANE_TIMEOUTS = 4 };
 
@@ -86,7 +87,12 @@ static size_t send_to(struct child *child, const struct frame *frame)
 {
     if (!child || child->state > CHILD_UP)
         return 0;
-    if (child->state == CHILD_UP)
+    /* A subtree that needs none of a piece gets it empty, which keeps the acknowledgements in order. */
+    struct reader piece = frame->body;
+    if (child->state == CHILD_UP && frame->type == MSG_STAGE &&
+        !stage_is_for(&piece, child->node, child->count))
+        link_post(&child->link, MSG_STAGE, frame->node, frame->tag, NULL);
+    else if (child->state == CHILD_UP)
         link_send(&child->link, frame);
     else if (frame->node != ALL_NODES)
         backlog_add(&child->backlog, frame);
