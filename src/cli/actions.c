@@ -122,8 +122,18 @@ char *take_text(const struct use *use)
 
 char *take_path(const struct use *use)
 {
+    if (!*use->value)
+        return use_needs(use, "a path");
     strings_add(use_field(use), use->value);
     return NULL;
+}
+
+char *take_fetch(const struct use *use)
+{
+    for (const char *at = use->value; (at = strchr(at, '%')); at += 2)
+        if (at[1] != 'h' && at[1] != '%')
+            return use_needs(use, "a directory in which each % is followed by h, for the host, or by %");
+    return take_text(use);
 }
 
 char *take_hosts(const struct use *use)

@@ -50,7 +50,7 @@ option_action take_flag, take_constant, take_number, take_time, take_size, take_
     take_hosts, take_variable, take_forward, take_command, take_nothing, take_warning, take_refusal;
 /* and those of one concept each. */
 option_action take_machine, take_export, take_mca, take_config_file, take_timeout, take_keep_warm, take_name,
-    take_signal, take_fault_tolerance, take_launcher, take_interface, take_readers;
+    take_signal, take_fault_tolerance, take_launcher, take_interface, take_readers, take_fetch;
 /* actions_output.c */
 option_action take_label, take_file_pattern, take_output_directory, take_output;
 /* actions_place.c */

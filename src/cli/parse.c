@@ -46,6 +46,26 @@ static bool is_control(enum command command)
     return command != COMMAND_RUN && command != COMMAND_CHECK && command != COMMAND_CLEAN;
 }
 
+static char *check_file_options(const struct request *request)
+{
+    const struct plan *plan = &request->plan;
+    bool ship = plan->settings.ship;
+    const char *for_ship = plan->ship_also.count                ? "--ship-also"
+                           : plan->sysroot                      ? "--sysroot"
+                           : request->chosen & CHOSE_CACHE_SIZE ? "--cache-size"
+                                                                : NULL;
+    const char *for_job = ship ? "--ship" : plan->fetch ? "--fetch" : for_ship;
+    if (plan->command == COMMAND_CLEAN && for_job)
+        return text_format("%s cannot be combined with --clean", for_job);
+    if (plan->command != COMMAND_CLEAN && plan->clean_cache)
+        return text_copy("--cache needs --clean; a job's cache is set with --cache-size");
+    if (for_ship && !ship)
+        return text_format("%s needs --ship", for_ship);
+    if (plan->fetch && !ship && !plan->stage.count)
+        return text_copy("--fetch needs --stage or --ship, which give the ranks a directory to fetch from");
+    return NULL;
+}
+
 static char *check_command(const struct request *request)
 {
     const struct plan *plan = &request->plan;
@@ -257,6 +277,8 @@ bool parse_command_line(struct plan *plan, int argc, char **argv, void (*options
     request.options_known = options_known;
     char *error = read_command_line(&request, argc, argv);
     bool answered = request.plan.command == COMMAND_NONE;
+    if (!error && !answered && !is_control(request.plan.command))
+        error = check_file_options(&request);
     if (!error && !answered)
         error = check_command(&request);
     if (!error && !is_control(request.plan.command))

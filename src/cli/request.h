@@ -36,6 +36,7 @@ enum choice {
     CHOSE_RESTARTS = 1 << 7,
     CHOSE_READERS = 1 << 8,
     CHOSE_RSH_STYLE = 1 << 9, /* -ssh or -rsh: hosts may stand before the program */
+    CHOSE_CACHE_SIZE = 1 << 10,
 };
 
 enum launcher { LAUNCHER_SSH, LAUNCHER_RSH, LAUNCHER_FORK, LAUNCHER_SLURM };

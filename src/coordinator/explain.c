@@ -26,9 +26,15 @@ char *explain_exit(const struct records *records, uint32_t proc, const struct ra
     struct buffer text = {0};
     records_put_rank(records, proc, &text);
     const char *hint = exit->code == STATUS_NOT_FOUND ? records->plan->not_found_hint : NULL;
+    /* 127 is also the status of a loader that misses a library, and of a shell that misses a program. */
+    bool lacks_file =
+        exit->code == STATUS_NOT_FOUND && records->ranks[proc].node != HEAD && !records->plan->settings.ship;
+    if (lacks_file && !hint)
+        hint = "--ship sends a program and its libraries from this host";
     switch (exit->kind) {
     case EXIT_CODE:
-        put_format(&text, " exited with status %d", exit->code);
+        put_format(&text, " exited with status %d%s", exit->code,
+                   lacks_file ? "; if that node lacks a library, try --ship" : "");
         break;
     case EXIT_SIGNAL:
         put_format(&text, " was killed by SIG%s", exit->text);

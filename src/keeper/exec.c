@@ -53,8 +53,9 @@ static void refuse_to_run(int error)
 {
     bool lack = error == EAGAIN || error == ENOMEM || error == EMFILE || error == ENFILE;
     const char *hint = program.path && error == ENOENT ? " (its interpreter or loader is missing)"
-                       : error == EAGAIN               ? " (too many processes: see ulimit -u)"
-                                                       : "";
+                       : error == ENOEXEC && program.shipped.loader ? " (it does not fit this node's CPU)"
+                       : error == EAGAIN                            ? " (too many processes: see ulimit -u)"
+                                                                    : "";
     refuse(lack              ? STATUS_LOST
            : error == ENOENT ? STATUS_NOT_FOUND
                              : STATUS_CANNOT_RUN,

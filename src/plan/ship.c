@@ -346,6 +346,19 @@ static bool choose_sysroot(const char *given)
     return true;
 }
 
+/* For -v. With --dry-run it names each file. */
+static void tell_of_files(bool each)
+{
+    const struct stage_list *list = stage_list();
+    size_t files = 0;
+    for (const struct staged_entry *entry = list->entries; entry < list->entries + list->count; entry++) {
+        files += entry->kind == STAGE_FILE;
+        if (entry->kind == STAGE_FILE && each)
+            complain("--ship: %s", entry->source);
+    }
+    complain("--ship: %zu files, %.1f MiB", files, (double)list->bytes / (1 << 20));
+}
+
 int ship_build(struct plan *plan)
 {
     if (!choose_sysroot(plan->sysroot) || !stage_list_add_given(plan))
@@ -364,6 +377,8 @@ int ship_build(struct plan *plan)
     }
     free(programs);
     strings_free(&ship.also);
+    if (good && plan->settings.verbose)
+        tell_of_files(plan->dry_run);
     return good ? 0 : ship.status ? ship.status : STATUS_USAGE;
 }
 

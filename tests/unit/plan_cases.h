@@ -160,6 +160,10 @@ static inline void put_summary(struct buffer *out, const struct plan *plan)
                  {"keep-orphans", settings->keep_orphans},
                  {"tty", settings->tty},
                  {"name-hosts", settings->name_hosts},
+                 {"ship", settings->ship},
+                 {"fetches", settings->fetch},
+                 {"clean-cache", plan->clean_cache},
+                 {"no-fast-start", settings->no_fast_start},
                  {"also-show", output->also_show},
                  {"make-directories", output->make_directories},
                  {"merge", output->merge}};
@@ -178,6 +182,10 @@ static inline void put_summary(struct buffer *out, const struct plan *plan)
     put_u8(out, '\n');
     put_list(out, shells[settings->shell_kind], &settings->shell);
     put_list(out, "stage", &plan->stage);
+    put_list(out, "ship-also", &plan->ship_also);
+    put_optional(out, "sysroot", plan->sysroot);
+    put_optional(out, "fetch", plan->fetch);
+    put_format(out, "cache-size %llu\n", (unsigned long long)settings->cache_size);
     put_optional(out, "interface", settings->interface);
     put_optional(out, "job", plan->job);
     put_optional(out, "name", plan->name);

@@ -1,10 +1,12 @@
 #include "agent/queries/ps.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "agent/core/self.h"
 #include "agent/ranks/keeper_link.h"
 #include "agent/ranks/pmi_sockets.h"
+#include "common/ship_wire.h"
 
 /* An orphan has lost the line to its rank, but has most likely kept its environment. */
 static uint32_t proc_by_environment(pid_t pid)
@@ -33,6 +35,42 @@ static uint32_t proc_of(const struct processes *all, const uint32_t *procs, size
     return proc_by_environment(process->pid);
 }
 
+struct strings ps_shipped_words(pid_t pid)
+{
+    struct strings words = {0};
+    struct buffer line = {0};
+    if (agent_self()->job->settings.ship)
+        proc_file(pid, "cmdline", &line);
+    const char *at = buffer_text(&line), *end = at + line.size;
+    bool loader = strstr(at, SHIPPED_PATH_END "/");
+    at += strlen(at) + 1;
+    if (loader && at < end && text_equal(at, SHIP_LIBRARY_PATH)) {
+        /* Each of the loader's options has a value. */
+        for (bool value = false; at < end && (value || *at == '-'); value = !value)
+            at += strlen(at) + 1;
+        for (; at < end; at += strlen(at) + 1)
+            strings_add(&words, at);
+    }
+    buffer_free(&line);
+    return words;
+}
+
+/* A shipped program is shown without its loader, and by the path that it has on the head. */
+static char *command_of(const struct process *process)
+{
+    enum { LONGEST = 4096 };
+    struct strings words = ps_shipped_words(process->pid);
+    if (!words.count)
+        return proc_command(process);
+    const char *root = strstr(words.items[0], SHIPPED_PATH_END "/");
+    char *all = strings_join(&words, " ");
+    char *command =
+        text_format("%.*s", LONGEST, root ? all + (root - words.items[0]) + strlen(SHIPPED_PATH_END) : all);
+    free(all);
+    strings_free(&words);
+    return command;
+}
+
 static void report_process(uint32_t tag, uint32_t proc, const struct process *process)
 {
     struct strings cells = {0};
@@ -41,7 +79,7 @@ static void report_process(uint32_t tag, uint32_t proc, const struct process *pr
     strings_add(&cells, proc_state_name(process->state));
     strings_add_format(&cells, "%.2f", (double)process->cpu / 1000);
     strings_add_format(&cells, "%llu", (unsigned long long)process->memory);
-    strings_take(&cells, proc_command(process));
+    strings_take(&cells, command_of(process));
     agent_row(tag, proc, &cells);
 }
 

@@ -12,5 +12,7 @@ void ps_processes(struct frame *frame);
 void ps_missing_ranks(struct frame *frame);
 /* The process that does a rank's work: the program that a wrapper script waits for. False if none runs. */
 bool ps_worker(const struct rank *rank, struct process *worker);
+/* The words of a program that runs through a shipped loader, from its path on. None for another process. */
+struct strings ps_shipped_words(pid_t pid);
 
 #endif

@@ -81,6 +81,32 @@ static void bound_output(void *context)
     probe->output.in.size = LESSER(probe->output.in.size, MOST_OUTPUT);
 }
 
+/*
+ * gdb takes a shipped loader for the program, and finds the libraries but not the program itself. The loader
+ * has mapped that first, so the head of its list of files tells how far the program was moved.
+ */
+static void add_shipped_program(struct strings *argv, pid_t pid)
+{
+    struct strings words = ps_shipped_words(pid);
+    if (!words.count)
+        return;
+    char *link = text_format("/proc/%d/cwd/", pid);
+    struct buffer command = {0};
+    put_format(&command, "add-symbol-file %s", *words.items[0] == '/' ? "" : link);
+    for (const char *at = words.items[0]; *at; at++)
+        put_format(&command, "\\%c", *at);
+    /* glibc's name for that list, and musl's. gdb refuses the one that it does not know. */
+    const char *offsets[] = {"**((unsigned\\ long**)&_r_debug+1)",
+                             "**(*(unsigned\\ long***)&_dl_debug_addr+1)"};
+    for (size_t i = 0; i < COUNT(offsets); i++) {
+        strings_add(argv, "-ex");
+        strings_add_format(argv, "%s -o %s", buffer_text(&command), offsets[i]);
+    }
+    buffer_free(&command);
+    free(link);
+    strings_free(&words);
+}
+
 static void become_gdb(int fd, void *context)
 {
     const struct probe *probe = context;
@@ -90,9 +116,10 @@ static void become_gdb(int fd, void *context)
     if (!path)
         return;
     struct strings argv = {0};
-    strings_split(&argv, "gdb|-nx|-batch|-iex|set auto-load off|-iex|set debuginfod enabled off|-ex|bt 64|-p",
-                  "|");
+    strings_split(&argv, "gdb|-nx|-batch|-iex|set auto-load off|-iex|set debuginfod enabled off|-p", "|");
     strings_add(&argv, probe->cells.items[0]);
+    add_shipped_program(&argv, (pid_t)strtol(probe->cells.items[0], NULL, 10));
+    strings_split(&argv, "-ex|bt 64", "|");
     dup2(fd, 1);
     dup2(fd, 2);
     sigset_t none;
