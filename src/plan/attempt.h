@@ -24,7 +24,7 @@ struct attempt {
 
 /*
  * The front sends MSG_CREDIT, MSG_STDIN, MSG_WINDOW and MSG_SIGNAL as a parent would, and:
- *   MSG_FRONT_END         tag: the status; the signal that ends the job
+ *   MSG_FRONT_END         tag: the status; the signal that ends the job; u8: 0 if failed output is the cause
  *   MSG_FRONT_STOPPED     u8: the front is about to stop, or has gone on
  *   MSG_FRONT_DRAINED     the answer to MSG_FRONT_DRAIN
  * The head's agent sends MSG_OUTPUT and MSG_BEAT as a child would, and:
@@ -32,7 +32,7 @@ struct attempt {
  *   MSG_FRONT_PRINT       bytes for stdout
  *   MSG_FRONT_PROGRESS    a string: a line for the terminal, or "" to erase it
  *   MSG_FRONT_RANK        tag: a proc; its world, rank, world's size, node number and host
- *   MSG_FRONT_WANT_STDIN  tag: how many more pieces of stdin may be sent; 0 when no rank reads it any more
+ *   MSG_FRONT_WANT_STDIN  tag: 1 to begin and for each piece taken; 0 when no rank reads stdin any more
  *   MSG_FRONT_HURRY       output that nobody reads no longer holds the job up
  *   MSG_FRONT_DRAIN       no more output follows; answer once all of it is written
  *   MSG_FRONT_LOG         bytes of the event log that its writer has not taken
