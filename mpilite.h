@@ -43,7 +43,7 @@ enum { KILL_TIMEOUT = 5000 };
 enum message {
     MSG_CONTROL, /* see common/control_wire.h. It stays first, so that any release can control any job. */
     /* Between the two ends of one link. */
-    MSG_BEAT,   /* a heartbeat; going up, tag: see tree_time_needed */
+    MSG_BEAT,   /* a heartbeat; to the front, tag: see tree_children_left */
     MSG_SETUP,  /* where to dial, the job, and the hosts of the child's subtree */
     MSG_SWITCH, /* the sender's traffic goes on over TCP */
     MSG_CREDIT, /* tag: how many more bytes of output may be sent */

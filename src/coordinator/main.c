@@ -91,6 +91,7 @@ static void carry_out(struct effect *effect)
     case EFFECT_START_NODES:
         tree_add(effect->node, records->hosts + effect->node, effect->count, effect->fanout, effect->timeout);
         pmi_sockets_rerouted();
+        front_link_beat_soon();
         break;
     case EFFECT_SEND_FILES:
         stage_send_start(effect->node);
@@ -215,8 +216,6 @@ static void hear_agent(const struct frame *frame)
         fetch_finish(tree_done);
     else if (read_report(frame, &event))
         driver_handle(&event);
-    if (frame->type == MSG_LOST)
-        front_link_beat_soon();
 }
 
 static void hear_signal(int number)
