@@ -199,17 +199,18 @@ struct strings scratch_leftover_files(const char *path)
     return files;
 }
 
-struct buffer *scratch_put_staged(struct buffer *path)
+bool scratch_put_staged(struct buffer *path)
 {
-    put_format(path, "%s/" WORK, scratch.paths[SCRATCH_STAGE]);
-    return path;
+    if (*scratch.paths[SCRATCH_STAGE])
+        put_format(path, "%s/" WORK, scratch.paths[SCRATCH_STAGE]);
+    return *scratch.paths[SCRATCH_STAGE];
 }
 
 bool scratch_hold_results(bool held)
 {
     char *link = text_format("%s/" RESULTS_LINK, scratch.paths[SCRATCH_STAGE]);
     helper_waits_for(link);
-    bool done = *scratch.paths[SCRATCH_STAGE] && (held ? symlink(RESULTS_VERSION, link) : unlink(link)) == 0;
+    bool done = (held ? symlink(RESULTS_VERSION, link) : unlink(link)) == 0;
     helper_waits_for(NULL);
     free(link);
     return done;

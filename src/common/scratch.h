@@ -26,8 +26,8 @@ const char *scratch_make(const struct job *job, uint32_t node, enum scratch_use 
 void scratch_add_leftover(const char *path);
 /* The same for a file that the keeper finds at the end. It is only kept in memory. */
 void scratch_note_leftover(const char *path);
-/* Adds the path of the staged directory, and returns the buffer. */
-struct buffer *scratch_put_staged(struct buffer *path);
+/* Adds the path of the staged directory. False if there is none. */
+bool scratch_put_staged(struct buffer *path);
 /* While results are held, no process removes the staged directory, and --clean does not. False with errno. */
 bool scratch_hold_results(bool held);
 /* Removes the directories and the noted files, however long that takes. Returns a message for what stays. */

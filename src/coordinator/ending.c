@@ -62,7 +62,7 @@ void ending_fail(struct machine *machine, enum verdict_source source, int status
 static bool is_impatient(const struct machine *machine, const struct event *event)
 {
     enum { ECHO = 50 };
-    bool asked = event->status > 128 && event->status != 128 + SIGPIPE && event->signal != SIGHUP;
+    bool asked = !event->unasked && event->signal != SIGHUP;
     return asked && is_ending(machine) &&
            (!machine->ended_by_user || machine->now - machine->signalled_at >= ECHO);
 }
@@ -89,7 +89,8 @@ void ending_timeout(struct machine *machine, const struct event *event)
     if (machine->ended_by_user)
         return;
     say(machine, "the job ran out of its %g s (--timeout)", (double)machine->plan->timeout / 1000);
-    ending_by_user(machine, &(struct event){EVENT_END, .signal = SIGTERM, .status = STATUS_TIMEOUT});
+    ending_by_user(machine,
+                   &(struct event){EVENT_END, .signal = SIGTERM, .status = STATUS_TIMEOUT, .unasked = true});
 }
 
 /* The front was killed. The ranks get SIGTERM, and the event log gets the status that the front's parent saw.

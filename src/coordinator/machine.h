@@ -74,6 +74,7 @@ struct event {
     pid_t pid;
     int signal, status;
     bool direct;
+    bool unasked; /* EVENT_END comes from --timeout or from output that failed, and not from the user */
     const char *text;
     struct rank_exit exit;
     struct loss loss;

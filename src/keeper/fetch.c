@@ -38,14 +38,14 @@ static void send_text(enum message type, uint32_t tag, const char *text)
 
 char *fetch_prepare(const struct job *job, struct link *agent)
 {
-    if (fetch.job)
+    if (fetch.path.size || !scratch_put_staged(&fetch.path))
         return NULL;
+    const char *directory = buffer_text(&fetch.path);
+    if (job->settings.fetch && !scratch_hold_results(true))
+        return text_format("--fetch: cannot write beside %s: %s", directory, strerror(errno));
     fetch.job = job;
     fetch.agent = agent;
     fetch.share = job->window;
-    const char *directory = buffer_text(scratch_put_staged(&fetch.path));
-    if (job->settings.fetch && !scratch_hold_results(true))
-        return text_format("--fetch: cannot write beside %s: %s", directory, strerror(errno));
     if (job->settings.fetch)
         send_text(MSG_FETCH, FETCH_HELD, directory);
     results_note_staged(directory, job->settings.fetch);

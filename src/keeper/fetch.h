@@ -7,7 +7,7 @@
 
 #include "transport.h"
 
-/* Before each rank's program, in a job with staged files. Returns NULL, or a message to free. */
+/* Before each rank's program. Without staged files it does nothing. Returns NULL, or a message to free. */
 char *fetch_prepare(const struct job *job, struct link *agent);
 /* Once no process is left. Calls `done`, perhaps at once, when the scratch directories may be removed. */
 void fetch_start(void (*done)(void));

@@ -342,8 +342,7 @@ static void choose_program(struct reader *body)
 {
     const struct job *job = keeper.job;
     struct app app = get_app(body);
-    if (stage_has_begun())
-        report_text(MSG_LOST, 0, fetch_prepare(job, &keeper.link));
+    report_text(MSG_LOST, 0, fetch_prepare(job, &keeper.link));
     stage_resolve(&app.directory);
     note(NOTE_WARNING, exec_choose(app));
     /* Open MPI leaves stdout to stdio's buffer, because its own launcher gives each rank a terminal. */

@@ -68,3 +68,289 @@ test_without_the_option_one_warning_counts_the_files() {
     expect_success
     expect_clean
 }
+
+# Ranks write their attempt under their host's name, and rank 0 a file of 10 MiB.
+WRITE='echo $MPILITE_RESTART >$MPILITE_HOST; [ $MPILITE_RANK != 0 ] || head -c 10M /dev/zero >big; echo "ready $PWD"'
+
+# expect_kept HOST [REGEX]: a message names the directory, which holds that host's result. Removes it.
+expect_kept() {
+    local work
+    work=$(sed -n "s|^mpilite: $1: .* results stay in \(/[^:]*\): .*${2-}.*|\1|p" "$ERR")
+    [[ $work ]] || fail "no message names the results of $1"
+    expect_file "$work/$1" 0
+    rm -r "${work%/work}"
+}
+
+test_results_come_back_however_the_job_ends() { # each=failure,timeout,INT,TERM,kill
+    local status=143 timeout=0 last='while sleep 0.05; do [ ! -e "$0/fail" ] || exit 3; done'
+    [[ $1 != timeout ]] || timeout=2
+    touch input
+    start mpilite --name sim --timeout "$timeout" -host localhost,n1 --stage input --fetch out \
+        sh -c "trap 'echo >saved.\$MPILITE_HOST; exit' INT TERM; $WRITE; $last" "$PWD"
+    wait_for 20 has_lines 2 ^ready "$JOB_OUT"
+    case $1 in
+    failure) touch fail && status=3 ;;
+    timeout) status=124 ;;
+    kill) mpilite --kill sim && test -e out/big ;;
+    *) kill "-$1" "$PID" && status=$((128 + $(kill -l "$1"))) ;;
+    esac
+    finish
+    expect_status "$status"
+    if [[ $1 == failure ]]; then rm -f out/saved.*; else rm out/saved.{localhost,n1}; fi
+    expect_tree out big localhost n1
+    expect_clean
+}
+
+test_second_interrupt_skips_the_grace_but_not_the_fetch() {
+    touch input
+    start mpilite --grace 600 -host localhost,n1 --stage input --fetch out \
+        sh -c "trap 'echo signalled' INT; $WRITE; while :; do sleep 0.1; done"
+    wait_for 20 has_lines 2 ^ready "$JOB_OUT"
+    kill -INT "$PID"
+    wait_for 20 has_lines 2 ^signalled "$JOB_OUT"
+    holds_for 0.1 expect_tree out
+    kill -INT "$PID"
+    finish
+    expect_status 130
+    expect_tree out big localhost n1
+    expect_clean
+}
+
+test_each_attempt_is_fetched() {
+    touch input
+    run mpilite --on-failure restart -host n1 --stage input --fetch out \
+        sh -c 'echo $MPILITE_RESTART | tee last >attempt.$MPILITE_RESTART; [ $MPILITE_RESTART = 1 ]'
+    expect_status 0
+    expect_tree out attempt.0 attempt.1 last
+    expect_file out/last 1
+    expect_clean
+}
+
+test_node_that_joins_for_a_spawn_is_fetched() {
+    use_mpi ompi4
+    printf '#!/bin/bash\necho >$MPILITE_HOST\nexec -a ./app ./dynamic "$@"\n' >app
+    chmod +x app
+    run mpilite --mca btl_tcp_if_include lo -host n1,n2 -np 1 --stage "$MPI/dynamic" --fetch out/%h ./app spawn 1 n2
+    expect_success
+    expect_tree out n1 n1/n1 n2 n2/n2
+    expect_clean
+}
+
+test_closed_files_come_back_and_fifos_are_named() {
+    touch input
+    run mpilite -host n1 --stage input --fetch out sh -c 'mkdir d; echo text >d/file; mkfifo d/fifo
+        echo >setuid; chmod 4755 setuid; chmod 0 d/file d'
+    expect_status 0
+    expect_message "n1: --fetch leaves out FIFOs.*'d/fifo'"
+    expect_equal "$(stat -c %a out/{d,d/file,setuid} | xargs)" '700 400 755'
+    expect_file out/d/file text
+    expect_clean
+}
+
+# Reading a page first and then writing it moves none of the file's times on tmpfs.
+test_change_through_mmap_on_tmpfs_is_seen() {
+    echo before | tee input >other
+    on_login n1 'export TMPDIR=/dev/shm'
+    run mpilite -host n1 --stage input --stage other --fetch out sh -c 'stat -f -c %T .; exec poke input'
+    expect_success
+    expect_stdout tmpfs
+    expect_tree out input
+    expect_file out/input cefore
+}
+
+test_directory_that_cannot_be_written_is_refused_at_once() {
+    touch input
+    mkdir -m 555 closed
+    mkdir -p each/n2 && chmod 555 each/n2
+    local folder message
+    while IFS='|' read -r folder message; do
+        run mpilite -host n1,n2 --stage input --fetch "$folder" true </dev/null
+        expect_status 2
+        expect_message "--fetch: cannot write in $message"
+    done <<'TEXT'
+input|input: Not a directory
+closed|closed: Permission denied
+closed/a/b|closed/a/b: Permission denied
+each/%h|each/n2: Permission denied
+TEXT
+    expect_file "$LOGINS"
+    run mpilite --dry-run -host n1 --stage input --fetch out true
+    expect_success
+    [[ ! -e out ]]
+}
+
+test_link_in_the_directory_is_not_followed() {
+    touch input
+    mkdir out outside
+    ln -s ../outside out/sub
+    run mpilite --on-failure restart -host n1,n2 --stage input --fetch out \
+        sh -c "$WRITE"'; [ $MPILITE_HOST = n2 ] || { mkdir sub; touch sub/file; }'
+    expect_status 125
+    expect_message
+    expect_kept n1 'cannot write out/sub: a file or a link is in the way'
+    expect_tree outside
+    expect_file out/n2 0
+    expect_clean
+}
+
+# A remote shell that holds up what the node sends after the first 2 MiB, until the file `go` exists.
+stalling_shell() {
+    cat >stalling <<TEXT
+#!/bin/bash
+"$MPILITE_RSH" "\$@" | {
+    stdbuf -o0 head -c 2M
+    touch "$PWD/stalled"
+    until [[ -e "$PWD/go" ]]; do sleep 0.02; done
+    exec cat
+}
+TEXT
+    chmod +x stalling
+    MPILITE_RSH=$PWD/stalling
+    touch input
+}
+
+has_partial_file() {
+    [[ $(find out -name '.mpilite-*.part' -size +1M) ]]
+}
+
+# start_stalled_fetch [OPTION...]: sets WORK to the staged directory of n1.
+start_stalled_fetch() {
+    stalling_shell
+    start mpilite --name sim "$@" -host n1 --stage input --fetch out sh -c "$WRITE; ${THEN-}"
+    wait_for 20 has_lines 1 ^ready "$JOB_OUT"
+    WORK=$(cut -d ' ' -f 2 "$JOB_OUT")
+    [[ ! ${THEN-} ]] || kill -INT "$PID"
+    wait_for 20 test -e stalled
+    wait_for 20 has_partial_file
+    [[ ! -e out/big ]]
+}
+
+test_progress_shows_on_a_terminal() {
+    stalling_shell
+    pty_start mpilite -host n1 --stage input --fetch out sh -c "$WRITE"
+    pty_expect 'fetching: 2/10 MiB' 20
+    touch go
+    pty_finish
+    expect_status 0
+}
+
+# After a signal, a node has otherwise 5 s to remove its files.
+test_slow_fetch_outlasts_the_deadlines_of_the_end() {
+    THEN='exec sleep 600' start_stalled_fetch --grace 0.1
+    kill -HUP "$PID"
+    holds_for 7.5 sh -c 'mpilite --jobs | grep -q " sim "'
+    touch go
+    finish
+    expect_status 130
+    expect_stderr
+    expect_tree out big n1
+    expect_clean
+}
+
+test_further_signal_abandons_the_fetch() { # each=INT,TERM,kill
+    if [[ $1 == INT ]]; then THEN='exec sleep 600' start_stalled_fetch; else start_stalled_fetch; fi
+    if [[ $1 == kill ]]; then mpilite --kill sim; else kill "-$1" "$PID"; fi
+    finish
+    expect_status 125
+    expect_within 5
+    expect_kept n1 interrupted
+    rm -f out/n1
+    expect_tree out
+    expect_clean
+}
+
+# Ctrl-C also ends the reader of a pipe, which mpilite may learn only later.
+test_broken_pipe_does_not_abandon_the_fetch() {
+    stalling_shell
+    mkfifo output
+    start sh -c 'exec "$@" >output' - mpilite --grace 60 -host n1,localhost --stage input --fetch out sh -c '
+        [ $MPILITE_HOST = localhost ] || { '"$WRITE"'; exec sleep 600; }
+        trap "" INT; echo ready; until [ -e "$0/print" ]; do sleep 0.02; done; echo late' "$PWD"
+    head -n 2 output
+    kill -INT "$PID"
+    wait_for 20 has_partial_file
+    holds_for 0.1 has_partial_file
+    touch print
+    holds_for 0.5 has_partial_file
+    touch go
+    finish
+    expect_status 130
+    expect_tree out big n1
+}
+
+# role NAME HOST: the pid of mpilite-NAME there.
+role() {
+    local pid
+    for pid in $(pids "^$2 "); do
+        if grep -qsx "mpilite-$1" "/proc/$pid/comm"; then echo "$pid" && return; fi
+    done
+    fail "no $1 on $2"
+}
+
+test_fault_during_the_fetch_leaves_the_results() { # kills each=KILL-helper,STOP-helper,KILL-keeper,STOP-keeper,KILL-agent
+    local host=n1
+    [[ $1 != *helper ]] || host='head'
+    start_stalled_fetch --start-timeout 3 --node-timeout 3
+    kill "-${1%-*}" "$(role "${1#*-}" "$host")"
+    touch go
+    finish
+    expect_status 125
+    expect_kept n1 "$(sed 's/STOP-helper/still writing/; s/STOP-keeper/silent/; s/.*agent/lost/; s/KILL-//' <<<"$1")"
+    [[ ! -e out/big ]]
+    [[ $1 == *helper ]] || not has_partial_file
+    expect_clean
+}
+
+test_results_stay_after_sigkill_and_clean_names_them() { # kills each=launcher,head_agent,agent,keeper
+    touch input
+    start mpilite -host localhost,n1,n2 --stage input --fetch out sh -c '[ $MPILITE_HOST != n2 ] || exec sleep 600
+        mkdir ../root; touch ../root/shipped; '"$WRITE; exec sleep 600"
+    wait_for 20 has_lines 2 ^ready "$JOB_OUT"
+    wait_for 20 count_is 3 '[0-9] . sleep 600'
+    local works work count=2
+    case $1 in
+    launcher) kill -KILL "$PID" ;;
+    head_agent) kill -KILL "$(role agent head)" ;;
+    *) kill -KILL "$(role "$1" n1)" && count=1 ;;
+    esac
+    finish
+    expect_status 125 137
+    ((count == 2)) || expect_match "$ERR" 'n1: any results stay in /tmp/.*-1-stage/work'
+    wait_for 10 count_is 0
+    works=(/tmp/mpilite-*-stage/work)
+    expect_equal "${#works[@]}" "$count"
+    for work in "${works[@]}"; do
+        expect_equal "$(ls "${work%/*}" | xargs)" 'host litter results work'
+        expect_equal "$(readlink "${work%/*}/results")" version-1
+    done
+    run mpilite --clean --json
+    expect_success
+    for work in "${works[@]}"; do
+        expect_match "$OUT" "\"kind\": ?\"results\".*\"action\": ?\"kept\".*\"$work\""
+        mv "$work" "$(mktemp -d saved.XXXX)"
+    done
+    expect_file saved.*/work/n1 0
+    run mpilite --clean
+    expect_success
+    expect_clean
+}
+
+# The helper that writes is stopped for a while, so the nodes could send far more than it takes.
+test_memory_is_bounded() {
+    touch input
+    start mpilite --fanout 1 -host localhost,n1,n2 --stage input --fetch out/%h truncate -s 2G big
+    wait_for 20 has_partial_file
+    local pid count=0
+    kill -STOP "$(role helper head)"
+    holds_for 1 has_partial_file
+    for pid in $(pids mpilite); do
+        $SANITIZED || (($(peak_kib "$pid") < 20480)) || fail "process $pid has used $(peak_kib "$pid") KiB"
+        count=$((count + 1))
+    done
+    ((count >= 8))
+    kill -TERM "$PID"
+    finish
+    expect_status 125
+    rm -r /tmp/mpilite-*-stage
+    expect_clean
+}

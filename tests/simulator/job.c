@@ -70,9 +70,22 @@ static void leaves_barrier(struct step *step)
     give_event((struct event){EVENT_LEFT_BARRIER, .proc = step->who});
 }
 
+/* As fetch.c: before the tree is done, the nodes whose results were not stored. */
+static void finish_fetch(void)
+{
+    for (uint32_t node = 0; node < sim.records->node_count; node++) {
+        const struct node_record *record = &sim.records->nodes[node];
+        if (record->proc_count &&
+            (record->state == NODE_LOST || chance(sim.fetch_stopped ? 50 : sim.trouble / 2)))
+            give_event((struct event){EVENT_RESULTS_LEFT, node, .text = "the results stay in /tmp"});
+    }
+}
+
 void give_event(struct event event)
 {
     struct buffer request = {0};
+    if (event.kind == EVENT_TREE_DONE && sim.plan.settings.fetch)
+        finish_fetch();
     if (event.kind == EVENT_SPAWN) {
         put_spawn_request(&request, event.proc);
         event.body = reader_of(request.data, request.size);
@@ -136,7 +149,8 @@ static void user_acts(struct step *step)
     if (sim.over || front.gone)
         return;
     if (choice < 3) {
-        front_sends((struct event){EVENT_END, .signal = SIGINT, .status = 128 + SIGINT});
+        front_sends(
+            (struct event){EVENT_END, .signal = SIGINT, .status = 128 + SIGINT, .unasked = chance(10)});
     } else if (choice < 4) {
         front_sends((struct event){.kind = EVENT_FRONT_GONE});
         front.gone = true;
@@ -254,6 +268,7 @@ static void take_effect(void *context, struct effect *effect)
         after(0, front_continues, 0);
     else if (effect->kind == EFFECT_EXIT)
         front.outcome = effect->outcome;
+    sim.fetch_stopped |= effect->kind == EFFECT_STOP_FETCH;
     sim.over |= effect->kind == EFFECT_EXIT;
     effect_free(effect);
 }
@@ -270,7 +285,7 @@ static void run_attempt(void)
     memset(sim.ranks, 0, sizeof sim.ranks);
     memset(&front, 0, sizeof front);
     sim.now = sim.spawns = 0;
-    sim.over = false;
+    sim.over = sim.fetch_stopped = false;
     sim.agents[HEAD].life = AGENT_RUNNING;
     front.stdin_left = chance(30) ? pick(7) : 0;
     trace("attempt %u", sim.attempt.job.attempt);
@@ -311,10 +326,13 @@ char *simulate(uint32_t seed, struct buffer *log)
     struct attempt *attempt = &sim.attempt;
     *attempt = (struct attempt){&sim.plan, .job.settings = sim.plan.settings, .time_left = sim.plan.timeout};
     attempt->job.staged = sim.plan.command == COMMAND_RUN && chance(20);
+    attempt->job.settings.fetch = sim.plan.settings.fetch = attempt->job.staged && chance(50);
     trace("seed %u: %u ranks, %u hosts, --on-failure %s, --fanout %u, --timeout %llu ms%s", seed,
           sim.plan.apps->count, sim.plan.host_count, policies[sim.plan.settings.on_failure],
           sim.plan.settings.fanout, (unsigned long long)sim.plan.timeout,
-          attempt->job.staged ? ", --stage" : "");
+          sim.plan.settings.fetch ? ", --stage, --fetch"
+          : attempt->job.staged   ? ", --stage"
+                                  : "");
     do {
         char *error = NULL;
         attempt->hosts = sim.plan.command == COMMAND_RUN ? place_job(&sim.plan, &error) : NULL;

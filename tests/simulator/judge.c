@@ -11,15 +11,17 @@
 /* Milliseconds in which an order crosses the deepest tree, with a login on each level. */
 enum { SETTLED = MOST_NODES * (START_TIMEOUT + 2 * SLOWEST) };
 
-enum reason { NONE, LIBRARY_ABORT, USER_ABORT, RANK, NODE, SIGNAL, SURVIVOR };
+enum reason { NONE, LIBRARY_ABORT, USER_ABORT, RANK, NODE, SIGNAL, FETCH, SURVIVOR };
 
 static struct {
     enum reason reason;
     int status;
     char *must_say; /* a part of the message that explains the status */
     struct buffer said;
-    bool began, ending, tree_done, draining, drained, must_end, by_user, hopeless, front_stopped;
-    bool lost_running; /* the node of the last loss had been running */
+    bool began, ending, tree_done, draining, drained, must_end, by_user, hopeless, front_stopped, front_gone;
+    bool lost_running;                    /* the node of the last loss had been running */
+    bool may_stop_fetch, must_stop_fetch; /* for the event at hand */
+    uint64_t by_user_at;
     uint32_t exits, last_entries, callers, hosts_lost_before;
     bool suspended;
     uint64_t suspended_at, time_left, clock_read_at;
@@ -52,6 +54,7 @@ static const char *const event_names[EVENT_KINDS] = {
     [EVENT_FRONT_GONE] = "front gone",
     [EVENT_ORDER] = "a client's order",
     [EVENT_FILES_SENT] = "files sent",
+    [EVENT_RESULTS_LEFT] = "results left",
     [EVENT_QUERY_DONE] = "query done",
     [EVENT_TICK] = "tick",
 };
@@ -110,7 +113,7 @@ static void weigh(enum reason reason, int status, char *must_say)
     bool overtaken = judge.reason == LIBRARY_ABORT && reason == RANK;
     sim.sights[SAW_OVERTAKEN_CRASH] += overtaken;
     if (!judge.reason || overtaken || (aborted && reason == NODE) || (reason == SIGNAL && restart_due()) ||
-        reason == SURVIVOR) {
+        (reason == FETCH && judge.reason < FETCH) || reason == SURVIVOR) {
         judge.reason = reason;
         judge.status = status;
         free(judge.must_say);
@@ -175,7 +178,26 @@ static void judge_loss(const struct event *event)
 static void user_ends(int status, const char *must_say)
 {
     weigh(SIGNAL, status, must_say ? text_copy(must_say) : NULL);
+    judge.by_user_at = judge.by_user ? judge.by_user_at : sim.now;
     judge.by_user = judge.must_end = true;
+}
+
+/* The first signal to a running job spares the fetch, as does --timeout. A later one stops it. */
+static void judge_signal(const struct event *event)
+{
+    enum { HUMAN = 100 }; /* milliseconds between two signals that are meant as two */
+    bool deliberate = !judge.by_user || sim.now - judge.by_user_at >= HUMAN;
+    judge.may_stop_fetch = sim.plan.settings.fetch && (judge.front_gone || (judge.ending && !event->unasked));
+    judge.must_stop_fetch = judge.may_stop_fetch && (judge.front_gone || deliberate);
+}
+
+static void judge_results(const struct event *event)
+{
+    if (judge.front_gone)
+        return;
+    sim.sights[SAW_RESULTS_LEFT]++;
+    weigh(FETCH, STATUS_LOST, text_copy(event->text));
+    judge.hopeless |= !judge.lost[event->node];
 }
 
 static void read_clock(void)
@@ -204,7 +226,7 @@ void judge_event(const struct event *event)
     if (sim.over)
         return;
     read_clock();
-    judge.lost_running = false;
+    judge.lost_running = judge.may_stop_fetch = false;
     bool counts = !judge.lost[event->node % MOST_NODES];
     if (event->kind == EVENT_RANK_ENDED && counts) {
         judge_exit(event);
@@ -222,9 +244,14 @@ void judge_event(const struct event *event)
         judge.hopeless = judge.must_end = true;
     } else if (event->kind == EVENT_QUERY_DONE && event->status) {
         weigh(NODE, event->status, NULL);
+    } else if (event->kind == EVENT_RESULTS_LEFT) {
+        judge_results(event);
     } else if (event->kind == EVENT_END) {
+        judge_signal(event);
         user_ends(event->status, event->text);
     } else if (event->kind == EVENT_FRONT_GONE) {
+        judge.front_gone = true;
+        judge_signal(event);
         user_ends(128 + SIGKILL, NULL);
     } else if (event->kind == EVENT_SUSPEND || event->kind == EVENT_RESUME) {
         set_suspended(event->kind == EVENT_SUSPEND);
@@ -237,6 +264,7 @@ void judge_event(const struct event *event)
 
 void judge_handled(void)
 {
+    require(!judge.must_stop_fetch, "the fetch goes on, though the user will not wait");
     require(!judge.must_end || judge.ending, "the job goes on, though it should end");
     require(sim.over || judge.by_user || judge.suspended || !sim.plan.timeout || judge.time_left,
             "the job goes on beyond --timeout");
@@ -362,6 +390,11 @@ void judge_effect(const struct effect *effect, const struct order *order)
     } else if (effect->kind == EFFECT_START_NODES) {
         trace("    start %u nodes from %u", effect->count, effect->node);
         require(!judge.ending, "nodes are started for a job that is ending");
+    } else if (effect->kind == EFFECT_STOP_FETCH) {
+        trace("    stop the fetch");
+        require(judge.may_stop_fetch, "the fetch is stopped for no reason");
+        sim.sights[SAW_FETCH_STOPPED]++;
+        judge.must_stop_fetch = false;
     } else if (effect->kind == EFFECT_ANSWER) {
         require(judge.callers--, "an answer comes that nobody waits for");
     } else if (effect->kind == EFFECT_SAY) {

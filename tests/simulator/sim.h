@@ -72,6 +72,8 @@ enum sight {
     SAW_OVERTAKEN_CRASH,
     SAW_SURVIVOR,
     SAW_QUERY,
+    SAW_RESULTS_LEFT,
+    SAW_FETCH_STOPPED,
     SAW_THREE_FAULTS,
     SIGHTS
 };
@@ -86,6 +88,7 @@ extern struct sim {
     struct sim_rank ranks[MOST_PROCS];
     uint32_t trouble; /* in percent: how likely each thing is to go wrong */
     uint32_t faults, spawns;
+    bool fetch_stopped;
     bool over; /* EFFECT_EXIT has come */
     char *failure;
     uint32_t sights[SIGHTS];

@@ -1,0 +1,126 @@
+# shellcheck shell=bash disable=SC2016 # the ranks' shells expand these
+# --fetch over real ssh: which link the files take, and faults of the network and of both file systems.
+
+# shellcheck source=tests/lib/faults.sh
+source "$SOURCE/tests/lib/faults.sh"
+
+WRITER=(sh -c 'head -c 8M /dev/urandom >big; cksum <big >"$0/sum.$MPILITE_HOST"' "$PWD")
+
+has_partial_file() {
+    [[ $(find "${PARTIALS:-out}" -name '.mpilite-*.part' -size +100k 2>/dev/null) ]]
+}
+
+# start_slow_fetch DIR [OPTION...]: n1 would need more than a minute.
+start_slow_fetch() {
+    touch input
+    AS=root on n1 tc qdisc add dev eth0 root tbf rate 1mbit burst 16k latency 200ms
+    start mpilite "${@:2}" -host n1 --stage input --fetch "$1" "${WRITER[@]}"
+    wait_for 20 has_partial_file
+}
+
+# expect_kept REGEX: the message gives that reason, and names a directory on n1 with the whole file.
+expect_kept() {
+    expect_status 125
+    local work
+    work=$(sed -n "s|^mpilite: n1: .* results stay in \(/[^:]*\): .*$1.*|\1|p" "$ERR")
+    [[ $work ]] || fail "no message names the results"
+    expect_equal "$(on n1 cat "$work/big" | cksum)" "$(<sum.n1)"
+    on n1 rm -r "${work%/work}"
+}
+
+# sent_by NODE ssh|other: bytes since count_bytes.
+sent_by() {
+    AS=root on "$1" nft list counter inet meter_ "by_$2" | awk '$3 == "bytes" { print $4 }'
+}
+
+count_bytes() {
+    AS=root on "$1" nft -f - <<'TEXT'
+table inet meter_ {
+    counter by_ssh {}
+    counter by_other {}
+    chain sent {
+        type filter hook output priority 0
+        tcp sport 22 counter name by_ssh accept
+        tcp dport 22 accept
+        counter name by_other
+    }
+}
+TEXT
+}
+
+# The output shows that the TCP link is in use, and that the counter would see the files on it.
+test_files_never_cross_the_tcp_link() {
+    touch input
+    count_bytes n1
+    count_bytes n2
+    run mpilite --link tcp --fanout 1 -host n1,n2 --stage input --fetch out/%h \
+        sh -c 'head -c 1M /dev/zero; exec "$@"' - "${WRITER[@]}"
+    expect_success
+    local node count=2
+    for node in n1 n2; do
+        expect_equal "$(cksum <"out/$node/big")" "$(<"sum.$node")"
+        expect_equal "$(($(sent_by "$node" other) >> 20))" "$count"
+        (($(sent_by "$node" ssh) >> 23 >= count)) || fail "$node sent too little by ssh"
+        count=1
+    done
+    expect_clean
+}
+
+test_node_is_lost_during_the_fetch() { # nodes=1 each=cut,poweroff
+    start_slow_fetch out --node-timeout 2 --grace 0.5
+    lab "$1" n1
+    finish
+    expect_status 125
+    expect_within 8
+    expect_match "$ERR" 'n1: the results stay in /tmp/.*/work: the node was lost'
+    expect_equal "$(ls -A out)" ''
+    [[ $1 == cut ]] || return 0
+    wait_for 10 count_is 0 '^n1 .*mpilite'
+    lab mend n1
+    run mpilite --clean -host n1
+    expect_match "$OUT" '^n1 .* results .* kept +/tmp/.*/work$'
+    OUT=$JOB_OUT ERR=$JOB_ERR STATUS=125 expect_kept lost
+}
+
+test_interrupt_does_not_wait_for_a_thin_link() { # nodes=1
+    start_slow_fetch out --link ssh
+    kill -INT "$PID"
+    finish
+    expect_within 6
+    expect_message
+    expect_kept interrupted
+    expect_equal "$(ls -A out)" ''
+    expect_clean
+}
+
+test_directory_that_fills_up() { # nodes=1
+    touch input
+    on head mkdir out
+    AS=root on head mount -t tmpfs -o size=1m,mode=777 none "$PWD/out"
+    run mpilite -host n1 --stage input --fetch out "${WRITER[@]}"
+    expect_message
+    expect_kept 'cannot write out/big: No space left'
+    expect_equal "$(on head ls -A out)" ''
+    expect_clean
+}
+
+# A stopped bindfs stands in for a dead file server, under DIR on the head or under the results on n1.
+test_file_system_that_hangs() { # nodes=1 each=head,n1
+    on head mkdir real nfs
+    NODE=$1 AS=root start bindfs -f -o allow_other,attr_timeout=0,entry_timeout=0 real nfs
+    local server=$PID
+    wait_for 10 on "$1" grep -q " $PWD/nfs fuse" /proc/mounts
+    [[ $1 == head ]] || lab sshd n1 -o "SetEnv=TMPDIR=$PWD/nfs"
+    mkdir -m 777 real/out
+    if [[ $1 == head ]]; then ln -s nfs/out out; else ln -s real/out out; fi
+    PARTIALS=real/out start_slow_fetch out --start-timeout 3
+    kill -STOP "$server"
+    AS=root on n1 tc qdisc del dev eth0 root
+    finish
+    expect_within 15
+    kill -CONT "$server"
+    if [[ $1 == head ]]; then expect_kept 'still writing out/big after 3 s'; else expect_kept 'big does not answer'; fi
+    [[ ! -e real/out/big ]]
+    AS=root on "$1" umount -l "$PWD/nfs"
+    wait_for 5 is_clean
+}
