@@ -7,8 +7,9 @@ skip() {
 }
 
 # launcher NAME NODES PER_NODE: sets WORDS. With no NODES, the ranks are local.
+# A peer's name with + after it is that peer with the variables in BY_HAND.
 launcher() {
-    local name=$1 nodes=$2 each=$3 hosts=''
+    local name=${1%+} nodes=$2 each=$3 hosts='' entry
     [[ ! $nodes ]] || hosts=$(seq -s , -f "n%g:$each" "$nodes")
     if [[ $name != mpilite && $name != bare || ${LIBRARY-} ]]; then use_mpi "${LIBRARY:-$name}"; fi
     case $name in
@@ -22,6 +23,11 @@ launcher() {
     ompi*) WORDS=("${PEER[@]}" --bind-to none ${hosts:+--host "$hosts"}) ;;
     *) WORDS=("${PEER[@]}" ${hosts:+-hosts "${hosts//:$each/}" -ppn "$each"}) ;;
     esac
+    if [[ $1 == *+ ]]; then
+        for entry in "${BY_HAND[@]}"; do
+            if [[ $name == ompi* ]]; then WORDS+=(-x "$entry"); else WORDS+=(-genv "${entry%%=*}" "${entry#*=}"); fi
+        done
+    fi
     WORDS+=(-n $((${nodes:-1} * each)))
 }
 
@@ -47,7 +53,7 @@ settle() {
 
 # race TITLE TARGET ROUNDS NODES PER_NODE PROGRAM...: each round runs every launcher once. The first is not counted.
 race() {
-    local title=$1 target=$2 rounds=$3 name round result median low high failed best='' ours
+    local title=$1 target=$2 rounds=$3 name round result median low high failed best='' tuned='' ours
     shift 3
     local floor=${FLOOR-bare}
     local names=(mpilite "${PEERS[@]}" ${floor:+"$floor"})
@@ -70,11 +76,14 @@ race() {
         if [[ $name == mpilite ]]; then
             ours=$median
             ((failed == 0)) || ours=0
+        elif [[ $name == *+ && $median != 0 ]]; then
+            tuned=$(awk "BEGIN { printf \"%.2f\", $ours / $median }")
         elif [[ $name != bare && $median != 0 ]]; then
             best=$(printf '%s\n' ${best:+"$best"} "$median $name" | sort -n | head -n 1)
         fi
     done
     [[ ! $best ]] || verdict "$(awk "BEGIN { print $ours / ${best% *} }")" "$target" "x ${best#* }"
+    [[ ! $tuned ]] || echo "     $tuned x the same with fast start's variables by hand (+)"
 }
 
 # verdict FIGURE TARGET UNIT: a figure of 0 is one that could not be had.
