@@ -250,6 +250,8 @@ uint64_t job_lease(const struct job *job);
 /* Milliseconds that a subtree of `count` nodes needs to end by itself, once its links to above have closed.
  */
 uint64_t job_time_to_end(const struct job *job, uint32_t count);
+/* The same if one of its agents or remote shells is frozen. */
+uint64_t job_time_to_end_if_frozen(const struct job *job, uint32_t count);
 /* The same if only silence tells it, from the last heartbeat on. */
 uint64_t job_time_to_end_in_silence(const struct job *job, uint32_t count);
 /* Whether a rank of the first world gets stdin. */

@@ -25,10 +25,15 @@ uint64_t job_time_to_end(const struct job *job, uint32_t count)
     return (uint64_t)job->settings.grace + (count > 1 ? 2 * TIDYING : TIDYING);
 }
 
+uint64_t job_time_to_end_if_frozen(const struct job *job, uint32_t count)
+{
+    /* The frozen agent's parent closes its link within three beats, and its keeper sees that in the next. */
+    return 4 * (uint64_t)job_beat(job) + job_time_to_end(job, count);
+}
+
 uint64_t job_time_to_end_in_silence(const struct job *job, uint32_t count)
 {
-    /* The keeper of a frozen agent is the last to notice, for it looks once in two beats. */
-    return job_lease(job) + 2 * (uint64_t)job_beat(job) + job_time_to_end(job, count);
+    return job->settings.node_timeout + job_time_to_end_if_frozen(job, count);
 }
 
 bool job_reads_stdin(const struct job *job, uint32_t proc)

@@ -1,6 +1,7 @@
 #include "keeper/main.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -33,7 +34,7 @@ static struct {
     uint32_t node;
     pid_t agent;
     struct link link;
-    int fd_socket;
+    int fd_socket, parent_fd;
     bool idle;
     bool alone; /* the agent is dead or frozen */
     uint64_t silence;
@@ -131,8 +132,6 @@ static void leave(void)
 {
     fetch_give_up();
     scratch_remove(keeper.job, keeper.node);
-    if (keeper.silence >= keeper.job->settings.node_timeout && getppid() == keeper.agent)
-        kill(keeper.agent, SIGKILL);
     /* The head's agent has the user's stderr, and no parent that would read this. */
     if (keeper.node != HEAD)
         file_write(STDERR_FILENO, KEEPER_LAST_WORD, strlen(KEEPER_LAST_WORD));
@@ -327,15 +326,22 @@ static void lose_agent(void *context, enum lane lane, const char *why)
     end_with(lease_is_over() ? SIGKILL : SIGTERM);
 }
 
-/* A frozen agent would leave its ranks running for ever. Its parent gives up on it first. */
+/*
+ * A frozen agent would leave its ranks running for ever, and keep its children from ending theirs. It is
+ * killed once its parent must have given it up, or as soon as the link to that parent is closed.
+ */
 static void miss_beat(void *context)
 {
-    uint32_t step = 2 * job_beat(keeper.job);
-    keeper.silence += step;
-    if (keeper.silence < keeper.job->settings.node_timeout + step)
-        timer_start(&keeper.watchdog, step, miss_beat, context);
-    else
-        lose_agent(context, LANE_ORDERS, NULL);
+    uint32_t beat = job_beat(keeper.job);
+    keeper.silence += keeper.silence ? beat : 2 * beat;
+    bool closed = keeper.node != HEAD && poll(&(struct pollfd){keeper.parent_fd, POLLRDHUP, 0}, 1, 0) > 0;
+    if (!closed && keeper.silence < job_lease(keeper.job)) {
+        timer_start(&keeper.watchdog, beat, miss_beat, context);
+        return;
+    }
+    if (getppid() == keeper.agent)
+        kill(keeper.agent, SIGKILL);
+    lose_agent(context, LANE_ORDERS, NULL);
 }
 
 static void choose_program(struct reader *body)
@@ -444,17 +450,19 @@ static void handle_signal(int number, bool by_kernel)
  * Closes the agent's descriptors, which are close-on-exec and numbered below those that it opened last.
  * Descriptors that the user passed to mpilite stay open for the ranks.
  */
-static void close_inherited(int link, int parent_fd)
+static void close_inherited(int link)
 {
     for (int fd = 3; fd < GREATER(link, keeper.fd_socket) + 16; fd++)
-        if (fd != link && fd != keeper.fd_socket && fd != parent_fd && fcntl(fd, F_GETFD) == FD_CLOEXEC)
+        if (fd != link && fd != keeper.fd_socket && fd != keeper.parent_fd &&
+            fcntl(fd, F_GETFD) == FD_CLOEXEC)
             close(fd);
 }
 
-static void keep(int link, void *parent_fd)
+static void keep(int link, void *context)
 {
+    (void)context;
     proc_rename("mpilite-keeper");
-    close_inherited(link, *(const int *)parent_fd);
+    close_inherited(link);
     exec_prepare(keeper.job);
     sigset_t blocked;
     sigprocmask(SIG_BLOCK, NULL, &blocked);
@@ -481,12 +489,12 @@ bool keeper_start(struct keeper *started, const struct job *job, uint32_t node, 
     keeper.job = job;
     keeper.node = node;
     keeper.idle = idle;
+    keeper.parent_fd = parent_fd;
     keeper.fd_socket = fd_socket[1];
     started->fd_socket = fd_socket[0];
     /* It has a session of its own, so no process of the job can join a group outside it. */
-    bool forked = helper_start(
-        &started->helper,
-        &(struct helper_task){.run = keep, .context = &parent_fd, .keep_all = true, .outlives_parent = true});
+    bool forked = helper_start(&started->helper,
+                               &(struct helper_task){.run = keep, .keep_all = true, .outlives_parent = true});
     file_close(&fd_socket[1]);
     return forked;
 }
