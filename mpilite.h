@@ -65,7 +65,7 @@ enum message {
     MSG_STACKS,        /* see agent/queries/stacks.h */
     MSG_MISSING_RANKS, /* a barrier, as in MSG_STALLED: answer with the ranks that have not entered it */
     MSG_CHECK,         /* see agent/queries/check.h */
-    MSG_CLEAN,         /* u8: --dry-run, so only list what is found */
+    MSG_CLEAN,         /* u8: --dry-run, so only list what is found; u8: --cache */
     MSG_FETCH_REPLY,   /* see common/fetch_wire.h */
     /* Up. */
     MSG_ACK,     /* the subtree has obeyed the order with this tag */

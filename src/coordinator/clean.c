@@ -54,5 +54,6 @@ void clean_begin(void)
 {
     struct buffer body = {0};
     put_u8(&body, driver_records()->plan->dry_run);
+    put_u8(&body, driver_records()->plan->clean_cache);
     driver_order(MSG_CLEAN, ALL_NODES, &body, cleaned, NULL);
 }

@@ -10,6 +10,7 @@
 #include "agent/core/self.h"
 #include "agent/queries/file_query.h"
 #include "base/proc.h"
+#include "common/cache.h"
 #include "common/scratch.h"
 
 /* A directory without its list of leftover files may be one that an agent is just making. */
@@ -17,7 +18,7 @@ enum { UNFINISHED_SECONDS = 120, STEP = 10 };
 
 static struct {
     uint32_t tag;
-    bool only_tell;
+    bool only_tell, cache;
     struct strings jobs, paths;
     struct processes told;
 } clean;
@@ -144,11 +145,34 @@ static void clean_up(void)
         remove_files();
 }
 
+static void tell_of_cache(const char *path, bool in_use)
+{
+    tell("", "cache", 0, path, in_use ? "kept" : clean.only_tell ? "found" : "removed");
+}
+
+static void empty_cache(void)
+{
+    char *problem = cache_empty(clean.only_tell, tell_of_cache);
+    if (problem)
+        agent_note(NOTE_ERROR, "%s", problem);
+    free(problem);
+}
+
+static void emptied(const char *stuck_on)
+{
+    if (stuck_on)
+        agent_note(NOTE_ERROR, "cannot empty the cache: %s is on a file system that hangs", stuck_on);
+    ack_done(clean.tag);
+}
+
 /* After a path that hangs, it starts again without that one. */
 static void cleaned(const char *stuck_on)
 {
     if (!stuck_on) {
-        ack_done(clean.tag);
+        if (clean.cache)
+            file_query_start(empty_cache, emptied);
+        else
+            ack_done(clean.tag);
         return;
     }
     agent_note(NOTE_ERROR, "cannot clean %s: it is on a file system that hangs", stuck_on);
@@ -160,5 +184,6 @@ void clean_node(struct frame *frame)
 {
     clean.tag = frame->tag;
     clean.only_tell = get_u8(&frame->body);
+    clean.cache = get_u8(&frame->body);
     file_query_start(clean_up, cleaned);
 }
