@@ -18,6 +18,7 @@
 #include "keeper/exec.h"
 #include "keeper/fetch.h"
 #include "keeper/groups.h"
+#include "keeper/mpi_variables.h"
 #include "keeper/segments.h"
 #include "keeper/stage.h"
 #include "transport.h"
@@ -351,6 +352,7 @@ static void choose_program(struct reader *body)
     report_text(MSG_LOST, 0, fetch_prepare(job, &keeper.link));
     stage_resolve(&app.directory);
     note(NOTE_WARNING, exec_choose(app));
+    mpi_variables_add(job, keeper.node, note);
     /* Open MPI leaves stdout to stdio's buffer, because its own launcher gives each rank a terminal. */
     bool terminal =
         job->settings.pty == PTY_AUTO ? job->rows || exec_uses_open_mpi() : job->settings.pty == PTY_ALWAYS;
