@@ -30,13 +30,13 @@ test_spawned_rank_takes_a_free_node_rank() {
     expect_stdout_unordered '1 1' '2 2' '3 1'
 }
 
-test_finished_spawns_cost_a_node_little() {
+test_finished_spawns_cost_little_memory() {
     local role
     start mpilite -q -genv MODULES="$(printf %050000d 0)" -host n1 -np 1 bash -c \
         "$SPAWN"'for _ in {1..300}; do spawn /bin/true; done; echo ready; exec sleep 600'
     wait_for 50 has_lines 1 ready "$JOB_OUT"
     wait_for 5 count_is 2 '^n1 .*--agent'
-    for role in $(pids '^n1 .*--agent'); do
+    for role in $(pids '^n1 .*--agent') $(role_on head agent); do
         $SANITIZED || (($(peak_kib "$role") < 6144)) || fail "process $role has used $(peak_kib "$role") KiB"
     done
     kill -TERM "$PID"

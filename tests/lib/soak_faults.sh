@@ -173,7 +173,8 @@ prepare_timeout() {
 limit() {
     if ((RANDOM % 2)); then wrapper+=(prlimit "$1"); else shell="ssh %h prlimit $1"; fi
     habit=plain stay='' late=(head)
-    may_end_with 0 125
+    # An event log that cannot be opened is refused as a wrong argument is.
+    may_end_with 0 125 ${events:+2}
 }
 
 prepare_no_forks() { limit --nproc=$((RANDOM % 24 + 1)); }
