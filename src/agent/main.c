@@ -63,8 +63,8 @@ static void stop_dialling(void)
 }
 
 /*
- * The parent may not hear us, and then waits only as long as one node can need. So we do not wait out a
- * child as well. Without MSG_DONE, and with this status, nobody takes the subtree for clean.
+ * The parent may not hear us, and then waits for the whole subtree only once. So we do not wait out a
+ * child on top of that. Without MSG_DONE, and with this status, nobody takes the subtree for clean.
  */
 static void give_up_children(void *context)
 {
@@ -159,7 +159,9 @@ static void tick(void *context)
 {
     const struct job *job = &remote.setup.job;
     timer_start(&remote.tick, job_beat(job), tick, context);
-    if (!remote.alone)
+    if (remote.alone)
+        tree_cut_silent();
+    else
         watch_parent(job);
     keeper_link_beat();
     link_beat(&remote.link);

@@ -16,7 +16,7 @@ static struct {
     void (*done)(void);
     uint64_t keeper_deadline, shell_deadline;
     uint32_t subtrees, clean_subtrees;
-    uint64_t longest_wait; /* by then every subtree has ended, even if an agent in it is frozen */
+    uint64_t longest_wait; /* by then a subtree whose shell is gone has ended */
     struct timer timer;
 } lost;
 
@@ -45,8 +45,9 @@ static void step(void *context)
     uint64_t now = loop_now();
     bool shells = shells_remain(now > lost.shell_deadline),
          keeper = !lost.link->ended && now <= lost.keeper_deadline;
+    bool unsure = lost.clean_subtrees < lost.subtrees;
     bool orphans = !keeper && !shells && orphans_kill(lost.job->id, -1);
-    if ((lost.clean_subtrees < lost.subtrees && now < lost.longest_wait) ||
+    if ((unsure && now < lost.longest_wait) ||
         ((shells || keeper || orphans) && now < lost.shell_deadline + LAST_TRY)) {
         timer_start(&lost.timer, STEP, step, context);
         return;
@@ -67,6 +68,11 @@ void agent_lost_expect(uint32_t subtrees)
     lost.subtrees = subtrees;
 }
 
+static void start_wait(void)
+{
+    lost.longest_wait = loop_now() + job_time_to_end_if_frozen(lost.job, MAX_HOSTS);
+}
+
 pid_t agent_lost_reap(int *status)
 {
     siginfo_t child = {0};
@@ -77,6 +83,8 @@ pid_t agent_lost_reap(int *status)
     /* An agent exits with one of these once its subtree is clean, and the remote shell passes that on. */
     bool clean = child.si_code == CLD_EXITED && (child.si_status == 0 || child.si_status == STATUS_LOST);
     lost.clean_subtrees += shell && clean;
+    if (shell && !clean && loop_now() <= lost.shell_deadline)
+        start_wait();
     return waitpid(pid, status, WNOHANG);
 }
 
@@ -86,8 +94,9 @@ void agent_lost_start(const struct stream *link, void (*done)(void))
     lost.done = done;
     lost.keeper_deadline = loop_now() + lost.job->settings.grace + KILL_TIMEOUT;
     /* A shell that stays may be frozen, so that only silence tells its node to end. */
-    lost.longest_wait = loop_now() + job_time_to_end_in_silence(lost.job, MAX_HOSTS);
-    lost.shell_deadline = GREATER(lost.longest_wait, lost.keeper_deadline);
+    lost.shell_deadline =
+        GREATER(loop_now() + job_time_to_end_in_silence(lost.job, MAX_HOSTS), lost.keeper_deadline);
+    start_wait();
     /* Not at once: the shells that have died with the agent are yet to be reaped. */
     timer_start(&lost.timer, 0, step, NULL);
 }

@@ -98,13 +98,27 @@ test_the_login_of_a_dead_agent_ends_with_it() { # kills
 
 # Nothing that n1's parent can see tells it that n2 is frozen.
 test_an_agent_that_freezes_as_its_link_closes_is_waited_for() { # kills each=agent-tcp,agent-ssh,shell-ssh
-    start_stubborn n3 --node-timeout 2 --link "${1#*-}" --fanout 1
+    start_stubborn n3 --node-timeout 30 --link "${1#*-}" --fanout 1
     local victim
     if [[ $1 == agent-* ]]; then victim=$(role_on n1 agent); else victim=$(shell_to n1); fi
     kill -STOP "$(role_on n2 agent)"
     kill -KILL "$victim"
     finish
     expect_clean
+    expect_within 20
+    expect_status 125
+}
+
+# n2 lives, but nobody hears it any more.
+test_a_frozen_process_two_levels_below_a_dead_agent_is_waited_for() { # kills each=agent-tcp,agent-ssh,shell-ssh
+    start_stubborn n3 --node-timeout 30 --link "${1#*-}" --fanout 1
+    local victim
+    if [[ $1 == agent-* ]]; then victim=$(role_on n3 agent); else victim=$(shell_to n3); fi
+    kill -STOP "$victim"
+    kill -KILL "$(role_on n1 agent)"
+    finish
+    expect_clean
+    expect_within 20
     expect_status 125
 }
 

@@ -70,6 +70,8 @@ judge_survivors() {
     is_clean_on "${reached[@]}" || broken survivors "at the return:$LEFT"
     ((${#late[@]})) && [[ ! $LEFT ]] || return 0
     ((timeout > 2)) || lease=$((lease + 3000 * (fanout == 32 ? 1 : nodes)))
+    # The head's agent outlives a killed front while it waits for a node that closed without a report.
+    ! drawn kill_front || lease=$((lease + 4000))
     ! drawn freeze_shell || lease=$((lease + 8000))
     if lost_whole_head; then
         # Only the next command removes the job's socket, and only TCP ends the ssh to a node that is cut off.

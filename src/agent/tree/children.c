@@ -271,6 +271,9 @@ static void hear_end(void *context, enum lane lane, const char *why)
     /* The agent's MSG_LEAVING, with a better reason, may be waiting on the TCP lane. */
     while (lane == LANE_ORDERS && child->state == CHILD_UP && stream_read(&child->link.lanes[LANE_TRAFFIC]))
         continue;
+    /* This may be the end of an agent that was frozen, and then its ranks' grace begins only now. */
+    if (lane == LANE_TRAFFIC && child->state == CHILD_LEAVING && child->release.reason == RELEASE_CLOSED)
+        release_child(child, RELEASE_CLOSED);
     give_up(child, why);
     release_check(&child->release);
 }
@@ -361,6 +364,16 @@ static void shell_exited(struct login *login)
     while (child->state == CHILD_UP && stream_read(&child->link.lanes[LANE_ORDERS]))
         continue;
     hear_end(child, LANE_ORDERS, "the remote shell ended");
+}
+
+void tree_cut_silent(void)
+{
+    for (size_t i = 0; i < tree.count; i++) {
+        struct child *child = tree.children[i];
+        if (child->login.pid && child->login.phase == PHASE_RUNNING &&
+            link_silence(&child->link) >= 2 * (uint64_t)job_beat(agent_self()->job))
+            login_dismiss(&child->login, 0);
+    }
 }
 
 static void give_up_logins(void *context)

@@ -52,9 +52,8 @@ static void stop_reading(void *context)
 static uint64_t plan_wait(struct release *release)
 {
     const struct job *job = agent_self()->job;
-    uint64_t closed = job_time_to_end(job, release->count),
-             longest = job_time_to_end_in_silence(job, release->count);
-    uint64_t in_silence = longest - LESSER(longest, link_silence(release->link));
+    uint64_t in_silence = job_time_to_end_in_silence(job, release->count);
+    in_silence -= LESSER(in_silence, link_silence(release->link));
     switch (release->reason) {
     case RELEASE_FAILED:
         break;
@@ -67,12 +66,13 @@ static uint64_t plan_wait(struct release *release)
         timer_stop(&release->ending);
         return EXIT_TIMEOUT;
     case RELEASE_CLOSED:
-        /*
-         * An agent that is frozen now has not noticed. If it is the child's own, it holds the TCP lane open,
-         * and we wait for that. Nothing shows one that has no such lane, or is further down.
+        /* A frozen agent holds its TCP lane open. Nothing shows one that has none, or that is further down.
          */
-        allow(release, release->count == 1 && release->link->on_tcp ? closed : longest);
-        return GREATER(closed + KILL_TIMEOUT, longest);
+        allow(release, release->count == 1 && release->link->on_tcp
+                           ? job_time_to_end(job, 1)
+                           : job_time_to_end_if_frozen(job, release->count));
+        /* While a lane stays open, a frozen agent or a slow keeper is holding it. */
+        return GREATER(job_time_to_end(job, release->count) + KILL_TIMEOUT, in_silence);
     case RELEASE_SILENT:
         allow(release, in_silence);
         return in_silence + (release->link->on_tcp ? EXIT_TIMEOUT : 0);
