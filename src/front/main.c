@@ -400,7 +400,7 @@ static int start_up(struct plan *plan)
     struct attempt *attempt = &front.attempt;
     bool run = plan->command == COMMAND_RUN;
     if (!prepare_job(attempt, plan) || !prepare_attempt(attempt))
-        return STATUS_USAGE;
+        return attempt->status ? attempt->status : STATUS_USAGE;
     helper_waits_for(NULL);
     if (run && plan->dry_run)
         return show_placement(1) ? 0 : STATUS_LOST;

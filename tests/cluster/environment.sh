@@ -12,11 +12,11 @@ test_what_one_node_lacks() {
 
     run mpilite -host n1,n2 -np 4 program/app
     expect_status 127
-    expect_stderr 'mpilite: rank 1 on n2: cannot run program/app: No such file or directory'
+    expect_message 'rank 1 on n2: cannot run program/app: No such file or directory; --ship sends'
 
     run mpilite -host n1,n2 LD_LIBRARY_PATH=library ./linked
     expect_status 127
-    expect_match "$ERR" 'libanswer.so: cannot open' '^mpilite: rank 1 on n2 exited with status 127$'
+    expect_match "$ERR" 'libanswer.so: cannot open' '^mpilite: rank 1 on n2 exited with status 127; .* --ship$'
 
     run mpilite -host n1,n2 -np 4 -wdir directory/inner sleep 60
     expect_status 125

@@ -88,23 +88,24 @@ test_launchers_own_failures() {
 }
 
 test_program_that_cannot_run() {
-    local host
+    local host hint=''
     mkdir directory
     echo text >plain
     install -m 755 plain unknown
     echo '#!/no/such/interpreter' | install -m 755 /dev/stdin script
     for host in localhost n1; do
         run mpilite -host $host -np 20 absent
-        expect_end 127 "rank 0 on $host: cannot run absent: No such file or directory"
+        expect_end 127 "rank 0 on $host: cannot run absent: No such file or directory$hint"
         run mpilite -host $host ./script
         expect_end 127 \
-            "rank 0 on $host: cannot run ./script: No such file or directory (its interpreter or loader is missing)"
+            "rank 0 on $host: cannot run ./script: No such file or directory (its interpreter or loader is missing)$hint"
         run mpilite -host $host ./plain
         expect_end 126 "rank 0 on $host: cannot run ./plain: Permission denied"
         run mpilite -host $host ./directory
         expect_end 126 "rank 0 on $host: cannot run ./directory: Is a directory"
         run mpilite -host $host ./unknown
         expect_end 126 "rank 0 on $host: cannot run ./unknown: Exec format error"
+        hint='; --ship sends a program and its libraries from this host'
     done
     run mpilite $'new\nline\e[2J'
     expect_end 127 'rank 0 on localhost: cannot run new\x0aline\x1b[2J: No such file or directory'
