@@ -132,10 +132,12 @@ static void hear(void *context, struct frame *frame)
     case MSG_SIGNAL:
         driver_handle(&(struct event){EVENT_ORDER, .order = MSG_SIGNAL, .node = ALL_NODES, .body = body});
         break;
-    case MSG_FRONT_END:
-        driver_handle(&(struct event){EVENT_END, .signal = signal_number(get_string(&body)),
-                                      .status = (int)frame->tag});
+    case MSG_FRONT_END: {
+        int number = signal_number(get_string(&body));
+        driver_handle(&(struct event){EVENT_END, .signal = number, .status = (int)frame->tag,
+                                      .unasked = !get_u8(&body)});
         break;
+    }
     case MSG_FRONT_STOPPED:
         driver_handle(&(struct event){.kind = get_u8(&body) ? EVENT_FRONT_STOPPED : EVENT_FRONT_RESUMED});
         break;

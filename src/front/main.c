@@ -77,11 +77,11 @@ static void start_output_deadline(void)
                     NULL);
 }
 
-static void send_signal(enum message type, int tag, int number)
+static void send_signal(int number)
 {
     struct buffer body = {0};
     put_string(&body, signal_name(number));
-    link_post(&front.link, type, 0, (uint32_t)tag, &body);
+    link_post(&front.link, MSG_SIGNAL, 0, 0, &body);
 }
 
 /* A SIGSTOP to the front's process group also stops the children that have not yet called setsid. */
@@ -100,7 +100,10 @@ static void end_job(int number, int own)
         front.signal = own;
         front.signalled_at = loop_now();
     }
-    send_signal(MSG_FRONT_END, front.status, number);
+    struct buffer body = {0};
+    put_string(&body, signal_name(number));
+    put_u8(&body, own && own != SIGPIPE);
+    link_post(&front.link, MSG_FRONT_END, 0, (uint32_t)front.status, &body);
     wake_children();
     start_output_deadline();
 }
@@ -275,7 +278,7 @@ static void handle_signal(int number, bool by_kernel)
         stdin_refresh();
         break;
     default:
-        send_signal(MSG_SIGNAL, 0, number);
+        send_signal(number);
     }
 }
 
