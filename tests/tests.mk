@@ -9,6 +9,7 @@ CORES := $(shell nproc)
 BUILD_ALL = $(MAKE) -s --no-print-directory $(if $(findstring jobserver,$(MAKEFLAGS)),,-j$(CORES))
 
 include tests/mpi/mpi.mk
+include tests/board/board.mk
 
 TOOLS := $(patsubst tests/%.c,$(TEST_BUILD)/%,$(wildcard tests/tools/*.c))
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer

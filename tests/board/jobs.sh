@@ -1,0 +1,39 @@
+# shellcheck shell=bash
+# The releases on a real ARM kernel, driven from this machine's CPU type. `make test-board` makes dist/ first.
+# shellcheck source=tests/lib/board.sh
+source "$SOURCE/tests/lib/board.sh"
+
+RELEASE=$SOURCE/dist/mpilite.$(uname -m)
+
+test_release_is_sent_and_runs_a_job() { # nodes=1 limit=240 each=aarch64,armhf
+    local -A bits=([aarch64]=64 [armhf]=32) machine=([aarch64]=aarch64 [armhf]=armv8l)
+    BOARD_BITS=${bits[$1]} boot_board
+    # Two NUMA nodes, no libraries, and no route out.
+    on_board 'uname -m; cat /sys/devices/system/node/online; ls -d /lib* /usr 2>&-; ip route | cut -d " " -f 1' >facts
+    expect_file facts "${machine[$1]}" 0-1 198.18.0.0/24
+
+    cp "$BOARD/pmi1_client-$1" client
+    run "$RELEASE" --link tcp --stage client -host board -n 2 ./client : -host n1 "$STAGE/tools/pmi1_client"
+    expect_success
+    expect_stdout 'pmi1 size 3 ok'
+
+    start "$RELEASE" -host board:2 sh -c 'setsid sleep 600 & echo ready; wait'
+    wait_for 60 has_lines 2 ready "$JOB_OUT"
+    kill -TERM "$PID"
+    finish
+    expect_status 143
+    expect_board_clean
+}
+
+test_cross_built_program_is_shipped_and_its_results_fetched() { # nodes=1 limit=400 each=mpich4,ompi4
+    use_mpi "$1"
+    boot_board
+    cp "$BOARD/results-$1" app
+    echo 21 >input
+    run "$RELEASE" --ship --sysroot "$SYSROOT" --stage input --fetch results -host board -np 2 ./app input
+    expect_success
+    expect_equal "$(ls -A results | xargs)" 'result.0 result.1'
+    expect_file results/result.0 'aarch64 42'
+    expect_file results/result.1 'aarch64 42'
+    expect_board_clean
+}
