@@ -18,7 +18,6 @@
 
 /* Another format gets another folder. */
 #define FORMAT "v1"
-#define PROC_BOOT_ID "/proc/sys/kernel/random/boot_id"
 
 enum {
     MOST_IDLE_TREES = 8,   /* each makes a trim slower, and one is soon built again from the files */

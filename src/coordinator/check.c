@@ -5,6 +5,7 @@
 #include "agent/queries/check.h"
 #include "agent/tree/tcp_connect.h"
 #include "common/hostlist.h"
+#include "coordinator/check_libraries.h"
 #include "coordinator/driver.h"
 #include "coordinator/front_link.h"
 
@@ -102,8 +103,12 @@ static void compare_programs(void *context, struct answers *answers)
                                             driver_records()->hosts[model->node].name);
         if (!same)
             check_note_failure(answer->node, text);
-        if (!same || !check.app)
-            set(answer->node, PROGRAM, text_copy(same ? "same" : *problem ? "missing" : "differs"));
+        const char *verdict =
+            same       ? check_libraries_compare(driver_records(), answer, model, check_note_failure)
+            : *problem ? "missing"
+                       : "differs";
+        if (!text_equal(verdict, "same") || !check.app)
+            set(answer->node, PROGRAM, text_copy(verdict));
         free(text);
     }
     check.app++;
@@ -113,7 +118,7 @@ static void compare_programs(void *context, struct answers *answers)
 static void ask_for_program(void)
 {
     const struct plan *plan = driver_records()->plan;
-    if (check.app == plan->app_count || plan->stage.count) {
+    if (check.app == plan->app_count || plan->stage.count || plan->settings.ship) {
         show_findings();
         return;
     }
@@ -233,6 +238,8 @@ static void note_description(const struct answer *answer)
     set(answer->node, CLOCK, text_format("%.3f", answer->node == HEAD ? 0 : (theirs - ours) / 1000));
     if (*cell(says, SAYS_NO_NETWORK))
         check_note_failure(answer->node, cell(says, SAYS_NO_NETWORK));
+    if (node->host != NO_HOST)
+        check_libraries_fit(driver_records()->plan, answer->node, cell(says, SAYS_CPU), check_note_failure);
     if (answer->node == HEAD)
         return;
     set(answer->node, LOGIN, text_format("%.2f", (double)node->greeted_at / 1000));

@@ -3,7 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "agent/queries/check.h"
 #include "base/proc.h"
+#include "common/hostlist.h"
+#include "common/rows.h"
 #include "common/scratch.h"
 #include "common/ship_wire.h"
 #include "common/stage_wire.h"
@@ -13,6 +16,7 @@
 #include "coordinator/orders.h"
 #include "coordinator/ranks.h"
 #include "plan/place.h"
+#include "plan/ship.h"
 
 /* A world travels in one frame, with up to two numbers for each rank. */
 enum { MAX_WORLD_BYTES = MAX_FRAME - 8 * MAX_RANKS };
@@ -211,6 +215,52 @@ void worlds_staged(struct machine *machine, const struct event *event)
     }
 }
 
+/* Says which nodes cannot run their ranks' programs, for the first such program and CPU type. */
+static void note_cpus(struct machine *machine, const struct answers *answers)
+{
+    if (is_ending(machine))
+        return;
+    const struct world *world = machine->pending->world;
+    const char **cpus = mem_new(machine->records.node_count, sizeof *cpus);
+    for (size_t i = 0; i < answers->count; i++)
+        cpus[answers->items[i].node] = cell(&answers->items[i].cells, 0);
+    struct strings hosts = {0};
+    char *problem = NULL;
+    for (uint32_t rank = 0, app = 0, end = world->apps->count; rank < world->size; rank++) {
+        while (rank == end)
+            end += world->apps[++app].count;
+        uint32_t node = world->nodes[rank];
+        char *misfit = cpus[node] ? ship_misfit(machine->plan, app, cpus[node]) : NULL;
+        problem = problem || !misfit ? problem : text_copy(misfit);
+        if (misfit && text_equal(misfit, problem)) {
+            strings_add(&hosts, machine->records.hosts[node].name);
+            cpus[node] = NULL;
+        }
+        free(misfit);
+    }
+    if (problem) {
+        struct buffer names = {0};
+        hostlist_fold(&hosts, &names);
+        say(machine, "%s: %s", buffer_text(&names), problem);
+        buffer_free(&names);
+        ending_fail(machine, FROM_NODE, STATUS_CANNOT_RUN, FAIL_NO_RESTART);
+    } else {
+        send_files(machine);
+    }
+    strings_free(&hosts);
+    free(problem);
+    free(cpus);
+}
+
+/* Before --ship sends anything. A spawned program that does not fit only fails its spawn, when it starts. */
+static void ask_for_cpus(struct machine *machine)
+{
+    struct buffer body = {0};
+    put_u8(&body, CHECK_CPU);
+    machine->pending->stage = WORLD_STAGING;
+    order(machine, MSG_CHECK, ALL_NODES, &body, note_cpus);
+}
+
 static void note_known_to_all(struct machine *machine, const struct answers *answers)
 {
     (void)answers;
@@ -277,7 +327,9 @@ static void prepare(struct machine *machine, struct pending_world *pending)
     }
     if (pending->refused)
         return;
-    if (machine->attempt->job.staged && machine->staged_nodes < records->node_count)
+    if (machine->plan->settings.ship && !machine->staged_nodes)
+        ask_for_cpus(machine);
+    else if (machine->attempt->job.staged && machine->staged_nodes < records->node_count)
         send_files(machine);
     else
         announce(machine, pending);

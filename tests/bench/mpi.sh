@@ -32,7 +32,7 @@ spread() {
         awk '{ all[NR] = $1 } END { if (NR) printf "%s (%s to %s)", all[int((NR + 1) / 2)], all[1], all[NR]; else printf "failed" }'
 }
 
-row_transfer() {
+row_messages() {
     local library hosts round mode limit
     local -A options=([with]='' [without]=--no-fast-start)
     printf '\nMessages between 2 ranks, with and without fast start: median (range) of 3\n'

@@ -10,6 +10,7 @@
 
 #include "agent/core/acks.h"
 #include "agent/core/self.h"
+#include "agent/queries/check_libraries.h"
 #include "agent/queries/file_query.h"
 #include "agent/ranks/environment.h"
 #include "agent/tree/tcp_connect.h"
@@ -49,19 +50,31 @@ static void admit(uint32_t node, int fd)
     close(fd);
 }
 
+static void add_cpu(void)
+{
+    struct utsname system;
+    strings_add(&check.cells, uname(&system) == 0 ? system.machine : "");
+}
+
+static void name_cpu(struct reader *body)
+{
+    (void)body;
+    add_cpu();
+    answer();
+}
+
 static void describe(struct reader *body)
 {
     check.token = get_link_token(body);
     check.token.node = agent_self()->node;
     check.listener = tcp_listener_open(find_token, admit);
-    struct utsname system;
     cpu_set_t cpus;
     const char *wanted = agent_self()->job->settings.interface;
     struct strings addresses = net_addresses(wanted);
     char *problem = environment_network_problem(wanted);
     check.own = net_interfaces(wanted);
     strings_add(&check.cells, VERSION);
-    strings_add(&check.cells, uname(&system) == 0 ? system.machine : "");
+    add_cpu();
     strings_add_format(&check.cells, "%d",
                        sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : 0);
     strings_add_format(&check.cells, "%llu", (unsigned long long)wall_clock());
@@ -162,6 +175,7 @@ static void read_program(void)
     if (path && add_up(path, &sum)) {
         strings_add(&check.cells, "");
         strings_add_format(&check.cells, "%016llx", (unsigned long long)sum);
+        check_libraries_describe(path, &env, add_up, &check.cells);
     } else {
         strings_add_format(&check.cells, "cannot %s %s: %s",
                            path      ? "read"
@@ -194,8 +208,10 @@ static void examine_program(struct reader *body)
 
 void check_node(struct frame *frame)
 {
-    static void (*const steps[])(struct reader *) = {
-        [CHECK_DESCRIBE] = describe, [CHECK_REACH] = reach, [CHECK_PROGRAM] = examine_program};
+    static void (*const steps[])(struct reader *) = {[CHECK_DESCRIBE] = describe,
+                                                     [CHECK_REACH] = reach,
+                                                     [CHECK_PROGRAM] = examine_program,
+                                                     [CHECK_CPU] = name_cpu};
     uint8_t step = get_u8(&frame->body);
     check.tag = frame->tag;
     if (step < COUNT(steps))

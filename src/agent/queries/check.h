@@ -10,8 +10,10 @@ enum check_step {
     CHECK_DESCRIBE,
     /* For each peer, its node, port and addresses. The row: the cells of `check_call` for each call. */
     CHECK_REACH,
-    /* An app. The row: what is wrong with its directory or program, and the program's checksum. */
+    /* An app. The row: what is wrong with its directory or program, its checksum, and its libraries. */
     CHECK_PROGRAM,
+    /* The row: the CPU type. --ship asks this of a job's nodes too. */
+    CHECK_CPU,
 };
 
 /* A call by any route has no subnet and no interface. One that failed has "" for CALL_ANSWERED. */

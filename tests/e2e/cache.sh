@@ -1,0 +1,326 @@
+# shellcheck shell=bash disable=SC2016 # quoted code is for the ranks
+# The nodes' caches. Each host has its own, and a remote shell that records what is sent to it shows what travels.
+
+prepare() {
+    cat >recording <<TEXT
+#!/bin/bash
+exec "$MPILITE_RSH" "\$@" < <(
+    [[ ! -e "$PWD/stall" ]] || {
+        stdbuf -o0 head -c 3M
+        touch "$PWD/stalled"
+        while [[ -e "$PWD/stall" ]]; do sleep 0.02; done
+    }
+    exec tee -a "$PWD/sent.\${*: -2:1}"
+)
+TEXT
+    chmod +x recording
+    MPILITE_RSH=$PWD/recording
+    on_login ALL "PATH='${MPILITE%/*}':\$PATH; export XDG_CACHE_HOME='$PWD'/cache.\$STANDIN_HOST"
+    mkdir libs
+    fill libs/library LIBRARY-1
+    fill input INPUT-1
+    LIBRARY=../root$PWD/libs/library
+    SHIP=(mpilite --ship --ship-also "$PWD/libs" --stage input)
+}
+
+# fill FILE WORD [SIZE]: in place, with lines of that word.
+fill() {
+    head -c "${3:-200K}" < <(yes "$2") >"$1"
+}
+
+# launch HOSTS [OPTION...]: each rank compares what it was given with the originals.
+launch() {
+    rm -f sent.*
+    run "${SHIP[@]}" -host "$@" sh -c 'cmp input "$0/input" && cmp "$1" "$0/libs/library"' "$PWD" "$LIBRARY"
+    expect_success
+    wait_for 5 is_clean
+}
+
+# expect_sent HOST [WORD...]: these files travelled to it, and no other.
+expect_sent() {
+    expect_equal "$1 $({ grep -aoE '^(INPUT|LIBRARY)-[0-9]+$' "sent.$1" || true; } | sort -u | xargs)" "$1 ${*:2}"
+}
+
+# cached HOST WORD: the path of that file in its cache.
+cached() {
+    grep -lx "$2" "cache.$1"/mpilite/v1/files/*
+}
+
+kib_in() {
+    du -sk "cache.$1" | cut -f 1
+}
+
+# hold HOSTS [OPTION...]: starts a job that reads its library again once the file `go` exists.
+hold() {
+    start "${SHIP[@]}" -host "$@" sh -c 'echo up; until [ -e "$0/go" ]; do sleep 0.05; done; sort -u "$1" | tail -n 1' \
+        "$PWD" "$LIBRARY"
+    wait_for 20 has_lines 1 up "$JOB_OUT"
+}
+
+test_only_what_has_changed_travels() {
+    prepare
+    launch n1
+    expect_sent n1 INPUT-1 LIBRARY-1
+    expect_equal "$(stat -c %a cache.n1/mpilite)" 700
+    launch n1
+    expect_sent n1
+    (($(wc -c <sent.n1) < 20000)) || fail "a warm launch sent $(wc -c <sent.n1) bytes"
+    fill libs/library LIBRARY-2
+    launch n1
+    expect_sent n1 LIBRARY-2
+    (($(wc -c <sent.n1) < 300000)) || fail "the C library was sent again"
+    fill input INPUT-2
+    launch n1
+    expect_sent n1 INPUT-2
+}
+
+test_rebuilt_file_with_the_same_size_and_time() {
+    prepare
+    for round in 1 2 3; do
+        fill libs/library "LIBRARY-$round"
+        fill input "INPUT-$round"
+        touch -d '2020-02-02 02:02:02' libs/library input
+        launch n1
+    done
+}
+
+test_inner_nodes_pass_on_only_what_is_wanted_below() {
+    prepare
+    launch n1,n3
+    launch n2
+    rm "$(cached n1 INPUT-1)"
+    rm -r cache.n2/mpilite/v1/trees/* "$(cached n2 LIBRARY-1)"
+    launch n1,n2,n3 --fanout 1
+    expect_sent n1 INPUT-1 LIBRARY-1
+    expect_sent n2 LIBRARY-1
+    expect_sent n3
+}
+
+test_nothing_stays_unless_asked() {
+    prepare
+    launch n1 --cache-size 0
+    run mpilite -host n1 --stage input true
+    expect_success
+    wait_for 5 is_clean
+    not test -e cache.n1
+}
+
+test_ranks_cannot_poison_the_cache() { # each=overwrite,replace,remove,add
+    local -A harm=([overwrite]='chmod u+w "$0"; printf X 1<>"$0"; chmod u-w "$0"' [replace]='rm -f "$0"; echo X >"$0"'
+        [remove]='rm -f "$0"' [add]='touch "$0.new"')
+    prepare
+    run "${SHIP[@]}" -host n1 --quiet sh -c "printf X 1<>input; ${harm[$1]}" "$LIBRARY"
+    expect_success
+    launch n1
+    if [[ $1 == overwrite ]]; then expect_sent n1 LIBRARY-1; else expect_sent n1; fi
+    run "${SHIP[@]}" -host n1 sh -c 'ls "${0%/*}"' "$LIBRARY"
+    expect_stdout library
+    wait_for 5 is_clean
+}
+
+# After a boot no stamp holds. A power loss may have left a file with its name, size and times but not its bytes.
+test_files_are_checked_after_a_boot() { # each=INPUT-1,LIBRARY-1
+    local file
+    prepare
+    launch n1
+    for file in cache.n1/mpilite/v1/files/*; do
+        local nanoseconds
+        nanoseconds=$(date -r "$file" +%N)
+        if grep -qx "$1" "$file"; then
+            chmod u+w "$file"
+            dd if=/dev/zero of="$file" bs=4K seek=3 count=1 conv=notrunc status=none
+            chmod u-w "$file"
+        fi
+        touch -d "@1234.$nanoseconds" "$file"
+    done
+    launch n1
+    expect_sent n1 "$1"
+    launch n1
+    expect_sent n1
+}
+
+test_cut_transfer_leaves_no_wrong_file() { # kills each=input,libs/library
+    prepare
+    fill "$1" INPUT-2 6M
+    touch stall
+    start "${SHIP[@]}" -host n1 sh -c 'echo ran'
+    wait_for 20 test -e stalled
+    wait_for 10 grep -rqx INPUT-2 cache.n1
+    # shellcheck disable=SC2046 # they are numbers
+    kill -KILL $(pgrep '^mpilite')
+    rm stall
+    finish
+    expect_stdout
+    run mpilite --clean -host n1
+    launch n1
+    expect_match sent.n1 '^INPUT-2$'
+    launch n1
+    expect_sent n1
+}
+
+test_file_that_changes_on_its_way_is_not_kept() {
+    prepare
+    fill input INPUT-2 16M
+    touch stall
+    start "${SHIP[@]}" -host n1 sh -c 'echo ran'
+    wait_for 20 test -e stalled
+    fill input INPUT-3 16M
+    rm stall
+    finish
+    expect_success
+    not cached n1 INPUT-2
+    launch n1
+}
+
+test_file_that_is_open_for_writing_is_not_kept() {
+    local writer
+    prepare
+    exec {writer}>>libs/library
+    launch n1
+    exec {writer}>&-
+    launch n1
+    expect_sent n1 LIBRARY-1
+}
+
+test_launches_at_once() {
+    local jobs=() job
+    prepare
+    fill libs/library LIBRARY-1 3M
+    for _ in 1 2 3 4; do
+        start "${SHIP[@]}" -host n1 sh -c 'cmp input "$0/input" && cmp "$1" "$0/libs/library"' "$PWD" "$LIBRARY"
+        jobs+=("$PID")
+    done
+    for job in "${jobs[@]}"; do
+        finish "$job"
+        expect_success
+    done
+    launch n1
+    expect_sent n1
+    expect_equal "$(find cache.n1 -type f -size 3M -printf '%i\n' | sort -u | wc -l)" 1
+}
+
+test_size_is_bounded_and_the_oldest_goes() {
+    local limit
+    prepare
+    launch n1
+    limit=$(($(kib_in n1) + 2500))
+    for round in 2 3 4 5; do
+        fill libs/library "LIBRARY-$round" 1M
+        launch n1 --cache-size "${limit}k"
+        expect_sent n1 "LIBRARY-$round"
+        (($(kib_in n1) <= limit + 20)) || fail "it holds $(kib_in n1) KiB of $limit"
+    done
+    cached n1 LIBRARY-4
+    not cached n1 LIBRARY-2
+    # What does not fit still runs, and a lower limit holds at once.
+    launch n1 --cache-size 300k
+    (($(kib_in n1) <= 320))
+}
+
+test_what_a_job_uses_is_not_evicted() {
+    local limit
+    prepare
+    fill libs/library LIBRARY-1 1M
+    hold n1
+    limit=$(($(kib_in n1) + 300))
+    rm libs/library
+    fill libs/library LIBRARY-2 1M
+    run "${SHIP[@]}" -host n1 --cache-size "${limit}k" sh -c 'cmp "$1" "$0/libs/library"' "$PWD" "$LIBRARY"
+    expect_success
+    (($(kib_in n1) <= limit + 20))
+    run mpilite --clean --cache -host n1
+    expect_match "$OUT" '^n1 .* cache .* kept +/.*/trees/'
+    touch go
+    finish
+    expect_success
+    expect_stdout up LIBRARY-1
+    wait_for 5 is_clean
+}
+
+test_clean_empties_it() {
+    prepare
+    export XDG_CACHE_HOME=$PWD/cache.head
+    launch n1,n2
+    run mpilite --clean -host n1,n2
+    expect_no_match "$OUT" cache
+    run mpilite --clean --cache --dry-run --json -host n1,n2
+    expect_success
+    expect_equal "$(jq -rs 'flatten[] | "\(.host) \(.kind) \(.action) \(.what)"' "$OUT" | xargs)" \
+        "n1 cache found $PWD/cache.n1/mpilite/v1 n2 cache found $PWD/cache.n2/mpilite/v1"
+    cached n1 INPUT-1
+    run mpilite --clean --cache -host n1,n2
+    expect_success
+    expect_match "$OUT" '^n1 .* cache .* removed ' '^n2 .* cache .* removed '
+    expect_equal "$(find cache.* -mindepth 1)" ''
+    wait_for 5 is_clean
+}
+
+test_node_that_cannot_keep_one() {
+    prepare
+    on_login n1 'unset HOME XDG_CACHE_HOME'
+    mkdir -m 500 cache.n2
+    mkdir -p cache.n3/mpilite cache.n4 elsewhere
+    chmod 777 cache.n3/mpilite
+    ln -s ../elsewhere cache.n4/mpilite
+    launch 'n[1-5]'
+    expect_equal "$(find cache.n[234] elsewhere -type f)" ''
+    run "${SHIP[@]}" -v -host 'n[1-5]' true
+    expect_match "$ERR" 'n1.*nothing is cached: HOME is not set' 'n2.*nothing is cached: .*Permission denied' \
+        'n3.*nothing is cached: .*other users' 'n4.*nothing is cached'
+    expect_no_match "$ERR" 'n5.*cached'
+    wait_for 5 is_clean
+}
+
+test_cache_that_fails_on_the_way() {
+    prepare
+    fill libs/library LIBRARY-1 6M
+    fill libs/second LIBRARY-2 6M
+    touch stall
+    start "${SHIP[@]}" -host n1 sh -c 'cmp input "$0/input" && diff -r "${1%/*}" "$0/libs"' "$PWD" "$LIBRARY"
+    wait_for 20 test -e stalled
+    rm -r cache.n1 stall
+    finish
+    expect_success
+    wait_for 5 is_clean
+}
+
+test_large_files_in_directories_keep_their_modes() {
+    local listing='find data -printf "%p %y %m\n" -type f -exec cksum {} + | sort'
+    prepare
+    mkdir -p data/locked
+    fill data/locked/large INPUT-2
+    ln data/locked/large data/twin
+    chmod 751 data/twin
+    chmod 555 data/locked
+    for _ in cold warm; do
+        rm -f sent.*
+        run "${SHIP[@]}" --stage data -host n1 sh -c "$listing"
+        expect_success
+        expect_stdout "$(sh -c "$listing")"
+    done
+    expect_sent n1
+    wait_for 5 is_clean
+}
+
+test_restart_gets_a_fresh_copy_from_the_cache() {
+    prepare
+    run "${SHIP[@]}" -host n1 --on-failure restart \
+        sh -c 'head -n 1 input; [ "$MPILITE_RESTART" = 1 ] || { echo changed >input; rm "$0/sent.n1"; exit 1; }' "$PWD"
+    expect_status 0
+    expect_stdout INPUT-1 INPUT-1
+    expect_sent n1
+    wait_for 5 is_clean
+}
+
+test_node_that_joins_for_a_spawn() {
+    prepare
+    use_mpi ompi4
+    for _ in cold warm; do
+        rm -f sent.*
+        run "${SHIP[@]}" -host n1,n2 -np 1 "$MPI/dynamic" spawn 1 n2
+        expect_success
+        expect_match "$OUT" '^merged 2 '
+    done
+    expect_sent n2
+    wait_for 5 is_clean
+}
