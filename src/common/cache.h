@@ -1,5 +1,5 @@
 /*
- * A node's cache of shipped files, as it lies on disk. docs/shipping.md describes the format.
+ * A node's cache of shipped files, as it lies on disk. This is version 1 of the format.
  *
  *   files/KEY             a file, read-only. Its time of modification is its stamp
  *   files/KEY.XXXXXX      one that is arriving, with its full size from the start

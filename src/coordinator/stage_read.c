@@ -105,7 +105,7 @@ static struct buffer *put_record(enum stage_record kind, const char *name)
 /* Sends a file's bytes. With an offer, returns whether they are sure to be those of its key. */
 static bool put_contents(const struct staged_entry *entry, const struct stage_offer *offer)
 {
-    static char bytes[PIECE];
+    char bytes[PIECE];
     helper_waits_for(entry->source);
     int fd = open(entry->source, O_RDONLY | O_CLOEXEC);
     if (fd < 0)

@@ -140,6 +140,8 @@ void stage_send_start(uint32_t node)
 
 void stage_send_put_progress(struct buffer *line)
 {
+    uint32_t under_way = (uint32_t)((sending.pace.sent - sending.pace.delivered) >> 10);
+    uint32_t arrived = sending.done - LESSER(under_way, sending.done);
     if (sending.active)
-        put_format(line, "staging: %.0f/%.0f MiB", sending.done / 1024.0, sending.total / 1024.0);
+        put_format(line, "staging: %.0f/%.0f MiB", arrived / 1024.0, sending.total / 1024.0);
 }

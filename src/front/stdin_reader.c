@@ -23,7 +23,7 @@ static struct {
 static void helper_hears(void *context, struct frame *request)
 {
     (void)context;
-    static char piece[PIECE];
+    char piece[PIECE];
     helper_waits_for(reader.path);
     if (request->tag != reader.round)
         lseek(0, reader.origin, SEEK_SET);

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/helper.h"
+#include "base/pattern.h"
 #include "common/environ.h"
 
 enum device { FABRIC, GPU, KERNEL_COPY, DEVICE_COUNT };
@@ -45,7 +46,7 @@ static const struct {
     {MTL, "psm,psm2", 1 << FABRIC, "OMPI_MCA_*mtl_psm* PSM_DEVICES=* PSM2_DEVICES=*"},
     /* UCX patches libc to learn when memory is unmapped, which only matters if a device has registered it. */
     {MEM_EVENTS, "n", 1 << FABRIC | 1 << GPU | 1 << KERNEL_COPY,
-     "UCX_RCACHE_ENABLE=* UCX_MEMTYPE_CACHE=[yt1]*"},
+     "UCX_RCACHE_ENABLE=* UCX_MEMTYPE_CACHE=y* UCX_MEMTYPE_CACHE=t* UCX_MEMTYPE_CACHE=1"},
     {PROVIDERS, "psmx2", 1 << FABRIC, "*_PROVIDER=*psm2* PSM2_DEVICES=*"},
     {PROVIDERS, "efa,mlx,verbs", 1 << FABRIC, "*_PROVIDER=*efa* *_PROVIDER=*mlx* *_PROVIDER=*verbs*"},
 };
@@ -97,7 +98,7 @@ static char *provider_directory(const struct making *making)
 {
     static unsigned made;
     struct strings providers = {0};
-    mpi_config_glob(&providers, "%s/lib*-fi.so", making->config->directories[PART_INTEL_OFI]);
+    pattern_find_paths(&providers, "%s/lib*-fi.so", making->config->directories[PART_INTEL_OFI]);
     char *directory = text_format("%s/providers-%u", making->scratch, made++);
     helper_waits_for(directory);
     bool done = *making->scratch && providers.count && mkdir(directory, 0700) == 0;
@@ -139,7 +140,7 @@ static void find_devices(char *found[DEVICE_COUNT])
         struct strings patterns = {0}, paths = {0};
         strings_split(&patterns, signs[device], " ");
         for (uint32_t i = 0; i < patterns.count && !paths.count; i++)
-            mpi_config_glob(&paths, "%s", patterns.items[i]);
+            pattern_find_paths(&paths, "%s", patterns.items[i]);
         found[device] = paths.count ? text_copy(paths.items[0]) : NULL;
         strings_free(&paths);
         strings_free(&patterns);

@@ -3,8 +3,6 @@
 #include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <fnmatch.h>
-#include <glob.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -12,6 +10,7 @@
 
 #include "base/file.h"
 #include "base/helper.h"
+#include "base/pattern.h"
 #include "common/environ.h"
 
 enum { LARGEST_TEXT = 1 << 20, LARGEST_LIBRARY = 32 << 20, FIRST_LINE = 255 };
@@ -28,20 +27,6 @@ static int read_regular(const char *path, struct buffer *contents, size_t limit)
         error = errno;
     helper_waits_for(NULL);
     return error;
-}
-
-void mpi_config_glob(struct strings *paths, const char *format, ...)
-{
-    char *pattern;
-    FORMAT_INTO(pattern, format);
-    glob_t found = {0};
-    helper_waits_for(pattern);
-    if (glob(pattern, 0, NULL, &found) == 0)
-        for (size_t i = 0; i < found.gl_pathc; i++)
-            strings_add(paths, found.gl_pathv[i]);
-    helper_waits_for(NULL);
-    globfree(&found);
-    free(pattern);
 }
 
 static char *parent_of(const char *path)
@@ -64,7 +49,7 @@ const char *mpi_config_match(const struct mpi_config *config, const char *patter
     for (uint32_t i = 0, count = config->env->count; !found && i < count + config->files.count; i++) {
         const char *entry = i < count ? config->env->items[i] : config->files.items[i - count];
         for (uint32_t p = 0; p < list.count; p++)
-            if (fnmatch(list.items[p], entry, FNM_CASEFOLD) == 0)
+            if (pattern_matches(list.items[p], entry))
                 found = entry;
     }
     strings_free(&list);
@@ -277,7 +262,7 @@ static void read_mpi4py(struct mpi_config *config, const char *python)
     strings_add_format(&places, "%s/../lib/python3*/*-packages", bin);
     strings_add_format(&places, "%s/../local/lib/python3*/*-packages", bin);
     for (uint32_t i = 0; i < places.count; i++)
-        mpi_config_glob(&found, "%s/mpi4py/MPI.*so", places.items[i]);
+        pattern_find_paths(&found, "%s/mpi4py/MPI.*so", places.items[i]);
     if (found.count == 1) {
         struct libraries libraries = libraries_find(
             found.items[0],

@@ -24,10 +24,7 @@ struct mpi_config mpi_config_read(const char *program, const struct libraries *l
                                   const struct strings *argv, const struct strings *env);
 void mpi_config_free(struct mpi_config *config);
 
-/* The first NAME=VALUE, of the variables or the files, that fits one of the glob patterns. Or NULL. */
+/* The first NAME=VALUE, of the variables or the files, that fits one of the patterns. Or NULL. */
 const char *mpi_config_match(const struct mpi_config *config, const char *patterns);
-
-/* Adds the paths that fit a glob pattern. */
-void mpi_config_glob(struct strings *paths, const char *format, ...) PRINTF(2, 3);
 
 #endif

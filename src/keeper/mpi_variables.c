@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/net.h"
+#include "base/pattern.h"
 #include "common/environ.h"
 #include "common/scratch.h"
 #include "keeper/exec.h"
@@ -43,7 +44,7 @@ static void add_rdma_ports(struct strings *names)
 {
     static const char class[] = "/sys/class/infiniband/";
     struct strings ports = {0};
-    mpi_config_glob(&ports, "%s*/ports/*", class);
+    pattern_find_paths(&ports, "%s*/ports/*", class);
     for (uint32_t i = 0; i < ports.count; i++) {
         const char *adapter = ports.items[i] + strlen(class);
         strings_add_format(names, "%.*s:%s", (int)strcspn(adapter, "/"), adapter, text_base_name(adapter));

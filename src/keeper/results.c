@@ -54,7 +54,7 @@ int results_open(const char *path)
 /* On tmpfs a write through mmap may change none of the file's times, so only its bytes can tell. */
 static uint64_t checksum(const char *path)
 {
-    static uint64_t words[SUM_BLOCK / sizeof(uint64_t) + 1];
+    uint64_t words[SUM_BLOCK / sizeof(uint64_t) + 1];
     uint64_t sum = 0;
     int fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
     for (ssize_t got; (got = read(fd, words, SUM_BLOCK)) > 0; helper_waits_for(path)) {

@@ -12,7 +12,7 @@
 #include "keeper/stage_cache.h"
 
 /* Copying from the cache can take minutes, so the work is done in slices, between which orders are heard. */
-enum { SLICE = 20, COPY_STEP = 128 << 10 };
+enum { SLICE = 20, COPY_STEP = 64 << 10 };
 
 static struct {
     struct link *link;
@@ -183,7 +183,7 @@ static bool take_offer(bool shipped)
 /* One step of copying a cached file, of checking it, or of both. */
 static bool read_cached(void)
 {
-    static char bytes[COPY_STEP];
+    char bytes[COPY_STEP];
     helper_waits_for(stage_cache_path());
     ssize_t got = read(stage.from_cache, bytes, sizeof bytes);
     helper_waits_for(stage.path);

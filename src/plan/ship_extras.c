@@ -6,11 +6,12 @@
 
 #include "base/file.h"
 #include "base/helper.h"
+#include "base/pattern.h"
 #include "base/sysroot.h"
 #include "plan/ship_files.h"
 
 /*
- * Each row seeks `names` in `places`. Both are joined by blanks, and a name may hold one *. A relative place
+ * Each row seeks `names` in `places`. Both are joined by blanks, and a name may hold a *. A relative place
  * starts at the library's directory. The first place suits a library under a prefix of its own, and the
  * others the packages of distributions.
  */
@@ -45,14 +46,6 @@ static const struct extra {
     {"libc.so.6", ". ../lib", "libgcc_s.so.1 libnss_files.so.2 libnss_dns.so.2", NULL, NULL},
 };
 
-static bool matches(const char *pattern, const char *name)
-{
-    size_t head = strcspn(pattern, "*"), size = strlen(name);
-    const char *tail = pattern + head + 1;
-    return size >= head + strlen(tail) && strncmp(pattern, name, head) == 0 &&
-           text_equal(name + size - strlen(tail), tail);
-}
-
 /* The names in a directory that match a pattern. One without a * is passed on unchecked. */
 static struct strings find_names(const char *directory, const char *patterns)
 {
@@ -65,7 +58,7 @@ static struct strings find_names(const char *directory, const char *patterns)
         if (!strchr(wanted.items[i], '*'))
             strings_add(&found, wanted.items[i]);
         for (uint32_t n = 0; n < all.count && strchr(wanted.items[i], '*'); n++)
-            if (matches(wanted.items[i], all.items[n]))
+            if (pattern_matches(wanted.items[i], all.items[n]))
                 strings_add(&found, all.items[n]);
     }
     strings_free(&wanted);

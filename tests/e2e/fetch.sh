@@ -249,6 +249,8 @@ test_slow_fetch_outlasts_the_deadlines_of_the_end() {
 
 test_further_signal_abandons_the_fetch() { # each=INT,TERM,kill
     if [[ $1 == INT ]]; then THEN='exec sleep 600' start_stalled_fetch; else start_stalled_fetch; fi
+    # Two signals within 50 ms count as one, which `timeout` has sent twice.
+    holds_for 0.1 has_partial_file
     if [[ $1 == kill ]]; then mpilite --kill sim; else kill "-$1" "$PID"; fi
     finish
     expect_status 125

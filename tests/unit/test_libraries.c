@@ -1,9 +1,12 @@
-/* The ELF reader and the loader's search rules, on files that the tests put together byte by byte. */
+/* The ELF reader and the loader's search rules, on files put together byte by byte and on the system's
+ * programs. */
 #include <elf.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <sys/stat.h>
 
 #include "base/libraries.h"
+#include "base/pattern.h"
 #include "tests/unit/plan_cases.h"
 
 enum { BASE = 0x10000, SEGMENTS = 3, MOST_FILES = 5 };
@@ -249,13 +252,114 @@ START_TEST(reads_a_cache_only_as_far_as_it_is_whole)
 }
 END_TEST
 
-START_TEST(finds_the_c_library_of_a_real_program)
+static void add_real_path(struct strings *paths, const char *path)
 {
-    struct libraries found = libraries_find("/bin/sh", &(struct library_search){.cache = LOADER_CACHE});
-    ck_assert(found.count > 1);
-    for (size_t i = 0; i < found.count; i++)
-        ck_assert_ptr_nonnull(found.items[i].path);
+    char *real = realpath(path, NULL);
+    ck_assert_msg(real, "%s does not exist", path);
+    if (!strings_have(paths, real))
+        strings_add(paths, real);
+    free(real);
+}
+
+/* The real paths of what the system's loader would load, itself included, and the names that it misses. */
+static struct strings ask_ldd(const char *program)
+{
+    struct strings paths = {0};
+    char line[PATH_MAX], name[PATH_MAX], path[PATH_MAX];
+    setenv("PROGRAM", program, 1);
+    FILE *ldd = popen("ldd \"$PROGRAM\"", "r"); /* NOLINT(cert-env33-c) */
+    while (fgets(line, sizeof line, ldd)) {
+        int words = sscanf(line, "%4095s => %4095s", name, path);
+        if (words == 2 && text_equal(path, "not"))
+            strings_add(&paths, name);
+        else if (words == 2 || *name == '/')
+            add_real_path(&paths, words == 2 ? path : name);
+    }
+    ck_assert_int_eq(pclose(ldd), 0);
+    return paths;
+}
+
+/* Returns false for a file that is no dynamically linked program. */
+static bool compare_with_ldd(const char *program)
+{
+    struct libraries found = libraries_find(program, &(struct library_search){.cache = LOADER_CACHE});
+    bool dynamic = found.count > 1 && found.items->elf.interpreter && !libraries_uses_musl(&found.items->elf);
+    if (dynamic) {
+        struct strings ours = {0}, theirs = ask_ldd(program);
+        add_real_path(&ours, found.items->elf.interpreter);
+        for (size_t i = 1; i < found.count; i++)
+            if (found.items[i].path)
+                add_real_path(&ours, found.items[i].path);
+            else
+                strings_add(&ours, found.items[i].name);
+        for (uint32_t i = 0; i < ours.count; i++)
+            ck_assert_msg(strings_have(&theirs, ours.items[i]), "%s does not load %s", program,
+                          ours.items[i]);
+        for (uint32_t i = 0; i < theirs.count; i++)
+            ck_assert_msg(strings_have(&ours, theirs.items[i]), "%s also loads %s", program, theirs.items[i]);
+        strings_free(&ours);
+        strings_free(&theirs);
+    }
     libraries_free(&found);
+    return dynamic;
+}
+
+START_TEST(agrees_with_ldd_on_the_systems_programs)
+{
+    enum { LEAST = 300, MOST = 800 };
+    struct strings paths = {0}, programs = {0};
+    pattern_find_paths(&paths, "/usr/*bin/*");
+    for (uint32_t i = 0; i < paths.count; i++)
+        add_real_path(&programs, paths.items[i]);
+    unsetenv("LD_LIBRARY_PATH");
+    unsetenv("LD_PRELOAD");
+    setenv("PATH", "/usr/bin:/bin", 1);
+    int compared = 0;
+    for (uint32_t i = 0; i < programs.count && compared < MOST; i++)
+        compared += access(programs.items[i], R_OK | X_OK) == 0 && compare_with_ldd(programs.items[i]);
+    printf("libraries: compared %d programs with ldd\n", compared);
+    ck_assert_int_ge(compared, LEAST);
+    strings_free(&paths);
+    strings_free(&programs);
+}
+END_TEST
+
+static const struct {
+    const char *pattern, *text;
+    bool fits;
+} patterns[] = {
+    {"", "", true},
+    {"*", "", true},
+    {"a", "", false},
+    {"", "a", false},
+    {"a*c", "abcbc", true},
+    {"a*c", "abcb", false},
+    {"*=*psm2*", "A=PSM2", true},
+    {"a*b*c", "acb", false},
+    {"[a]", "a", false},
+    {"[a]", "[a]", true},
+};
+
+START_TEST(a_star_stands_for_any_text)
+{
+    ck_assert(pattern_matches(patterns[_i].pattern, patterns[_i].text) == patterns[_i].fits);
+}
+END_TEST
+
+START_TEST(finds_the_paths_of_a_pattern)
+{
+    struct strings paths = {0};
+    ck_assert(mkdir("a*", 0700) == 0 && mkdir("ab", 0700) == 0 && mkdir("b", 0700) == 0);
+    write_file("a*/one.so", "", 0);
+    write_file("ab/two.txt", "", 0);
+    write_file("b/three.so", "", 0);
+    pattern_find_paths(&paths, "%s*/*.so", "a");
+    pattern_find_paths(&paths, "*/absent");
+    pattern_find_paths(&paths, "./*/two.txt");
+    ck_assert_uint_eq(paths.count, 2);
+    ck_assert_str_eq(paths.items[0], "a*/one.so");
+    ck_assert_str_eq(paths.items[1], "./ab/two.txt");
+    strings_free(&paths);
 }
 END_TEST
 
@@ -277,7 +381,9 @@ int main(void)
     tcase_add_loop_test(tests, refuses_a_short_file_and_survives_a_garbled_one, 0, 4);
     tcase_add_loop_test(tests, searches_as_the_loader_does, 0, COUNT(searches));
     tcase_add_loop_test(tests, reads_a_cache_only_as_far_as_it_is_whole, 0, 2);
-    tcase_add_test(tests, finds_the_c_library_of_a_real_program);
+    tcase_add_test(tests, agrees_with_ldd_on_the_systems_programs);
+    tcase_add_loop_test(tests, a_star_stands_for_any_text, 0, COUNT(patterns));
+    tcase_add_test(tests, finds_the_paths_of_a_pattern);
     tcase_add_test(tests, finds_nothing_in_other_files);
     return run_suite(suite);
 }
