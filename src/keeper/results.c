@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -151,13 +152,24 @@ static void visit_link(int parent, const char *name)
     put_string(&walk.found.records, target);
 }
 
+/* A bind mount has its parent's device. A rename of "." always fails, but first of all for crossing a mount.
+ */
+static bool is_mount(int parent, const char *name, const struct stat *status)
+{
+    char *inside = text_format("%s/.", name);
+    bool mount =
+        status->st_dev != walk.device || (renameat(parent, inside, parent, ".") < 0 && errno == EXDEV);
+    free(inside);
+    return mount;
+}
+
 static void visit(int parent, const char *name)
 {
     struct stat status;
     helper_waits_for(buffer_text(&walk.path));
     if (fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) < 0) {
         note_problem();
-    } else if (S_ISDIR(status.st_mode) && status.st_dev == walk.device) {
+    } else if (S_ISDIR(status.st_mode) && !is_mount(parent, name, &status)) {
         visit_directory(name, &status);
     } else if (!S_ISREG(status.st_mode) && !S_ISLNK(status.st_mode)) {
         if (!walk.skipped++)

@@ -61,7 +61,10 @@ test_mounts_in_the_staged_directory_are_spared() { # nodes=1 each=end,clean
     if [[ $1 == end ]]; then kill -TERM "$PID"; else kill_roles n1 '.*'; fi
     finish
     [[ $1 == end ]] || run mpilite --clean -host n1
-    expect_message "n1: cannot remove $work/(data|input): it is a mount point"
+    expect_match "$ERR" "n1: cannot remove $work/(data|input): it is a mount point"
+    # The new files are `other` and the one that hides `input`. What lies in `data` is not the job's.
+    [[ $1 != end ]] || expect_match "$ERR" 'discarding 2 new or changed files'
+    expect_equal "$(grep -vc discarding "$ERR")" 1
     expect_equal "$(on n1 cat /tmp/data/file)" precious
     expect_equal "$(on n1 ls "$work" | xargs)" 'data input'
     as_root sh -c 'umount "$0/data" "$0/input" && rm -r /tmp/data "${0%/*}"' "$work"
