@@ -117,7 +117,10 @@ lint-layers: $(OBJECTS)
 	tests/layers $(BUILD)
 
 lint-tidy/%:
-	clang-tidy --quiet $* -- $(LANGUAGE) $(MPICH_HEADERS) $(PMIX_HEADERS) -fno-caret-diagnostics
+	clang-tidy --quiet $* -- $(LANGUAGE) $(LINT_MPI) $(PMIX_HEADERS) -fno-caret-diagnostics
+
+LINT_MPI = $(MPICH_HEADERS)
+lint-tidy/tests/mpi/shmem.c: LINT_MPI = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags-only-I ompi-c))
 
 .PRECIOUS: $(BUILD)/fuzz_%
 .PHONY: setup setup-all test test-unit run-units test-e2e test-cluster test-programs test-sanitize soak bench fuzz lint \

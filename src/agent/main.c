@@ -221,7 +221,7 @@ static void start(struct frame *frame)
     /* Logins get half of --start-timeout, which leaves the other half for the head's own try. */
     tree_add(frame->node + 1, setup->hosts + 1, setup->count - 1, setup->job.settings.fanout,
              setup->job.settings.start_timeout / 2);
-    tick(NULL);
+    timer_start(&remote.tick, job_beat(&setup->job), tick, NULL);
 }
 
 /*

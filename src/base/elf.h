@@ -23,9 +23,4 @@ bool elf_read(int fd, struct elf *elf);
 bool elf_read_path(const char *path, struct elf *elf);
 void elf_free(struct elf *elf);
 
-/* The type of CPU that the file is for, as uname -m would roughly put it. */
-const char *elf_cpu_name(const struct elf *elf);
-/* False if the file is sure not to run on a CPU, which is named as by uname -m. */
-bool elf_runs_on(const struct elf *elf, const char *cpu);
-
 #endif

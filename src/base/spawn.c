@@ -54,11 +54,14 @@ sigset_t signals_take_all(void)
     for (size_t i = 0; i < COUNT(faults); i++)
         sigdelset(&all, faults[i]);
     sigprocmask(SIG_SETMASK, &all, NULL);
+    /* A child of a process that has done this has inherited the defaults. */
+    static bool reset;
     /* Past libc, which guards 32 and 33; glibc's posix_spawn leaves those ignored. Zeroes mean SIG_DFL. */
     static const unsigned long by_default[8];
-    for (int number = 1; number <= SIGRTMAX; number++)
+    for (int number = 1; number <= SIGRTMAX && !reset; number++)
         if (number > SIGSYS || sigismember(&all, number) == 1)
             syscall(SYS_rt_sigaction, number, by_default, NULL, _NSIG / 8);
+    reset = true;
     return all;
 }
 

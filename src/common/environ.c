@@ -37,14 +37,20 @@ static bool matches(const char *pattern, const char *entry)
     return *pattern == '*' || ((!*pattern || *pattern == ' ') && (!*entry || *entry == '='));
 }
 
+/* Every variable is classified several times in a launch, so the table is split into its names only once. */
 enum environ_class environ_classify(const char *entry)
 {
-    for (size_t i = 0; *entry && i < COUNT(classes); i++) {
-        const char *names = classes[i].names;
-        for (const char *at = names; (at = strchr(at, *entry)); at++)
-            if ((at == names || at[-1] == ' ') && matches(at, entry))
-                return classes[i].class;
-    }
+    static struct name {
+        const char *pattern;
+        enum environ_class class;
+    } * names;
+    static size_t count;
+    for (size_t i = 0, known = count; !known && i < COUNT(classes); i++)
+        for (const char *at = classes[i].names; *at; at += strcspn(at, " "), at += *at == ' ')
+            *APPEND(names, count) = (struct name){at, classes[i].class};
+    for (size_t i = 0; i < count; i++)
+        if (*names[i].pattern == *entry && matches(names[i].pattern, entry))
+            return names[i].class;
     return ENVIRON_ORDINARY;
 }
 

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "common/rows.h"
-#include "plan/ship.h"
 
 /* The cells about the program itself come first. */
 enum { FIRST_LIBRARY = 2, MOST_NAMED = 3 };
@@ -63,7 +62,7 @@ void check_libraries_fit(const struct plan *plan, uint32_t node, const char *cpu
     char *misfit = NULL;
     for (uint32_t app = 0; plan->settings.ship && app < plan->app_count && (misfit || !app); app++) {
         free(misfit);
-        misfit = ship_misfit(plan, app, cpu);
+        misfit = plan_misfit(plan, app, cpu);
     }
     if (misfit)
         note(node, misfit);

@@ -12,9 +12,7 @@
 #include "base/file.h"
 #include "base/helper.h"
 
-enum { BLOCK = 64 << 10 };
-
-static char blocks[2][BLOCK];
+enum { BLOCK = 32 << 10 };
 
 static struct reader key_of(const char *path)
 {
@@ -37,6 +35,7 @@ static int open_file(int directory, const char *name)
 /* Whether the partial file or link is the same as the one that has the name. If in doubt, it is not. */
 static bool is_same(struct entry entry)
 {
+    char blocks[2][BLOCK];
     const char *name = text_base_name(entry.path);
     ssize_t got = readlinkat(entry.directory, name, blocks[0], BLOCK);
     if (got >= 0)
@@ -58,18 +57,19 @@ static bool is_same(struct entry entry)
 /* Copies the file or link that has the name to the partial one. */
 static bool copy(struct entry entry)
 {
+    char block[BLOCK];
     const char *name = text_base_name(entry.path);
-    ssize_t got = readlinkat(entry.directory, name, blocks[0], BLOCK - 1);
+    ssize_t got = readlinkat(entry.directory, name, block, BLOCK - 1);
     if (got >= 0) {
-        blocks[0][got] = '\0';
-        return symlinkat(blocks[0], entry.directory, entry.partial) == 0;
+        block[got] = '\0';
+        return symlinkat(block, entry.directory, entry.partial) == 0;
     }
     struct stat status;
     int from = open_file(entry.directory, name), to = -1;
     if (from >= 0 && fstat(from, &status) == 0)
         to = openat(entry.directory, entry.partial, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
                     status.st_mode & 0777);
-    while (to >= 0 && (got = read(from, blocks[0], BLOCK)) > 0 && file_write(to, blocks[0], (size_t)got))
+    while (to >= 0 && (got = read(from, block, BLOCK)) > 0 && file_write(to, block, (size_t)got))
         helper_waits_for(entry.path);
     file_close(&from);
     return to >= 0 && close(to) == 0 && got == 0;

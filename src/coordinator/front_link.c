@@ -166,7 +166,8 @@ void front_link_open(int fd, const struct attempt *attempt)
 
 void front_link_start_beats(void)
 {
-    beat(NULL);
+    if (!timer_running(&front.beat))
+        timer_start(&front.beat, job_beat(&front.attempt->job), beat, NULL);
 }
 
 void front_link_beat_soon(void)

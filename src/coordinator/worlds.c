@@ -16,7 +16,6 @@
 #include "coordinator/orders.h"
 #include "coordinator/ranks.h"
 #include "plan/place.h"
-#include "plan/ship.h"
 
 /* A world travels in one frame, with up to two numbers for each rank. */
 enum { MAX_WORLD_BYTES = MAX_FRAME - 8 * MAX_RANKS };
@@ -230,7 +229,7 @@ static void note_cpus(struct machine *machine, const struct answers *answers)
         while (rank == end)
             end += world->apps[++app].count;
         uint32_t node = world->nodes[rank];
-        char *misfit = cpus[node] ? ship_misfit(machine->plan, app, cpus[node]) : NULL;
+        char *misfit = cpus[node] ? plan_misfit(machine->plan, app, cpus[node]) : NULL;
         problem = problem || !misfit ? problem : text_copy(misfit);
         if (misfit && text_equal(misfit, problem)) {
             strings_add(&hosts, machine->records.hosts[node].name);

@@ -79,7 +79,7 @@ static void pass_on(struct reader piece, int error)
 static void readable(void *context, unsigned events)
 {
     (void)context, (void)events;
-    static char piece[PIECE];
+    char piece[PIECE];
     ssize_t got = timed_read(0, piece, sizeof piece);
     pass_on(reader_of(piece, (size_t)GREATER(got, 0)), got < 0 ? errno : 0);
 }

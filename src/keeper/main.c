@@ -39,7 +39,7 @@ static struct {
     bool idle;
     bool alone; /* the agent is dead or frozen */
     uint64_t silence;
-    uint64_t last_beat; /* by boot_clock; 0 before the first */
+    uint64_t last_beat; /* by boot_clock; the keeper's birth counts as one */
 
     struct processes handling; /* those that did not ignore the signal that ends the job */
 
@@ -313,8 +313,7 @@ static bool lease_is_over(void)
 {
     const struct settings *settings = &keeper.job->settings;
     return settings->on_failure == FAILURE_RESTART &&
-           (keeper.suspended ||
-            (keeper.last_beat && boot_clock() - keeper.last_beat >= job_lease(keeper.job)));
+           (keeper.suspended || boot_clock() - keeper.last_beat >= job_lease(keeper.job));
 }
 
 static void lose_agent(void *context, enum lane lane, const char *why)
@@ -343,6 +342,12 @@ static void miss_beat(void *context)
     if (getppid() == keeper.agent)
         kill(keeper.agent, SIGKILL);
     lose_agent(context, LANE_ORDERS, NULL);
+}
+
+static void await_beat(void)
+{
+    keeper.silence = 0;
+    timer_start(&keeper.watchdog, 2 * (uint64_t)job_beat(keeper.job), miss_beat, NULL);
 }
 
 static void choose_program(struct reader *body)
@@ -379,6 +384,7 @@ static void make_directory(const struct frame *frame)
 
 static void obey(void *context, struct frame *frame)
 {
+    (void)context;
     struct reader *body = &frame->body;
     /*
      * The acknowledgement is queued first, to be ahead of MSG_KEEPER_SWEPT. MSG_SUSPEND is acknowledged when
@@ -390,9 +396,8 @@ static void obey(void *context, struct frame *frame)
     switch (frame->type) {
     case MSG_BEAT:
         link_beat(&keeper.link);
-        keeper.silence = 0;
         keeper.last_beat = get_u64(body);
-        timer_start(&keeper.watchdog, 2 * (uint64_t)job_beat(keeper.job), miss_beat, context);
+        await_beat();
         break;
     case MSG_STAGE:
         if (keeper.stage == RUNNING)
@@ -470,6 +475,7 @@ static void keep(int link, void *context)
     sigprocmask(SIG_BLOCK, NULL, &blocked);
     loop_signals(&blocked, handle_signal);
     link_open(&keeper.link, link, link, obey, lose_agent, NULL);
+    await_beat();
     if (!proc_adopt_orphans() || (keeper.job->settings.verbose && !proc_available()))
         note(NOTE_VERBOSE,
              text_copy("without /proc and a subreaper, daemons that ranks start may be missed"));
@@ -488,6 +494,7 @@ bool keeper_start(struct keeper *started, const struct job *job, uint32_t node, 
         return false;
     keeper.agent = getpid();
     keeper.began = wall_clock();
+    keeper.last_beat = boot_clock();
     keeper.job = job;
     keeper.node = node;
     keeper.idle = idle;

@@ -25,8 +25,19 @@ void plan_free(struct plan *plan)
     strings_free(&plan->ship_also);
     strings_free(&plan->kept);
     free(plan->apps);
+    free(plan->cpus);
     free(plan->settings.readers);
     *plan = (struct plan){0};
+}
+
+char *plan_misfit(const struct plan *plan, uint32_t app, const char *cpu)
+{
+    struct cpu_type type = plan->cpus[app];
+    if (!type.machine || cpu_type_runs_on(type, cpu))
+        return NULL;
+    return text_format("%s is built for %s, but the CPU is %s; build it for that, and name the cross "
+                       "compiler's tree with --sysroot",
+                       plan->apps[app].argv.items[0], cpu_type_name(type), cpu);
 }
 
 bool output_needs_ranks(const struct output_plan *output)

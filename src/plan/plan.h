@@ -2,6 +2,7 @@
 #ifndef PLAN_PLAN_H
 #define PLAN_PLAN_H
 
+#include "base/cpu_type.h"
 #include "mpilite.h"
 
 enum command {
@@ -57,14 +58,17 @@ struct plan {
     uint32_t restarts;
     uint32_t keep_warm; /* seconds; 0 for off */
     struct strings stage, ship_also;
-    const char *sysroot, *fetch;                        /* NULL when not given */
-    bool clean_cache;                                   /* --cache */
+    struct cpu_type *cpus;       /* with --ship, of each app's program; zeroed for a script */
+    const char *sysroot, *fetch; /* NULL when not given */
+    bool clean_cache;            /* --cache */
     const char *name, *events, *report_pid, *head_name; /* NULL when not given; the last is -localhost */
     char *not_found_hint; /* NULL, or advice to append if the program is not found */
     struct strings kept;  /* owns the single strings here and in the request */
 };
 
 void plan_free(struct plan *plan);
+/* With --ship: NULL if an app can run on the CPU that uname -m names so. Otherwise why not, to free. */
+char *plan_misfit(const struct plan *plan, uint32_t app, const char *cpu);
 /* Whether output gets labels or goes to files, so that the front must be told who each proc is. */
 bool output_needs_ranks(const struct output_plan *output);
 

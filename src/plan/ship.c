@@ -27,7 +27,6 @@ struct program {
 static struct {
     const char *sysroot;
     struct strings also; /* the files of --ship-also */
-    struct elf *kinds;   /* of each app's program, without strings; `machine` is 0 for a script */
     int status;
 } ship;
 
@@ -204,8 +203,9 @@ static bool ship_loader(struct program *program)
             ? ship_plainly(path)
             : refuse(STATUS_NOT_FOUND,
                      text_format("--ship: %s is for %s, and its loader %s is not %s%s; %s", program->path,
-                                 elf_cpu_name(elf), elf->interpreter, *ship.sysroot ? "in " : "on this host",
-                                 ship.sysroot, "name the tree that holds it with --sysroot"));
+                                 cpu_type_name((struct cpu_type){elf->machine, elf->wide}), elf->interpreter,
+                                 *ship.sysroot ? "in " : "on this host", ship.sysroot,
+                                 "name the tree that holds it with --sysroot"));
     free(path);
     return shipped;
 }
@@ -327,7 +327,7 @@ static bool ship_programs(struct plan *plan, struct program *programs)
             (is_dynamic(&programs[i]) && !ship_libraries(&programs[i])))
             return false;
         const struct elf *elf = programs[i].loads.count ? &programs[i].loads.items->elf : &(struct elf){0};
-        ship.kinds[i] = (struct elf){.wide = elf->wide, .machine = elf->machine};
+        plan->cpus[i] = (struct cpu_type){elf->machine, elf->wide};
     }
     for (uint32_t i = 0; i < plan->app_count; i++)
         leave_notes(plan, programs, i);
@@ -364,7 +364,7 @@ int ship_build(struct plan *plan)
     if (!choose_sysroot(plan->sysroot) || !stage_list_add_given(plan))
         return STATUS_USAGE;
     ship_files_begin(ship.sysroot);
-    ship.kinds = mem_new(plan->app_count, sizeof *ship.kinds);
+    plan->cpus = mem_new(plan->app_count, sizeof *plan->cpus);
     struct program *programs = mem_new(plan->app_count, sizeof *programs);
     bool good = ship_programs(plan, programs);
     for (struct program *program = programs; program < programs + plan->app_count; program++) {
@@ -380,15 +380,4 @@ int ship_build(struct plan *plan)
     if (good && plan->settings.verbose)
         tell_of_files(plan->dry_run);
     return good ? 0 : ship.status ? ship.status : STATUS_USAGE;
-}
-
-char *ship_misfit(const struct plan *plan, uint32_t app, const char *cpu)
-{
-    const struct elf *kind = &ship.kinds[app];
-    if (!kind->machine || elf_runs_on(kind, cpu))
-        return NULL;
-    return text_format(
-        "%s is built for %s, but the CPU is %s; build it for that, and name the cross compiler's "
-        "tree with --sysroot",
-        plan->apps[app].argv.items[0], elf_cpu_name(kind), cpu);
 }

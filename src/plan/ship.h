@@ -9,8 +9,5 @@
 
 /* Does all that stage_list_build does, too. Returns 0, or after a message the exit status. */
 int ship_build(struct plan *plan);
-/* NULL if an app's program can run on a CPU type, which is named as by uname -m. Otherwise why not, to free.
- */
-char *ship_misfit(const struct plan *plan, uint32_t app, const char *cpu);
 
 #endif

@@ -67,7 +67,7 @@ static char *ship_below(const char *from, const char *name, struct table *entere
         strings_add(files, path);
     else if (!S_ISDIR(mode))
         error = text_format("cannot copy %s: it is not a file, a directory or a link", path);
-    if (!error && table_get_index(entered, key_of(real)) == NO_INDEX) {
+    if (real && !error && table_get_index(entered, key_of(real)) == NO_INDEX) {
         table_set_index(entered, key_of(real), 0);
         for (uint32_t i = 0; i < inside.count && !error; i++)
             error = ship_below(real, inside.items[i], entered, files);

@@ -42,7 +42,7 @@ row_messages() {
         # The figures are printed before MPI_Finalize, where MPICH 4 may hang.
         limit=$([[ $library == mpich4 ]] && echo 2 || echo 20)
         for hosts in head:2 n1,n2; do
-            : >speed.with >speed.without
+            truncate -s 0 speed.{with,without}
             for round in 1 2 3; do
                 for mode in with without; do
                     # shellcheck disable=SC2086 # no option is no word

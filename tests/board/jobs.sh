@@ -32,7 +32,7 @@ test_cross_built_program_is_shipped_and_its_results_fetched() { # nodes=1 limit=
     echo 21 >input
     run "$RELEASE" --ship --sysroot "$SYSROOT" --stage input --fetch results -host board -np 2 ./app input
     expect_success
-    expect_equal "$(ls -A results | xargs)" 'result.0 result.1'
+    expect_equal "$(ls -A results)" $'result.0\nresult.1'
     expect_file results/result.0 'aarch64 42'
     expect_file results/result.1 'aarch64 42'
     expect_board_clean

@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2016 # for the ranks' shells
+# shellcheck shell=bash disable=SC2016,SC2119 # for the ranks' shells; the flags of make_app are optional
 # --ship, to nodes that have only busybox and dropbear: no MPI library, and no loader for any other program.
 # shellcheck source=tests/lib/ship.sh
 source "$SOURCE/tests/lib/ship.sh"

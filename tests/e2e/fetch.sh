@@ -213,12 +213,11 @@ has_partial_file() {
     [[ $(find out -name '.mpilite-*.part' -size +1M) ]]
 }
 
-# start_stalled_fetch [OPTION...]: sets WORK to the staged directory of n1.
+# start_stalled_fetch [OPTION...]: n1 has sent a part of its large file.
 start_stalled_fetch() {
     stalling_shell
     start mpilite --name sim "$@" -host n1 --stage input --fetch out sh -c "$WRITE; ${THEN-}"
     wait_for 20 has_lines 1 ^ready "$JOB_OUT"
-    WORK=$(cut -d ' ' -f 2 "$JOB_OUT")
     [[ ! ${THEN-} ]] || kill -INT "$PID"
     wait_for 20 test -e stalled
     wait_for 20 has_partial_file
@@ -322,7 +321,7 @@ test_results_stay_after_sigkill_and_clean_names_them() { # kills each=launcher,h
     works=(/tmp/mpilite-*-stage/work)
     expect_equal "${#works[@]}" "$count"
     for work in "${works[@]}"; do
-        expect_equal "$(ls "${work%/*}" | xargs)" 'host litter results work'
+        expect_equal "$(cd "${work%/*}" && echo *)" 'host litter results work'
         expect_equal "$(readlink "${work%/*}/results")" version-1
     done
     run mpilite --clean --json

@@ -37,11 +37,11 @@ expect_allreduce() {
 # run_mpi LIBRARY LINES ARGUMENT...: the job prints so many lines that start with "rank", and succeeds. MPICH 4
 # often hangs in MPI_Finalize across nodes, under its own launcher too, so it is ended once it has printed them.
 run_mpi() {
-    local library=$1 lines=$2
+    local library=$1 count=$2
     shift 2
     if [[ $library == mpich4 ]]; then
         start mpilite "$@"
-        wait_for 40 has_lines "$lines" '^rank ' "$JOB_OUT"
+        wait_for 40 has_lines "$count" '^rank ' "$JOB_OUT"
         kill -TERM "$PID" 2>/dev/null || true
         finish
         expect_status 0 143

@@ -130,7 +130,7 @@ bool ranks_alive_on(uint32_t node);
 /* job.c */
 
 /* Runs one job, with all its attempts. Returns NULL, or what went wrong, to free. */
-char *simulate(uint32_t seed, struct buffer *trace);
+char *simulate(uint32_t seed, struct buffer *log);
 void give_event(struct event event);
 
 /* judge.c */

@@ -194,6 +194,9 @@ static void watch_keeper(void *context)
     bool busy = keeper.heard || path || helper_stuck_on(&keeper.process.helper, 0);
     keeper.silent_for = busy ? 0 : keeper.silent_for + step;
     keeper.heard = false;
+    /* `pkill -STOP mpilite` stops the keeper too. */
+    if (keeper.ending)
+        kill(keeper.process.helper.pid, SIGCONT);
     timer_start(&keeper.watch, step, watch_keeper, context);
     if (!keeper.ending && keeper.stuck_for > start_timeout && before <= start_timeout)
         report_stuck(path);
@@ -312,8 +315,6 @@ static void note_end(struct reader body)
         timer_start(&keeper.timer, removal_timeout(), overdue, NULL);
     if (!first)
         return;
-    /* `pkill -STOP mpilite` stops the keeper too. */
-    kill(keeper.process.helper.pid, SIGCONT);
     timer_start(&keeper.watch, ENDING_WATCH_STEP, watch_keeper, NULL);
     timer_start(&keeper.timer, (uint64_t)agent_self()->job->settings.grace + KILL_TIMEOUT + MARGIN, overdue,
                 NULL);

@@ -106,7 +106,7 @@ static void close_source(struct output_source *source)
 /* Returns whether more may be there. */
 static bool read_source(struct output_source *source, size_t most)
 {
-    static char chunk[CHUNK];
+    char chunk[CHUNK];
     ssize_t got = read(source->fd, chunk, most);
     if (got > 0)
         assemble(source, chunk, (size_t)got);
