@@ -48,6 +48,8 @@ static const struct {
     {MEM_EVENTS, "n", 1 << FABRIC | 1 << GPU | 1 << KERNEL_COPY,
      "UCX_RCACHE_ENABLE=* UCX_MEMTYPE_CACHE=y* UCX_MEMTYPE_CACHE=t* UCX_MEMTYPE_CACHE=1"},
     {PROVIDERS, "psmx2", 1 << FABRIC, "*_PROVIDER=*psm2* PSM2_DEVICES=*"},
+    /* Intel's build of PSM3 looks only for RDMA adapters, unless PSM3_HAL names sockets. */
+    {PROVIDERS, "psm3", 1 << FABRIC, "*_PROVIDER=*psm3* PSM3_*"},
     {PROVIDERS, "efa,mlx,verbs", 1 << FABRIC, "*_PROVIDER=*efa* *_PROVIDER=*mlx* *_PROVIDER=*verbs*"},
 };
 

@@ -154,9 +154,13 @@ test_one_choice_does_not_collide_with_another_default() { # nodes=1
     use_mpi intel
     local list=("$MPI/basic" exec sh -c 'ls "$FI_PROVIDER_PATH"')
     run mpilite "${list[@]}"
+    expect_stdout lib{rxm,shm,tcp}-fi.so
+    run mpilite --ship --cache-size 0 "${list[@]}"
+    expect_stdout lib{rxm,shm,tcp}-fi.so
+    PSM3_HAL=sockets run mpilite "${list[@]}"
     expect_stdout lib{psm3,rxm,shm,tcp}-fi.so
     I_MPI_OFI_PROVIDER=PSM2 run mpilite "${list[@]}"
-    expect_stdout lib{psm3,psmx2,rxm,shm,tcp}-fi.so
+    expect_stdout lib{psmx2,rxm,shm,tcp}-fi.so
 }
 
 test_fast_start_behind_python_and_wrappers() { # nodes=1

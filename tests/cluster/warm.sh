@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2016 # for the ranks' shells
 # --keep-warm: ssh connections that outlast a job.
 # shellcheck source=tests/lib/faults.sh
 source "$SOURCE/tests/lib/faults.sh"
@@ -32,6 +32,31 @@ test_jobs_share_one_login_and_only_ssh_stays() {
     count_is 2 "$MASTER"
     close_connections
     expect_equal "$(grep -c 'connection .* closed' "$OUT")" 2
+}
+
+# ssh itself is started only for a new login, or when the server allows no more sessions.
+test_a_kept_connection_is_used_as_ssh_would_use_it() { # nodes=1
+    local show='echo "$SENT $SET"; cat; exit 7' login=(mpilite --keep-warm 60 -genvnone -host n1)
+    lab sshd n1 -o 'AcceptEnv=SENT SET' -o MaxSessions=1
+    printf '%s\n' 'SendEnv SENT' 'SetEnv SET=two' >>"$TEST_DIR/lab/ssh/ssh_config"
+    head -c 3M /dev/urandom >input
+    for SENT in first second; do
+        SENT=$SENT run "${login[@]}" --link ssh sh -c "$show" <input
+        expect_status 7
+        cat <(echo "$SENT two") input | cmp - "$OUT"
+    done
+    start "${login[@]}" sleep 600
+    wait_for 20 count_is 1 '^n1 [0-9]+ . sleep 600'
+    count_is 0 '^head .* ssh .* n1 /bin/sh'
+    expect_equal "$(logins_to n1)" 1
+    run "${login[@]}" hostname
+    expect_success
+    expect_stdout n1
+    expect_equal "$(logins_to n1)" 2
+    kill -TERM "$PID"
+    finish
+    expect_status 143
+    close_connections
 }
 
 test_connections_close_by_themselves() {

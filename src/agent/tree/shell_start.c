@@ -9,6 +9,7 @@
 
 #include "agent/core/self.h"
 #include "agent/tree/helper_call.h"
+#include "agent/tree/ssh_master.h"
 #include "base/file.h"
 #include "base/spawn.h"
 
@@ -42,6 +43,23 @@ static struct spawn spawn_of(const struct shell_command *command)
                           .context = agent_self()};
 }
 
+/* In a helper, which stands in for ssh if --keep-warm has left a connection. Returns only with errno. */
+static void become_shell(int fd, void *context)
+{
+    const struct shell_command *command = context;
+    struct spawn shell = spawn_of(command);
+    if (command->shared && ssh_master_listens(command->shared)) {
+        close(fd);
+        setpgid(0, 0);
+        tie_to_agent(shell.context);
+        ssh_master_run(command->shared, command->argv.items[command->argv.count - 1], shell.stdio);
+        spawn_become(&shell);
+        _exit(127);
+    }
+    helper_waits_for(shell.path);
+    spawn_become(&shell);
+}
+
 /* The answer is the program and then, if it cannot be run, an errno. */
 static void seek_and_become(int fd, void *context)
 {
@@ -55,9 +73,7 @@ static void seek_and_become(int fd, void *context)
     file_write(fd, answer.data, answer.size);
     if (shells.program.path) {
         struct shell_command command = shell_command_for(agent_self()->job, start->host, &shells.program);
-        struct spawn shell = spawn_of(&command);
-        helper_waits_for(shell.path);
-        spawn_become(&shell);
+        become_shell(fd, &command);
         error = errno;
     }
     answer.size = 0;
@@ -82,7 +98,21 @@ static void sought(void *context, struct reader answer)
                       program->error);
 }
 
-/* Returns its pid, or -1 with errno. */
+/* These two return the shell's pid, or -1 with errno. */
+static pid_t start_shared(struct shell_command *command)
+{
+    struct helper helper;
+    int keep[] = {shells.stdio[1], shells.errors[1]};
+    if (!helper_start(&helper, &(struct helper_task){become_shell, command, .keep = keep, .keep_count = 2}))
+        return -1;
+    pid_t pid = helper.pid;
+    helper.pid = 0;
+    helper_stop(&helper);
+    close(helper.fd);
+    setpgid(pid, 0);
+    return pid;
+}
+
 static pid_t start_seeker(struct shell_start *start)
 {
     /* Descriptors that the user passed to mpilite stay open, as they do in a shell that is spawned. */
@@ -127,7 +157,8 @@ static void start_one(struct shell_start *start)
     if (!shells.program.error && socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, stdio) == 0 &&
         pipe2(errors, O_CLOEXEC) == 0) {
         struct spawn shell = spawn_of(&command);
-        pid = known ? spawn(&shell) : start_seeker(start);
+        bool warm = command.shared && ssh_master_listens(command.shared);
+        pid = !known ? start_seeker(start) : warm ? start_shared(&command) : spawn(&shell);
     }
     int error = pid < 0 ? errno : 0;
     file_close(&stdio[1]);
