@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <unistd.h>
 
 #include "base/helper.h"
@@ -57,6 +58,14 @@ void file_close(int *fd)
 static bool is_dot(const char *name)
 {
     return text_equal(name, ".") || text_equal(name, "..");
+}
+
+bool file_is_in_memory(int fd)
+{
+    enum { TMPFS = 0x01021994 };
+    struct statfs system;
+    /* ramfs, the root of many boards, reports no blocks. */
+    return fstatfs(fd, &system) == 0 && (system.f_type == TMPFS || !system.f_blocks);
 }
 
 bool file_list(const char *directory, struct strings *names)

@@ -227,6 +227,20 @@ static char *check_staged(const struct strings *paths)
     return NULL;
 }
 
+static void warn_of_unfetched(struct request *request)
+{
+    const struct plan *plan = &request->plan;
+    for (const struct app *app = plan->apps; plan->fetch && app < plan->apps + plan->app_count; app++) {
+        if (*app->directory == '/') {
+            strings_add_format(
+                &request->warnings,
+                "--fetch brings back only the staged directory, and not what is written in -wdir %s",
+                app->directory);
+            return;
+        }
+    }
+}
+
 static char *settle(struct request *request)
 {
     struct plan *plan = &request->plan;
@@ -245,6 +259,7 @@ static char *settle(struct request *request)
     char *error = check_staged(&plan->stage);
     if (error || (error = choose_hosts(request)) || (error = settle_apps(request, &size)))
         return error;
+    warn_of_unfetched(request);
     for (uint32_t i = 0; i < plan->host_count; i++)
         slots = LESSER(slots + plan->hosts[i].slots, MAX_RANKS);
     if (!settings->universe)

@@ -11,6 +11,7 @@
 
 #include "base/file.h"
 #include "base/helper.h"
+#include "plan/stage_list.h"
 
 enum { BLOCK = 32 << 10 };
 
@@ -111,10 +112,30 @@ bool merge_make_way(struct merge *merge, struct entry entry)
     return split(merge, entry);
 }
 
+/* Links the file that is about to be replaced to a hidden name, if it is the one that was staged. */
+static void save_input(struct merge *merge, struct entry entry)
+{
+    const char *name = text_base_name(entry.path);
+    char *source = stage_list_source(entry.name_there);
+    char *saved =
+        text_format("%.*s%s.%u", (int)(name - entry.path), entry.path, entry.partial, merge->saved.count);
+    struct stat old, staged;
+    if (source && fstatat(entry.directory, name, &old, AT_SYMLINK_NOFOLLOW) == 0 &&
+        lstat(source, &staged) == 0 && old.st_dev == staged.st_dev && old.st_ino == staged.st_ino &&
+        linkat(entry.directory, name, entry.directory, text_base_name(saved), 0) == 0) {
+        strings_add(&merge->inputs, entry.path);
+        strings_add(&merge->saved, saved);
+    }
+    free(saved);
+    free(source);
+}
+
 bool merge_place(struct merge *merge, struct entry entry)
 {
     const char *name = text_base_name(entry.path);
     struct reader writers = table_get(&merge->writers, key_of(entry.path));
+    if (writers.bad)
+        save_input(merge, entry);
     if (writers.bad || (writers.size && is_same(entry))) {
         bool placed = writers.bad ? renameat(entry.directory, entry.partial, entry.directory, name) == 0
                                   : unlinkat(entry.directory, entry.partial, 0) == 0;
@@ -127,4 +148,18 @@ bool merge_place(struct merge *merge, struct entry entry)
     if (fstatat(entry.directory, name, &status, AT_SYMLINK_NOFOLLOW) == 0)
         merge->differs(entry.path);
     return rename_for_host(merge, entry, entry.partial, entry.node) && split(merge, entry);
+}
+
+void merge_end(struct merge *merge)
+{
+    for (uint32_t i = 0; i < merge->saved.count; i++) {
+        helper_waits_for(merge->inputs.items[i]);
+        /* This fails where a result has the name. */
+        (void)!linkat(AT_FDCWD, merge->saved.items[i], AT_FDCWD, merge->inputs.items[i], 0);
+        unlink(merge->saved.items[i]);
+    }
+    helper_waits_for(NULL);
+    strings_free(&merge->inputs);
+    strings_free(&merge->saved);
+    table_free(&merge->writers);
 }

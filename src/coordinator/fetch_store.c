@@ -18,6 +18,7 @@ struct sender {
     int *directories; /* from its folder down to the current one */
     size_t depth;
     struct buffer path; /* of the current directory, or the entry at hand */
+    size_t folder_size; /* how much of that is its folder */
     char *partial;      /* the name of an entry until it is whole */
     int file;
     bool ended;
@@ -61,6 +62,7 @@ static bool open_folder(struct fetch_store *store, uint32_t node)
     struct sender *sender = &store->senders[node];
     char *folder = fetch_folder_of(store->pattern, store->merge.hosts[node].name);
     put_text(&sender->path, folder);
+    sender->folder_size = sender->path.size;
     sender->partial = text_format(PARTIAL_NAME, store->job->id, node);
     if (store->folder_fd < 0 || !text_equal(folder, store->folder)) {
         file_close(&store->folder_fd);
@@ -93,7 +95,8 @@ static void leave_name(struct sender *sender)
 static struct entry entry_of(struct fetch_store *store, uint32_t node)
 {
     struct sender *sender = &store->senders[node];
-    return (struct entry){current(sender), buffer_text(&sender->path), node, sender->partial};
+    const char *path = buffer_text(&sender->path);
+    return (struct entry){current(sender), path, path + sender->folder_size + 1, node, sender->partial};
 }
 
 static bool publish(struct fetch_store *store, uint32_t node)
@@ -199,7 +202,7 @@ void fetch_store_destroy(struct fetch_store *store)
     for (uint32_t node = 0; node < store->node_count; node++)
         fetch_store_end(store, node);
     file_close(&store->folder_fd);
-    table_free(&store->merge.writers);
+    merge_end(&store->merge);
     free(store->folder);
     free(store->senders);
     free(store);

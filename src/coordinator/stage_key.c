@@ -25,10 +25,11 @@ void stage_key_set(struct stage_offer *offer, struct digest digest)
              (unsigned long long)digest.low);
 }
 
-/* FAT, squashfs and the like keep coarse times, or none of changes. Their files are known by content. */
-static bool has_fine_times(const struct stat *status)
+/* FAT, squashfs and the like keep coarse times, and tmpfs misses some writes. Their files are known by
+ * content. */
+static bool has_true_times(const struct stat *status, int fd)
 {
-    return status->st_ctim.tv_nsec % TICK_NANOSECONDS;
+    return status->st_ctim.tv_nsec % TICK_NANOSECONDS && !file_is_in_memory(fd);
 }
 
 static bool describe(struct stage_offer *offer, const struct stat *status, int fd, const char *path,
@@ -51,7 +52,8 @@ static bool describe(struct stage_offer *offer, const struct stat *status, int f
     digest_add(&digest, system.nodename, strlen(system.nodename));
     char bytes[16 << 10];
     ssize_t got = 0;
-    for (off_t at = 0; !has_fine_times(status) && (got = pread(fd, bytes, sizeof bytes, at)) > 0; at += got) {
+    bool by_content = !has_true_times(status, fd);
+    for (off_t at = 0; by_content && (got = pread(fd, bytes, sizeof bytes, at)) > 0; at += got) {
         digest_add(&digest, bytes, (size_t)got);
         helper_waits_for(path);
     }

@@ -8,7 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/statfs.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -17,7 +16,7 @@
 #include "base/table.h"
 #include "common/fetch_wire.h"
 
-enum { TMPFS = 0x01021994, LONGEST_TICK = 2100, SUM_BLOCK = 64 << 10 };
+enum { LONGEST_TICK = 2100, SUM_BLOCK = 64 << 10 };
 
 /* No program can set a file's ctime, so it shows a change whose size and mtime are as before. */
 struct stamp {
@@ -213,10 +212,10 @@ static void await_next_tick(const char *directory)
 
 void results_note_staged(const char *directory, bool exact)
 {
-    struct statfs system;
     helper_waits_for(directory);
-    /* Linux's ramfs, the root of many boards, is like tmpfs in this and reports no blocks. */
-    walk.summing = exact && statfs(directory, &system) == 0 && (system.f_type == TMPFS || !system.f_blocks);
+    int fd = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    walk.summing = exact && file_is_in_memory(fd);
+    file_close(&fd);
     put_text(&walk.path, directory);
     walk.root_size = walk.path.size;
     walk.noting = true;

@@ -14,6 +14,7 @@
 #include "common/ship_wire.h"
 #include "plan/ship_extras.h"
 #include "plan/ship_files.h"
+#include "plan/ship_order.h"
 #include "plan/stage_list.h"
 
 struct program {
@@ -21,7 +22,7 @@ struct program {
     struct library_search search;
     struct libraries loads; /* none for a script */
     /* For its notes. */
-    struct strings directories, variables, preloaded, with_rpath;
+    struct strings directories, by_name, variables, preloaded, with_rpath;
 };
 
 static struct {
@@ -64,19 +65,33 @@ static char *seek_program(const struct app *app)
     return path;
 }
 
+/* Whether an app's program would arrive in the staged directory under a name that another file may have. */
+static bool name_is_taken(const struct plan *plan, const struct app *app)
+{
+    const char *path = app->argv.items[0];
+    char *source = stage_list_source(text_base_name(path));
+    bool taken = source;
+    free(source);
+    for (const struct app *other = plan->apps; other < app; other++)
+        taken |= !text_equal(other->argv.items[0], path) &&
+                 text_equal(text_base_name(other->argv.items[0]), text_base_name(path));
+    return taken && !*app->directory;
+}
+
 /* Renames the app's program, so that stage_list_add_programs or the keeper finds the copy. */
-static bool place_program(struct app *app, struct program *program)
+static bool place_program(const struct plan *plan, struct app *app, struct program *program)
 {
     char **name = &app->argv.items[0];
     if (!(program->path = seek_program(app)))
         return refuse(errno == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN,
                       text_format("--ship: cannot run %s on this host: %s", *name, strerror(errno)));
-    bool staged = *app->directory != '/' && **name != '/' && strchr(*name, '/');
-    if (staged)
+    bool relative = *app->directory != '/' && **name != '/' && strchr(*name, '/');
+    bool taken = name_is_taken(plan, app);
+    if (relative && !taken)
         return true;
     free(*name);
     *name = text_copy(program->path);
-    if (**name == '/' || !*app->directory)
+    if (**name == '/' || (!*app->directory && !taken))
         return true;
     char *here = getcwd(NULL, 0);
     free(*name);
@@ -151,6 +166,8 @@ static bool ship_library(struct program *program, size_t index)
     add_once(&program->directories, directory);
     if (is_preloaded(program, library))
         strings_add_format(&program->preloaded, "%s/%s", directory, name);
+    else if (!strchr(library->name, '/'))
+        strings_add_format(&program->by_name, "%s/%s", directory, name);
     if (has_absolute_rpath(&library->elf))
         strings_add_format(&program->with_rpath, "%s/%s", directory, name);
 
@@ -261,7 +278,7 @@ static void add_note(struct app *app, const char *name, const struct strings *pa
 }
 
 /* A rank may spawn any of the job's programs, so it is told of the others' libraries after its own. */
-static void leave_notes(const struct plan *plan, struct program *programs, uint32_t own)
+static bool leave_notes(const struct plan *plan, struct program *programs, uint32_t own)
 {
     struct app *app = &plan->apps[own];
     struct program *program = &programs[own];
@@ -277,6 +294,7 @@ static void leave_notes(const struct plan *plan, struct program *programs, uint3
             free(name);
         }
     }
+    char *problem = ship_order(&directories, &program->by_name);
     add_note(app, SHIP_LIBRARY_PATH, &directories);
     if (program->preloaded.count)
         add_note(app, "--preload", &program->preloaded);
@@ -294,6 +312,9 @@ static void leave_notes(const struct plan *plan, struct program *programs, uint3
         strings_add_format(&app->env, SHIP_NOTE "%s", variables.items[i]);
     strings_free(&directories);
     strings_free(&variables);
+    bool good = !problem || refuse(STATUS_CANNOT_RUN, text_format("--ship: %s: %s", program->path, problem));
+    free(problem);
+    return good;
 }
 
 static bool ship_also(const struct plan *plan)
@@ -316,7 +337,7 @@ static bool ship_also(const struct plan *plan)
 static bool ship_programs(struct plan *plan, struct program *programs)
 {
     for (uint32_t i = 0; i < plan->app_count; i++)
-        if (!place_program(&plan->apps[i], &programs[i]))
+        if (!place_program(plan, &plan->apps[i], &programs[i]))
             return false;
     if (!stage_list_add_programs(plan) || !ship_also(plan))
         return false;
@@ -330,7 +351,8 @@ static bool ship_programs(struct plan *plan, struct program *programs)
         plan->cpus[i] = (struct cpu_type){elf->machine, elf->wide};
     }
     for (uint32_t i = 0; i < plan->app_count; i++)
-        leave_notes(plan, programs, i);
+        if (!leave_notes(plan, programs, i))
+            return false;
     return true;
 }
 
@@ -371,6 +393,7 @@ int ship_build(struct plan *plan)
         free(program->path);
         libraries_free(&program->loads);
         strings_free(&program->directories);
+        strings_free(&program->by_name);
         strings_free(&program->variables);
         strings_free(&program->preloaded);
         strings_free(&program->with_rpath);

@@ -50,6 +50,14 @@ char *ship_file(const char *from, const char *path)
     return sysroot_resolve(shipping.sysroot, from, path, list_step);
 }
 
+bool ship_file_is_listed(const char *directory, const char *name)
+{
+    char *path = text_format("%s/%s", directory[1] ? directory : "", name);
+    bool listed = table_get_index(&shipping.listed, key_of(path)) != NO_INDEX;
+    free(path);
+    return listed;
+}
+
 /* `entered` holds the directories so far, since links may form a cycle. */
 static char *ship_below(const char *from, const char *name, struct table *entered, struct strings *files)
 {

@@ -14,6 +14,8 @@ void ship_files_begin(const char *sysroot);
  * a relative path starts. Hands over the real path, or returns NULL with errno.
  */
 char *ship_file(const char *from, const char *path);
+/* Whether a real directory has an entry of this name that is listed. */
+bool ship_file_is_listed(const char *directory, const char *name);
 /* Lists a file, or all that a directory holds, and adds the files' paths to `files`. NULL or a message to
  * free. */
 char *ship_tree(const char *path, struct strings *files);

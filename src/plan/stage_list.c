@@ -15,6 +15,7 @@ static struct {
     struct stage_list list;
     struct strings roots, names; /* what the user gave: real paths, and their names there */
     struct table sources;        /* by each name there, its path here */
+    struct strings parents;      /* directories that are there only for the sake of a path in them */
 } staging;
 
 static void add_entry(enum stage_record kind, const char *name, const char *source, mode_t mode)
@@ -52,7 +53,8 @@ static bool add_tree(const char *path, const char *name)
     }
     if (!S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode))
         return refuse(path, "it is not a file, a directory or a link");
-    add_entry(S_ISDIR(status.st_mode) ? STAGE_DIRECTORY : STAGE_FILE, name, path, 0);
+    if (!S_ISDIR(status.st_mode) || !strings_have(&staging.parents, name))
+        add_entry(S_ISDIR(status.st_mode) ? STAGE_DIRECTORY : STAGE_FILE, name, path, 0);
     struct strings inside = {0};
     bool whole = S_ISREG(status.st_mode) || file_list(path, &inside) || refuse(path, strerror(errno));
     for (uint32_t i = 0; i < inside.count && whole; i++) {
@@ -145,12 +147,38 @@ bool stage_list_build(struct plan *plan)
     return stage_list_add_given(plan) && stage_list_add_programs(plan);
 }
 
+/* Makes the directories above the last step, and puts the whole in `name`. False if they are not ours to
+ * fill. */
+static bool add_parents(const struct strings *steps, struct buffer *name)
+{
+    for (uint32_t i = 0; i < steps->count; i++) {
+        if (text_equal(steps->items[i], "."))
+            continue;
+        const char *parent = buffer_text(name);
+        if (!table_get(&staging.sources, reader_of(parent, name->size)).bad && *parent)
+            return false;
+        if (*parent && !strings_have(&staging.parents, parent)) {
+            strings_add(&staging.parents, parent);
+            add_entry(STAGE_DIRECTORY, parent, "", 0);
+        }
+        put_format(name, "%s%s", name->size ? "/" : "", steps->items[i]);
+    }
+    return name->size;
+}
+
 bool stage_list_add_beside(const char *path)
 {
-    char *copy = copy_of(path);
-    bool there = copy;
+    struct strings steps = {0};
+    struct buffer name = {0};
+    strings_split(&steps, path, "/");
+    char *copy = copy_of(path), *real = realpath(path, NULL);
+    bool in_place = !copy && real && !strings_have(&steps, "..") && add_parents(&steps, &name);
+    bool added = copy || (in_place ? add_tree(real, buffer_text(&name)) : add_root(path));
+    strings_free(&steps);
+    buffer_free(&name);
+    free(real);
     free(copy);
-    return there || add_root(path);
+    return added;
 }
 
 void stage_list_add(const char *name, const char *source, const struct stat *status)

@@ -30,7 +30,10 @@ const struct stage_list *stage_list(void);
 /* For --ship: the two halves of stage_list_build. */
 bool stage_list_add_given(const struct plan *plan);
 bool stage_list_add_programs(struct plan *plan);
-/* Stages a path as --stage does, unless it is among the files already. False after a message. */
+/*
+ * Stages a relative path under that same path, or where it cannot lie there as --stage does. Does nothing if
+ * it is among the files already. False after a message.
+ */
 bool stage_list_add_beside(const char *path);
 /* Adds one file, empty directory or link. `source` is its path here, or a link's target. */
 void stage_list_add(const char *name, const char *source, const struct stat *status);

@@ -84,6 +84,18 @@ test_rebuilt_file_with_the_same_size_and_time() {
     done
 }
 
+test_change_through_mmap_on_tmpfs_is_sent() {
+    prepare
+    fill /dev/shm/mapped abc
+    for line in abc bbc; do
+        run mpilite --ship --stage /dev/shm/mapped -host n1 head -n 1 mapped
+        expect_success
+        expect_stdout "$line"
+        poke /dev/shm/mapped
+    done
+    rm /dev/shm/mapped
+}
+
 test_inner_nodes_pass_on_only_what_is_wanted_below() {
     prepare
     launch n1,n3

@@ -59,6 +59,26 @@ test_hosts_merge_and_differing_files_are_all_kept() {
     expect_clean
 }
 
+test_staged_file_that_hosts_change_differently_is_there_for_the_restart() {
+    mkdir state
+    echo start | tee state/split >state/common
+    run mpilite --on-failure restart -host n1,n2 --stage state --fetch . sh -c '
+        echo $MPILITE_HOST >>state/split; echo more >>state/common; touch "$0/$MPILITE_RESTART.$MPILITE_RANK"
+        until [ -e "$0/$MPILITE_RESTART.$((1 - MPILITE_RANK))" ]; do sleep 0.02; done; [ $MPILITE_RESTART = 1 ]' "$PWD"
+    expect_status 0
+    expect_tree state common split split.n1 split.n2
+    expect_file state/split start
+    expect_file state/split.n2 start n2
+    expect_file state/common start more more
+}
+
+test_directory_outside_the_staged_one_is_warned_of() {
+    touch input
+    run mpilite -host n1 --stage input --fetch out -wdir "$PWD" true
+    expect_status 0
+    expect_message "only the staged directory, and not what is written in -wdir $PWD"
+}
+
 test_without_the_option_one_warning_counts_the_files() {
     touch input
     run mpilite -host localhost,n1 --stage input sh -c 'mkdir sub; touch a sub/b'
@@ -288,17 +308,27 @@ role() {
     fail "no $1 on $2"
 }
 
-test_fault_during_the_fetch_leaves_the_results() { # kills each=KILL-helper,STOP-helper,KILL-keeper,STOP-keeper,KILL-agent
+test_fault_during_the_fetch_leaves_the_results() { # kills each=KILL-helper,STOP-helper,KILL-keeper,HOLD-keeper,KILL-agent
     local host=n1
     [[ $1 != *helper ]] || host='head'
     start_stalled_fetch --start-timeout 3 --node-timeout 3
-    kill "-${1%-*}" "$(role "${1#*-}" "$host")"
+    if [[ $1 == HOLD-* ]]; then hold "$(role keeper n1)"; else kill "-${1%-*}" "$(role "${1#*-}" "$host")"; fi
     touch go
     finish
     expect_status 125
-    expect_kept n1 "$(sed 's/STOP-helper/still writing/; s/STOP-keeper/silent/; s/.*agent/lost/; s/KILL-//' <<<"$1")"
+    expect_kept n1 "$(sed 's/STOP-helper/still writing/; s/HOLD-keeper/silent/; s/.*agent/lost/; s/KILL-//' <<<"$1")"
     [[ ! -e out/big ]]
     [[ $1 == *helper ]] || not has_partial_file
+    expect_clean
+}
+
+test_stopped_keeper_is_woken_for_the_fetch() {
+    start_stalled_fetch
+    kill -STOP "$(role keeper n1)"
+    touch go
+    finish
+    expect_success
+    expect_tree out big n1
     expect_clean
 }
 

@@ -32,6 +32,33 @@ test_library_with_an_rpath_of_its_own() {
     expect_only_copies
 }
 
+# Each directory holds a libanswer.so, and app's first library lies beside the wrong one.
+test_libraries_of_one_name_are_told_apart() {
+    make_library a/libanswer.so 1
+    make_library b/libanswer.so 2
+    make_library a/libfirst.so 0 -Danswer=first
+    make_program one -La -lanswer -Wl,-rpath,"$PWD/a"
+    make_program two -La -Wl,--no-as-needed -lfirst -lanswer -Wl,-rpath,"$PWD/b:$PWD/a"
+    run mpilite --ship -l -host n1 -n 1 ./one : -n 1 ./two
+    expect_success
+    expect_stdout_unordered '[0] 1' '[1] 2'
+
+    # Now a/ must also come before b/, for the sake of libdeep.so.
+    make_library a/libdeep.so 0 -Danswer=deep
+    make_library b/libdeep.so 0 -Danswer=deep
+    make_library a/libfirst.so 0 -Danswer=first -La -Wl,--no-as-needed -ldeep -Wl,-rpath,"$PWD/a"
+    : >"$LOGINS"
+    expect_refusal 126 'two: on a node, /.*/lib.* would be loaded in place of /' --ship-also "$PWD/b" ./one : ./two
+}
+
+test_programs_of_one_name() {
+    make_program x/app -Danswer=getpagesize
+    make_program y/app -Danswer=getdtablesize
+    run mpilite --ship -l -host n1 -n 1 x/app : -n 1 y/app : -n 1 x/app
+    expect_success
+    expect_stdout_unordered "[0] $(getconf PAGESIZE)" "[1] $(ulimit -n)" "[2] $(getconf PAGESIZE)"
+}
+
 test_each_way_to_name_a_program() {
     make_app
     mkdir -p 'odd dir' tree/sub
@@ -79,6 +106,11 @@ test_ship_also() {
     run mpilite --ship --ship-also plugins -host n1 ./app open plugins/sub/libplugin.so
     expect_success
     expect_stdout 42 5
+    make_library other/libplugin.so 6
+    run mpilite --ship --ship-also ./plugins/sub/libplugin.so --ship-also other/libplugin.so --ship-also other \
+        -host n1 -n 1 ./app open plugins/sub/libplugin.so : -n 1 ./app open other/libplugin.so
+    expect_success
+    expect_stdout_unordered 42 42 5 6
     run mpilite --ship --ship-also "$PWD/plugins" -host n1 ./app system "cat \$MPILITE_SHIP_ROOT$PWD/plugins/notes"
     expect_success
     expect_stdout 42 text
