@@ -350,7 +350,7 @@ bool net_send_fds(int socket, const int *fds, size_t count)
     header->cmsg_level = SOL_SOCKET;
     header->cmsg_type = SCM_RIGHTS;
     memcpy(CMSG_DATA(header), fds, count * sizeof(int));
-    return sendmsg(socket, &parcel.message, MSG_DONTWAIT) == 1;
+    return sendmsg(socket, &parcel.message, MSG_DONTWAIT | MSG_NOSIGNAL) == 1;
 }
 
 bool net_receive_fds(int socket, int *fds, size_t count)

@@ -76,7 +76,16 @@ void environ_add_for_node(struct strings *list, const struct strings *entries)
     if (!entries->count)
         return;
     char *all = strings_join(entries, ";");
-    strings_add_all(list, entries);
+    for (uint32_t i = 0; i < entries->count; i++) {
+        size_t size = strcspn(entries->items[i], "=") + 1;
+        uint32_t at = 0;
+        while (at < list->count && strncmp(list->items[at], entries->items[i], size) != 0)
+            at++;
+        if (at == list->count)
+            strings_add(list, "");
+        free(list->items[at]);
+        list->items[at] = text_copy(entries->items[i]);
+    }
     strings_add_format(list, FOR_NODE "%s", all);
     free(all);
 }

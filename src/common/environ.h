@@ -21,7 +21,7 @@ enum environ_class environ_classify(const char *entry);
 struct strings environ_merge(char *const *login, bool bare, const struct strings *entries);
 
 /*
- * Adds entries that suit only this node and this program, and one that lists them. environ_merge leaves those
+ * Sets entries that suit only this node and this program, and one that lists them. environ_merge leaves those
  * out, so that a spawn or a nested launcher does not take them for the user's choice.
  */
 void environ_add_for_node(struct strings *list, const struct strings *entries);

@@ -1,5 +1,6 @@
 #include "keeper/fast_start.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -99,8 +100,14 @@ static bool is_skipped_provider(const struct making *making, const char *file)
 static char *provider_directory(const struct making *making)
 {
     static unsigned made;
-    struct strings providers = {0};
-    pattern_find_paths(&providers, "%s/lib*-fi.so", making->config->directories[PART_INTEL_OFI]);
+    if (environ_find(&making->config->files, making->name))
+        return NULL;
+    struct strings places = {0}, providers = {0};
+    const char *path = environ_find(making->config->env, making->name);
+    strings_split(&places, path ? path : making->config->directories[PART_INTEL_OFI], path ? ":" : "");
+    for (uint32_t i = 0; i < places.count; i++)
+        pattern_find_paths(&providers, "%s/lib*-fi.so", places.items[i]);
+    strings_free(&places);
     char *directory = text_format("%s/providers-%u", making->scratch, made++);
     helper_waits_for(directory);
     bool done = *making->scratch && providers.count && mkdir(directory, 0700) == 0;
@@ -108,7 +115,8 @@ static char *provider_directory(const struct making *making)
         const char *file = text_base_name(providers.items[i]);
         helper_waits_for(providers.items[i]);
         char *target = realpath(providers.items[i], NULL), *link = text_format("%s/%s", directory, file);
-        done = is_skipped_provider(making, file) || (target && symlink(target, link) == 0);
+        done =
+            is_skipped_provider(making, file) || (target && (symlink(target, link) == 0 || errno == EEXIST));
         free(target);
         free(link);
     }
@@ -131,8 +139,7 @@ static const struct {
     /* The cm PML cannot run without an MTL. */
     [MTL] = {"OMPI_MCA_mtl", PART_OPEN_MPI, exclusion_list, "OMPI_MCA_ompi_mtl=* OMPI_MCA_*pml=*cm*"},
     [MEM_EVENTS] = {"UCX_MEM_EVENTS", PART_UCX, plain_value, "UCX_MEM_*"},
-    [PROVIDERS] = {"FI_PROVIDER_PATH", PART_INTEL_OFI, provider_directory,
-                   "FI_PROVIDER_PATH=* I_MPI_OFI_LIBRARY*"},
+    [PROVIDERS] = {"FI_PROVIDER_PATH", PART_INTEL_OFI, provider_directory, "I_MPI_OFI_LIBRARY*"},
 };
 
 /* For each kind of device, a path that shows it, or NULL. */
@@ -173,6 +180,18 @@ static void find_skips(struct making *making, enum variable variable, char *cons
     }
 }
 
+/* Intel's activation script starts FI_PROVIDER_PATH with $I_MPI_ROOT/lib, which is no choice of the user's.
+ */
+static bool is_set_by_user(const struct mpi_config *config, enum variable variable)
+{
+    const char *value = environ_find(config->env, variables[variable].name);
+    const char *root = environ_find(config->env, "I_MPI_ROOT");
+    if (variable != PROVIDERS || !value || !root || !text_starts(value, root))
+        return value;
+    value += strlen(root);
+    return !text_equal(value, "/lib") && !text_starts(value, "/lib:");
+}
+
 static void choose(const struct mpi_config *config, enum variable variable, struct making *making,
                    char *const devices[DEVICE_COUNT], struct strings *added, struct strings *reasons)
 {
@@ -180,7 +199,7 @@ static void choose(const struct mpi_config *config, enum variable variable, stru
     const char *setting = mpi_config_match(config, variables[variable].gives_way_to);
     if (doubt)
         add_reason(reasons, text_copy(doubt));
-    else if (setting || environ_find(config->env, name))
+    else if (setting || is_set_by_user(config, variable))
         add_reason(reasons, text_format("%s is set", setting ? setting : name));
     else
         find_skips(making, variable, devices, reasons);

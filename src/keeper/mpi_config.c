@@ -290,6 +290,15 @@ struct mpi_config mpi_config_read(const char *program, const struct libraries *l
     return config;
 }
 
+void mpi_config_guess_files(struct mpi_config *config)
+{
+    if (config->directories[PART_OPEN_MPI])
+        return;
+    read_settings(config, PART_OPEN_MPI, text_copy("/etc/openmpi/" MCA_FILE ".conf"));
+    read_settings(config, PART_OPEN_MPI,
+                  text_format("%s/.openmpi/mca-params.conf", variable(config, "HOME", "")));
+}
+
 void mpi_config_free(struct mpi_config *config)
 {
     for (size_t part = 0; part < PART_COUNT; part++) {

@@ -22,6 +22,8 @@ struct mpi_config {
 
 struct mpi_config mpi_config_read(const char *program, const struct libraries *libraries,
                                   const struct strings *argv, const struct strings *env);
+/* For a program that may be a wrapper: unless Open MPI's files are known, reads those at the usual places. */
+void mpi_config_guess_files(struct mpi_config *config);
 void mpi_config_free(struct mpi_config *config);
 
 /* The first NAME=VALUE, of the variables or the files, that fits one of the patterns. Or NULL. */

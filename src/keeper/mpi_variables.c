@@ -40,16 +40,36 @@ static void add_names(struct strings *names, const char *wanted, const struct st
 }
 
 /* UCX has one list for all its devices, and -iface must not take an RDMA adapter away from it. */
-static void add_rdma_ports(struct strings *names)
+static void add_rdma_ports(struct strings *names, const char *chosen)
 {
     static const char class[] = "/sys/class/infiniband/";
     struct strings ports = {0};
+    if (chosen && strchr(chosen, ':') && *chosen != '^') {
+        strings_split(&ports, chosen, ",");
+        for (uint32_t i = 0; i < ports.count; i++)
+            if (strchr(ports.items[i], ':'))
+                strings_add(names, ports.items[i]);
+        strings_free(&ports);
+        return;
+    }
     pattern_find_paths(&ports, "%s*/ports/*", class);
     for (uint32_t i = 0; i < ports.count; i++) {
         const char *adapter = ports.items[i] + strlen(class);
         strings_add_format(names, "%.*s:%s", (int)strcspn(adapter, "/"), adapter, text_base_name(adapter));
     }
     strings_free(&ports);
+}
+
+/* Libraries that are told a device's name take its first address. */
+static void warn_of_second_address(const char *wanted, const char *device, void (*note)(enum note, char *))
+{
+    struct net_interfaces all = net_interfaces(device);
+    if (net_is_subnet(wanted) && !strchr(wanted, ':') && all.count &&
+        !net_in_subnet(all.items->address, wanted))
+        note(NOTE_WARNING,
+             text_format("-iface: some MPI libraries use only the first address of %s, which is in %s",
+                         device, all.items->subnet));
+    free(all.items);
 }
 
 static void steer(const struct mpi_config *config, const char *wanted, struct strings *added,
@@ -62,8 +82,12 @@ static void steer(const struct mpi_config *config, const char *wanted, struct st
     strings_add(&lists[FIRST_NAME], lists[ALL_NAMES].items[0]);
     add_names(&lists[OTHER_NAMES], "lo", &lists[ALL_NAMES]);
     add_names(&lists[OTHER_NAMES], "", &lists[ALL_NAMES]);
-    strings_add_all(&lists[WITH_RDMA], &lists[ALL_NAMES]);
-    add_rdma_ports(&lists[WITH_RDMA]);
+    /* UCX knows devices, and not the labels of their addresses, such as eth1:1. */
+    for (uint32_t i = 0; i < lists[ALL_NAMES].count; i++)
+        strings_take(&lists[WITH_RDMA],
+                     mem_copy(lists[ALL_NAMES].items[i], strcspn(lists[ALL_NAMES].items[i], ":")));
+    warn_of_second_address(wanted, lists[WITH_RDMA].items[0], note);
+    add_rdma_ports(&lists[WITH_RDMA], environ_find(&config->files, "UCX_NET_DEVICES"));
     /* Open MPI refuses to have both of its lists, so override the one that its settings files use. */
     const char *unused = environ_find(&config->files, TCP_EXCLUDE) ? TCP_INCLUDE : TCP_EXCLUDE;
     for (size_t i = 0; i < COUNT(steering); i++) {
@@ -102,8 +126,10 @@ void mpi_variables_add(const struct job *job, uint32_t node, void (*note)(enum n
     struct strings fast = {0}, reasons = {0}, steered = {0}, all = {0};
     if (!settings->no_fast_start)
         fast_start_choose(&config, scratch_path(job, node), &fast, &reasons);
-    if (*settings->interface)
+    if (*settings->interface) {
+        mpi_config_guess_files(&config);
         steer(&config, settings->interface, &steered, note);
+    }
     mpi_config_free(&config);
     strings_add_all(&all, &fast);
     strings_add_all(&all, &steered);

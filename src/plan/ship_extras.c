@@ -37,9 +37,7 @@ static const struct extra {
     {"libucs.", "../etc/ucx", "ucx.conf", NULL, NULL},
     {"libucc.", "ucc", "libucc_*.so", NULL, NULL},
     {"libucc.", "../share", "ucc.conf", NULL, NULL},
-    {"libfabric.", "libfabric prov", "lib*-fi.so", "FI_PROVIDER_PATH", "."},
-    /* The loader finds those beside libfabric, so the variable stays free for fast start. */
-    {"libfabric.", ".", "lib*-fi.so", NULL, NULL},
+    {"libfabric.", "libfabric prov .", "lib*-fi.so", "FI_PROVIDER_PATH", "."},
     /* Intel MPI opens libfabric only once it runs. */
     {"libmpi.so.12", ". ../opt/mpi/libfabric/lib ../../libfabric/lib", "libfabric.so.1", NULL, NULL},
     {"libmpi.so.12", "../opt/mpi/etc", "tuning_*.dat", "I_MPI_ROOT", "../../.."},

@@ -157,6 +157,11 @@ test_one_choice_does_not_collide_with_another_default() { # nodes=1
     expect_stdout lib{rxm,shm,tcp}-fi.so
     run mpilite --ship --cache-size 0 "${list[@]}"
     expect_stdout lib{rxm,shm,tcp}-fi.so
+    # As Intel's activation script sets it.
+    FI_PROVIDER_PATH=$I_MPI_ROOT/lib:/usr/lib64/libfabric run mpilite "${list[@]}"
+    expect_stdout lib{rxm,shm,tcp}-fi.so
+    FI_PROVIDER_PATH=$I_MPI_ROOT/lib:/usr/lib64/libfabric run mpilite -n 2 "$MPI/basic" allreduce
+    expect_allreduce 2 2
     PSM3_HAL=sockets run mpilite "${list[@]}"
     expect_stdout lib{psm3,rxm,shm,tcp}-fi.so
     I_MPI_OFI_PROVIDER=PSM2 run mpilite "${list[@]}"

@@ -47,8 +47,9 @@ test_iface_beside_open_mpis_own_lists() { # each=ompi4,ompi5
     echo 'btl_tcp_if_exclude = lo,docker0' >"$HOME/.openmpi/mca-params.conf"
     expect_traffic "$1" eth1 fast0 -iface 198.19.0.0/24
     expect_stderr
+    expect_traffic "$1" eth1 fast0 -iface 198.19.0.0/24 env
     expect_traffic "$1" eth0 eth0 -iface 198.19.0.0/24 --mca btl_tcp_if_exclude lo,eth1,fast0
-    expect_match "$ERR" 'n[12].*-iface gives way to OMPI_MCA_btl_tcp_if_exclude=lo,eth1,fast0$'
+    expect_match "$ERR" ': -iface gives way to OMPI_MCA_btl_tcp_if_exclude=lo,eth1,fast0$'
 }
 
 test_iface_is_set_from_each_nodes_own_interfaces() {
@@ -65,6 +66,27 @@ test_iface_is_set_from_each_nodes_own_interfaces() {
     run mpilite -iface eth1 -host n1 "$MPILITE" -host n2 sh -c "$show"
     expect_success
     expect_stdout 'n2  '
+}
+
+test_iface_keeps_the_adapter_that_a_settings_file_chose() { # nodes=1
+    use_mpi mpich5
+    pretend n1 /sys/class/infiniband/mlx5_0/ports/1
+    pretend n1 /sys/class/infiniband/mlx5_1/ports/1
+    echo 'UCX_NET_DEVICES = eth9,mlx5_1:1' >ucx.conf
+    run mpilite -iface eth0 -host n1 "$MPI/basic" variables UCX_NET_DEVICES
+    expect_success
+    expect_stdout UCX_NET_DEVICES=eth0,mlx5_1:1
+}
+
+test_iface_that_is_a_second_address() {
+    local node
+    add_network n1 n2
+    for node in n1 n2; do
+        nsenter -t "$(lab init "$node")" -n ip addr add "198.19.5.${node#n}/24" dev eth1 label eth1:1
+    done
+    use_mpi mpich5
+    run_mpi mpich5 2 -iface 198.19.5.0/24 -host n1,n2 "$MPI/traffic" exchange 1
+    expect_match "$ERR" 'some MPI libraries use only the first address of eth1, which is in 198.19.0.0/24'
 }
 
 test_iface_that_a_node_lacks() {
@@ -99,7 +121,8 @@ test_check_names_a_network_that_passes_nothing() { # nodes=3
             nsenter -t "$(lab init "$node")" -n ip -batch -
     done
     run mpilite --check -host 'n[1-3]'
-    expect_success
+    expect_status 0
+    expect_match "$ERR" 'docker0 has the address 198.19.9.1 on another node too, .* give -iface 198.18.0.0/24$'
     unplug_second n3
     run mpilite --check --json -host 'n[1-3]'
     expect_status 1

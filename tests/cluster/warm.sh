@@ -59,6 +59,28 @@ test_a_kept_connection_is_used_as_ssh_would_use_it() { # nodes=1
     close_connections
 }
 
+test_a_wrapper_named_ssh_runs_for_every_job() {
+    mkdir bin
+    printf '%s\n' '#!/bin/bash' "exec $(on head which ssh)"' "${@:1:$#-1}" env INSIDE=yes "${@: -1}"' >bin/ssh
+    chmod +x bin/ssh
+    for _ in cold warm; do
+        MPILITE_RSH=$PWD/bin/ssh run mpilite --keep-warm 60 -host n1,n2 sh -c 'echo "$INSIDE"'
+        expect_success
+        expect_stdout yes yes
+    done
+    expect_equal "$(logins_to n1)" 1
+    close_connections
+}
+
+test_environment_too_large_for_the_master() {
+    local large
+    large=$(printf '%0100000d' 0)
+    warm_job
+    A=$large B=$large C=$large warm_job
+    expect_equal "$(logins_to n1)" 1
+    close_connections
+}
+
 test_connections_close_by_themselves() {
     WARM=1 warm_job
     wait_for 10 is_clean

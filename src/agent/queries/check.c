@@ -94,17 +94,35 @@ struct peer {
     const struct net_interface *network; /* that is being tried, or NULL for any */
 };
 
+static const struct net_interface *own_with(const char *address)
+{
+    for (const struct net_interface *own = check.own.items; own < check.own.items + check.own.count; own++)
+        if (text_equal(own->address, address))
+            return own;
+    return NULL;
+}
+
 /* An address that this node has too, as on docker0, is no way to the peer. */
 static const struct net_interface *network_of(const char *address)
 {
-    const struct net_interface *found = NULL;
-    for (const struct net_interface *own = check.own.items; own < check.own.items + check.own.count; own++) {
-        if (text_equal(own->address, address))
-            return NULL;
-        if (!found && net_in_subnet(address, own->subnet))
-            found = own;
+    for (const struct net_interface *own = check.own.items; own < check.own.items + check.own.count; own++)
+        if (!own_with(address) && net_in_subnet(address, own->subnet))
+            return own;
+    return NULL;
+}
+
+/* Open MPI and Intel MPI dial such an address all the same. Two names of one machine share every address. */
+static bool warn_of_twin(const struct peer *peer)
+{
+    const struct net_interface *twin = NULL, *sound = NULL;
+    for (uint32_t i = 0; i < peer->addresses.count; i++) {
+        twin = twin ? twin : own_with(peer->addresses.items[i]);
+        sound = sound ? sound : network_of(peer->addresses.items[i]);
     }
-    return found;
+    if (twin && sound)
+        agent_note(NOTE_WARNING, "%s has the address %s on another node too, so MPI may hang; give -iface %s",
+                   twin->name, twin->address, sound->subnet);
+    return twin && sound;
 }
 
 /* One call at a time to each peer, or a large cluster would crowd its listener. */
@@ -133,12 +151,13 @@ static void reached(void *context, int fd, int error)
 
 static void reach(struct reader *body)
 {
-    while (body->size && !body->bad) {
+    for (bool warned = false; body->size && !body->bad;) {
         struct peer *peer = mem_new(1, sizeof *peer);
         peer->token = check.token;
         peer->token.node = get_u32(body);
         peer->port = get_u16(body);
         strings_split(&peer->addresses, get_string(body), " ");
+        warned = warned || warn_of_twin(peer);
         tcp_dial_start(&peer->addresses, peer->port, &peer->token, REACH_TIMEOUT, reached, peer);
         check.dialling++;
     }

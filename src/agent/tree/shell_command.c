@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/elf.h"
 #include "base/file.h"
 #include "base/helper.h"
 #include "common/job_sockets.h"
@@ -58,6 +59,10 @@ void shell_program_seek(struct shell_program *program)
         return;
     helper_waits_for(program->path);
     program->kind = kind_of(program->path);
+    struct elf elf;
+    program->is_script = warm.directory && !elf_read_path(program->path, &elf);
+    if (warm.directory && !program->is_script)
+        elf_free(&elf);
 }
 
 static void share_connection(struct shell_command *shell, const struct job *job, const struct host *host)

@@ -6,8 +6,9 @@
 
 struct shell_program {
     char *name, *path;
-    uint8_t kind; /* it decides the flags */
-    int error;    /* an errno if it cannot be run */
+    uint8_t kind;   /* it decides the flags */
+    bool is_script; /* a wrapper, which may do more than the program that it is named after */
+    int error;      /* an errno if it cannot be run */
 };
 
 /* The first word of the command; handed over. */

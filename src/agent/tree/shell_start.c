@@ -43,12 +43,17 @@ static struct spawn spawn_of(const struct shell_command *command)
                           .context = agent_self()};
 }
 
+static bool may_stand_in(const struct shell_command *command)
+{
+    return command->shared && !shells.program.is_script && ssh_master_listens(command->shared);
+}
+
 /* In a helper, which stands in for ssh if --keep-warm has left a connection. Returns only with errno. */
 static void become_shell(int fd, void *context)
 {
     const struct shell_command *command = context;
     struct spawn shell = spawn_of(command);
-    if (command->shared && ssh_master_listens(command->shared)) {
+    if (may_stand_in(command)) {
         close(fd);
         setpgid(0, 0);
         tie_to_agent(shell.context);
@@ -70,6 +75,7 @@ static void seek_and_become(int fd, void *context)
     int error = errno;
     put_string(&answer, shells.program.path);
     put_u8(&answer, shells.program.kind);
+    put_u8(&answer, shells.program.is_script);
     file_write(fd, answer.data, answer.size);
     if (shells.program.path) {
         struct shell_command command = shell_command_for(agent_self()->job, start->host, &shells.program);
@@ -89,6 +95,7 @@ static void sought(void *context, struct reader answer)
     struct shell_program *program = &shells.program;
     program->path = text_copy(get_string(&answer));
     program->kind = get_u8(&answer);
+    program->is_script = get_u8(&answer);
     /* A helper that was killed on its way has found out nothing. */
     program->error = answer.bad ? EINTR : (int)get_u32(&answer);
     shells.trusted_until = program->error == EINTR ? 0 : loop_now() + TRUSTED_FOR;
@@ -157,8 +164,7 @@ static void start_one(struct shell_start *start)
     if (!shells.program.error && socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, stdio) == 0 &&
         pipe2(errors, O_CLOEXEC) == 0) {
         struct spawn shell = spawn_of(&command);
-        bool warm = command.shared && ssh_master_listens(command.shared);
-        pid = !known ? start_seeker(start) : warm ? start_shared(&command) : spawn(&shell);
+        pid = !known ? start_seeker(start) : may_stand_in(&command) ? start_shared(&command) : spawn(&shell);
     }
     int error = pid < 0 ? errno : 0;
     file_close(&stdio[1]);

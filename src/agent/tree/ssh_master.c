@@ -101,7 +101,8 @@ static bool ask_for_session(int fd, const char *command, const int stdio[3])
     put_u32(&bytes, HELLO);
     put_u32(&bytes, MUX_VERSION);
     put_bytes(&bytes, request.data, request.size);
-    bool sent = file_write(fd, bytes.data, bytes.size);
+    /* A master hangs up on a large environment. SIGPIPE would then kill the ssh that takes over. */
+    bool sent = send(fd, bytes.data, bytes.size, MSG_NOSIGNAL) == (ssize_t)bytes.size;
     for (int i = 0; i < 3 && sent; i++)
         sent = net_send_fds(fd, &stdio[i], 1);
     buffer_free(&request);
