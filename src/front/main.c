@@ -437,7 +437,6 @@ int front_main(struct plan *plan)
     }
     front.attempt.time_left = startup_finish();
     start_attempt();
-    startup_join();
     for (loop_run(); prepare_next_attempt(); loop_run())
         start_attempt();
     return final_status();

@@ -30,8 +30,7 @@ static struct {
     _Atomic int listener;
     _Atomic uint32_t timeout_ticks; /* 0 for no limit */
     const char *_Atomic name;
-    uint64_t timeout;
-    _Atomic uint32_t ticks; /* so far */
+    uint64_t timeout, waited;
 } startup = {.listener = -1};
 
 void die_by(int number)
@@ -88,7 +87,7 @@ static void answer(int fd, struct request request)
         strings_add(&cells, startup.id);
         strings_add(&cells, startup.name ? startup.name : "");
         strings_add(&cells, "starting");
-        strings_add_format(&cells, "%.1f", (double)startup.ticks * TICK / 1000);
+        strings_add_format(&cells, "%.1f", (double)startup.waited / 1000);
         strings_add(&cells, ""); /* its ranks and nodes are not yet known */
         strings_add(&cells, "");
         strings_add_format(&cells, "%d", getpid());
@@ -135,7 +134,6 @@ static bool wait_for_tick(void)
 {
     if (!startup.finished)
         take_signal((sigset_t){0}, SIGURG, TICK);
-    startup.ticks += !startup.finished;
     return !startup.finished;
 }
 
@@ -146,12 +144,13 @@ static void *watch(void *context)
     memset(&all, 0xff, sizeof all);
     pthread_sigmask(SIG_SETMASK, &all, NULL);
     for (bool warned = false; wait_for_tick();) {
+        startup.waited += TICK;
         int number = take_signal(startup.ending, SIGTSTP, 0);
         if (number == SIGTSTP)
             kill(getpid(), SIGSTOP);
         else if (number > 0)
             give_up(number);
-        if (startup.timeout_ticks && startup.ticks >= (uint64_t)startup.timeout_ticks + STUCK / TICK)
+        if (startup.timeout_ticks && startup.waited >= (uint64_t)startup.timeout_ticks * TICK + STUCK)
             give_up(0);
         serve_caller();
         /* With --timeout the message comes then, so that a hung stderr cannot hold that up. */
@@ -177,12 +176,7 @@ void startup_begin(void)
         if (signal_asks_to_end(number))
             signal_add_unless_ignored(&startup.ending, number);
     helper_watch_self(&startup.self);
-    /* The watchdog inherits this mask. It may first run after the fork, and must not take that child's
-     * SIGCHLD. */
-    sigset_t blocked = startup.ending;
-    sigaddset(&blocked, SIGCHLD);
-    sigaddset(&blocked, SIGCONT);
-    pthread_sigmask(SIG_BLOCK, &blocked, &startup.mask_before);
+    pthread_sigmask(SIG_BLOCK, &startup.ending, &startup.mask_before);
     startup.watching = pthread_create(&startup.watchdog, NULL, watch, NULL) == 0;
     if (!startup.watching)
         pthread_sigmask(SIG_SETMASK, &startup.mask_before, NULL);
@@ -239,31 +233,23 @@ int startup_list_job(void)
 static void end_watch(void)
 {
     helper_waits_for(NULL);
+    if (!startup.watching)
+        return;
     startup.finished = true;
-    if (startup.watching)
-        pthread_kill(startup.watchdog, SIGURG);
-}
-
-void startup_join(void)
-{
-    if (startup.watching)
-        pthread_join(startup.watchdog, NULL);
+    pthread_kill(startup.watchdog, SIGURG);
+    pthread_join(startup.watchdog, NULL);
     startup.watching = false;
 }
 
 uint64_t startup_finish(void)
 {
     end_watch();
-    /* Before its first tick the watchdog does nothing but sleep, so it may still be there in a fork. */
-    if (startup.ticks)
-        startup_join();
-    return startup.timeout - LESSER(startup.timeout, (uint64_t)startup.ticks * TICK);
+    return startup.timeout - LESSER(startup.timeout, startup.waited);
 }
 
 void startup_cancel(void)
 {
     job_sockets_remove();
     end_watch();
-    startup_join();
     pthread_sigmask(SIG_SETMASK, &startup.mask_before, NULL);
 }

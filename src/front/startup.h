@@ -26,8 +26,6 @@ const sigset_t *startup_take_signals(void);
 
 /* Ends the watch, and returns what is left of --timeout. */
 uint64_t startup_finish(void);
-/* Waits until the watchdog is gone. It comes after the first fork, which the watchdog's exit can overlap. */
-void startup_join(void);
 /* Ends the watch when no job follows, and takes back the listing. */
 void startup_cancel(void);
 
