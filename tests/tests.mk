@@ -116,8 +116,11 @@ lint-manual:
 lint-layers: $(OBJECTS)
 	tests/layers $(BUILD)
 
+# With `shallow`, the static analyzer follows only calls of small functions, in half the time.
+ANALYZER ?= deep
 lint-tidy/%:
-	clang-tidy --quiet $* -- $(LANGUAGE) $(LINT_MPI) $(PMIX_HEADERS) -fno-caret-diagnostics
+	clang-tidy --quiet $* -- $(LANGUAGE) $(LINT_MPI) $(PMIX_HEADERS) -fno-caret-diagnostics \
+		-Xclang -analyzer-config -Xclang mode=$(ANALYZER)
 
 LINT_MPI = $(MPICH_HEADERS)
 lint-tidy/tests/mpi/shmem.c: LINT_MPI = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags-only-I ompi-c))

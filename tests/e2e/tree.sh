@@ -142,7 +142,9 @@ test_ten_times_the_hosts_take_ten_times_the_memory() { # limit=120
         run /usr/bin/time -qo "peak.$hosts" -f %M mpilite -launcher-exec /nonexistent --on-failure continue \
             -host "h[1-$hosts]:4" true
         expect_status 125
-        expect_message "^mpilite: h\[1-$hosts\]: cannot log in"
+        # A message names the hosts that have failed within a second or so, so a slow machine gives several.
+        expect_equal "$(awk -F '[][-]' '/^mpilite: h[^:]*: cannot log in/ { named += NF > 3 ? $3 - $2 + 1 : 1 }
+            END { print named }' "$ERR")" "$hosts"
     done
     $SANITIZED || (($(<peak.5000) < 12 * $(<peak.500))) || fail "KiB: $(cat peak.*)"
 }
