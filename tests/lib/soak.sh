@@ -156,12 +156,13 @@ strike() {
     done
     each_fault after
     $ended || [[ $failed == true && $policy != continue ]] || send USR1
-    $ended || : >go
+    [[ $ended == true && $handed_over != true ]] || : >go
 }
 
 run_job() {
     local timeout=15 patience=10 wrapper=() options=() shell=ssh stay=stay output='' command=()
     local expected='' ended=false failed=false decided=false strikes=0 quiet=true unsure=() late=() cut=() holders=() readers=()
+    local handed_over=false
     local -A target=()
     rm -f ready/* log events go doomed struck ./*.fifo ./*.read
     install -m 666 /dev/null log

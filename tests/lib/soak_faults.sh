@@ -192,6 +192,8 @@ strike_kill_front() {
 lose_head() {
     expected+=' 125' ended=true unsure+=(head)
     ! drawn signal || expected+=" $((128 + signal))"
+    # After a failure, that agent may have handed over to the next attempt already, which then runs to its end.
+    [[ $policy != restart || $failed != true ]] || expected+=' 0' handed_over=true
 }
 
 aim_kill_head_agent() { find_role kill_head_agent head agent; }
