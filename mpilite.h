@@ -54,7 +54,10 @@ enum message {
     MSG_CANCEL,  /* u32 first, u32 count: kill these procs, or do not start them */
     MSG_SIGNAL,  /* a string: send this signal to the ranks */
     MSG_SUSPEND, /* u8: suspend, or resume */
-    /* a string: the signal, or "" after a normal end; u32: milliseconds that logins may still take */
+    /*
+     * a string: the signal, or "" after a normal end; u32: milliseconds that logins may still take; u8:
+     * whether it comes from an agent that has lost its parent
+     */
     MSG_END,
     MSG_STDIN,         /* bytes for the ranks that read stdin; an empty body is end of file */
     MSG_WINDOW,        /* u16 rows, u16 columns: the terminal's new size */

@@ -137,6 +137,7 @@ void agent_abandon(void)
     struct buffer body = {0};
     put_string(&body, may_have_restarted ? "KILL" : "TERM");
     put_u32(&body, 0);
+    put_u8(&body, true);
     output_credit_without_end();
     deliver((struct frame){MSG_FETCH_REPLY, ALL_NODES, 0, reader_of(&(char){FETCH_KEEP}, 1)});
     deliver((struct frame){MSG_END, ALL_NODES, 0, reader_of(body.data, body.size)});

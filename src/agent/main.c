@@ -26,6 +26,7 @@ static struct {
     struct link link;
     struct setup setup;
     bool started, done, alone, frozen;
+    bool cut_off; /* this agent is alone, or one above it is */
     struct tcp_dial *dial;
     int knock;            /* see net_knock; or -1 */
     uint64_t answered_at; /* when the parent's kernel was last known to hear us */
@@ -73,6 +74,15 @@ static void give_up_children(void *context)
     timer_start(&remote.giving_up, FLUSH_STEP, give_up_children, context);
 }
 
+/* Every agent below the broken link starts at once, or their waits would add up with the depth. */
+static void start_giving_up(void)
+{
+    if (!remote.cut_off && !remote.done && tree_children())
+        timer_start(&remote.giving_up, job_time_to_end(&remote.setup.job, remote.setup.count),
+                    give_up_children, NULL);
+    remote.cut_off = true;
+}
+
 /*
  * Ends the subtree without the parent. The reason goes up in MSG_LEAVING, then heartbeats, and at last
  * MSG_DONE, in case the parent can still hear us on some lane, or will when it thaws.
@@ -93,9 +103,7 @@ static void abandon_parent(const char *why)
                      &(struct frame){MSG_LEAVING, agent_self()->node, 0, reader_of(body.data, body.size)});
     buffer_free(&body);
     agent_abandon();
-    if (tree_children())
-        timer_start(&remote.giving_up, job_time_to_end(&remote.setup.job, remote.setup.count),
-                    give_up_children, NULL);
+    start_giving_up();
 }
 
 static void lose_parent(void *context, enum lane lane, const char *why)
@@ -159,9 +167,9 @@ static void tick(void *context)
 {
     const struct job *job = &remote.setup.job;
     timer_start(&remote.tick, job_beat(job), tick, context);
-    if (remote.alone)
+    if (remote.cut_off)
         tree_cut_silent();
-    else
+    if (!remote.alone)
         watch_parent(job);
     keeper_link_beat();
     link_beat(&remote.link);
@@ -250,12 +258,20 @@ static void drop_output(void *context)
     output_credit_without_end();
 }
 
+static void note_end(struct reader body)
+{
+    /* KILL comes from a user who will not wait, as with a second Ctrl-C. */
+    if (text_equal(get_string(&body), "KILL") && !timer_running(&remote.hurry))
+        timer_start(&remote.hurry, OUTPUT_AFTER_KILL, drop_output, NULL);
+    get_u32(&body);
+    if (get_u8(&body))
+        start_giving_up();
+}
+
 static void obey_one(const struct frame *frame)
 {
-    struct reader body = frame->body;
-    /* KILL comes from a user who will not wait, as with a second Ctrl-C. */
-    if (frame->type == MSG_END && text_equal(get_string(&body), "KILL") && !timer_running(&remote.hurry))
-        timer_start(&remote.hurry, OUTPUT_AFTER_KILL, drop_output, NULL);
+    if (frame->type == MSG_END)
+        note_end(frame->body);
     agent_receive(frame);
     if (frame->type == MSG_CREDIT)
         uplink_repaid(frame->tag);

@@ -34,6 +34,7 @@ static void order_end(struct machine *machine, const char *signal, uint32_t ling
     struct buffer body = {0};
     put_string(&body, signal);
     put_u32(&body, linger);
+    put_u8(&body, false);
     order_for_client(machine, MSG_END, ALL_NODES, &body, callback);
     machine->phase = GREATER(machine->phase, JOB_ENDING);
 }

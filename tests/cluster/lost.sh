@@ -36,6 +36,17 @@ test_cut() { # nodes=3 each=auto,ssh
     wait_for 5 is_clean
 }
 
+# n3 waits for n4, and must stop doing so when n1 does, although its own parent is still there.
+test_power_off_far_below_a_lost_link() { # nodes=4 each=auto,ssh
+    start_waiters 4 --grace 2 --node-timeout 10 --fanout 1 --link "$1" -host 'n[1-4]'
+    lab poweroff n4
+    kill -KILL "$(pids '^head .* ssh .* n1 /bin/sh')"
+    finish
+    expect_status 125
+    none_on 'n[1-3]' || fail "at the return: $(procs '^n[1-3] ')"
+    wait_for 5 is_clean
+}
+
 test_frozen_agent() {
     start_waiters 2 --node-timeout 2 --link tcp -host n1,n2
     kill -STOP "$(role_on n2 agent)"
