@@ -50,15 +50,11 @@ enum message {
     MSG_DONE,   /* the sender's subtree is swept and drained */
     MSG_PMI,    /* between the nodes' MPI services */
     /* Down. Signals travel by name. */
-    MSG_WORLD,   /* struct world: start its ranks */
-    MSG_CANCEL,  /* u32 first, u32 count: kill these procs, or do not start them */
-    MSG_SIGNAL,  /* a string: send this signal to the ranks */
-    MSG_SUSPEND, /* u8: suspend, or resume */
-    /*
-     * a string: the signal, or "" after a normal end; u32: milliseconds that logins may still take; u8:
-     * whether it comes from an agent that has lost its parent
-     */
-    MSG_END,
+    MSG_WORLD,         /* struct world: start its ranks */
+    MSG_CANCEL,        /* u32 first, u32 count: kill these procs, or do not start them */
+    MSG_SIGNAL,        /* a string: send this signal to the ranks */
+    MSG_SUSPEND,       /* u8: suspend, or resume */
+    MSG_END,           /* struct end_order */
     MSG_STDIN,         /* bytes for the ranks that read stdin; an empty body is end of file */
     MSG_WINDOW,        /* u16 rows, u16 columns: the terminal's new size */
     MSG_STAGE,         /* see common/stage_wire.h */
@@ -112,6 +108,12 @@ enum message {
 
 enum note { NOTE_VERBOSE, NOTE_REPORT, NOTE_WARNING, NOTE_ERROR };
 enum joining { JOINED_AGENT, JOINED_WITH_TCP, JOINED_WITHOUT_TCP };
+
+struct end_order {
+    int signal;      /* for the ranks; 0 after a normal end */
+    uint32_t linger; /* milliseconds that logins may still take */
+    bool cut_off;    /* it comes from an agent that has lost its parent */
+};
 
 /* How a rank ended. */
 struct rank_exit {
@@ -278,6 +280,8 @@ struct world get_world(struct reader *reader);
 void world_free(struct world *world);
 void put_rank_exit(struct buffer *buffer, const struct rank_exit *exit);
 struct rank_exit get_rank_exit(struct reader *reader);
+void put_end_order(struct buffer *buffer, struct end_order order);
+struct end_order get_end_order(struct reader body);
 void put_loss(struct buffer *buffer, const struct loss *loss);
 struct loss get_loss(struct reader *reader);
 

@@ -43,9 +43,7 @@ static void review(void *context)
 static void end(struct frame *frame)
 {
     agent.ending = true;
-    struct reader body = frame->body;
-    get_string(&body);
-    tree_end(get_u32(&body));
+    tree_end(get_end_order(frame->body).linger);
     ranks_cancel_all();
     stacks_cancel();
     file_query_cancel();
@@ -135,9 +133,7 @@ void agent_abandon(void)
     bool may_have_restarted = agent_self()->job->settings.on_failure == FAILURE_RESTART &&
                               (agent.suspended || agent.held || !lease_holds());
     struct buffer body = {0};
-    put_string(&body, may_have_restarted ? "KILL" : "TERM");
-    put_u32(&body, 0);
-    put_u8(&body, true);
+    put_end_order(&body, (struct end_order){may_have_restarted ? SIGKILL : SIGTERM, .cut_off = true});
     output_credit_without_end();
     deliver((struct frame){MSG_FETCH_REPLY, ALL_NODES, 0, reader_of(&(char){FETCH_KEEP}, 1)});
     deliver((struct frame){MSG_END, ALL_NODES, 0, reader_of(body.data, body.size)});

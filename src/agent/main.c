@@ -258,20 +258,19 @@ static void drop_output(void *context)
     output_credit_without_end();
 }
 
-static void note_end(struct reader body)
+static void note_end(struct end_order order)
 {
     /* KILL comes from a user who will not wait, as with a second Ctrl-C. */
-    if (text_equal(get_string(&body), "KILL") && !timer_running(&remote.hurry))
+    if (order.signal == SIGKILL && !timer_running(&remote.hurry))
         timer_start(&remote.hurry, OUTPUT_AFTER_KILL, drop_output, NULL);
-    get_u32(&body);
-    if (get_u8(&body))
+    if (order.cut_off)
         start_giving_up();
 }
 
 static void obey_one(const struct frame *frame)
 {
     if (frame->type == MSG_END)
-        note_end(frame->body);
+        note_end(get_end_order(frame->body));
     agent_receive(frame);
     if (frame->type == MSG_CREDIT)
         uplink_repaid(frame->tag);

@@ -76,16 +76,12 @@ void environ_add_for_node(struct strings *list, const struct strings *entries)
     if (!entries->count)
         return;
     char *all = strings_join(entries, ";");
-    for (uint32_t i = 0; i < entries->count; i++) {
-        size_t size = strcspn(entries->items[i], "=") + 1;
-        uint32_t at = 0;
-        while (at < list->count && strncmp(list->items[at], entries->items[i], size) != 0)
-            at++;
-        if (at == list->count)
-            strings_add(list, "");
-        free(list->items[at]);
-        list->items[at] = text_copy(entries->items[i]);
-    }
+    struct table places = {0};
+    for (uint32_t i = 0; i < list->count; i++)
+        table_set_index(&places, reader_of(list->items[i], strcspn(list->items[i], "=")), i);
+    for (uint32_t i = 0; i < entries->count; i++)
+        set(list, &places, entries->items[i]);
+    table_free(&places);
     strings_add_format(list, FOR_NODE "%s", all);
     free(all);
 }

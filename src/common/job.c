@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <sys/resource.h>
 
+#include "base/signals.h"
+
 const int job_limits[LIMIT_COUNT] = {RLIMIT_STACK, RLIMIT_CORE, RLIMIT_NOFILE, RLIMIT_FSIZE, RLIMIT_MEMLOCK};
 
 uint32_t job_beat(const struct job *job)
@@ -263,6 +265,21 @@ struct rank_exit get_rank_exit(struct reader *reader)
     exit.text = get_string(reader);
     exit.told = get_u8(reader);
     return exit;
+}
+
+void put_end_order(struct buffer *buffer, struct end_order order)
+{
+    put_string(buffer, order.signal ? signal_name(order.signal) : "");
+    put_u32(buffer, order.linger);
+    put_u8(buffer, order.cut_off);
+}
+
+struct end_order get_end_order(struct reader body)
+{
+    struct end_order order = {.signal = signal_number(get_string(&body))};
+    order.linger = get_u32(&body);
+    order.cut_off = get_u8(&body);
+    return order;
 }
 
 void put_loss(struct buffer *buffer, const struct loss *loss)

@@ -1,8 +1,8 @@
 #include "coordinator/ending.h"
 
+#include <signal.h>
 #include <stdlib.h>
 
-#include "base/signals.h"
 #include "coordinator/messages.h"
 #include "coordinator/orders.h"
 #include "coordinator/suspend.h"
@@ -28,13 +28,11 @@ static bool offer_verdict(struct machine *machine, struct verdict verdict)
     return taken;
 }
 
-/* `signal` is "" after a normal end. The order may be repeated, as with KILL after a second Ctrl-C. */
-static void order_end(struct machine *machine, const char *signal, uint32_t linger, struct callback callback)
+/* `signal` is 0 after a normal end. The order may be repeated, as with KILL after a second Ctrl-C. */
+static void order_end(struct machine *machine, int signal, uint32_t linger, struct callback callback)
 {
     struct buffer body = {0};
-    put_string(&body, signal);
-    put_u32(&body, linger);
-    put_u8(&body, false);
+    put_end_order(&body, (struct end_order){signal, linger, false});
     order_for_client(machine, MSG_END, ALL_NODES, &body, callback);
     machine->phase = GREATER(machine->phase, JOB_ENDING);
 }
@@ -43,7 +41,7 @@ void ending_normally(struct machine *machine)
 {
     /* --keep-orphans spares the ranks' daemons only if the status is 0. */
     bool kill_orphans = machine->verdict.status && machine->plan->settings.keep_orphans;
-    order_end(machine, kill_orphans ? "TERM" : "", 0, (struct callback){0});
+    order_end(machine, kill_orphans ? SIGTERM : 0, 0, (struct callback){0});
 }
 
 void ending_fail(struct machine *machine, enum verdict_source source, int status, enum severity severity)
@@ -52,7 +50,7 @@ void ending_fail(struct machine *machine, enum verdict_source source, int status
     offer_verdict(machine, (struct verdict){source, status, 0});
     machine->no_restart |= severity == FAIL_NO_RESTART || source == FROM_SURVIVOR;
     if (!is_ending(machine) && severity > (tolerant ? FAIL_AT_LAUNCH : FAIL_AND_GO_ON))
-        order_end(machine, "TERM", severity == FAIL_AT_LAUNCH ? LOGIN_LINGER : 0, (struct callback){0});
+        order_end(machine, SIGTERM, severity == FAIL_AT_LAUNCH ? LOGIN_LINGER : 0, (struct callback){0});
 }
 
 /*
@@ -81,7 +79,7 @@ void ending_by_user(struct machine *machine, const struct event *event)
     machine->ended_by_user = machine->no_restart = true;
     emit(machine, (struct effect){EFFECT_TELL_FRONT, .message = MSG_FRONT_HURRY});
     emit(machine, (struct effect){.kind = EFFECT_WAKE_FRONT});
-    order_end(machine, signal_name(event->signal), 0, event->callback);
+    order_end(machine, event->signal, 0, event->callback);
 }
 
 void ending_timeout(struct machine *machine, const struct event *event)

@@ -433,7 +433,7 @@ static void obey(void *context, struct frame *frame)
         groups_signal_ranks(0, UINT32_MAX, signal_number(get_string(body)));
         break;
     case MSG_END: {
-        int number = signal_number(get_string(body));
+        int number = get_end_order(*body).signal;
         if (number)
             end_with(number);
         else

@@ -63,9 +63,10 @@ static void add_rdma_ports(struct strings *names, const char *chosen)
 /* Libraries that are told a device's name take its first address. */
 static void warn_of_second_address(const char *wanted, const char *device, void (*note)(enum note, char *))
 {
+    if (!net_is_subnet(wanted) || strchr(wanted, ':'))
+        return;
     struct net_interfaces all = net_interfaces(device);
-    if (net_is_subnet(wanted) && !strchr(wanted, ':') && all.count &&
-        !net_in_subnet(all.items->address, wanted))
+    if (all.count && !net_in_subnet(all.items->address, wanted))
         note(NOTE_WARNING,
              text_format("-iface: some MPI libraries use only the first address of %s, which is in %s",
                          device, all.items->subnet));

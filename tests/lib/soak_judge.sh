@@ -92,6 +92,9 @@ judge_copies() {
 
 judge_status() {
     [[ " ${expected:-0} " == *" $STATUS "* ]] || broken statuses "$STATUS, not one of${expected:- 0}"
+    # The loss of the head's agent is no failure only if that agent had asked for the next attempt.
+    [[ $STATUS != 0 || $handed_over != true ]] || { grep -q '^mpilite: restarting' "$ERR" && ! grep -q 'lost this host' "$ERR"; } ||
+        broken statuses "0, though the head's agent was lost"
     [[ $STATUS != 125 || $(<"$ERR") == *'mpilite: '* ]] || broken statuses '125 without a message'
     [[ $STATUS != 0 || $quiet != true || ! -s $ERR ]] || broken statuses '0 with a message'
 }

@@ -237,10 +237,12 @@ static struct order read_order(const struct effect *effect)
     struct reader body = reader_of(effect->body.data, effect->body.size);
     struct order order = {effect->message, effect->node, effect->tag % MOST_TAGS, 0, 0};
     require(effect->tag < MOST_TAGS, "the simulator has no room for another tag");
-    if (order.type == MSG_END)
-        order.first = (uint32_t)signal_number(get_string(&body));
-    else
-        order.first = order.type == MSG_SUSPEND ? get_u8(&body) : get_u32(&body);
+    if (order.type == MSG_END) {
+        order.first = (uint32_t)get_end_order(body).signal;
+        order.second = get_end_order(body).linger;
+        return order;
+    }
+    order.first = order.type == MSG_SUSPEND ? get_u8(&body) : get_u32(&body);
     order.second = get_u32(&body);
     return order;
 }

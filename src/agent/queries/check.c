@@ -105,8 +105,10 @@ static const struct net_interface *own_with(const char *address)
 /* An address that this node has too, as on docker0, is no way to the peer. */
 static const struct net_interface *network_of(const char *address)
 {
+    if (own_with(address))
+        return NULL;
     for (const struct net_interface *own = check.own.items; own < check.own.items + check.own.count; own++)
-        if (!own_with(address) && net_in_subnet(address, own->subnet))
+        if (net_in_subnet(address, own->subnet))
             return own;
     return NULL;
 }

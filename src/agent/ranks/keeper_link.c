@@ -302,9 +302,8 @@ void keeper_link_start(const struct keeper_hooks *hooks)
 }
 
 /* The order may come again, with a signal after a normal end, or with KILL after another signal. */
-static void note_end(struct reader body)
+static void note_end(int number)
 {
-    int number = signal_number(get_string(&body));
     bool first = !keeper.ending, hurries = number && !keeper.signal;
     keeper.ending = true;
     if (hurries || number == SIGKILL)
@@ -323,7 +322,7 @@ static void note_end(struct reader body)
 void keeper_link_order(struct frame *frame)
 {
     if (frame->type == MSG_END)
-        note_end(frame->body);
+        note_end(get_end_order(frame->body).signal);
     if (keeper.dead || keeper.swept) {
         ack_done(frame->tag);
         return;

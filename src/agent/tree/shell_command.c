@@ -59,9 +59,11 @@ void shell_program_seek(struct shell_program *program)
         return;
     helper_waits_for(program->path);
     program->kind = kind_of(program->path);
+    if (!warm.directory)
+        return;
     struct elf elf;
-    program->is_script = warm.directory && !elf_read_path(program->path, &elf);
-    if (warm.directory && !program->is_script)
+    program->is_script = !elf_read_path(program->path, &elf);
+    if (!program->is_script)
         elf_free(&elf);
 }
 

@@ -48,21 +48,17 @@ static bool may_stand_in(const struct shell_command *command)
     return command->shared && !shells.program.is_script && ssh_master_listens(command->shared);
 }
 
-/* In a helper, which stands in for ssh if --keep-warm has left a connection. Returns only with errno. */
-static void become_shell(int fd, void *context)
+/* In a helper, which stands in for ssh on a connection that --keep-warm has left. It does not return. */
+static void stand_in(int fd, void *context)
 {
     const struct shell_command *command = context;
     struct spawn shell = spawn_of(command);
-    if (may_stand_in(command)) {
-        close(fd);
-        setpgid(0, 0);
-        tie_to_agent(shell.context);
-        ssh_master_run(command->shared, command->argv.items[command->argv.count - 1], shell.stdio);
-        spawn_become(&shell);
-        _exit(127);
-    }
-    helper_waits_for(shell.path);
+    close(fd);
+    setpgid(0, 0);
+    tie_to_agent(shell.context);
+    ssh_master_run(command->shared, command->argv.items[command->argv.count - 1], shell.stdio);
     spawn_become(&shell);
+    _exit(127);
 }
 
 /* The answer is the program and then, if it cannot be run, an errno. */
@@ -79,7 +75,11 @@ static void seek_and_become(int fd, void *context)
     file_write(fd, answer.data, answer.size);
     if (shells.program.path) {
         struct shell_command command = shell_command_for(agent_self()->job, start->host, &shells.program);
-        become_shell(fd, &command);
+        if (may_stand_in(&command))
+            stand_in(fd, &command);
+        struct spawn shell = spawn_of(&command);
+        helper_waits_for(shell.path);
+        spawn_become(&shell);
         error = errno;
     }
     answer.size = 0;
@@ -110,7 +110,7 @@ static pid_t start_shared(struct shell_command *command)
 {
     struct helper helper;
     int keep[] = {shells.stdio[1], shells.errors[1]};
-    if (!helper_start(&helper, &(struct helper_task){become_shell, command, .keep = keep, .keep_count = 2}))
+    if (!helper_start(&helper, &(struct helper_task){stand_in, command, .keep = keep, .keep_count = 2}))
         return -1;
     pid_t pid = helper.pid;
     helper.pid = 0;
