@@ -3,11 +3,11 @@
 #define MPILITE_H
 
 #include "base/range.h"
-#include "base/text.h"
+#include "base/topology.h"
 
 #define VERSION "0.1.0"
 /* Raise it with any change to a message. Agents join only a launcher of the same version and protocol. */
-#define PROTOCOL "2"
+#define PROTOCOL "3"
 #define IDENTITY "mpilite " VERSION " protocol " PROTOCOL
 
 enum {
@@ -156,17 +156,49 @@ struct loss {
     } detail;
 };
 
+/* As the slots that a job holds: it has the host to itself. */
+#define WHOLE_HOST "0-8191"
+_Static_assert(MAX_CPUS == 8192, "WHOLE_HOST lists every slot");
+
 struct host {
     char *name;    /* as the user wrote it, without brackets */
     char *user;    /* "" for the remote shell's default */
     uint16_t port; /* 0 for the remote shell's default */
+    /* Under --queue, lists such as 0-1,4 of the slots and the GPUs that the job holds there; else NULL or ""
+     */
+    char *slots, *gpus;
 };
 
 enum on_failure { FAILURE_ABORT, FAILURE_CONTINUE, FAILURE_RESTART };
 enum link_mode { LINK_AUTO, LINK_SSH, LINK_TCP };
 enum pty_mode { PTY_AUTO, PTY_ALWAYS, PTY_NEVER };
 enum shell_kind { SHELL_COMMAND, SHELL_FORK, SHELL_SLURM };
-enum bind_unit { BIND_NONE, BIND_HWTHREAD, BIND_CORE, BIND_SOCKET, BIND_NUMA };
+
+/*
+ * How a node shares out its CPUs and GPUs. Each rank claims `width` objects of the `grain` within one object
+ * of the level `map`, and is bound to the objects of the level `unit` that hold them.
+ */
+struct binding {
+    bool bound;
+    bool optional;               /* it was only implied, so ranks that would share CPUs stay unbound */
+    enum level map, grain, unit; /* with LEVEL_MACHINE for `map`, ranks take the first CPUs that are free */
+    uint32_t width;              /* 0 for an even share of the node */
+    uint32_t per_object;         /* of ppr:N:OBJECT; with 0, the objects get one rank each in turn */
+    /* A node's ranks are numbered as they were mapped, or one object after another, or across the objects. */
+    enum rank_order { RANK_AS_MAPPED, RANK_FILL, RANK_SPAN } order;
+    bool fast_first;
+    enum sharing { SHARING_WARNED, SHARING_ALLOWED, SHARING_REFUSED } sharing;
+    char *cpu_set; /* the objects of the grain that may be used, or "" for all */
+    /* The user's own list of CPUs for each rank, in place of all the above. */
+    struct strings pins;
+    enum pin_kind {
+        PINS_CPUS,  /* for each rank of a node, the kernel's numbers */
+        PINS_CORES, /* for each rank of a node, as after slot= in a rank file */
+        PINS_FILE,  /* the same for each rank of the job */
+    } pin_kind;
+    uint32_t gpus; /* for each rank */
+    bool report;
+};
 
 /* What the user chose and every node must know. Times are in milliseconds. No string is NULL. */
 struct settings {
@@ -179,15 +211,13 @@ struct settings {
     enum shell_kind shell_kind;
     struct strings shell; /* the program and the user's flags; a word may hold %h, the host */
 
-    enum bind_unit bind;
-    uint32_t bind_width; /* units for each rank, 1 or more */
-    bool report_bindings;
+    struct binding binding;
 
     enum pty_mode pty; /* --pty and --no-pty: whether a rank's stdout is a terminal */
 
     bool ship, fetch;    /* --ship and --fetch were given */
     uint64_t cache_size; /* bytes; 0 for no cache */
-    bool no_fast_start;
+    bool no_fast_start, torch;
 
     struct range *readers; /* the ranks that get stdin */
     uint32_t reader_count;
@@ -259,6 +289,10 @@ uint64_t job_time_to_end(const struct job *job, uint32_t count);
 uint64_t job_time_to_end_if_frozen(const struct job *job, uint32_t count);
 /* The same if only silence tells it, from the last heartbeat on. */
 uint64_t job_time_to_end_in_silence(const struct job *job, uint32_t count);
+/* The same for a subtree whose top is lost, in which each level's lease runs out after the one above. */
+uint64_t job_time_to_lapse(const struct job *job, uint32_t count);
+/* Limits --stdin all to the first world, whose size may not have been known. */
+void job_fit_readers(const struct job *job, uint32_t size);
 /* Whether a rank of the first world gets stdin. */
 bool job_reads_stdin(const struct job *job, uint32_t proc);
 
@@ -269,6 +303,9 @@ uint32_t *number_nodes(const uint32_t *nodes, uint32_t size);
  * Each get_ marks the reader bad if it fails. A rank_exit and a loss borrow their text from the reader; the
  * others own copies, for the matching _free.
  */
+/* A host borrows its strings from the reader. */
+void put_host(struct buffer *buffer, const struct host *host);
+struct host get_host(struct reader *reader);
 void put_job(struct buffer *buffer, const struct job *job);
 struct job get_job(struct reader *reader);
 void job_free(struct job *job);

@@ -220,7 +220,7 @@ static void start(struct frame *frame)
     remote.started = true;
     lease_renew(boot_clock());
     agent_start(&(struct agent){&setup->job, frame->node, setup->hosts[0].name, send_up, handle_signal,
-                                remote.link.lanes[LANE_ORDERS].out_fd, false});
+                                remote.link.lanes[LANE_ORDERS].out_fd, false, setup->hosts});
     agent_report(MSG_JOINED, JOINED_AGENT, NULL);
     if (setup->port)
         dial_parent(setup);

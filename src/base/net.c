@@ -169,14 +169,16 @@ static int tcp_socket(const union address *address)
     return set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
 }
 
-static int listen_at(const char *text, uint16_t *port)
+static int bind_at(const char *text, bool listening, uint16_t *port)
 {
     union address address;
     socklen_t size = parse(text, 0, &address);
     int fd = tcp_socket(&address);
     if (address.any.sa_family == AF_INET6)
         set_option(fd, IPPROTO_IPV6, IPV6_V6ONLY, 0);
-    if (fd >= 0 && (bind(fd, &address.any, size) < 0 || listen(fd, 4096) < 0 ||
+    if (!listening)
+        set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
+    if (fd >= 0 && (bind(fd, &address.any, size) < 0 || (listening && listen(fd, 4096) < 0) ||
                     getsockname(fd, &address.any, &size) < 0))
         file_close(&fd);
     *port = fd < 0 ? 0 : ntohs(address.v4.sin_port);
@@ -185,8 +187,14 @@ static int listen_at(const char *text, uint16_t *port)
 
 int net_listen(bool loopback_only, uint16_t *port)
 {
-    int fd = listen_at(loopback_only ? "127.0.0.1" : "::", port);
-    return fd >= 0 || loopback_only ? fd : listen_at("0.0.0.0", port);
+    int fd = bind_at(loopback_only ? "127.0.0.1" : "::", true, port);
+    return fd >= 0 || loopback_only ? fd : bind_at("0.0.0.0", true, port);
+}
+
+int net_reserve_port(uint16_t *port)
+{
+    int fd = bind_at("::", false, port);
+    return fd >= 0 ? fd : bind_at("0.0.0.0", false, port);
 }
 
 static int dial(const union address *address, socklen_t size)

@@ -32,6 +32,11 @@ bool net_is_loopback(const char *address);
 
 /* These return a descriptor, or -1 with errno. A listener's port is the kernel's choice. */
 int net_listen(bool loopback_only, uint16_t *port);
+/*
+ * Binds to a free port of every address, and does not listen. The kernel then chooses that port for nobody
+ * else, but a program that sets SO_REUSEADDR can listen on it.
+ */
+int net_reserve_port(uint16_t *port);
 int net_dial(const char *text, uint16_t port);
 
 /* Whether the peer's kernel has acknowledged within `milliseconds`, or has nothing to acknowledge. */

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+char text_none[1];
+
 char *text_copy(const char *text)
 {
     return mem_copy(text, strlen(text));
@@ -189,6 +191,15 @@ bool strings_have(const struct strings *list, const char *text)
         if (text_equal(list->items[i], text))
             return true;
     return false;
+}
+
+const char *strings_value(const struct strings *list, const char *name)
+{
+    size_t size = strlen(name);
+    for (uint32_t i = list->count; i-- > 0;)
+        if (strncmp(list->items[i], name, size) == 0 && list->items[i][size] == '=')
+            return list->items[i] + size + 1;
+    return NULL;
 }
 
 char *strings_join(const struct strings *list, const char *separator)

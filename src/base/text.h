@@ -4,6 +4,9 @@
 
 #include "base/buffer.h"
 
+/* An empty string, for a field that is not const. */
+extern char text_none[1];
+
 /* These three hand their result over. */
 char *text_copy(const char *text);
 char *text_format(const char *format, ...) PRINTF(1, 2);
@@ -54,6 +57,8 @@ void strings_add_all(struct strings *list, const struct strings *more);
 void strings_split(struct strings *list, const char *text, const char *separators);
 void strings_add_format(struct strings *list, const char *format, ...) PRINTF(2, 3);
 bool strings_have(const struct strings *list, const char *text);
+/* In a list of NAME=VALUE entries, the last value of that name, or NULL. */
+const char *strings_value(const struct strings *list, const char *name);
 /* The strings with `separator` between them, handed over. */
 char *strings_join(const struct strings *list, const char *separator);
 void put_strings(struct buffer *buffer, const struct strings *list);

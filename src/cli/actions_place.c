@@ -1,73 +1,152 @@
-/* The options that map ranks to hosts and bind them to CPUs. */
+/* The options that map ranks to hosts and to objects such as sockets, and that number them. */
 #include <string.h>
 
 #include "cli/options.h"
 
-enum { MAX_WIDTH = 1024 };
-
-/* As in Open MPI, asking for CPUs implies binding, unless an option says how. */
-static bool set_width(struct request *request, const char *text)
+int use_level(const char *word)
 {
-    if (!(request->chosen & CHOSE_BINDING))
-        request->plan.settings.bind = BIND_CORE;
-    return text_number(text, 1, MAX_WIDTH, &request->plan.settings.bind_width);
+    static const char *const levels[LEVELS] = {
+        "board|node",     "socket|package|sock", "numa", "l3cache|cache|cache3",
+        "l2cache|cache2", "l1cache|cache1",      "core", "hwthread|thread"};
+    int level = LEVELS - 1;
+    while (level >= 0 && use_choice(levels[level], word) < 0)
+        level--;
+    return level;
 }
 
-char *take_cpus(const struct use *use)
+static bool is_cpu_list(const char *list)
 {
-    return set_width(use->request, use->value) ? NULL : use_needs(use, "a whole number from 1 to 1024");
+    return *list && cpuset_add_list(&(struct cpuset){0}, list);
 }
 
-static bool read_modifier(struct request *request, const char *word)
+char *take_cpu_set(const struct use *use)
 {
-    uint32_t width;
-    int oversubscribe = use_choice("nooversubscribe|oversubscribe", word);
-    if (oversubscribe >= 0)
-        request->no_oversubscribe = !oversubscribe;
-    if (strncasecmp(word, "pe=", 3) == 0)
-        return set_width(request, word + 3);
-    return oversubscribe >= 0 || text_number(word, 1, MAX_WIDTH, &width); /* Hydra's socket:2 */
+    return is_cpu_list(use->value) ? take_text(use) : use_needs(use, "a list of cores such as 0-3,8");
 }
 
-/* Reads the policy, and leaves `*rest` at the modifiers. */
+/* Hydra's default, auto, gives ranks no GPUs of their own. */
+char *take_gpus(const struct use *use)
+{
+    struct use number = *use;
+    number.value = use_choice("auto", use->value) < 0 ? use->value : "0";
+    return take_number(&number);
+}
+
+/* What follows `key`, which ends with '=', or NULL. */
+static const char *value_of(const char *word, const char *key)
+{
+    return strncasecmp(word, key, strlen(key)) == 0 ? word + strlen(key) : NULL;
+}
+
+static bool read_modifier(const struct use *use, const char *word)
+{
+    enum { REFUSE, ALLOW, NOLOCAL, SPAN, ORDERED, THREADS, CORES, INHERIT };
+    struct request *request = use->request;
+    struct mapping *mapping = &request->mapping;
+    int choice =
+        use_choice("nooversubscribe|oversubscribe|nolocal|span|ordered|hwtcpus|corecpus|inherit", word);
+    if (choice == REFUSE || choice == ALLOW)
+        request->no_oversubscribe = choice == REFUSE;
+    if (choice == THREADS || choice == CORES)
+        mapping->threads = choice == THREADS;
+    request->no_local |= choice == NOLOCAL;
+    mapping->span |= choice == SPAN;
+    mapping->ordered |= choice == ORDERED;
+    if (choice >= 0)
+        return true;
+    if (value_of(word, "pe="))
+        return text_number(value_of(word, "pe="), 1, MAX_CPUS, &mapping->width);
+    /* Hydra's core:2 steps by two cores, and socket:2 by two sockets. */
+    uint32_t step;
+    if (!text_number(word, 1, MAX_CPUS, &step))
+        return false;
+    if (mapping->level >= LEVEL_CORE)
+        mapping->width = step;
+    else if (step > 1)
+        strings_add_format(&request->warnings, "%s %s: the count has no effect", use->name, use->value);
+    return true;
+}
+
+/* One word between colons. A list of cores or a path may hold commas, which otherwise part modifiers too. */
+static bool read_modifiers(const struct use *use, char *words)
+{
+    struct request *request = use->request;
+    const char *cores = value_of(words, "pe-list="), *file = value_of(words, "file=");
+    if (cores)
+        return is_cpu_list(request->mapping.cpu_set = cores);
+    if (file)
+        return *(request->mapping.file = file) &&
+               (request->mapping.policy == MAP_SEQUENCE || request->mapping.policy == MAP_RANK_FILE);
+    while (words)
+        if (!read_modifier(use, strsep(&words, ",")))
+            return false;
+    return true;
+}
+
+/* Reads the policy, and leaves `*rest` at the modifiers. A policy replaces all that an earlier one said. */
 static bool read_policy(const struct use *use, char **rest)
 {
     struct request *request = use->request;
-    const char *policy = strsep(rest, ":");
-    request->by_node = use_choice("node", policy) >= 0;
-    if (use_choice("ppr", policy) >= 0) {
+    struct mapping *mapping = &request->mapping;
+    char *word = strsep(rest, ":");
+    if (!*word)
+        return true;
+    if (mapping->per_object && !mapping->level && request->per_node == mapping->per_object)
+        request->per_node = 0;
+    /* In the order of enum map_policy. */
+    int policy = use_choice("slot|node|seq|rankfile", word);
+    *mapping = (struct mapping){.policy = (enum map_policy)(MAP_SLOT + GREATER(policy, 0))};
+    if (policy >= 0)
+        return true;
+    if (value_of(word, "pe-list="))
+        return read_modifiers(use, word);
+    if (use_choice("ppr", word) >= 0) {
+        if (!*rest || !text_number(strsep(rest, ":"), 1, MAX_SLOTS, &mapping->per_object) || !*rest)
+            return false;
+        word = strsep(rest, ":");
         request->chosen |= CHOSE_PER_NODE;
-        return *rest && text_number(strsep(rest, ":"), 1, MAX_SLOTS, &request->per_node) && *rest &&
-               use_choice("node", strsep(rest, ":")) >= 0;
     }
-    if (use_choice("socket|package|numa|board|cache|l1cache|l2cache|l3cache", policy) < 0)
-        return !*policy || use_choice("slot|core|hwthread|node", policy) >= 0;
-    strings_add_format(&request->warnings, "%s %s has no effect: mapping by slot", use->name, policy);
-    return true;
+    int level = use_level(word);
+    mapping->level = (enum level)GREATER(level, 0);
+    if (mapping->per_object && level == LEVEL_MACHINE)
+        request->per_node = mapping->per_object;
+    return level >= 0;
 }
 
 char *take_mapping(const struct use *use)
 {
+    const struct mapping *mapping = &use->request->mapping;
     char *rest = use_copy(use);
     bool good = *rest && read_policy(use, &rest);
     while (good && rest)
-        good = read_modifier(use->request, strsep(&rest, ":,"));
-    return good ? NULL
-                : use_refuse(use, "use slot, node or ppr:N:node, perhaps with :PE=N or :OVERSUBSCRIBE");
+        good = read_modifiers(use, strsep(&rest, ":"));
+    if (good && (mapping->file || mapping->policy != MAP_RANK_FILE))
+        return NULL;
+    use->request->mapping = (struct mapping){0};
+    return use_refuse(use, "use slot, node, hwthread, core, l3cache, numa, socket or ppr:N:one of those, "
+                           "perhaps with :PE=N or :OVERSUBSCRIBE; or seq, or rankfile:FILE=PATH");
 }
 
-char *take_binding(const struct use *use)
+char *take_rank_file(const struct use *use)
 {
-    struct settings *settings = &use->request->plan.settings;
-    char *suffix = use_copy(use), *name = strsep(&suffix, ":");
-    int unit = use_choice("package", name) >= 0 ? BIND_SOCKET : use_choice(use->option->values, name);
-    /* Open MPI's qualifiers allow what is always allowed here. */
-    if (suffix && use_choice("overload-allowed|if-supported", suffix) < 0 &&
-        !text_number(suffix, 1, MAX_WIDTH, &settings->bind_width))
-        unit = -1;
-    if (unit < 0)
-        strings_add_format(&use->request->warnings, "%s %s has no effect: ranks are left unbound", use->name,
-                           use->value);
-    settings->bind = unit < 0 ? BIND_NONE : (enum bind_unit)unit;
+    use->request->mapping = (struct mapping){MAP_RANK_FILE, .file = use->value};
+    return *use->value ? NULL : use_needs(use, "a path");
+}
+
+char *take_ranking(const struct use *use)
+{
+    /* Open MPI 4 ranks by an object: a node's cores in their order, or its larger objects in turn. */
+    int choice = use_choice(use->option->values, use->value), level = use_level(use->value);
+    if (choice < 0 && level < 0)
+        return use_refuse(use, "use slot, node, fill or span");
+    use->request->ranking = choice >= 0           ? (enum ranking)(RANKING_SLOT + choice)
+                            : level >= LEVEL_CORE ? RANKING_FILL
+                                                  : RANKING_SLOT;
+    return NULL;
+}
+
+char *take_oversubscribe(const struct use *use)
+{
+    use->request->no_oversubscribe = use->option->least;
     return NULL;
 }

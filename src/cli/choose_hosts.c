@@ -4,6 +4,8 @@
 #include "cli/request.h"
 #include "plan/allocation.h"
 #include "plan/hostfile.h"
+#include "plan/rankfile.h"
+#include "plan/textfile.h"
 
 struct builder {
     struct request *request;
@@ -37,7 +39,13 @@ static char *read_default_source(struct request *request, struct hostset *file)
     }
     if (request->default_hostfile)
         return hostfile_read(file, request->default_hostfile);
-    return hostfile_parse_list(file, "mpilite", "localhost");
+    if (request->mapping.policy == MAP_RANK_FILE)
+        return NULL;
+    request->no_hosts = true;
+    struct topology topology = request->plan.queue ? topology_read("") : (struct topology){0};
+    free(topology.cpus);
+    return hostfile_parse_list(
+        file, "mpilite", request_keep(request, "localhost %u", GREATER(topology.objects[LEVEL_CORE], 1)));
 }
 
 /* Completes a listed host from the hostfile, of which the list is a selection. */
@@ -71,10 +79,13 @@ static char *adopt_line(struct builder *builder, const struct hostset *source, s
         if ((error = select_from_file(builder, &listed, &slots)))
             return error;
         if (!line.counted)
-            line.slots = *given ? 0 : slots;
+            line.slots = *given ? 0 : (listed.slots = slots);
     }
-    if (request->per_node && line.slots)
-        line.slots = *given ? 0 : request->per_node;
+    uint32_t per_node = builder->layout->per_node;
+    if (per_node && line.slots)
+        line.slots = *given ? 0 : per_node;
+    else if (request->mapping.policy == MAP_SEQUENCE)
+        line.slots = LESSER(line.slots, 1);
     builder->skipped_local |= request->no_local && listed.local;
     if (!line.slots || (request->no_local && listed.local))
         return NULL;
@@ -83,11 +94,12 @@ static char *adopt_line(struct builder *builder, const struct hostset *source, s
 
     struct plan_host *host = &builder->layout->all.hosts[line.host];
     *given = LESSER(*given + line.slots, MAX_RANKS + 1U);
-    host->slots = builder->joining && !request->per_node ? LESSER(host->slots + line.slots, MAX_RANKS + 1U)
-                                                         : GREATER(host->slots, *given);
+    host->slots = builder->joining && !per_node ? LESSER(host->slots + line.slots, MAX_RANKS + 1U)
+                                                : GREATER(host->slots, *given);
     host->max_slots = GREATER(host->max_slots, listed.max_slots);
     if (host->max_slots)
         host->slots = LESSER(host->slots, host->max_slots);
+    host->listed = per_node ? GREATER(host->listed, listed.slots) : host->slots;
     *APPEND(lines->items, lines->count) = line;
     return NULL;
 }
@@ -127,28 +139,32 @@ static char *adopt_all(struct builder *builder, uint32_t lists)
     return error;
 }
 
-/* The slots that the only program has, as far as max_slots lets it use them. */
-static uint32_t count_slots(const struct layout *layout)
+static char *read_rank_file(struct request *request)
 {
-    const struct lines *lines = layout->own->count ? layout->own : &layout->all.lines;
-    uint32_t *used = mem_new(layout->all.host_count, sizeof *used), total = 0;
-    for (uint32_t i = 0; i < lines->count && total <= MAX_RANKS; i++) {
-        struct line line = lines->items[i];
-        uint32_t slots = LESSER(line.slots, layout->all.hosts[line.host].slots - used[line.host]);
-        used[line.host] += slots;
-        total += slots;
+    struct layout *layout = request->plan.layout;
+    struct binding *binding = &request->plan.settings.binding;
+    const char *path = request->mapping.file;
+    char *error = NULL, *text = textfile_read("rank file", path, &error);
+    if (text)
+        error = rankfile_parse(&layout->all, path, text, &binding->pins);
+    free(text);
+    binding->pin_kind = PINS_FILE;
+    binding->bound = request->bind.kind != BIND_NONE;
+    uint64_t size = 0;
+    for (uint32_t i = 0; i < request->segment_count; i++) {
+        size += GREATER(request->segments[i].count, 1);
+        layout->own[i].count = 0;
     }
-    free(used);
-    return total;
+    if (!error && size > binding->pins.count)
+        error = text_format("'%s' has no line for rank %u", path, binding->pins.count);
+    return error;
 }
 
 char *choose_hosts(struct request *request)
 {
-    struct layout *layout = request->plan.layout = mem_new(1, sizeof *layout);
+    struct layout *layout = request->plan.layout;
     layout->own = mem_new(request->segment_count, sizeof *layout->own);
     layout->own_count = request->segment_count;
-    layout->by_node = request->by_node;
-    layout->no_oversubscribe = request->no_oversubscribe;
 
     struct builder builder = {.request = request, .layout = layout};
     uint32_t lists = 0;
@@ -163,11 +179,15 @@ char *choose_hosts(struct request *request)
     if (!error)
         error = adopt_all(&builder, lists);
     hostset_free(&builder.file);
+    if (!error && request->mapping.policy == MAP_RANK_FILE)
+        error = read_rank_file(request);
 
     request->plan.hosts = layout->all.hosts;
     request->plan.host_count = layout->all.host_count;
-    for (uint32_t i = 0; i < request->segment_count && !error; i++)
-        if (!request->segments[i].count)
-            request->segments[i].count = request->segment_count > 1 ? 1 : count_slots(layout);
+    /* Without hosts, --queue shares out this host's cores, but the default is still one rank. */
+    layout->open_count = request->segment_count == 1 && !request->segments->count &&
+                         !(request->no_hosts && request->plan.queue && !layout->per_node);
+    for (uint32_t i = 0; i < request->segment_count; i++)
+        request->segments[i].count = GREATER(request->segments[i].count, 1);
     return error;
 }

@@ -76,12 +76,17 @@ static void put_fish(struct buffer *out, const struct option *option, const char
         put_format(out, "' %s\n", *option->values ? kind_of(option)->fish : "");
 }
 
+static void put_name(struct buffer *out, const struct option *option, const char *name)
+{
+    (void)option;
+    put_format(out, "%s ", name);
+}
+
 static void put_each(struct buffer *out, void (*put)(struct buffer *, const struct option *, const char *))
 {
     for (const struct option *option = options; option < options + option_count; option++) {
-        struct strings names = {0};
-        strings_split(&names, option_is_taken(option) ? option->names : "", " ");
-        for (uint32_t i = 0; i < names.count; i++)
+        struct strings names = option_spellings(option);
+        for (uint32_t i = 0; i < names.count && option_is_taken(option); i++)
             put(out, option, names.items[i]);
         strings_free(&names);
     }
@@ -112,9 +117,7 @@ static void write_bash(struct buffer *out)
                   "    if [[ $left != 0 ]]; then :\n"
                   "    elif [[ $program ]]; then how=(-f)\n"
                   "    elif [[ $2 == -* ]]; then how=(-W '");
-    for (const struct option *option = options; option < options + option_count; option++)
-        if (option_is_taken(option))
-            put_format(out, "%s ", option->names);
+    put_each(out, put_name);
     put_text(out, "')\n"
                   "    else how=(-c)\n"
                   "    fi\n"

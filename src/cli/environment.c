@@ -1,4 +1,4 @@
-/* The launcher's environment: the variables that stand in for options, and those that ranks are sent. */
+/* The variables that ranks are sent. */
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -7,58 +7,11 @@
 #include "common/environ.h"
 #include "plan/allocation.h"
 
-#define WHOLE_SHELL (CHOSE_SHELL_KIND | CHOSE_SHELL)
-
-/* In order of precedence. */
-static const struct {
-    const char *variable, *option; /* without an option: flags for the remote shell */
-    uint32_t yields_to, chooses;   /* enum choice; the second is beside what the option chooses */
-} defaults[] = {
-    {"MPILITE_RSH", "-launcher-exec", WHOLE_SHELL, WHOLE_SHELL | CHOSE_SHELL_FLAGS},
-    {"HYDRA_LAUNCHER", "-launcher", WHOLE_SHELL, 0},
-    {"I_MPI_HYDRA_BOOTSTRAP", "-launcher", WHOLE_SHELL, 0},
-    {"HYDRA_LAUNCHER_EXEC", "-launcher-exec", CHOSE_SHELL, 0},
-    {"I_MPI_HYDRA_BOOTSTRAP_EXEC", "-launcher-exec", CHOSE_SHELL, 0},
-    {"OMPI_MCA_plm_rsh_agent", "-launcher-exec", WHOLE_SHELL, 0},
-    {"OMPI_MCA_plm_ssh_agent", "-launcher-exec", WHOLE_SHELL, 0},
-    {"LAMRSH", "-launcher-exec", WHOLE_SHELL, 0},
-    {"HYDRA_LAUNCHER_EXTRA_ARGS", NULL, CHOSE_SHELL_FLAGS, CHOSE_SHELL_FLAGS},
-    {"I_MPI_HYDRA_BOOTSTRAP_EXEC_EXTRA_ARGS", NULL, CHOSE_SHELL_FLAGS, CHOSE_SHELL_FLAGS},
-    {"HYDRA_IFACE", "-iface", CHOSE_INTERFACE, 0},
-    {"I_MPI_HYDRA_IFACE", "-iface", CHOSE_INTERFACE, 0},
-    {"I_MPI_PERHOST", "-ppn", CHOSE_PER_NODE, 0},
-    {"MPIEXEC_TIMEOUT", "--timeout", CHOSE_TIMEOUT, 0},
-    {"I_MPI_JOB_TIMEOUT", "--timeout", CHOSE_TIMEOUT, 0},
-};
-
-void environment_take_defaults(struct request *request)
+const char *environment_value(const struct request *request, const char *name)
 {
-    const char *fast_start = text_variable("MPILITE_FAST_START");
-    if (fast_start && use_choice("0|no|off|false", fast_start) >= 0)
-        request->plan.settings.no_fast_start = true;
-    else if (fast_start && use_choice("1|yes|on|true", fast_start) < 0)
-        strings_add_format(&request->warnings,
-                           "skipping a variable: MPILITE_FAST_START needs 0 or 1, not '%s'", fast_start);
-    for (size_t i = 0; i < COUNT(defaults); i++) {
-        const char *name = defaults[i].variable, *option = defaults[i].option;
-        const char *value = request->chosen & defaults[i].yields_to ? NULL : text_variable(name);
-        if (!value)
-            continue;
-        value = request_keep(request, "%s", value);
-        char *error = NULL;
-        if (option)
-            error =
-                option_apply(&(struct use){request, option_find(option, strlen(option)), name, value, NULL});
-        else
-            request->shell_flags = value;
-        if (error) {
-            strings_add_format(&request->warnings, "skipping a variable: %s", error);
-            free(error);
-            continue;
-        }
-        request->chosen |= defaults[i].chooses;
-        strings_add_format(&request->notes, "using %s=%s", name, value);
-    }
+    const char *value = request->segment_count ? strings_value(&request->segments->env, name) : NULL;
+    value = value ? value : strings_value(&request->job.env, name);
+    return value ? value : text_variable(name);
 }
 
 static bool is_forwarded(const struct segment *rule, const char *entry, bool in_allocation)
@@ -78,11 +31,14 @@ static bool is_forwarded(const struct segment *rule, const char *entry, bool in_
 void environment_forward(const struct request *request, const struct segment *segment, struct app *app)
 {
     const struct segment *rule = segment->forward ? segment : &request->job;
-    bool in_allocation = allocation_variable();
+    bool in_allocation = allocation_variable(), torch = request->plan.settings.torch;
     app->bare = rule->forward != FORWARD_UNSAID && rule->forward != FORWARD_ALL;
     for (char **entry = environ; rule->forward != FORWARD_NONE && entry && *entry; entry++)
-        if (is_forwarded(rule, *entry, in_allocation))
+        if (is_forwarded(rule, *entry, in_allocation) &&
+            !(torch && (text_starts(*entry, "MASTER_ADDR=") || text_starts(*entry, "MASTER_PORT="))))
             strings_add(&app->env, *entry);
+    if (request->threads)
+        strings_add_format(&app->env, "OMP_NUM_THREADS=%u", request->threads);
     strings_add_all(&app->env, &request->job.env);
     strings_add_all(&app->env, &segment->env);
 }

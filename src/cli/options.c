@@ -1,15 +1,14 @@
 #include "cli/options.h"
 
-#include <string.h>
-
-#include "plan/suggest.h"
-
 #define AT(member) .field = offsetof(struct request, member)
 #define SETTING(member) AT(plan.settings.member)
 #define COMMON .traits = OPTION_COMMON
 #define CONTROL .traits = OPTION_CONTROL
 #define COMMON_CONTROL .traits = (OPTION_COMMON | OPTION_CONTROL)
-#define CHOSE_ALL_OF_SHELL (CHOSE_SHELL_KIND | CHOSE_SHELL | CHOSE_RSH_STYLE)
+#define ALIAS(choices) take_alias, .chooses = (choices)
+#define WHOLE_SHELL (CHOSE_SHELL_KIND | CHOSE_SHELL)
+#define CHOSE_ALL_OF_SHELL (WHOLE_SHELL | CHOSE_RSH_STYLE)
+#define ANY_BINDING (CHOSE_BINDING | CHOSE_MAPPING | CHOSE_WIDTH)
 
 /* Options of the form -gNAME are job-wide; -NAME is for the program that it stands before. */
 const struct option options[] = {
@@ -26,21 +25,49 @@ const struct option options[] = {
      AT(job.hosts)},
     {"-default-hostfile", "FILE", "hostfile for when nothing else names hosts", take_text,
      AT(default_hostfile)},
-    {"-ppn -perhost -grr -npernode -N", "N", "give each host N ranks in turn", take_number, AT(per_node),
-     CHOSE_PER_NODE, 1, MAX_SLOTS, COMMON},
+    {"-ppn -perhost -grr -npernode -N I_MPI_PERHOST", "N", "give each host N ranks in turn", take_number,
+     AT(per_node), CHOSE_PER_NODE, 1, MAX_SLOTS, COMMON},
     {"-pernode -rr", "", "give each host one rank in turn", take_constant, AT(per_node), CHOSE_PER_NODE, 1},
     {"-nolocal -skip-launch-node", "", "run no rank on this host", take_flag, AT(no_local)},
-    {"--nooversubscribe", "", "refuse more ranks than slots", take_flag, AT(no_oversubscribe)},
-    {"--map-by", "slot|node", "order in which hosts get ranks", .action = take_mapping},
-    {"-byslot -bycore", "", "fill each host's slots before the next", take_constant, AT(by_node), .least = 0},
-    {"-bynode", "", "deal the ranks out to the hosts", take_constant, AT(by_node), .least = 1},
-    {"--bind-to -binding", "none|hwthread|core|socket|numa",
+    {"--nooversubscribe", "", "refuse more ranks than slots, and ranks that share a CPU or GPU",
+     take_oversubscribe, AT(no_oversubscribe), .least = true},
+    {"--oversubscribe", "", "allow more ranks than slots (the default)", take_oversubscribe,
+     AT(no_oversubscribe)},
+    {"--queue MPILITE_QUEUE", "", "wait for slots that my other --queue jobs leave", take_flag,
+     AT(plan.queue), COMMON},
+    {"--map-by", "slot|node|hwthread|core|l3cache|numa|socket",
+     "where ranks go in turn; also ppr:N:WORD, and :PE=N", take_mapping, .chooses = CHOSE_MAPPING},
+    {"-byslot", "", "--map-by slot", ALIAS(CHOSE_MAPPING)},
+    {"-bycore", "", "--map-by core", ALIAS(CHOSE_MAPPING)},
+    {"-bynode", "", "--map-by node", ALIAS(CHOSE_MAPPING)},
+    {"-npersocket", "N", "--map-by ppr:%:socket", ALIAS(CHOSE_MAPPING), .most = MAX_SLOTS},
+    {"--rankfile -rf", "FILE", "place and bind each rank as FILE says", take_rank_file,
+     .chooses = CHOSE_MAPPING},
+    {"--rank-by", "slot|node|fill|span", "order in which the placed ranks are numbered", take_ranking,
+     AT(ranking)},
+
+    /* CPUs and GPUs. */
+    {"--bind-to -binding", "none|hwthread|core|l3cache|numa|socket",
      "bind each rank to a core, socket, numa or hwthread", take_binding, .chooses = CHOSE_BINDING, COMMON},
-    {"-bind-to-core", "", "bind each rank to a core", take_constant, SETTING(bind), CHOSE_BINDING, BIND_CORE},
-    {"-bind-to-socket", "", "bind each rank to a socket", take_constant, SETTING(bind), CHOSE_BINDING,
-     BIND_SOCKET},
-    {"--cpus-per-proc --cpus-per-rank", "N", "bind each rank to N cores", .action = take_cpus},
-    {"--report-bindings", "", "show each rank's CPUs", take_flag, SETTING(report_bindings)},
+    {"-bind-to-core", "", "--bind-to core", ALIAS(CHOSE_BINDING)},
+    {"-bind-to-socket", "", "--bind-to socket", ALIAS(CHOSE_BINDING)},
+    {"!I_MPI_PIN", "", "--bind-to none", ALIAS(CHOSE_BINDING), .yields = ANY_BINDING},
+    {"I_MPI_PIN_DOMAIN", "DOMAIN", "bind each rank to a domain", take_domain, .chooses = CHOSE_BINDING,
+     .yields = ANY_BINDING},
+    {"I_MPI_PIN_PROCESSOR_LIST", "CPUS", "bind each rank to the next CPU", take_processor_list,
+     .chooses = CHOSE_BINDING, .yields = ANY_BINDING},
+    {"--threads", "N", "give each rank N cores, and set OMP_NUM_THREADS", take_number, AT(threads),
+     CHOSE_WIDTH, 1, MAX_CPUS, COMMON},
+    {"--cpus-per-proc --cpus-per-rank", "N", "give each rank N cores", take_number, AT(cpus_per_rank),
+     CHOSE_WIDTH, 1, MAX_CPUS},
+    {"--cpu-set --cpu-list", "CORES", "use only these cores of each host, such as 0-3,8", take_cpu_set,
+     AT(cpu_set)},
+    {"--use-hwthread-cpus", "", "count hardware threads as cores", take_flag, AT(hardware_threads)},
+    {"--gpus-per-rank -gpus-per-proc", "N", "give each rank N GPUs of its own", take_gpus,
+     SETTING(binding.gpus), .most = MAX_CPUS},
+    {"--report-bindings", "", "show each rank's CPUs and GPUs", take_flag, SETTING(binding.report)},
+    {"--topology", "DIR", "with --dry-run: plan for the machine saved in DIR", take_text, AT(plan.topology)},
+    {"--torch", "", "set the variables that torch.distributed reads", take_flag, SETTING(torch)},
     {"-usize", "N", "set MPI_UNIVERSE_SIZE", take_number, SETTING(universe), .least = 1, .most = MAX_RANKS},
     {"-soft", "LIST", "accepted beside a count", take_text, AT(segment.soft)},
 
@@ -79,8 +106,8 @@ const struct option options[] = {
      SETTING(cache_size), .chooses = CHOSE_CACHE_SIZE},
     {"--fetch", "DIR", "bring the ranks' files back to DIR; %h is the host", take_fetch, AT(plan.fetch),
      COMMON},
-    {"--no-fast-start", "", "let the MPI library probe for hardware that is absent", take_flag,
-     SETTING(no_fast_start)},
+    {"--no-fast-start !MPILITE_FAST_START", "", "let the MPI library probe for hardware that is absent",
+     take_flag, SETTING(no_fast_start)},
 
     /* Input and output. */
     {"-l -prepend-rank", "", "put [RANK] before each line", take_label, COMMON},
@@ -108,15 +135,21 @@ const struct option options[] = {
 
     /* Reaching the nodes. */
     {"-rsh", "", "log in with rsh; MPILITE_RSH names any other shell", take_constant, AT(launcher),
-     CHOSE_ALL_OF_SHELL, LAUNCHER_RSH, COMMON},
+     CHOSE_ALL_OF_SHELL, LAUNCHER_RSH},
     {"-ssh", "", "log in with ssh", take_constant, AT(launcher), CHOSE_ALL_OF_SHELL, LAUNCHER_SSH},
-    {"-launcher -bootstrap", "ssh|rsh|fork|slurm", "how to start on other hosts", take_launcher, AT(launcher),
-     CHOSE_SHELL_KIND},
-    {"-launcher-exec -bootstrap-exec", "PROGRAM", "the remote shell and its flags", take_text, AT(shell),
-     CHOSE_SHELL},
+    {"MPILITE_RSH", "PROGRAM", "the remote shell and its flags", take_text, AT(shell),
+     WHOLE_SHELL | CHOSE_SHELL_FLAGS, .yields = WHOLE_SHELL},
+    {"-launcher -bootstrap HYDRA_LAUNCHER I_MPI_HYDRA_BOOTSTRAP", "ssh|rsh|fork|slurm",
+     "how to start on other hosts", take_launcher, AT(launcher), CHOSE_SHELL_KIND, .yields = WHOLE_SHELL},
+    {"-launcher-exec -bootstrap-exec HYDRA_LAUNCHER_EXEC I_MPI_HYDRA_BOOTSTRAP_EXEC", "PROGRAM",
+     "the remote shell and its flags", take_text, AT(shell), .chooses = CHOSE_SHELL},
+    {"plm_rsh_agent plm_ssh_agent LAMRSH", "PROGRAM", "the remote shell and its flags", take_text, AT(shell),
+     CHOSE_SHELL, .yields = WHOLE_SHELL},
+    {"HYDRA_LAUNCHER_EXTRA_ARGS I_MPI_HYDRA_BOOTSTRAP_EXEC_EXTRA_ARGS plm_rsh_args plm_ssh_args", "FLAGS",
+     "more flags for the remote shell", take_text, AT(shell_flags), .chooses = CHOSE_SHELL_FLAGS},
     {"--link", "auto|ssh|tcp", "what carries output and the rendezvous", take_choice, SETTING(link)},
-    {"-iface", "NAME|SUBNET", "network for MPI's traffic and for links", take_interface, SETTING(interface),
-     CHOSE_INTERFACE},
+    {"-iface HYDRA_IFACE I_MPI_HYDRA_IFACE", "NAME|SUBNET", "network for MPI's traffic and for links",
+     take_interface, SETTING(interface), CHOSE_INTERFACE},
     {"-localhost", "NAME", "name under which the nodes reach this host", take_text, AT(plan.head_name)},
     {"-disable-hostname-propagation", "", "do not tell MPICH the listed host names", take_flag,
      AT(hide_host_names)},
@@ -126,8 +159,8 @@ const struct option options[] = {
      AT(plan.keep_warm), COMMON},
 
     /* Time and failure. */
-    {"--timeout", "TIME", "end the job after TIME, such as 90, 1.5h or 2d", take_timeout,
-     .chooses = CHOSE_TIMEOUT, COMMON},
+    {"--timeout MPIEXEC_TIMEOUT I_MPI_JOB_TIMEOUT", "TIME", "end the job after TIME, such as 90, 1.5h or 2d",
+     take_timeout, .chooses = CHOSE_TIMEOUT, COMMON},
     {"--grace", "TIME", "time between a signal and KILL (3 s)", take_time, SETTING(grace), COMMON},
     {"--node-timeout", "TIME", "silence after which a node is lost (15 s)", take_time, SETTING(node_timeout),
      .least = 1, COMMON},
@@ -171,12 +204,12 @@ const struct option options[] = {
     {"-v --verbose", "", "tell each step", take_flag, SETTING(verbose), COMMON_CONTROL},
     {"-q --quiet", "", "show no warnings", take_flag, SETTING(quiet), CONTROL},
     {"--help -h", "", "show the common options", take_help, CONTROL},
-    {"--version -V", "", "show the version", take_version, COMMON_CONTROL},
+    {"--version -V", "", "show the version", take_version, CONTROL},
     {"-info", "", "show the version and the limits", take_version, .least = true, CONTROL},
     {"--completion", "bash|zsh|fish", "print a completion script", take_completion, CONTROL},
 
     /* Other launchers' options that are harmless without an effect, */
-    {"--oversubscribe --allow-run-as-root --use-hwthread-cpus --noprefix --hetero-nodes "
+    {"--allow-run-as-root --noprefix --hetero-nodes "
      "--report-state-on-timeout "
      "-export -export-all -nx -disable-x -enable-auto-cleanup -enable-hostname-propagation -cleanup "
      "-ordered-output -silent-abort -legacy -fastssh -O -w -ger -nger -c2c -lamd -sigs -nsigs "
@@ -186,22 +219,17 @@ const struct option options[] = {
     {"-ssi", "KEY VALUE", .action = take_nothing},
 
     /* that lose only tuning or a report, */
-    {"--cpu-set --cpu-list -cpu-bind", "CPUS", "use --bind-to, or run each rank under taskset",
-     .action = take_warning},
+    {"-cpu-bind", "CPUS", "use --bind-to, or run each rank under taskset", .action = take_warning},
     {"-membind", "POLICY", "run each rank under numactl", .action = take_warning},
     {"--tune -am", "FILE", "give each parameter with --mca", .action = take_warning},
-    {"--rank-by -order-nodes", "ORDER", "ranks follow the order of the hosts and --map-by",
-     .action = take_warning},
-    {"-gpus-per-proc", "N", "choose devices by MPILITE_LOCAL_RANK in a wrapper script",
-     .action = take_warning},
+    {"-order-nodes", "ORDER", "ranks follow the order of the hosts and --map-by", .action = take_warning},
     {"-arch", "ARCH", "choose hosts with -host", .action = take_warning},
     {"--get-stack-traces", "", "use mpilite --stacks JOB while the job runs", .action = take_warning},
 
     /* and that cannot be left out without changing the job. */
     {"-D", "", "use -wdir DIR", .action = take_refusal},
     {"--preload-binary --preload-files", "", "use --stage PATH", .action = take_refusal},
-    {"-npersocket", "", "use -ppn N with --bind-to socket", .action = take_refusal},
-    {"--rankfile -rf -rankmap", "", "use a hostfile with a line for each rank", .action = take_refusal},
+    {"-rankmap", "", "use --rankfile FILE", .action = take_refusal},
     {"--continuous --max-restarts", "",
      "use --on-failure restart with --restarts N, which restarts the whole job", .action = take_refusal},
     {"-gdb -tv -debug -xterm", "", "use --tty -np 1 gdb PROGRAM : -np N PROGRAM, or --stacks JOB",
@@ -218,40 +246,3 @@ const struct option options[] = {
 };
 
 const size_t option_count = COUNT(options);
-
-const struct option *option_find(const char *name, size_t size)
-{
-    size_t dashes = name[0] == '-' && name[1] == '-' ? 2 : 1;
-    if (size <= dashes)
-        return NULL;
-    for (const struct option *option = options; option < options + option_count; option++)
-        for (const char *at = option->names; *(at += strspn(at, " -"));) {
-            size_t length = strcspn(at, " ");
-            if (length == size - dashes && memcmp(at, name + dashes, length) == 0)
-                return option;
-            at += length;
-        }
-    return NULL;
-}
-
-char *option_unknown(const char *name)
-{
-    struct suggestion best = {.typed = name};
-    for (size_t i = 0; i < option_count; i++)
-        if (options[i].action != take_refusal)
-            suggest_from(&best, options[i].names);
-    return text_format("unknown option '%s' (did you mean '%.*s'?)", name, best.size, best.word);
-}
-
-bool option_is_taken(const struct option *option)
-{
-    return option->action != take_nothing && option->action != take_warning && option->action != take_refusal;
-}
-
-char *option_apply(const struct use *use)
-{
-    char *error = use->option->action(use);
-    if (!error)
-        use->request->chosen |= use->option->chooses;
-    return error;
-}

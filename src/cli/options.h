@@ -22,39 +22,56 @@ enum option_trait {
 };
 
 struct option {
-    const char *names;  /* the spellings, joined by blanks; the usual one first */
+    /*
+     * The spellings, joined by blanks; the usual one first. Those without a dash are variables or, in lower
+     * case, Open MPI's parameters. There * stands for any text, and a first ! makes a flag count when it is
+     * set to 0.
+     */
+    const char *names;
     const char *values; /* a word for each value: a name in capitals, or choices joined by '|' */
-    const char *text;   /* what it does; if it is refused or has no effect, what to use instead */
+    const char *text;   /* what it does, what it is an alias of, or else what to use instead */
     option_action *action;
     uint16_t field;   /* where in `struct request` the action writes */
     uint16_t chooses; /* enum choice */
     uint32_t least;   /* of a number or a time; the value of a constant */
     uint32_t most;
     uint8_t traits;
+    uint16_t yields; /* the choices that a variable gives way to, if they are not just `chooses` */
 };
 
 extern const struct option options[];
 extern const size_t option_count;
 
+/* Those of its names that are options, which come first. */
+struct strings option_spellings(const struct option *option);
 /* By the first `size` bytes of a name with one dash or two. NULL if there is none. */
 const struct option *option_find(const char *name, size_t size);
+/* By the name of a variable or a parameter. NULL if there is none; else `*spelling` is set too. */
+const struct option *option_find_setting(const char *name, const char **spelling);
 /* Hands over a message that names the nearest known option. */
 char *option_unknown(const char *name);
 /* Whether it has an effect, unlike those that are ignored, warned of or refused. */
 bool option_is_taken(const struct option *option);
 /* Runs the action, and records what the option chooses. */
 char *option_apply(const struct use *use);
+/* The same for a variable or a parameter, which has a value even if it stands for a flag. */
+char *option_apply_setting(const struct use *use, const char *spelling);
 
 /* actions.c: those that serve many rows, and write to the row's field, */
 option_action take_flag, take_constant, take_number, take_time, take_size, take_choice, take_text, take_path,
-    take_hosts, take_variable, take_forward, take_command, take_nothing, take_warning, take_refusal;
+    take_hosts, take_variable, take_forward, take_command, take_alias, take_nothing, take_warning,
+    take_refusal;
 /* and those of one concept each. */
 option_action take_machine, take_export, take_mca, take_config_file, take_timeout, take_keep_warm, take_name,
     take_signal, take_fault_tolerance, take_launcher, take_interface, take_readers, take_fetch;
 /* actions_output.c */
 option_action take_label, take_file_pattern, take_output_directory, take_output;
 /* actions_place.c */
-option_action take_mapping, take_binding, take_cpus;
+option_action take_mapping, take_ranking, take_rank_file, take_cpu_set, take_gpus, take_oversubscribe;
+/* The level of an object such as "socket", or -1. */
+int use_level(const char *word);
+/* actions_bind.c */
+option_action take_binding, take_processor_list, take_domain;
 /* help.c */
 option_action take_help, take_version;
 /* completion.c */

@@ -10,8 +10,9 @@
 
 #include "base/file.h"
 #include "base/helper.h"
-#include "cli/request.h"
+#include "cli/options.h"
 #include "plan/allocation.h"
+#include "plan/place.h"
 
 enum { GRACE = 3000, NODE_TIMEOUT = 15000, START_TIMEOUT = 30000, RESTARTS = 3, FANOUT = 32 };
 #define CACHE_SIZE ((uint64_t)2 << 30)
@@ -170,17 +171,18 @@ static size_t bytes_of(const struct strings *list)
     return bytes;
 }
 
-static char *settle_apps(struct request *request, uint32_t *size)
+static char *settle_apps(struct request *request)
 {
     struct plan *plan = &request->plan;
     const struct segment *job = &request->job;
     char current[PATH_MAX];
     size_t bytes = 0;
+    uint32_t size = 0;
     *current = '\0';
     for (uint32_t i = 0; i < request->segment_count; i++) {
         struct segment *segment = &request->segments[i];
         struct app *app = APPEND(plan->apps, plan->app_count);
-        if ((*size += app->count = segment->count) > MAX_RANKS)
+        if ((size += app->count = segment->count) > MAX_RANKS)
             return text_format("more than %d ranks", MAX_RANKS);
         app->argv = segment->argv;
         segment->argv = (struct strings){0};
@@ -200,19 +202,21 @@ static char *settle_apps(struct request *request, uint32_t *size)
     return NULL;
 }
 
-static char *settle_readers(struct request *request, uint32_t size)
+static char *settle_readers(struct request *request)
 {
-    struct settings *settings = &request->plan.settings;
+    struct plan *plan = &request->plan;
+    struct settings *settings = &plan->settings;
+    /* A count that waits for the hosts' hardware, or for --queue, is checked once it is known. */
+    bool open = plan->layout->open_count && (plan->queue || place_lacks_any_hardware(plan));
     if (request->all_read || !(request->chosen & CHOSE_READERS))
-        *APPEND(settings->readers, settings->reader_count) = (struct range){0, request->all_read ? size : 1};
-    struct range last =
-        settings->reader_count ? settings->readers[settings->reader_count - 1] : (struct range){0};
-    if (last.first + last.count > size)
-        return text_format("--stdin names rank %u, but the job's last rank is %u",
-                           last.first + last.count - 1, size - 1);
-    if (settings->tty && last.first + last.count != 1)
+        *APPEND(settings->readers, settings->reader_count) = (struct range){0, !request->all_read ? 1
+                                                                               : open             ? MAX_RANKS
+                                                                                      : plan_size(plan)};
+    char *error = open ? NULL : plan_check_readers(plan);
+    if (!error && settings->tty &&
+        (settings->reader_count != 1 || settings->readers->first + settings->readers->count != 1))
         return text_copy("--tty needs rank 0 to be the only reader of stdin; leave out --stdin");
-    return NULL;
+    return error;
 }
 
 static char *check_staged(const struct strings *paths)
@@ -245,7 +249,7 @@ static char *settle(struct request *request)
 {
     struct plan *plan = &request->plan;
     struct settings *settings = &plan->settings;
-    environment_take_defaults(request);
+    variables_take(request);
     show_options(request);
     settle_shell(request);
     settle_output(request);
@@ -255,16 +259,21 @@ static char *settle(struct request *request)
     if (!settings->fanout)
         settings->fanout = settings->on_failure == FAILURE_ABORT ? FANOUT : MAX_HOSTS;
 
-    uint32_t size = 0, slots = 0;
     char *error = check_staged(&plan->stage);
-    if (error || (error = choose_hosts(request)) || (error = settle_apps(request, &size)))
+    if (error || (error = placement_settle(request)) || (error = choose_hosts(request)) ||
+        (error = settle_apps(request)))
         return error;
     warn_of_unfetched(request);
+    place_fit(plan);
+    uint32_t size = plan_size(plan), slots = 0;
+    if (size > MAX_RANKS)
+        return text_format("more than %d ranks", MAX_RANKS);
     for (uint32_t i = 0; i < plan->host_count; i++)
         slots = LESSER(slots + plan->hosts[i].slots, MAX_RANKS);
+    /* A job in the queue has only the slots that it holds. */
     if (!settings->universe)
-        settings->universe = GREATER(slots, size);
-    return size ? settle_readers(request, size) : NULL;
+        settings->universe = plan->queue ? 1 : GREATER(slots, size);
+    return size ? settle_readers(request) : NULL;
 }
 
 /* All but its plan. */
@@ -275,21 +284,22 @@ static void request_free(struct request *request)
     for (uint32_t i = 0; i < request->segment_count; i++)
         segment_free(&request->segments[i]);
     free(request->segments);
+    free(request->used);
+    strings_free(&request->bind.pins);
     strings_free(&request->warnings);
     strings_free(&request->notes);
 }
 
 bool parse_command_line(struct plan *plan, int argc, char **argv, void (*options_known)(const struct plan *))
 {
-    static char none[] = "";
     struct request request = {.plan = {.restarts = RESTARTS,
                                        .settings = {.grace = GRACE,
                                                     .node_timeout = NODE_TIMEOUT,
                                                     .start_timeout = START_TIMEOUT,
                                                     .cache_size = CACHE_SIZE,
-                                                    .interface = none,
-                                                    .bind_width = 1}}};
+                                                    .interface = text_none}}};
     request.options_known = options_known;
+    request.used = mem_new(option_count, sizeof *request.used);
     char *error = read_command_line(&request, argc, argv);
     bool answered = request.plan.command == COMMAND_NONE;
     if (!error && !answered && !is_control(request.plan.command))

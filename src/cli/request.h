@@ -37,8 +37,31 @@ enum choice {
     CHOSE_READERS = 1 << 8,
     CHOSE_RSH_STYLE = 1 << 9, /* -ssh or -rsh: hosts may stand before the program */
     CHOSE_CACHE_SIZE = 1 << 10,
+    CHOSE_MAPPING = 1 << 11,
+    CHOSE_WIDTH = 1 << 12,
 };
 
+/* What --map-by has said. */
+struct mapping {
+    enum map_policy { MAP_UNSAID, MAP_SLOT, MAP_NODE, MAP_SEQUENCE, MAP_RANK_FILE } policy;
+    enum level level;    /* of the objects that ranks go to in turn, on each host that MAP_SLOT gives them */
+    uint32_t per_object; /* ppr:N */
+    uint32_t width;      /* PE=N */
+    bool span, threads, ordered;
+    const char *cpu_set, *file;
+};
+
+/* What --bind-to has said. */
+struct bind_wish {
+    enum { BIND_UNSAID, BIND_NONE, BIND_UNIT } kind;
+    enum level unit;
+    uint32_t width; /* in units, as in core:2 */
+    bool even;      /* each rank gets an even share of its host */
+    bool overload, ordered;
+    struct strings pins; /* the kernel's numbers, for each rank of a host */
+};
+
+enum ranking { RANKING_UNSAID, RANKING_SLOT, RANKING_NODE, RANKING_FILL, RANKING_SPAN };
 enum launcher { LAUNCHER_SSH, LAUNCHER_RSH, LAUNCHER_FORK, LAUNCHER_SLURM };
 enum stamp { STAMP_NONE, STAMP_PLAIN, STAMP_TAGGED };
 
@@ -49,12 +72,17 @@ struct request {
     struct segment *segments;
     uint32_t segment_count;
     uint32_t chosen; /* enum choice */
+    bool *used;      /* for each row of the options */
 
     const char *hostfile, *default_hostfile, *config_file;
     bool config_file_has_colons, reading_config_file;
-    uint32_t per_node;
-    uint32_t by_node; /* 0 or 1 */
-    bool no_oversubscribe, no_local;
+    uint32_t per_node, cpus_per_rank, threads;
+    struct mapping mapping;
+    struct bind_wish bind;
+    enum ranking ranking;
+    const char *cpu_set;
+    bool no_oversubscribe, no_local, hardware_threads;
+    bool no_hosts; /* nothing names any, so the job runs here */
 
     enum launcher launcher;
     const char *shell, *shell_flags;
@@ -79,11 +107,15 @@ char *words_read(struct request *request, char **first_word, size_t count);
 char *words_make_job_wide(struct request *request);
 /* config_file.c: the lines of `request->config_file`. */
 char *config_file_read(struct request *request);
-/* environment.c: fills in from the environment what no option chose. */
-void environment_take_defaults(struct request *request);
+/* variables.c: fills in from the environment what no option chose. */
+void variables_take(struct request *request);
+/* environment.c: the value that the first program will have, or NULL. */
+const char *environment_value(const struct request *request, const char *name);
 /* environment.c: a program's `env` and `bare`. */
 void environment_forward(const struct request *request, const struct segment *segment, struct app *app);
-/* choose_hosts.c: the plan's hosts and layout, and the count of each segment that gave none. */
+/* placement.c: the plan's binding, and the rules of its layout. */
+char *placement_settle(struct request *request);
+/* choose_hosts.c: the plan's hosts and their lines, and the count of each segment that gave none. */
 char *choose_hosts(struct request *request);
 
 #endif

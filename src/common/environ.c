@@ -128,12 +128,3 @@ struct strings environ_merge(char *const *login, bool bare, const struct strings
     table_free(&places);
     return list;
 }
-
-const char *environ_find(const struct strings *list, const char *name)
-{
-    size_t size = strlen(name);
-    for (uint32_t i = list->count; i-- > 0;)
-        if (strncmp(list->items[i], name, size) == 0 && list->items[i][size] == '=')
-            return list->items[i] + size + 1;
-    return NULL;
-}

@@ -26,7 +26,4 @@ struct strings environ_merge(char *const *login, bool bare, const struct strings
  */
 void environ_add_for_node(struct strings *list, const struct strings *entries);
 
-/* The value of a variable in such a list, or NULL. */
-const char *environ_find(const struct strings *list, const char *name);
-
 #endif

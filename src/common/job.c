@@ -38,6 +38,21 @@ uint64_t job_time_to_end_in_silence(const struct job *job, uint32_t count)
     return job->settings.node_timeout + job_time_to_end_if_frozen(job, count);
 }
 
+uint64_t job_time_to_lapse(const struct job *job, uint32_t count)
+{
+    uint32_t fanout = job->settings.fanout;
+    uint64_t wait = job_time_to_end_in_silence(job, count);
+    for (; count > 1; count = (count - 1 + fanout - 1) / fanout)
+        wait += job_lease(job);
+    return wait;
+}
+
+void job_fit_readers(const struct job *job, uint32_t size)
+{
+    if (job->settings.reader_count)
+        job->settings.readers->count = LESSER(job->settings.readers->count, size);
+}
+
 bool job_reads_stdin(const struct job *job, uint32_t proc)
 {
     for (uint32_t i = 0; i < job->settings.reader_count; i++)
@@ -53,6 +68,44 @@ static uint8_t get_choice(struct reader *reader, uint8_t last)
     return value > last ? 0 : value;
 }
 
+static void put_binding(struct buffer *buffer, const struct binding *binding)
+{
+    put_u8(buffer, binding->bound);
+    put_u8(buffer, binding->optional);
+    put_u8(buffer, binding->map);
+    put_u8(buffer, binding->grain);
+    put_u8(buffer, binding->unit);
+    put_u32(buffer, binding->width);
+    put_u32(buffer, binding->per_object);
+    put_u8(buffer, binding->order);
+    put_u8(buffer, binding->fast_first);
+    put_u8(buffer, binding->sharing);
+    put_string(buffer, binding->cpu_set);
+    put_strings(buffer, &binding->pins);
+    put_u8(buffer, binding->pin_kind);
+    put_u32(buffer, binding->gpus);
+    put_u8(buffer, binding->report);
+}
+
+static void get_binding(struct reader *reader, struct binding *binding)
+{
+    binding->bound = get_u8(reader);
+    binding->optional = get_u8(reader);
+    binding->map = get_choice(reader, LEVEL_THREAD);
+    binding->grain = get_choice(reader, LEVEL_THREAD);
+    binding->unit = get_choice(reader, LEVEL_THREAD);
+    binding->width = get_u32(reader);
+    binding->per_object = get_u32(reader);
+    binding->order = get_choice(reader, RANK_SPAN);
+    binding->fast_first = get_u8(reader);
+    binding->sharing = get_choice(reader, SHARING_REFUSED);
+    binding->cpu_set = text_copy(get_string(reader));
+    binding->pins = get_strings(reader);
+    binding->pin_kind = get_choice(reader, PINS_FILE);
+    binding->gpus = get_u32(reader);
+    binding->report = get_u8(reader);
+}
+
 static void put_settings(struct buffer *buffer, const struct settings *settings)
 {
     put_u32(buffer, settings->grace);
@@ -64,9 +117,7 @@ static void put_settings(struct buffer *buffer, const struct settings *settings)
     put_string(buffer, settings->interface);
     put_u8(buffer, settings->shell_kind);
     put_strings(buffer, &settings->shell);
-    put_u8(buffer, settings->bind);
-    put_u32(buffer, settings->bind_width);
-    put_u8(buffer, settings->report_bindings);
+    put_binding(buffer, &settings->binding);
     put_u32(buffer, settings->reader_count);
     for (uint32_t i = 0; i < settings->reader_count; i++) {
         put_u32(buffer, settings->readers[i].first);
@@ -82,6 +133,7 @@ static void put_settings(struct buffer *buffer, const struct settings *settings)
     put_u8(buffer, settings->fetch);
     put_u64(buffer, settings->cache_size);
     put_u8(buffer, settings->no_fast_start);
+    put_u8(buffer, settings->torch);
 }
 
 static void get_settings(struct reader *reader, struct settings *settings)
@@ -95,9 +147,7 @@ static void get_settings(struct reader *reader, struct settings *settings)
     settings->interface = text_copy(get_string(reader));
     settings->shell_kind = get_choice(reader, SHELL_SLURM);
     settings->shell = get_strings(reader);
-    settings->bind = get_choice(reader, BIND_NUMA);
-    settings->bind_width = get_u32(reader);
-    settings->report_bindings = get_u8(reader);
+    get_binding(reader, &settings->binding);
     settings->reader_count = get_count(reader, 8);
     settings->readers = mem_new(settings->reader_count, sizeof *settings->readers);
     for (uint32_t i = 0; i < settings->reader_count; i++) {
@@ -114,7 +164,27 @@ static void get_settings(struct reader *reader, struct settings *settings)
     settings->fetch = get_u8(reader);
     settings->cache_size = get_u64(reader);
     settings->no_fast_start = get_u8(reader);
-    reader->bad |= !settings->fanout || !settings->bind_width;
+    settings->torch = get_u8(reader);
+    reader->bad |= !settings->fanout;
+}
+
+void put_host(struct buffer *buffer, const struct host *host)
+{
+    put_string(buffer, host->name);
+    put_string(buffer, host->user);
+    put_u16(buffer, host->port);
+    put_string(buffer, host->slots);
+    put_string(buffer, host->gpus);
+}
+
+struct host get_host(struct reader *reader)
+{
+    struct host host = {.name = (char *)get_string(reader)};
+    host.user = (char *)get_string(reader);
+    host.port = get_u16(reader);
+    host.slots = (char *)get_string(reader);
+    host.gpus = (char *)get_string(reader);
+    return host;
 }
 
 void put_job(struct buffer *buffer, const struct job *job)
@@ -163,6 +233,8 @@ void job_free(struct job *job)
 {
     free(job->settings.interface);
     strings_free(&job->settings.shell);
+    free(job->settings.binding.cpu_set);
+    strings_free(&job->settings.binding.pins);
     free(job->settings.readers);
     free(job->binary);
 }

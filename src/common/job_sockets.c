@@ -139,17 +139,22 @@ static void remove_own(int fd, void *context)
     unlink(own.path);
 }
 
-const char *job_sockets_remove(void)
+bool job_sockets_change(void (*change)(int fd, void *context), void *context)
 {
     struct helper helper;
     struct buffer nothing = {0};
-    bool removed = true;
-    if (own.path && own.may_hang && helper_start(&helper, &(struct helper_task){.run = remove_own}))
-        removed = finishes_in_time(&helper, &nothing);
-    else if (own.path)
-        remove_own(-1, NULL);
+    bool finished = true;
+    if (own.may_hang && helper_start(&helper, &(struct helper_task){change, .context = context}))
+        finished = finishes_in_time(&helper, &nothing);
+    else
+        change(-1, context);
     buffer_free(&nothing);
-    return removed ? NULL : own.path;
+    return finished;
+}
+
+const char *job_sockets_remove(void)
+{
+    return !own.path || job_sockets_change(remove_own, NULL) ? NULL : own.path;
 }
 
 static void list_directory(const char *directory, const char *prefix, struct strings *paths)

@@ -1,6 +1,6 @@
 /*
  * Where a user's jobs on this host are found: a private directory with one socket for each, named by the
- * job's id. Nothing else is stored, and a socket that nobody listens on is removed by whoever finds it.
+ * job's id. A socket that nobody listens on is removed by whoever finds it.
  */
 #ifndef COMMON_JOB_SOCKETS_H
 #define COMMON_JOB_SOCKETS_H
@@ -21,6 +21,8 @@ bool job_sockets_admits(int fd);
  * -1. On a file system that can hang it does nothing.
  */
 int job_sockets_renew(void);
+/* Makes a change in the directory, through a helper if that can hang. False if it took over a second. */
+bool job_sockets_change(void (*change)(int fd, void *context), void *context);
 /* Removes the socket, if there is one. Returns NULL, or its path if that did not answer within a second. */
 const char *job_sockets_remove(void);
 

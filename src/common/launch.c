@@ -29,7 +29,7 @@ struct launch get_launch(struct reader *reader)
 
 char *launch_find_program(const struct app *app, const struct strings *env)
 {
-    const char *path = environ_find(env, "PATH");
+    const char *path = strings_value(env, "PATH");
     char *directories = text_format("%s%s%s:.", app->path, *app->path ? ":" : "",
                                     path ? path : "/usr/local/bin:/usr/bin:/bin");
     char *found = file_find_program(app->argv.items[0], directories);

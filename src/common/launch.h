@@ -2,8 +2,6 @@
 #ifndef COMMON_LAUNCH_H
 #define COMMON_LAUNCH_H
 
-#include <sched.h>
-
 #include "mpilite.h"
 
 enum { FD_PMI, FD_STDOUT, FD_STDERR, FD_STDIN, FD_COUNT };
@@ -15,7 +13,7 @@ struct launch {
     size_t fd_count;
     bool terminal; /* its stdin becomes its controlling terminal */
     bool bound;
-    cpu_set_t cpus;
+    struct cpuset cpus;
 };
 
 /* The descriptors travel apart; only their count goes along. */

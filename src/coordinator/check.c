@@ -12,8 +12,33 @@
 /* Each node tries so many of the next ones: all of a small cluster, and a ring through a large one. */
 enum { MOST_PEERS = 64 };
 
-enum { HOST, OK, LOGIN, AGENT, CPU, CORES, CLOCK, TCP, PEERS, PROGRAM, PROBLEM, FIELD_COUNT };
-enum { SAYS_VERSION, SAYS_CPU, SAYS_CORES, SAYS_CLOCK, SAYS_PORT, SAYS_ADDRESSES, SAYS_NO_NETWORK };
+enum {
+    HOST,
+    OK,
+    LOGIN,
+    AGENT,
+    CPU,
+    CORES,
+    CLOCK,
+    TCP,
+    PEERS,
+    PROGRAM,
+    SOCKETS,
+    MEMORY,
+    GPUS,
+    PROBLEM,
+    FIELD_COUNT
+};
+enum {
+    SAYS_VERSION,
+    SAYS_CPU,
+    SAYS_CORES,
+    SAYS_CLOCK,
+    SAYS_PORT,
+    SAYS_ADDRESSES,
+    SAYS_NO_NETWORK,
+    SAYS_SOCKETS
+};
 
 static const struct column check_columns[] = {
     [HOST] = {"host", "HOST", CELL_TEXT},
@@ -26,6 +51,9 @@ static const struct column check_columns[] = {
     [TCP] = {"tcp", "TCP", CELL_YES_NO},
     [PEERS] = {"reaches_peers", "PEERS", CELL_YES_NO},
     [PROGRAM] = {"program", "PROGRAM", CELL_TEXT},
+    [SOCKETS] = {"sockets", "SOCKETS", CELL_NUMBER},
+    [MEMORY] = {"memory_bytes", "MEMORY", CELL_BYTES},
+    [GPUS] = {"gpus", "GPUS", CELL_NUMBER},
     [PROBLEM] = {"problem", "PROBLEM", CELL_TEXT},
     [FIELD_COUNT] = {0},
 };
@@ -234,6 +262,8 @@ static void note_description(const struct answer *answer)
     set(answer->node, AGENT, text_copy(cell(says, SAYS_VERSION)));
     set(answer->node, CPU, text_copy(cell(says, SAYS_CPU)));
     set(answer->node, CORES, text_copy(cell(says, SAYS_CORES)));
+    for (int field = SOCKETS; field <= GPUS; field++)
+        set(answer->node, field, text_copy(cell(says, SAYS_SOCKETS + field - SOCKETS)));
     double theirs = (double)strtoull(cell(says, SAYS_CLOCK), NULL, 10);
     set(answer->node, CLOCK, text_format("%.3f", answer->node == HEAD ? 0 : (theirs - ours) / 1000));
     if (*cell(says, SAYS_NO_NETWORK))

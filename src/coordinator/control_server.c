@@ -99,17 +99,9 @@ static void answered(void *context, struct answers *answers)
 static void describe(struct caller *caller)
 {
     const struct records *records = driver_records();
-    const struct attempt *attempt = records->attempt;
-    struct strings cells = {0};
-    strings_add(&cells, attempt->job.id);
-    strings_add(&cells, records->plan->name ? records->plan->name : "");
-    strings_add(&cells, machine_state_name(driver_machine()));
-    strings_add_format(&cells, "%.1f",
-                       (double)(GREATER(wall_clock(), attempt->began) - attempt->began) / 1000);
-    strings_add_format(&cells, "%u", GREATER(records_size(records), records->rank_count));
-    strings_add_format(&cells, "%u", records_busy_nodes(records));
-    strings_add_format(&cells, "%d", attempt->front);
-    strings_take(&cells, records_command(records));
+    struct strings cells =
+        attempt_describe(records->attempt, machine_state_name(driver_machine()), wall_clock(),
+                         GREATER(plan_size(records->plan), records->rank_count), records_busy_nodes(records));
     reply(caller, CONTROL_ROW, &cells);
     finish(caller, NULL);
 }

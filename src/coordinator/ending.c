@@ -7,6 +7,7 @@
 #include "coordinator/orders.h"
 #include "coordinator/suspend.h"
 #include "plan/place.h"
+#include "plan/queue_fit.h"
 
 /* Whether a failure would be followed by another attempt. Until a rank has started, that costs no restart. */
 static bool restart_is_due(const struct machine *machine)
@@ -135,7 +136,10 @@ static bool announce_restart(struct machine *machine)
 {
     uint32_t number = machine->attempt->job.attempt + 1, most = machine->plan->restarts;
     char *error = NULL;
-    free(place_job(machine->plan, &error));
+    if (machine->plan->queue)
+        error = queue_fit_idle(machine->records.plan);
+    else
+        free(place_job(machine->plan, &error));
     bool fits = !error;
     if (error)
         say(machine, "cannot start again: %s", error);
@@ -154,6 +158,10 @@ static void start_draining(struct machine *machine)
 {
     machine->phase = JOB_DRAINING;
     machine->no_restart = true;
+    uint64_t leases_left = machine->leases_end - LESSER(machine->leases_end, machine->now);
+    if (machine->plan->queue)
+        emit(machine,
+             (struct effect){EFFECT_RELEASE_SLOTS, .timeout = (uint32_t)LESSER(leases_left, UINT32_MAX)});
     emit(machine, (struct effect){EFFECT_TELL_FRONT, .message = MSG_FRONT_DRAIN});
 }
 

@@ -8,11 +8,11 @@
 static void put_start(struct buffer *line, const struct records *records, const struct effect *effect)
 {
     (void)effect;
-    char *command = records_command(records);
+    char *command = plan_command(records->plan);
     json_text(line, "name", records->plan->name);
     json_number(line, "pid", records->attempt->front);
     json_number(line, "attempt", records->attempt->job.attempt);
-    json_number(line, "ranks", records_size(records));
+    json_number(line, "ranks", plan_size(records->plan));
     json_number(line, "nodes", records_busy_nodes(records));
     json_text(line, "command", command);
     free(command);
@@ -75,6 +75,17 @@ void event_log_write(const struct records *records, const struct effect *effect)
         [LOG_RESUME] = {"resume", NULL},    [LOG_RESTART] = {"restart", put_status},
         [LOG_END] = {"end", put_status},
     };
+    /* The start tells the number of ranks, so it waits for the next entry if the nodes must first be asked.
+     */
+    static bool start_is_owed;
+    if (effect->entry == LOG_START && effect->count == 0) {
+        start_is_owed = true;
+        return;
+    }
+    if (start_is_owed) {
+        start_is_owed = false;
+        event_log_write(records, &(struct effect){EFFECT_LOG, .entry = LOG_START, .count = 1});
+    }
     struct buffer *line = event_file_begin(entries[effect->entry].name);
     if (!line)
         return;

@@ -10,6 +10,7 @@
 #include "base/signals.h"
 #include "common/event_file.h"
 #include "coordinator/driver.h"
+#include "plan/place.h"
 
 enum { POLL_INTERVAL = 150, PIECE = 64 << 10 };
 
@@ -31,10 +32,10 @@ void front_link_send_text(enum message type, const char *text)
     link_post(&front.link, type, 0, 0, &body);
 }
 
-static void send_in_pieces(enum message type, struct buffer bytes)
+static void send_in_pieces(enum message type, uint32_t tag, struct buffer bytes)
 {
     for (struct reader rest = reader_of(bytes.data, bytes.size); rest.size;)
-        front_link_send(&(struct frame){type, 0, 0, get_raw(&rest, LESSER(rest.size, PIECE))});
+        front_link_send(&(struct frame){type, 0, tag, get_raw(&rest, LESSER(rest.size, PIECE))});
     buffer_free(&bytes);
 }
 
@@ -43,7 +44,20 @@ void front_link_print(const struct column *columns, struct rows *rows)
     struct buffer text = {0};
     put_rows(&text, columns, rows, front.attempt->plan->json);
     rows_free(rows);
-    send_in_pieces(MSG_FRONT_PRINT, text);
+    send_in_pieces(MSG_FRONT_PRINT, 0, text);
+}
+
+void front_link_show_map(const struct world *world)
+{
+    struct buffer text = {0};
+    struct strings problems = {0};
+    uint32_t *hosts = mem_new(world->size, sizeof *hosts);
+    for (uint32_t rank = 0; rank < world->size; rank++)
+        hosts[rank] = driver_records()->nodes[world->nodes[rank]].host;
+    place_show(front.attempt->plan, hosts, &text, &problems);
+    send_in_pieces(MSG_FRONT_PRINT, 1, text);
+    strings_free(&problems);
+    free(hosts);
 }
 
 void front_link_introduce(const struct world *world)
@@ -66,7 +80,7 @@ void front_link_introduce(const struct world *world)
 void front_link_send_outcome(const struct outcome *outcome)
 {
     struct buffer body = {0};
-    send_in_pieces(MSG_FRONT_LOG, event_file_take_unsent());
+    send_in_pieces(MSG_FRONT_LOG, 0, event_file_take_unsent());
     put_outcome(&body, outcome, front.attempt->plan);
     link_post(&front.link, MSG_FRONT_OUTCOME, 0, 0, &body);
 }

@@ -19,6 +19,8 @@ void front_link_send(const struct frame *frame);
 void front_link_send_text(enum message type, const char *text);
 /* Prints a report on the user's stdout, and frees the rows. */
 void front_link_print(const struct column *columns, struct rows *rows);
+/* For --display-map, if the front could not yet know the first world's placement. */
+void front_link_show_map(const struct world *world);
 /* Tells the front who a new world's procs are, for labels and output files. */
 void front_link_introduce(const struct world *world);
 void front_link_send_outcome(const struct outcome *outcome);

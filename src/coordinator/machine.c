@@ -11,6 +11,7 @@
 #include "coordinator/stdin.h"
 #include "coordinator/suspend.h"
 #include "coordinator/worlds.h"
+#include "plan/place.h"
 
 static void ignore(struct machine *machine, const struct event *event)
 {
@@ -93,7 +94,8 @@ void machine_start(struct machine *machine, uint64_t now)
 {
     const struct attempt *attempt = machine->attempt;
     machine->now = now;
-    emit(machine, (struct effect){EFFECT_LOG, .entry = LOG_START});
+    machine->placed_early = attempt->hosts && !place_is_final(attempt->plan, attempt->hosts);
+    emit(machine, (struct effect){EFFECT_LOG, .entry = LOG_START, .count = !machine->placed_early});
     if (attempt->status)
         ending_by_user(machine, &(struct event){EVENT_END, .signal = SIGTERM, .status = attempt->status});
     else

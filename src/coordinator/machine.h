@@ -108,9 +108,10 @@ struct effect {
         EFFECT_SAY,        /* text: a message for the user */
         EFFECT_TELL_FRONT, /* message, tag */
         EFFECT_NEW_WORLD,  /* world: its ranks are about to start */
-        EFFECT_LOG,        /* entry; with proc and exit, or node and text, or outcome */
+        EFFECT_LOG, /* entry; with proc and exit, node and text, outcome, or count: 0 if the size is open */
         EFFECT_WAKE_FRONT,
-        EFFECT_EXIT, /* outcome: this attempt is over */
+        EFFECT_RELEASE_SLOTS, /* timeout: so much later, no rank can be left and --queue may use the slots */
+        EFFECT_EXIT,          /* outcome: this attempt is over */
     } kind;
     enum message message;
     enum log_entry entry;

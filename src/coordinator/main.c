@@ -112,6 +112,8 @@ static void carry_out(struct effect *effect)
         front_link_send(&(struct frame){effect->message, .tag = effect->tag});
         break;
     case EFFECT_NEW_WORLD:
+        if (records->plan->show_map && !effect->world->index)
+            front_link_show_map(effect->world);
         front_link_introduce(effect->world);
         break;
     case EFFECT_LOG:
@@ -121,6 +123,9 @@ static void carry_out(struct effect *effect)
         break;
     case EFFECT_WAKE_FRONT:
         front_link_wake();
+        break;
+    case EFFECT_RELEASE_SLOTS:
+        queue_release(&coordinator.attempt->queue, effect->timeout);
         break;
     case EFFECT_EXIT:
         end_attempt(&effect->outcome);
@@ -251,7 +256,7 @@ _Noreturn void coordinator_main(struct attempt *attempt, int front)
     const struct records *records = driver_records();
     pmi_sockets_judge_with(left_barrier);
     agent_start(&(struct agent){&attempt->job, HEAD, records->hosts[HEAD].name, hear_agent, hear_signal,
-                                front, records->nodes[HEAD].host == NO_HOST});
+                                front, records->nodes[HEAD].host == NO_HOST, records->hosts});
     front_link_start_beats();
     control_server_open();
     progress_start();

@@ -70,17 +70,6 @@ static void set_state(struct machine *machine, uint32_t node, enum node_state st
         messages_say_groups(machine);
 }
 
-/* A node's lease runs out before the leases that it has given to the level below. */
-static void extend_leases(struct machine *machine, uint32_t count)
-{
-    const struct job *job = &machine->attempt->job;
-    uint32_t fanout = job->settings.fanout;
-    uint64_t wait = job_time_to_end_in_silence(job, count);
-    for (; count > 1; count = (count - 1 + fanout - 1) / fanout)
-        wait += job_lease(job);
-    machine->leases_end = GREATER(machine->leases_end, machine->now + wait);
-}
-
 /* Says so, except under --check, which has a table for it. Returns the reason, for the event log. */
 static char *tell_of_loss(struct machine *machine, const struct lost_nodes *lost)
 {
@@ -135,7 +124,8 @@ static void lose(struct machine *machine, uint32_t node, const struct loss *loss
     }
     top->still_linked = loss->cause == LOSS_FAULT;
     if (had_ranks && loss->phase == PHASE_RUNNING && !top->still_linked)
-        extend_leases(machine, loss->count);
+        machine->leases_end = GREATER(machine->leases_end,
+                                      machine->now + job_time_to_lapse(&machine->attempt->job, loss->count));
     if (!news && !lost.behind_count)
         return;
     char *reason = tell_of_loss(machine, &lost);
@@ -144,8 +134,9 @@ static void lose(struct machine *machine, uint32_t node, const struct loss *loss
     for (size_t i = 0; i < lost.behind_count; i++)
         mark_lost(machine, lost.behind[i], false, reason);
     records->losses++;
-    /* A node that cannot be started for a spawn fails only that spawn. */
-    bool needed = !top->late || loss->phase == PHASE_RUNNING || had_ranks;
+    /* A node that cannot be started for a spawn fails only that spawn, and a spare one fails nothing. */
+    bool needed =
+        had_ranks || !((top->late && loss->phase != PHASE_RUNNING) || (top->spare && records->world_count));
     if (machine->plan->command != COMMAND_CHECK && needed)
         ending_fail(machine, FROM_NODE, STATUS_LOST, severity_of(machine, node, loss));
     ranks_lose(machine, node);

@@ -4,14 +4,6 @@
 
 #include "common/rows.h"
 
-uint32_t records_size(const struct records *records)
-{
-    uint32_t size = 0;
-    for (uint32_t i = 0; i < records->plan->app_count; i++)
-        size += records->plan->apps[i].count;
-    return size;
-}
-
 void records_create(struct records *records, const struct attempt *attempt, const char *own_name)
 {
     struct plan *plan = attempt->plan;
@@ -28,7 +20,7 @@ void records_create(struct records *records, const struct attempt *attempt, cons
             records->nodes[HEAD].host = host;
             records->hosts[HEAD] = plan->hosts[host].host;
         }
-    for (uint32_t rank = 0, size = attempt->hosts ? records_size(records) : 0; rank < size; rank++)
+    for (uint32_t rank = 0, size = attempt->hosts ? plan_size(plan) : 0; rank < size; rank++)
         records->head_has_ranks |= records_node(records, attempt->hosts[rank]) == HEAD;
     for (uint32_t host = 0; !attempt->hosts && host < plan->host_count; host++)
         records_node(records, host);
@@ -81,6 +73,7 @@ void records_add_world(struct records *records, struct world *world)
         *APPEND(records->ranks, records->rank_count) =
             (struct rank_record){.world = world->index, .rank = rank, .node = world->nodes[rank]};
         records->load[node->host]++;
+        node->spare = false;
         records->head_has_ranks |= world->nodes[rank] == HEAD;
     }
     records->live += world->size;
@@ -125,15 +118,8 @@ void records_put_rank(const struct records *records, uint32_t proc, struct buffe
 
 uint32_t records_busy_nodes(const struct records *records)
 {
-    return records->node_count - !records->head_has_ranks;
-}
-
-char *records_command(const struct records *records)
-{
-    struct strings programs = {0};
-    for (uint32_t i = 0; i < records->plan->app_count; i++)
-        strings_take(&programs, strings_join(&records->plan->apps[i].argv, " "));
-    char *command = strings_join(&programs, " : ");
-    strings_free(&programs);
-    return command;
+    uint32_t busy = records->head_has_ranks;
+    for (uint32_t node = 1; node < records->node_count; node++)
+        busy += !records->nodes[node].spare;
+    return busy;
 }

@@ -13,7 +13,8 @@ struct node_record {
      * login or started the node for a spawn.
      */
     uint32_t root;
-    bool late; /* added for a spawn */
+    bool late;  /* added for a spawn */
+    bool spare; /* it was asked for its hardware, and then got no rank */
     bool tcp;
     /* It counts as lost because of a LOSS_FAULT, but its agent still runs and serves the nodes behind it. */
     bool still_linked;
@@ -69,9 +70,5 @@ void records_put_ranks(const struct records *records, const uint32_t *procs, siz
                        struct buffer *out);
 /* How many nodes have ranks. */
 uint32_t records_busy_nodes(const struct records *records);
-/* The command line's programs, as the user would type them; handed over. */
-char *records_command(const struct records *records);
-/* How many ranks the command line has. */
-uint32_t records_size(const struct records *records);
 
 #endif

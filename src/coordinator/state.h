@@ -69,6 +69,10 @@ struct machine {
     struct pending_world *pending, *last_pending;
     uint32_t staged_nodes; /* nodes below this number have been sent the files of --stage */
 
+    /* survey.c */
+    bool placed_early; /* by a guess at some hosts' hardware */
+    bool cpus_asked, port_asked;
+
     /* ranks.c */
     bool stall_told;
     uint32_t unstarted_node; /* whose ranks were last said not to start, or ALL_NODES */

@@ -3,10 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "agent/queries/check.h"
 #include "base/proc.h"
-#include "common/hostlist.h"
-#include "common/rows.h"
 #include "common/scratch.h"
 #include "common/ship_wire.h"
 #include "common/stage_wire.h"
@@ -15,6 +12,7 @@
 #include "coordinator/nodes.h"
 #include "coordinator/orders.h"
 #include "coordinator/ranks.h"
+#include "coordinator/survey.h"
 #include "plan/place.h"
 
 /* A world travels in one frame, with up to two numbers for each rank. */
@@ -48,12 +46,9 @@ void worlds_start(struct machine *machine)
 {
     struct pending_world *pending = enqueue(machine);
     struct world *world = pending->world;
-    *world = (struct world){.size = records_size(&machine->records), .parent = NO_PROC};
-    world->apps = machine->plan->apps;
-    world->app_count = machine->plan->app_count;
-    world->nodes = mem_new(world->size, sizeof *world->nodes);
-    for (uint32_t rank = 0; rank < world->size; rank++)
-        world->nodes[rank] = records_node(&machine->records, machine->attempt->hosts[rank]);
+    *world =
+        (struct world){.apps = machine->plan->apps, .app_count = machine->plan->app_count, .parent = NO_PROC};
+    survey_place(machine, machine->attempt->hosts);
     pending->stage = WORLD_JOINING;
 }
 
@@ -214,52 +209,6 @@ void worlds_staged(struct machine *machine, const struct event *event)
     }
 }
 
-/* Says which nodes cannot run their ranks' programs, for the first such program and CPU type. */
-static void note_cpus(struct machine *machine, const struct answers *answers)
-{
-    if (is_ending(machine))
-        return;
-    const struct world *world = machine->pending->world;
-    const char **cpus = mem_new(machine->records.node_count, sizeof *cpus);
-    for (size_t i = 0; i < answers->count; i++)
-        cpus[answers->items[i].node] = cell(&answers->items[i].cells, 0);
-    struct strings hosts = {0};
-    char *problem = NULL;
-    for (uint32_t rank = 0, app = 0, end = world->apps->count; rank < world->size; rank++) {
-        while (rank == end)
-            end += world->apps[++app].count;
-        uint32_t node = world->nodes[rank];
-        char *misfit = cpus[node] ? plan_misfit(machine->plan, app, cpus[node]) : NULL;
-        problem = problem || !misfit ? problem : text_copy(misfit);
-        if (misfit && text_equal(misfit, problem)) {
-            strings_add(&hosts, machine->records.hosts[node].name);
-            cpus[node] = NULL;
-        }
-        free(misfit);
-    }
-    if (problem) {
-        struct buffer names = {0};
-        hostlist_fold(&hosts, &names);
-        say(machine, "%s: %s", buffer_text(&names), problem);
-        buffer_free(&names);
-        ending_fail(machine, FROM_NODE, STATUS_CANNOT_RUN, FAIL_NO_RESTART);
-    } else {
-        send_files(machine);
-    }
-    strings_free(&hosts);
-    free(problem);
-    free(cpus);
-}
-
-/* Before --ship sends anything. A spawned program that does not fit only fails its spawn, when it starts. */
-static void ask_for_cpus(struct machine *machine)
-{
-    struct buffer body = {0};
-    put_u8(&body, CHECK_CPU);
-    machine->pending->stage = WORLD_STAGING;
-    order(machine, MSG_CHECK, ALL_NODES, &body, note_cpus);
-}
-
 static void note_known_to_all(struct machine *machine, const struct answers *answers)
 {
     (void)answers;
@@ -270,7 +219,7 @@ static void note_known_to_all(struct machine *machine, const struct answers *ans
  * arguments. */
 static void keep_outline(struct machine *machine, const struct world *world)
 {
-    static char nothing[] = "", *no_words[] = {nothing};
+    static char *no_words[] = {text_none};
     struct world outline = *world;
     struct buffer body = {0};
     outline.preput = (struct strings){0};
@@ -288,6 +237,8 @@ static void announce(struct machine *machine, struct pending_world *pending)
     struct world *world = pending->world;
     struct buffer body = {0};
     records_add_world(&machine->records, world);
+    if (!world->index)
+        job_fit_readers(&machine->attempt->job, world->size);
     emit(machine, (struct effect){EFFECT_NEW_WORLD, .world = world});
     put_world(&body, world);
     pending->stage = WORLD_STARTING;
@@ -310,7 +261,7 @@ static bool waits_for_all_nodes(const struct machine *machine)
 {
     const struct settings *settings = &machine->plan->settings;
     return machine->records.world_count || machine->attempt->job.staged || settings->link == LINK_TCP ||
-           settings->on_failure == FAILURE_RESTART;
+           settings->on_failure == FAILURE_RESTART || survey_is_due(machine);
 }
 
 static void prepare(struct machine *machine, struct pending_world *pending)
@@ -326,8 +277,8 @@ static void prepare(struct machine *machine, struct pending_world *pending)
     }
     if (pending->refused)
         return;
-    if (machine->plan->settings.ship && !machine->staged_nodes)
-        ask_for_cpus(machine);
+    if (survey_is_due(machine))
+        survey_ask(machine);
     else if (machine->attempt->job.staged && machine->staged_nodes < records->node_count)
         send_files(machine);
     else

@@ -20,6 +20,7 @@
 #include "front/agent_lost.h"
 #include "front/labels.h"
 #include "front/prepare.h"
+#include "front/queue.h"
 #include "front/show.h"
 #include "front/startup.h"
 #include "front/stdin.h"
@@ -106,6 +107,12 @@ static void end_job(int number, int own)
     link_post(&front.link, MSG_FRONT_END, 0, (uint32_t)front.status, &body);
     wake_children();
     start_output_deadline();
+    queue_stop();
+}
+
+static void end_queued(int number)
+{
+    end_job(SIGTERM, number);
 }
 
 static void output_failed(int error)
@@ -282,10 +289,21 @@ static void handle_signal(int number, bool by_kernel)
     }
 }
 
+/* Places the ranks, under --queue once the job has its slots. False after a message. */
+static bool place_ranks(void)
+{
+    struct attempt *attempt = &front.attempt;
+    front.draining = front.told = front.over = false;
+    attempt->status = front.status;
+    if (queue_is_due(attempt))
+        queue_wait(attempt, end_queued);
+    /* A job that has been ended keeps its last placement, as its agent only writes the event log. */
+    return (attempt->status = front.status) || prepare_attempt(attempt);
+}
+
 static void start_attempt(void)
 {
     int ends[2] = {-1, -1};
-    front.draining = front.told = front.over = false;
     show_begin_attempt();
     front.link = (struct link){0};
     front.agent = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0 ? fork() : -1;
@@ -314,8 +332,8 @@ static bool prepare_next_attempt(void)
     attempt->job.attempt += front.outcome.next == NEXT_RESTART;
     attempt->time_left = front.outcome.time_left;
     attempt->suspended = front.outcome.suspended;
-    attempt->status = front.status;
-    return front.outcome.next != NEXT_NONE && prepare_attempt(attempt);
+    attempt->plan->show_map = false;
+    return front.outcome.next != NEXT_NONE && place_ranks();
 }
 
 static bool report_pid(const char *target)
@@ -360,13 +378,19 @@ static void keep_warm(const struct plan *plan)
         complain("--keep-warm: no private directory is usable, so connections are not kept");
 }
 
-static bool show_placement(int fd)
+/* Returns the status of a dry run. In a real one, each node says for itself what is wrong with its bindings.
+ */
+static int show_placement(int fd)
 {
     struct buffer text = {0};
-    place_show(front.attempt.plan, front.attempt.hosts, &text);
-    bool written = file_write(fd, text.data, text.size);
+    struct strings problems = {0};
+    bool possible = place_show(front.attempt.plan, front.attempt.hosts, &text, &problems);
+    bool written = (!possible && fd == 1) || file_write(fd, text.data, text.size);
+    for (uint32_t i = 0; fd == 1 && i < problems.count; i++)
+        complain("%s", problems.items[i]);
+    strings_free(&problems);
     buffer_free(&text);
-    return written;
+    return !possible ? STATUS_USAGE : written ? 0 : STATUS_LOST;
 }
 
 static int final_status(void)
@@ -406,9 +430,12 @@ static int start_up(struct plan *plan)
         return attempt->status ? attempt->status : STATUS_USAGE;
     helper_waits_for(NULL);
     if (run && plan->dry_run)
-        return show_placement(1) ? 0 : STATUS_LOST;
-    if (run && plan->show_map)
+        return show_placement(1);
+    /* A placement that is not yet final is shown by the head's agent. */
+    if (run && plan->show_map && !plan->queue && place_is_final(plan, attempt->hosts)) {
         show_placement(2);
+        plan->show_map = false;
+    }
     take_signals();
     attempt->control = run ? front.listener : -1;
     if (run && front.listener < 0 && plan->settings.verbose)
@@ -424,6 +451,8 @@ static int start_up(struct plan *plan)
     proc_adopt_orphans();
     if (!writers_start(attempt))
         return STATUS_LOST;
+    if (run && plan->queue && !queue_enter(attempt))
+        return STATUS_LOST;
     stdin_prepare(plan->settings.tty);
     return -1;
 }
@@ -436,6 +465,8 @@ int front_main(struct plan *plan)
         return status;
     }
     front.attempt.time_left = startup_finish();
+    if (plan->queue && plan->command == COMMAND_RUN && !place_ranks())
+        return STATUS_USAGE;
     start_attempt();
     for (loop_run(); prepare_next_attempt(); loop_run())
         start_attempt();

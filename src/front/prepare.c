@@ -15,6 +15,7 @@
 #include "base/spawn.h"
 #include "front/startup.h"
 #include "plan/place.h"
+#include "plan/queue_fit.h"
 #include "plan/ship.h"
 #include "plan/stage_list.h"
 
@@ -46,10 +47,16 @@ static bool wants_one_stream(const struct output_plan *output, bool single)
     return joined && (single || (!output->file[0] && isatty(1)));
 }
 
+/* Whether the count waits for a host's hardware. */
+static bool lacks_hardware(const struct plan *plan)
+{
+    return plan->layout->open_count && place_lacks_any_hardware(plan);
+}
+
 static void choose_output_mode(struct job *job, const struct plan *plan)
 {
     const struct output_plan *output = &plan->output;
-    bool single = plan->app_count == 1 && plan->apps[0].count == 1;
+    bool single = plan->app_count == 1 && plan->apps[0].count == 1 && !lacks_hardware(plan);
     job->one_stream = wants_one_stream(output, single);
     /* The front must be able to hold all that is under way, and labels multiply the size of short lines. */
     size_t growth = 1 + (output->label[0] ? strlen(output->label[0]) / 2 : 0);
@@ -74,6 +81,42 @@ static void choose_output_mode(struct job *job, const struct plan *plan)
     }
 }
 
+/* The other hosts are asked once they have joined. A dry run takes them all for this one, or for --topology.
+ */
+static bool measure_hosts(struct plan *plan)
+{
+    if (!plan->topology && !place_lacks_any_hardware(plan))
+        return true;
+    struct topology topology = topology_read(plan->topology ? plan->topology : "");
+    struct hardware hardware = binding_measure(&plan->settings.binding, &topology);
+    free(topology.cpus);
+    if (plan->topology && !topology.count) {
+        complain("--topology: there are no CPUs in %s/sys/devices/system/cpu", plan->topology);
+        return false;
+    }
+    bool guessed = false;
+    for (struct plan_host *host = plan->hosts; host < plan->hosts + plan->host_count; host++) {
+        guessed |= plan->dry_run && !plan->topology && !host->local && place_lacks_hardware(plan, host);
+        if (host->local || plan->dry_run)
+            host->hardware = hardware;
+    }
+    if (guessed && !plan->settings.quiet)
+        complain("warning: this placement depends on the hosts' hardware, and takes each for this host; "
+                 "--topology DIR names another");
+    place_fit(plan);
+    return true;
+}
+
+/* Frees the message, and returns whether there was none. */
+static bool is_good(char *error)
+{
+    bool good = !error;
+    if (error)
+        complain("%s", error);
+    free(error);
+    return good;
+}
+
 bool prepare_job(struct attempt *attempt, struct plan *plan)
 {
     *attempt = (struct attempt){.plan = plan, .front = getpid(), .control = -1, .events = -1};
@@ -83,6 +126,9 @@ bool prepare_job(struct attempt *attempt, struct plan *plan)
     memcpy(job->id, startup_job_id(), sizeof job->id);
     job->staged = plan->command == COMMAND_RUN && (plan->stage.count || plan->settings.ship);
     inherit(job);
+    if (plan->command == COMMAND_RUN &&
+        (!measure_hosts(plan) || (plan->queue && !is_good(queue_fit_idle(plan)))))
+        return false;
     helper_waits_for("the file of stdout or stderr");
     choose_output_mode(job, plan);
     if (plan->settings.ship)
@@ -92,16 +138,14 @@ bool prepare_job(struct attempt *attempt, struct plan *plan)
 
 bool prepare_attempt(struct attempt *attempt)
 {
-    const struct plan *plan = attempt->plan;
+    struct plan *plan = attempt->plan;
     random_hex(attempt->job.secret, SECRET_SIZE);
     random_hex(attempt->job.fabric_key, SECRET_SIZE);
     if (plan->command != COMMAND_RUN)
         return true;
     char *error = NULL;
     free(attempt->hosts);
+    place_fit(plan);
     attempt->hosts = place_job(plan, &error);
-    if (error)
-        complain("%s", error);
-    free(error);
-    return attempt->hosts != NULL;
+    return is_good(error || !place_is_final(plan, attempt->hosts) ? error : plan_check_readers(plan));
 }

@@ -41,7 +41,7 @@ static void show_now(struct frame *frame)
         labels_show_message("%s", get_string(&frame->body));
     } else if (frame->type == MSG_FRONT_PRINT) {
         labels_show_progress("");
-        output_queue_write(output_queue_standard(0), frame->body.data, frame->body.size);
+        output_queue_write(output_queue_standard(frame->tag > 0), frame->body.data, frame->body.size);
     } else {
         labels_show_progress(get_string(&frame->body));
     }

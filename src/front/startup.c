@@ -12,9 +12,8 @@
 #include "base/helper.h"
 #include "base/signals.h"
 #include "base/spawn.h"
-#include "common/control_wire.h"
 #include "common/job_sockets.h"
-#include "transport.h"
+#include "front/early_control.h"
 
 /* Milliseconds. The watchdog counts its ticks, so that time for which the front is stopped is left out. */
 enum { TICK = 50, STUCK = 200, WARN_AFTER = 10 * 1000, LAST_WORDS = 3000 };
@@ -67,58 +66,22 @@ static _Noreturn void give_up(int number)
     _exit(number ? 128 + number : STATUS_TIMEOUT);
 }
 
-static void reply(int fd, enum control_reply kind, struct strings *cells)
-{
-    struct buffer body = {0}, frame = {0};
-    put_strings(&body, cells);
-    put_frame(&frame, &(struct frame){MSG_CONTROL, 0, kind, reader_of(body.data, body.size)});
-    send(fd, frame.data, frame.size, MSG_NOSIGNAL);
-    buffer_free(&frame);
-    buffer_free(&body);
-    strings_free(cells);
-}
-
-static void answer(int fd, struct request request)
-{
-    struct strings cells = {0};
-    int number = request.verb == VERB_KILL ? SIGTERM : request.signal;
-    bool ends = signal_asks_to_end(number) || number == SIGKILL;
-    if (request.verb == VERB_DESCRIBE) {
-        strings_add(&cells, startup.id);
-        strings_add(&cells, startup.name ? startup.name : "");
-        strings_add(&cells, "starting");
-        strings_add_format(&cells, "%.1f", (double)startup.waited / 1000);
-        strings_add(&cells, ""); /* its ranks and nodes are not yet known */
-        strings_add(&cells, "");
-        strings_add_format(&cells, "%d", getpid());
-        reply(fd, CONTROL_ROW, &cells);
-    } else if (request.verb >= VERB_SIGNAL && !ends) {
-        strings_add(&cells, "it has not started yet, and can only be ended");
-    }
-    reply(fd, CONTROL_END, &cells);
-    if (ends)
-        give_up(number == SIGKILL ? SIGTERM : number);
-}
-
-/* A request is a few bytes, which the caller sends in one piece as soon as it has connected. */
 static void serve_caller(void)
 {
     int fd = startup.listener < 0 ? -1 : accept4(startup.listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
     if (fd < 0)
         return;
-    enum { LONGEST_REQUEST = 256 };
-    struct buffer bytes = {0};
-    struct frame frame;
-    struct request request;
-    bool bad;
-    poll(&(struct pollfd){fd, POLLIN, 0}, 1, TICK);
-    ssize_t got =
-        job_sockets_admits(fd) ? read(fd, buffer_room(&bytes, LONGEST_REQUEST), LONGEST_REQUEST) : 0;
-    bytes.size = (size_t)GREATER(got, 0);
-    if (frame_take(&bytes, &frame, &bad) && frame.type == MSG_CONTROL && get_request(frame.body, &request))
-        answer(fd, request);
-    buffer_free(&bytes);
-    close(fd);
+    struct strings about = {0};
+    strings_add(&about, startup.id);
+    strings_add(&about, startup.name ? startup.name : "");
+    strings_add(&about, "starting");
+    strings_add_format(&about, "%.1f", (double)startup.waited / 1000);
+    strings_add(&about, ""); /* its ranks and nodes are not yet known */
+    strings_add(&about, "");
+    strings_add_format(&about, "%d", getpid());
+    int number = early_control_serve(fd, &about);
+    if (number)
+        give_up(number);
 }
 
 /* Takes a signal of the set that is pending, or comes within so many milliseconds; otherwise returns -1. */

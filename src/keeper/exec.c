@@ -137,10 +137,10 @@ const struct libraries *exec_libraries(void)
 {
     const struct strings *env = &program.app.env;
     const char *path =
-        program.shipped.loader ? program.shipped.library_path : environ_find(env, "LD_LIBRARY_PATH");
+        program.shipped.loader ? program.shipped.library_path : strings_value(env, "LD_LIBRARY_PATH");
     if (!program.error && !program.libraries_sought)
         program.libraries =
-            libraries_find(program.path, &(struct library_search){path, environ_find(env, "LD_PRELOAD"),
+            libraries_find(program.path, &(struct library_search){path, strings_value(env, "LD_PRELOAD"),
                                                                   LOADER_CACHE, may_lead_to_mpi, NULL});
     program.libraries_sought = true;
     return &program.libraries;
@@ -178,7 +178,7 @@ static void prepare_rank(const void *context)
     if (setup->launch->terminal)
         ioctl(0, TIOCSCTTY, 0);
     if (setup->launch->bound)
-        sched_setaffinity(0, sizeof setup->launch->cpus, &setup->launch->cpus);
+        cpuset_set_own(&setup->launch->cpus);
     for (int i = 0; i < LIMIT_COUNT; i++)
         setrlimit(job_limits[i], &program.limits[i]);
     /* Yama would otherwise keep out the agent's gdb, for --stacks. */

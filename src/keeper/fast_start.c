@@ -72,7 +72,7 @@ static char *plain_value(const struct making *making)
  */
 static char *exclusion_list(const struct making *making)
 {
-    const char *before = environ_find(&making->config->files, making->name);
+    const char *before = strings_value(&making->config->files, making->name);
     before = before && *before ? before : "^";
     if (*before != '^' || before[1 + strspn(before + 1, "abcdefghijklmnopqrstuvwxyz0123456789_,")])
         return NULL;
@@ -100,10 +100,10 @@ static bool is_skipped_provider(const struct making *making, const char *file)
 static char *provider_directory(const struct making *making)
 {
     static unsigned made;
-    if (environ_find(&making->config->files, making->name))
+    if (strings_value(&making->config->files, making->name))
         return NULL;
     struct strings places = {0}, providers = {0};
-    const char *path = environ_find(making->config->env, making->name);
+    const char *path = strings_value(making->config->env, making->name);
     strings_split(&places, path ? path : making->config->directories[PART_INTEL_OFI], path ? ":" : "");
     for (uint32_t i = 0; i < places.count; i++)
         pattern_find_paths(&providers, "%s/lib*-fi.so", places.items[i]);
@@ -184,8 +184,8 @@ static void find_skips(struct making *making, enum variable variable, char *cons
  */
 static bool is_set_by_user(const struct mpi_config *config, enum variable variable)
 {
-    const char *value = environ_find(config->env, variables[variable].name);
-    const char *root = environ_find(config->env, "I_MPI_ROOT");
+    const char *value = strings_value(config->env, variables[variable].name);
+    const char *root = strings_value(config->env, "I_MPI_ROOT");
     if (variable != PROVIDERS || !value || !root || !text_starts(value, root))
         return value;
     value += strlen(root);
@@ -206,9 +206,9 @@ static void choose(const struct mpi_config *config, enum variable variable, stru
     char *value = making->skipped.count ? variables[variable].make(making) : NULL;
     if (value)
         strings_add_format(added, "%s=%s", name, value);
-    else if (making->skipped.count && environ_find(&config->files, name))
+    else if (making->skipped.count && strings_value(&config->files, name))
         add_reason(reasons,
-                   text_format("a settings file has %s=%s", name, environ_find(&config->files, name)));
+                   text_format("a settings file has %s=%s", name, strings_value(&config->files, name)));
     free(value);
 }
 

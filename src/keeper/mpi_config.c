@@ -37,7 +37,7 @@ static char *parent_of(const char *path)
 
 static const char *variable(const struct mpi_config *config, const char *name, const char *otherwise)
 {
-    const char *value = environ_find(config->env, name);
+    const char *value = strings_value(config->env, name);
     return value && *value ? value : otherwise;
 }
 
@@ -266,7 +266,7 @@ static void read_mpi4py(struct mpi_config *config, const char *python)
     if (found.count == 1) {
         struct libraries libraries = libraries_find(
             found.items[0],
-            &(struct library_search){.library_path = environ_find(config->env, "LD_LIBRARY_PATH"),
+            &(struct library_search){.library_path = strings_value(config->env, "LD_LIBRARY_PATH"),
                                      .cache = LOADER_CACHE});
         read_parts(config, &libraries);
         libraries_free(&libraries);

@@ -88,16 +88,16 @@ static void steer(const struct mpi_config *config, const char *wanted, struct st
         strings_take(&lists[WITH_RDMA],
                      mem_copy(lists[ALL_NAMES].items[i], strcspn(lists[ALL_NAMES].items[i], ":")));
     warn_of_second_address(wanted, lists[WITH_RDMA].items[0], note);
-    add_rdma_ports(&lists[WITH_RDMA], environ_find(&config->files, "UCX_NET_DEVICES"));
+    add_rdma_ports(&lists[WITH_RDMA], strings_value(&config->files, "UCX_NET_DEVICES"));
     /* Open MPI refuses to have both of its lists, so override the one that its settings files use. */
-    const char *unused = environ_find(&config->files, TCP_EXCLUDE) ? TCP_INCLUDE : TCP_EXCLUDE;
+    const char *unused = strings_value(&config->files, TCP_EXCLUDE) ? TCP_INCLUDE : TCP_EXCLUDE;
     for (size_t i = 0; i < COUNT(steering); i++) {
         const char *name = steering[i].name, *rival = steering[i].rival;
         if (text_equal(name, unused))
             continue;
         char *value = strings_join(&lists[steering[i].form], ",");
-        const char *set = rival && environ_find(config->env, rival) ? rival : name;
-        const char *theirs = environ_find(config->env, set);
+        const char *set = rival && strings_value(config->env, rival) ? rival : name;
+        const char *theirs = strings_value(config->env, set);
         if (!theirs)
             strings_add_format(added, "%s=%s", name, value);
         else if (!text_equal(theirs, value) && !text_equal(theirs, wanted))

@@ -56,7 +56,7 @@ static void obey_note(struct shipped *shipped, struct app *app, const char *note
         shipped->sysroot = text_copy(value);
     } else if (text_equal(name, SHIP_LIBRARY_PATH)) {
         /* The option replaces the variable, by which the program may open libraries of the node. */
-        const char *own = environ_find(&app->env, "LD_LIBRARY_PATH");
+        const char *own = strings_value(&app->env, "LD_LIBRARY_PATH");
         free(shipped->library_path);
         shipped->library_path = text_format("%s%s%s", value, own && *own ? ":" : "", own ? own : "");
     } else if (*name == '-') {
@@ -75,7 +75,7 @@ static void obey_note(struct shipped *shipped, struct app *app, const char *note
 struct shipped shipped_read_notes(struct app *app)
 {
     struct shipped shipped = {0};
-    if (!environ_find(&app->env, SHIP_NOTE) || !environ_find(&app->env, SHIP_NOTE SHIP_LIBRARY_PATH))
+    if (!strings_value(&app->env, SHIP_NOTE) || !strings_value(&app->env, SHIP_NOTE SHIP_LIBRARY_PATH))
         return shipped;
     struct strings notes = {0};
     for (uint32_t i = 0; i < app->env.count; i++)
@@ -88,7 +88,7 @@ struct shipped shipped_read_notes(struct app *app)
     for (uint32_t i = 0; i < notes.count; i++)
         obey_note(&shipped, app, notes.items[i]);
     /* Open MPI does not start without it. */
-    if (!environ_find(&app->env, "HOME"))
+    if (!strings_value(&app->env, "HOME"))
         strings_add_format(&app->env, "HOME=%s", shipped.scratch);
     strings_free(&notes);
     return shipped;
@@ -104,7 +104,7 @@ static char *if_program(char *path)
 
 char *shipped_find_program(const struct shipped *shipped, const struct app *app)
 {
-    const char *name = app->argv.items[0], *path = environ_find(&app->env, "PATH");
+    const char *name = app->argv.items[0], *path = strings_value(&app->env, "PATH");
     if (!shipped->root || (*name != '/' && strchr(name, '/')))
         return NULL;
     if (text_starts(name, SHIP_STAGED "/"))

@@ -9,8 +9,7 @@
 
 static char *add(struct hostset *hostset, char *name, uint32_t slots)
 {
-    static char nobody[] = "";
-    return hostset_add(hostset, &(struct host){name, nobody, 0},
+    return hostset_add(hostset, &(struct host){name, .user = text_none},
                        (struct line){.slots = slots, .counted = true}, 0);
 }
 

@@ -1,5 +1,20 @@
 #include "plan/attempt.h"
 
+struct strings attempt_describe(const struct attempt *attempt, const char *state, uint64_t now,
+                                uint32_t ranks, uint32_t nodes)
+{
+    struct strings cells = {0};
+    strings_add(&cells, attempt->job.id);
+    strings_add(&cells, attempt->plan->name ? attempt->plan->name : "");
+    strings_add(&cells, state);
+    strings_add_format(&cells, "%.1f", (double)(GREATER(now, attempt->began) - attempt->began) / 1000);
+    strings_add_format(&cells, "%u", ranks);
+    strings_add_format(&cells, "%.0u", nodes);
+    strings_add_format(&cells, "%d", attempt->front);
+    strings_take(&cells, plan_command(attempt->plan));
+    return cells;
+}
+
 void put_outcome(struct buffer *buffer, const struct outcome *outcome, const struct plan *plan)
 {
     put_u32(buffer, (uint32_t)outcome->status);
@@ -7,8 +22,11 @@ void put_outcome(struct buffer *buffer, const struct outcome *outcome, const str
     put_u8(buffer, outcome->next);
     put_u64(buffer, outcome->time_left);
     put_u8(buffer, outcome->suspended);
-    for (uint32_t host = 0; host < plan->host_count; host++)
-        put_u8(buffer, plan->hosts[host].lost);
+    for (const struct plan_host *host = plan->hosts; host < plan->hosts + plan->host_count; host++) {
+        put_u8(buffer, host->lost);
+        put_u32(buffer, host->hardware.cpus);
+        put_u32(buffer, host->hardware.objects);
+    }
 }
 
 struct outcome get_outcome(struct reader *reader, struct plan *plan)
@@ -18,7 +36,10 @@ struct outcome get_outcome(struct reader *reader, struct plan *plan)
     outcome.next = get_u8(reader);
     outcome.time_left = get_u64(reader);
     outcome.suspended = get_u8(reader);
-    for (uint32_t host = 0; host < plan->host_count; host++)
-        plan->hosts[host].lost = get_u8(reader);
+    for (struct plan_host *host = plan->hosts; host < plan->hosts + plan->host_count; host++) {
+        host->lost = get_u8(reader);
+        host->hardware.cpus = get_u32(reader);
+        host->hardware.objects = get_u32(reader);
+    }
     return outcome;
 }

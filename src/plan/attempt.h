@@ -4,6 +4,7 @@
 
 #include <sys/types.h>
 
+#include "common/queue_record.h"
 #include "plan/plan.h"
 
 struct attempt {
@@ -20,7 +21,13 @@ struct attempt {
     pid_t events_writer;
     struct buffer unsent_events; /* by the last attempt */
     const char *warm_directory;  /* for the sockets of --keep-warm, or NULL */
+    struct queue_place queue;
+    uint64_t ticket; /* see struct queue_record */
 };
+
+/* The job's row for --jobs, at that wall clock. With 0 `nodes`, their number is left out. */
+struct strings attempt_describe(const struct attempt *attempt, const char *state, uint64_t now,
+                                uint32_t ranks, uint32_t nodes);
 
 /*
  * The front sends MSG_CREDIT, MSG_STDIN, MSG_WINDOW and MSG_SIGNAL as a parent would, and:
@@ -29,7 +36,7 @@ struct attempt {
  *   MSG_FRONT_DRAINED     the answer to MSG_FRONT_DRAIN
  * The head's agent sends MSG_OUTPUT and MSG_BEAT as a child would, and:
  *   MSG_FRONT_SAY         a string: a message for stderr
- *   MSG_FRONT_PRINT       bytes for stdout
+ *   MSG_FRONT_PRINT       bytes for stdout, or with the tag 1 for stderr
  *   MSG_FRONT_PROGRESS    a string: a line for the terminal, or "" to erase it
  *   MSG_FRONT_RANK        tag: a proc; its world, rank, world's size, node number and host
  *   MSG_FRONT_WANT_STDIN  tag: 1 to begin and for each piece taken; 0 when no rank reads stdin any more
@@ -47,7 +54,7 @@ struct outcome {
     bool suspended;
 };
 
-/* The plan's lost hosts travel with the outcome: get_outcome marks them. */
+/* Which hosts are lost, and their hardware, travel with the outcome: get_outcome notes them in the plan. */
 void put_outcome(struct buffer *buffer, const struct outcome *outcome, const struct plan *plan);
 struct outcome get_outcome(struct reader *reader, struct plan *plan);
 

@@ -239,7 +239,6 @@ static char *read_host(struct entry *entry, char **text)
 
 static char *add_hosts(struct entry *entry)
 {
-    static char nobody[] = "";
     bool limited = entry->max_slots != UNSET;
     struct line line = {.slots = limited ? entry->max_slots : 1, .counted = limited || entry->slots != UNSET};
     if (entry->slots != UNSET)
@@ -252,7 +251,8 @@ static char *add_hosts(struct entry *entry)
     struct strings names = {0};
     char *error = hostlist_expand(entry->pattern, &names);
     for (uint32_t i = 0; i < names.count && !error; i++) {
-        struct host host = {names.items[i], entry->user ? entry->user : nobody, (uint16_t)entry->port};
+        struct host host = {names.items[i], entry->user ? entry->user : text_none,
+                            .port = (uint16_t)entry->port};
         error = hostset_add(entry->hostset, &host, line, limited ? entry->max_slots : 0);
         if (entry->excluded && !error)
             hostset_exclude(entry->hostset, &host);
@@ -284,12 +284,8 @@ static char *read_entry(struct hostset *hostset, const char *origin, uint32_t nu
 char *hostfile_parse(struct hostset *hostset, const char *path, char *text)
 {
     char *error = NULL;
-    for (uint32_t number = 1; text && !error; number++) {
-        char *line = strsep(&text, "\n"), *slashes = strstr(line, "//");
-        if (slashes)
-            *slashes = '\0';
-        error = read_entry(hostset, path, number, strsep(&line, "#"));
-    }
+    for (uint32_t number = 1; text && !error; number++)
+        error = read_entry(hostset, path, number, textfile_next_line(&text));
     return error || hostset->host_count ? error : text_format("no hosts in '%s'", path);
 }
 

@@ -21,6 +21,8 @@ void hostset_free(struct hostset *hostset)
     for (uint32_t i = 0; i < hostset->host_count; i++) {
         free(hostset->hosts[i].host.name);
         free(hostset->hosts[i].host.user);
+        free(hostset->hosts[i].host.slots);
+        free(hostset->hosts[i].host.gpus);
     }
     free(hostset->hosts);
     free(hostset->lines.items);
@@ -108,7 +110,7 @@ char *hostset_enter(struct hostset *hostset, const struct host *host, uint32_t *
     if ((*index = hostset->host_count) == MAX_HOSTS)
         return text_format("more than %d hosts", MAX_HOSTS);
     *APPEND(hostset->hosts, hostset->host_count) = (struct plan_host){
-        .host = {text_copy(host->name), text_copy(host->user), host->port}, .local = is_local(host)};
+        .host = {text_copy(host->name), text_copy(host->user), .port = host->port}, .local = is_local(host)};
     record(&hostset->index, host, BY_NAME_USER_AND_PORT, *index);
     if (look_up(&hostset->index, host, BY_NAME) == NO_HOST)
         record(&hostset->index, host, BY_NAME, *index);

@@ -48,12 +48,20 @@ uint32_t hostset_find(const struct hostset *hostset, const struct host *host);
 void hostset_exclude(struct hostset *hostset, const struct host *host);
 bool hostset_excludes(const struct hostset *hostset, const struct host *host);
 
+/* How ranks are dealt out: as the lines say, or each host in turn gets one, one for each object, or all its
+ * own. */
+enum deal { DEAL_LINES, DEAL_ONE, DEAL_OBJECTS, DEAL_ALL };
+
 /* What placement walks. Lines name hosts by their index in `plan->hosts`, and each has a slot or more. */
 struct layout {
     struct hostset all; /* owns `plan->hosts`; its lines are the job's */
     struct lines *own;  /* for each program: its -host lists, or no lines */
     uint32_t own_count;
-    bool by_node, no_oversubscribe;
+    enum deal mapping, ranking;
+    uint32_t per_node, per_object; /* of -ppn and ppr:N:OBJECT, or 0 */
+    uint32_t width;                /* the cores that each rank needs */
+    bool no_oversubscribe;
+    bool open_count; /* the only program has a rank for each slot */
 };
 
 #endif

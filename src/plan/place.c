@@ -8,7 +8,7 @@
 /* The most ranks that a host may have. */
 static uint32_t limit(const struct plan_host *host, bool oversubscribe)
 {
-    if (!oversubscribe)
+    if (!oversubscribe || !host->slots)
         return host->slots;
     return host->max_slots ? host->max_slots : UINT32_MAX;
 }
@@ -22,17 +22,19 @@ struct walk {
 };
 
 /* `seen` is all false, before and after. */
-static void walk_start(struct walk *walk, const struct layout *layout, bool *seen)
+static void walk_start(struct walk *walk, const struct plan *plan, bool *seen)
 {
     walk->open = mem_resize(walk->open, walk->lines->count, sizeof *walk->open);
     walk->count = 0;
     for (uint32_t i = 0; i < walk->lines->count; i++) {
         struct line line = walk->lines->items[i];
-        if (!layout->by_node)
-            walk->open[walk->count++] = line;
-        else if (!seen[line.host])
-            walk->open[walk->count++] = (struct line){.host = line.host, .slots = 1};
-        seen[line.host] = true;
+        const struct plan_host *host = &plan->hosts[line.host];
+        enum deal deal = plan->layout->mapping;
+        if (seen[line.host] || !host->slots)
+            continue;
+        line.slots = deal == DEAL_LINES ? LESSER(line.slots, host->slots) : place_turn(deal, host);
+        walk->open[walk->count++] = line;
+        seen[line.host] = deal != DEAL_LINES;
     }
     for (uint32_t i = 0; i < walk->count; i++)
         seen[walk->open[i].host] = false;
@@ -42,11 +44,14 @@ static uint32_t walk_next(struct walk *walk, const struct plan *plan, const uint
 {
     const struct layout *layout = plan->layout;
     if (!walk->open)
-        walk_start(walk, layout, seen);
+        walk_start(walk, plan, seen);
     while (walk->count) {
         for (; walk->at < walk->count; walk->at++, walk->used = 0) {
             struct line line = walk->open[walk->at];
-            if (load[line.host] >= limit(&plan->hosts[line.host], walk->wrapped && !layout->no_oversubscribe))
+            const struct plan_host *host = &plan->hosts[line.host];
+            bool beyond = walk->wrapped &&
+                          (!layout->no_oversubscribe || (!plan->queue && place_lacks_hardware(plan, host)));
+            if (load[line.host] >= limit(host, beyond))
                 continue;
             if (walk->used++ < line.slots)
                 return line.host;
@@ -54,9 +59,9 @@ static uint32_t walk_next(struct walk *walk, const struct plan *plan, const uint
         }
         walk->count = walk->kept;
         walk->at = walk->kept = 0;
-        if (!walk->wrapped && (!layout->by_node || !walk->count)) {
+        if (!walk->wrapped && (layout->mapping == DEAL_LINES || !walk->count)) {
             walk->wrapped = true;
-            walk_start(walk, layout, seen);
+            walk_start(walk, plan, seen);
         }
     }
     return NO_HOST;
@@ -145,14 +150,18 @@ static char *no_room(const struct plan *plan, uint32_t count, const char *where)
 
 uint32_t *place_job(const struct plan *plan, char **error)
 {
-    uint32_t size = 0;
-    for (uint32_t app = 0; app < plan->app_count; app++)
-        size += plan->apps[app].count;
+    uint32_t size = plan_size(plan);
+    if (size > MAX_RANKS) {
+        *error = text_format("more than %d ranks", MAX_RANKS);
+        return NULL;
+    }
     uint32_t *hosts = mem_new(size, sizeof *hosts), *load = mem_new(plan->host_count, sizeof *load);
     *error = NULL;
-    if (place_apps(plan, load, hosts) < size)
+    if (!size || place_apps(plan, load, hosts) < size)
         *error = no_room(plan, size, "");
-    else if (!move_from_lost_hosts(plan, load, hosts))
+    else if (plan->layout->ranking)
+        place_order(plan, hosts);
+    if (!*error && !move_from_lost_hosts(plan, load, hosts))
         *error = no_room(plan, size, " on the hosts that are left");
     free(load);
     if (!*error)

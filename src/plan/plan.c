@@ -21,6 +21,7 @@ void plan_free(struct plan *plan)
         app_free(&plan->apps[i]);
     layout_free(plan->layout);
     strings_free(&plan->settings.shell);
+    strings_free(&plan->settings.binding.pins);
     strings_free(&plan->stage);
     strings_free(&plan->ship_also);
     strings_free(&plan->kept);
@@ -28,6 +29,35 @@ void plan_free(struct plan *plan)
     free(plan->cpus);
     free(plan->settings.readers);
     *plan = (struct plan){0};
+}
+
+uint32_t plan_size(const struct plan *plan)
+{
+    uint32_t size = 0;
+    for (uint32_t i = 0; i < plan->app_count; i++)
+        size += plan->apps[i].count;
+    return size;
+}
+
+char *plan_command(const struct plan *plan)
+{
+    struct strings programs = {0};
+    for (uint32_t i = 0; i < plan->app_count; i++)
+        strings_take(&programs, strings_join(&plan->apps[i].argv, " "));
+    char *command = strings_join(&programs, " : ");
+    strings_free(&programs);
+    return command;
+}
+
+char *plan_check_readers(const struct plan *plan)
+{
+    const struct settings *settings = &plan->settings;
+    struct range last =
+        settings->reader_count ? settings->readers[settings->reader_count - 1] : (struct range){0};
+    if (last.count == MAX_RANKS || last.first + last.count <= plan_size(plan))
+        return NULL;
+    return text_format("--stdin names rank %u, but the job's last rank is %u", last.first + last.count - 1,
+                       plan_size(plan) - 1);
 }
 
 char *plan_misfit(const struct plan *plan, uint32_t app, const char *cpu)

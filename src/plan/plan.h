@@ -3,7 +3,7 @@
 #define PLAN_PLAN_H
 
 #include "base/cpu_type.h"
-#include "mpilite.h"
+#include "common/binding.h"
 
 enum command {
     COMMAND_RUN,
@@ -25,9 +25,11 @@ enum command {
  */
 struct plan_host {
     struct host host;
-    bool local;         /* runs without a remote shell */
-    bool lost;          /* set by the coordinator: placement passes over it */
-    uint32_t slots;     /* over all its lines */
+    bool local;      /* runs without a remote shell */
+    bool lost;       /* set by the coordinator: placement passes over it */
+    uint32_t slots;  /* how many ranks this job has room for */
+    uint32_t listed; /* its slots over all its lines, before -ppn, the hardware or --queue have a say */
+    struct hardware hardware;
     uint32_t max_slots; /* 0 for no limit */
 };
 
@@ -44,11 +46,12 @@ struct plan {
     enum command command;
     const char *job; /* the JOB of a control command */
     int signal;      /* of --signal */
-    bool json, dry_run, show_map, show_exit_codes;
+    bool json, dry_run, show_map, show_exit_codes, queue;
 
     struct settings settings;
     struct output_plan output;
-    struct app *apps; /* counts are final; none for a control command, perhaps none for --check */
+    struct app
+        *apps; /* see place_fit for their counts; none for a control command, perhaps none for --check */
     uint32_t app_count;
     struct plan_host *hosts;
     uint32_t host_count;
@@ -58,15 +61,21 @@ struct plan {
     uint32_t restarts;
     uint32_t keep_warm; /* seconds; 0 for off */
     struct strings stage, ship_also;
-    struct cpu_type *cpus;       /* with --ship, of each app's program; zeroed for a script */
-    const char *sysroot, *fetch; /* NULL when not given */
-    bool clean_cache;            /* --cache */
+    struct cpu_type *cpus;                  /* with --ship, of each app's program; zeroed for a script */
+    const char *sysroot, *fetch, *topology; /* NULL when not given */
+    bool clean_cache;                       /* --cache */
     const char *name, *events, *report_pid, *head_name; /* NULL when not given; the last is -localhost */
     char *not_found_hint; /* NULL, or advice to append if the program is not found */
     struct strings kept;  /* owns the single strings here and in the request */
 };
 
 void plan_free(struct plan *plan);
+/* How many ranks the command line has. */
+uint32_t plan_size(const struct plan *plan);
+/* The command line's programs, as the user would type them; handed over. */
+char *plan_command(const struct plan *plan);
+/* NULL if the ranks that --stdin names exist. Otherwise a message to free. */
+char *plan_check_readers(const struct plan *plan);
 /* With --ship: NULL if an app can run on the CPU that uname -m names so. Otherwise why not, to free. */
 char *plan_misfit(const struct plan *plan, uint32_t app, const char *cpu);
 /* Whether output gets labels or goes to files, so that the front must be told who each proc is. */

@@ -244,8 +244,8 @@ static bool ship_libraries(struct program *program)
 
 static void read_program(const struct app *app, struct program *program, bool from_sysroot)
 {
-    program->search = (struct library_search){environ_find(&app->env, "LD_LIBRARY_PATH"),
-                                              environ_find(&app->env, "LD_PRELOAD"), LOADER_CACHE,
+    program->search = (struct library_search){strings_value(&app->env, "LD_LIBRARY_PATH"),
+                                              strings_value(&app->env, "LD_PRELOAD"), LOADER_CACHE,
                                               is_portable, from_sysroot ? ship.sysroot : ""};
     libraries_free(&program->loads);
     program->loads = libraries_find(program->path, &program->search);
@@ -289,7 +289,7 @@ static bool leave_notes(const struct plan *plan, struct program *programs, uint3
             add_once(&directories, next->directories.items[i]);
         for (uint32_t i = 0; i < next->variables.count; i++) {
             char *name = mem_copy(next->variables.items[i], strcspn(next->variables.items[i], "="));
-            if (!environ_find(&variables, name))
+            if (!strings_value(&variables, name))
                 strings_add(&variables, next->variables.items[i]);
             free(name);
         }

@@ -101,6 +101,14 @@ char *textfile_read(const char *kind, const char *path, char **error)
     return text;
 }
 
+char *textfile_next_line(char **text)
+{
+    char *line = strsep(text, "\n"), *slashes = strstr(line, "//");
+    if (slashes)
+        *slashes = '\0';
+    return strsep(&line, "#");
+}
+
 char *textfile_locate(const char *origin, uint32_t line, char *message)
 {
     if (!message)

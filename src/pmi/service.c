@@ -68,6 +68,9 @@ void service_add_world(struct service *service, const struct world *world)
 {
     struct view *view = mem_new(1, sizeof *view);
     view->world = world;
+    /* A count that depends on the nodes' hardware was not known when the universe was set. */
+    if (!world->index && service->config.universe)
+        service->config.universe = GREATER(service->config.universe, world->size);
     view->name = pmi_world_name(service, world->index);
     *APPEND(service->views, service->view_count) = view;
     service->proc_states = mem_resize(service->proc_states, service->proc_count + world->size, 1);
@@ -82,6 +85,11 @@ void service_add_world(struct service *service, const struct world *world)
     store_keep(service, SPACE_WORLD, world->index, "", NOTHING);
     questions_wake(service, SPACE_WORLD, world->index, "");
     store_keep(service, SPACE_WORLD, world->index, "", ABSENT);
+}
+
+uint32_t service_universe(const struct service *service)
+{
+    return service->config.universe;
 }
 
 void service_bind(struct service *service, uint32_t proc, const char *cpus, const char *locality)

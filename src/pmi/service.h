@@ -76,6 +76,8 @@ void service_destroy(struct service *service);
  * from the parent may overtake the world that it speaks of.
  */
 void service_add_world(struct service *service, const struct world *world);
+/* MPI_UNIVERSE_SIZE. */
+uint32_t service_universe(const struct service *service);
 /* Records where a rank here is bound, before it starts. The strings are copied. */
 void service_bind(struct service *service, uint32_t proc, const char *cpus, const char *locality);
 /*

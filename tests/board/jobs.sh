@@ -37,3 +37,15 @@ test_cross_built_program_is_shipped_and_its_results_fetched() { # nodes=1 limit=
     expect_file results/result.1 'aarch64 42'
     expect_board_clean
 }
+
+test_ranks_are_bound_to_numa_nodes() { # nodes=1 limit=240
+    boot_board
+    # shellcheck disable=SC2016 # for awk
+    local cpus=(awk '$1 == "Cpus_allowed_list:" { print $2 }' /proc/self/status)
+    run "$RELEASE" -l -host board -wdir / --map-by ppr:1:numa "${cpus[@]}"
+    expect_success
+    expect_stdout_unordered '[0] 0-1' '[1] 2-3'
+    run "$RELEASE" -l -host board:4 -wdir / --map-by numa --rank-by span --bind-to core "${cpus[@]}"
+    expect_success
+    expect_stdout_unordered '[0] 0' '[1] 2' '[2] 1' '[3] 3'
+}

@@ -8,8 +8,8 @@ test_check_when_all_is_well() {
     version=$("$MPILITE" --version | cut -d ' ' -f 2) machine=$(uname -m) cores=$(nproc)
     run mpilite --check -host n1,n2,n1 /bin/true
     expect_success
-    expect_match "$OUT" '^HOST +OK +LOGIN +AGENT +CPU +CORES +CLOCK +TCP +PEERS +PROGRAM +PROBLEM$' \
-        "^n"{1,2}" +yes +[0-9]+\.[0-9]{2} +$version +$machine +$cores +-?0\.[0-9]{3} +yes +yes +same( +-)?$"
+    expect_match "$OUT" '^HOST +OK +LOGIN +AGENT +CPU +CORES +CLOCK +TCP +PEERS +PROGRAM +SOCKETS +MEMORY +GPUS +PROBLEM$' \
+        "^n"{1,2}" +yes +[0-9]+\.[0-9]{2} +$version +$machine +$cores +-?0\.[0-9]{3} +yes +yes +same +[1-9] +[0-9.]+ ?[MG]i?B? +[0-9]+( +-)?$"
     expect_equal "$(wc -l <"$OUT")" 3
     run mpilite --check --json -host localhost,n1
     expect_success

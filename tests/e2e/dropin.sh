@@ -169,9 +169,9 @@ test_answers_warnings_and_refusals() {
     expect_status 0
     expect_stdout ran
     expect_message '-membind has no effect'
-    run mpilite -host n1 --rankfile ranks echo ran
+    run mpilite -host n1 -gtool vtune echo ran
     expect_status 2
     expect_stdout
-    expect_message '--rankfile is not supported: use '
+    expect_message '-gtool is not supported: put '
     expect_file "$LOGINS"
 }

@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2016 # the ranks' shells expand these
-# What a rank starts with: arguments, variables, directory, limits and CPUs.
+# What a rank starts with: arguments, variables, directory and limits.
 
 # expect_variables RANK NAME=VALUE...: in the output of `-l env`.
 expect_variables() {
@@ -203,25 +203,4 @@ test_awkward_tmpdir() { # each=long,readonly,absent
     expect_success
     expect_stdout 'pmi1 size 2 ok'
     expect_file <(find . -mindepth 2 ! -name 'mpilite-[0-9]*')
-}
-
-test_binding() {
-    local cpus=(awk '$1 == "Cpus_allowed_list:" { print $2 }' /proc/self/status) all count last
-    all=$("${cpus[@]}") count=$(nproc) last=${all##*[-,]}
-    run mpilite --report-bindings -host n1 "${cpus[@]}"
-    expect_stdout "$all"
-    expect_stderr 'mpilite: n1: rank 0 is not bound'
-    # One more rank than CPUs: each has one, and the last wraps round.
-    run mpilite -l --bind-to hwthread --report-bindings -host n1 -np $((count + 1)) "${cpus[@]}"
-    expect_status 0
-    expect_equal "$(grep -oE ' [0-9]+$' "$OUT" | sort -u | wc -l)" "$count"
-    expect_equal "$(grep -F "[$count]" "$OUT" | cut -d ' ' -f 2)" "$(grep -F '[0]' "$OUT" | cut -d ' ' -f 2)"
-    expect_stdout_unordered "$(sed -E 's/^mpilite: n1: rank (.*) is bound to CPUs/[\1]/' "$ERR")"
-    run mpilite --bind-to "hwthread:$count" "${cpus[@]}"
-    expect_stdout "$all"
-    for unit in core socket numa; do
-        run taskset -c "$last" mpilite --bind-to $unit -np 2 "${cpus[@]}"
-        expect_success
-        expect_stdout "$last" "$last"
-    done
 }

@@ -48,8 +48,10 @@ static void place(struct plan *plan)
         for (uint32_t i = 0; i < plan->apps[app].count; i++, rank++)
             require(hosts[rank] < plan->host_count && !plan->hosts[hosts[rank]].lost);
     struct buffer out = {0};
+    struct strings problems = {0};
     if (hosts && plan->settings.universe < 1000 && plan->apps->count < 1000)
-        place_show(plan, hosts, &out);
+        place_show(plan, hosts, &out, &problems);
+    strings_free(&problems);
     buffer_free(&out);
     free(hosts);
     free(error);

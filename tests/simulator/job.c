@@ -35,10 +35,11 @@ static void make_plan(struct plan *plan)
     plan->show_exit_codes = chance(5);
     struct hostset *hosts = &plan->layout->all;
     for (uint32_t i = pick(2), end = 2 + pick(MOST_HOSTS - 1); i < end; i++)
-        hostset_add(hosts, &(struct host){host_names[i], nobody, 0}, (struct line){.slots = 1 + chance(30)},
-                    0);
+        hostset_add(hosts, &(struct host){host_names[i], .user = nobody},
+                    (struct line){.slots = 1 + chance(30)}, 0);
     plan->hosts = hosts->hosts;
     plan->host_count = hosts->host_count;
+    plan->layout->width = 1;
     plan->layout->own = mem_new(plan->layout->own_count = 1, sizeof *plan->layout->own);
     uint32_t size = 1 + pick(plan->host_count + 2);
     plan->layout->no_oversubscribe = size <= plan->host_count && chance(20);

@@ -137,6 +137,16 @@ static inline void put_hosts_and_apps(struct buffer *out, const struct plan *pla
     }
 }
 
+static inline void put_binding(struct buffer *out, const struct binding *binding)
+{
+    static const char *const levels[] = {"node", "socket", "numa", "l3", "l2", "l1", "core", "hwthread"};
+    put_format(out, "bind %s %u\nmap %s\ngrain %s\ngpus %u\n",
+               binding->bound ? levels[binding->unit] : "none", binding->width, levels[binding->map],
+               levels[binding->grain], binding->gpus);
+    put_list(out, "pins", &binding->pins);
+    put_optional(out, "cpu-set", binding->cpu_set);
+}
+
 static inline void put_summary(struct buffer *out, const struct plan *plan)
 {
     static const char *const commands[] = {"run",     "none",   "jobs", "ps",    "stacks", "signal",
@@ -144,7 +154,6 @@ static inline void put_summary(struct buffer *out, const struct plan *plan)
     static const char *const failures[] = {"abort", "continue", "restart"}, *const links[] = {"auto", "ssh",
                                                                                               "tcp"};
     static const char *const shells[] = {"shell", "fork", "slurm"};
-    static const char *const units[] = {"none", "hwthread", "core", "socket", "numa"};
     const struct settings *settings = &plan->settings;
     const struct output_plan *output = &plan->output;
     const struct {
@@ -154,7 +163,9 @@ static inline void put_summary(struct buffer *out, const struct plan *plan)
                  {"dry-run", plan->dry_run},
                  {"show-map", plan->show_map},
                  {"exit-codes", plan->show_exit_codes},
-                 {"report-bindings", settings->report_bindings},
+                 {"report-bindings", settings->binding.report},
+                 {"queue", plan->queue},
+                 {"torch", settings->torch},
                  {"verbose", settings->verbose},
                  {"quiet", settings->quiet},
                  {"keep-orphans", settings->keep_orphans},
@@ -173,10 +184,9 @@ static inline void put_summary(struct buffer *out, const struct plan *plan)
     put_format(out, "command %s\nsignal %d\ngrace %u\nnode-timeout %u\nstart-timeout %u\ntimeout %llu\n",
                commands[plan->command], plan->signal, settings->grace, settings->node_timeout,
                settings->start_timeout, (unsigned long long)plan->timeout);
-    put_format(
-        out, "on-failure %s\nrestarts %u\nfanout %u\nlink %s\nkeep-warm %u\nuniverse %u\nbind %s %u\nreaders",
-        failures[settings->on_failure], plan->restarts, settings->fanout, links[settings->link],
-        plan->keep_warm, settings->universe, units[settings->bind], settings->bind_width);
+    put_format(out, "on-failure %s\nrestarts %u\nfanout %u\nlink %s\nkeep-warm %u\nuniverse %u\nreaders",
+               failures[settings->on_failure], plan->restarts, settings->fanout, links[settings->link],
+               plan->keep_warm, settings->universe);
     for (uint32_t i = 0; i < settings->reader_count; i++)
         put_format(out, " %u+%u", settings->readers[i].first, settings->readers[i].count);
     put_u8(out, '\n');
@@ -197,6 +207,7 @@ static inline void put_summary(struct buffer *out, const struct plan *plan)
     put_optional(out, "err-label", output->label[1]);
     put_optional(out, "out-file", output->file[0]);
     put_optional(out, "err-file", output->file[1]);
+    put_binding(out, &settings->binding);
     put_hosts_and_apps(out, plan);
     if (plan->app_count)
         put_placement(out, plan);

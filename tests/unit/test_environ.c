@@ -32,9 +32,9 @@ START_TEST(merges)
     put_list(&out, "env", &merged);
     ck_assert_str_eq(buffer_text(&out), bare ? "env PATH=/p HOME=/h A=5=6 PMI_X=4\n"
                                              : "env A=5=6 AB=2 PATH=/p HOME=/h PMI_X=4\n");
-    ck_assert_str_eq(environ_find(&merged, "A"), "5=6");
-    ck_assert_str_eq(environ_find(&entries, "A"), "5=6");
-    ck_assert_ptr_null(environ_find(&merged, "PAT"));
+    ck_assert_str_eq(strings_value(&merged, "A"), "5=6");
+    ck_assert_str_eq(strings_value(&entries, "A"), "5=6");
+    ck_assert_ptr_null(strings_value(&merged, "PAT"));
     buffer_free(&out);
     strings_free(&merged);
     strings_free(&entries);

@@ -181,23 +181,88 @@ static const struct plan_case cases[] = {
     {"-host a,b --map-by PPR:2:Node:pe=4 x", "ranks a a b b\nbind core 4"},
     {"-np 2 --map-by slot:NOOVERSUBSCRIBE x", "not enough slots*"},
     {"-np 2 --nooversubscribe --map-by :OVERSUBSCRIBE x", "ranks localhost localhost"},
-    {"-host a:2,b --map-by socket:2 x",
-     WARNING("--map-by socket has no effect: mapping by slot\nranks a a b")},
-    {"--map-by L3cache x", WARNING("--map-by L3cache has no effect*")},
-    {"--map-by ppr:2:socket x", USAGE("--map-by ppr:2:socket is not supported*")},
+    {"-host a:2,b --map-by socket:2 x", WARNING("--map-by socket:2: the count has no effect\nranks a a b")},
+    {"--map-by L3cache x", "map l3\nbind l3 1"},
     {"--map-by ppr x", USAGE("--map-by ppr is not supported*")},
-    {"--map-by seq x", USAGE("--map-by seq is not supported*")},
+    {"--map-by ppr:2 x", USAGE("--map-by ppr:2 is not supported*")},
+    {"--map-by slot:PE=0 x", USAGE("--map-by slot:PE=0 is not supported*")},
+    {"--map-by dist x", USAGE("--map-by dist is not supported*")},
+    {"-host a:2,b:2 --map-by ppr:1:node --map-by slot x", "ranks a a b b"},
+    {"-host a:2,b:2 -ppn 1 --map-by slot x", "ranks a b"},
+    {"-host a:2,b:2 --map-by node --rank-by slot x", "ranks a a b b"},
+    {"-host a:2,b:2 --rank-by node x", "ranks a b a b"},
+    {"-host a:2,b -np 5 --rank-by fill x", "ranks a a a a b"},
+    {"--rank-by rack x", USAGE("--rank-by rack is not supported*")},
+    {"--map-by seq:file=f x", "ranks a b a", NULL, "a:4\nb\na"},
+    {"-host localhost,a --map-by slot:nolocal x", "ranks a"},
+    {"-npersocket 2x x", USAGE("-npersocket needs a whole number above 0, not '2x'")},
     {"-bind-to hwthread x", "bind hwthread 1"},
     {"-bind-to core:2 x", "bind core 2"},
+    {"--bind-to core:2 --bind-to socket x", "bind socket 1\ngrain core\nmap socket"},
     {"--bind-to core:overload-allowed x", "bind core 1"},
     {"-binding package x", "bind socket 1"},
     {"--bind-to numa --report-bindings x", "bind numa 1\nreport-bindings"},
     {"-bind-to-core x", "bind core 1"},
     {"--cpus-per-rank 2 -bind-to-socket x", "bind socket 2"},
     {"--cpus-per-proc 3 x", "bind core 3"},
+    {"--use-hwthread-cpus --cpus-per-proc 3 x", "bind hwthread 3"},
     {"--bind-to none --cpus-per-proc 3 x", "bind none 3"},
-    {"-bind-to-core -bind-to l2cache x",
-     WARNING("-bind-to l2cache has no effect: ranks are left unbound\nbind none 1")},
+    {"-bind-to-core -bind-to gpu x",
+     WARNING("-bind-to gpu has no effect: ranks are left unbound\nbind none 1")},
+    {"-bind-to user:0+2,4-5 x", "pins 0,2 4-5"},
+    {"-bind-to user:0,,1 x", USAGE("-bind-to needs CPUs for each rank*")},
+    {"--cpu-set 1,4-5 x", "cpu-set '1,4-5'\nbind node 1"},
+    {"--cpu-set 3-1 x", USAGE("--cpu-set needs a list of cores such as 0-3,8, not '3-1'")},
+    {"--cpu-set 8192 x", USAGE("--cpu-set needs a list*")},
+    {"--cpu-set 1 --bind-to none x", USAGE("--cpu-set cannot be combined with*")},
+    {"--cpu-list 3,0-1 --bind-to cpu-list:ordered x", "pins 3 0 1"},
+    {"--map-by pe-list=3,1:ordered x", "pins 3 1"},
+    {"--threads 4 x", "bind core 4\n0 env OMP_NUM_THREADS=9 OMP_NUM_THREADS=4", "OMP_NUM_THREADS=9"},
+    {"--threads 4 -genv OMP_NUM_THREADS 3 x", "0 env OMP_NUM_THREADS=4 OMP_NUM_THREADS=3"},
+    {"--threads 4 --map-by slot:PE=2 x", USAGE("--threads gives each rank its cores*")},
+    {"--gpus-per-rank 2 x", "gpus 2"},
+    {"-gpus-per-proc auto x", "gpus 0"},
+    {"--topology d x", USAGE("--topology needs --dry-run")},
+    {"--torch -genv MASTER_PORT 5 x", "torch\n0 env MASTER_PORT=5", "MASTER_ADDR=a MASTER_PORT=4"},
+    {"x", "pins 3 0 1", "I_MPI_PIN_PROCESSOR_LIST=3,0-1"},
+    {"x", "bind core 1", "I_MPI_PIN_PROCESSOR_LIST=allcores"},
+    {"x", WARNING("skipping a variable: I_MPI_PIN_PROCESSOR_LIST needs CPUs*"),
+     "I_MPI_PIN_PROCESSOR_LIST=all:map=x"},
+    {"x", "bind socket 1\npins", "I_MPI_PIN_PROCESSOR_LIST=1 I_MPI_PIN_DOMAIN=socket"},
+    {"-genv OMP_NUM_THREADS 3 -genv I_MPI_PIN_DOMAIN omp:compact x", "bind hwthread 3",
+     "I_MPI_PIN_DOMAIN=numa"},
+    {"x", "bind hwthread 0", "I_MPI_PIN_DOMAIN=auto"},
+    {"x", "pins 0-3 4,8", "I_MPI_PIN_DOMAIN=[0x0f,110]"},
+    {"x", WARNING("skipping a variable: I_MPI_PIN_DOMAIN needs*"), "I_MPI_PIN_DOMAIN=4:scatter"},
+    {"x", "bind none 1", "I_MPI_PIN_DOMAIN=core I_MPI_PIN=off"},
+    {"--bind-to numa x", "bind numa 1", "I_MPI_PIN_DOMAIN=core"},
+    {"x", "queue", "MPILITE_QUEUE=1"},
+    {"x", "!queue", "MPILITE_QUEUE=1 MPILITE_JOB=a123456789"},
+    {"--queue -npersocket 1 x", USAGE("under --queue a job's CPUs follow its slots*")},
+
+    /* Rank files. */
+    {"-rf f x", "ranks b a b\npins 1:0-2 0,1 ", NULL, "rank 1=a slot=0,1\nrank 2=b\nrank 0=b slot=1:0-2\n"},
+    {"--map-by rankfile:file=f -np 1 x", "ranks a\npins 0 1", NULL,
+     "\xef\xbb\xbf# c\r\n RANK 0 = a\tSlot = 0 # d\r\n\r\nrank\xc2\xa0"
+     "1=b slots=1"},
+    {"-host a,joe@b -rf f x : y", "ranks b a\nhosts a:1 joe@b:1", NULL,
+     "rank 0=b slot=0\nrank 1=+n0 slot=0:*"},
+    {"-rf f -np 2 x", USAGE("'f' has no line for rank 1"), NULL, "rank 0=a slot=0"},
+    {"-rf f x", USAGE("f:2: rank 0 is on line 1 too"), NULL, "rank 0=a slot=0\nrank 0=a slot=1"},
+    {"-rf f x", USAGE("f:2: rank 2 is listed, but rank 1 is not"), NULL, "rank 0=a slot=0\nrank 2=a slot=1"},
+    {"-rf f x", USAGE("f:1: bad slot '0:x'*"), NULL, "rank 0=a slot=0:x"},
+    {"-rf f x", USAGE("f:1: bad slot ''*"), NULL, "rank 0=a slot="},
+    {"-rf f x", USAGE("f:1: expected slot=CORES after the host, not 'core'"), NULL, "rank 0=a core=1"},
+    {"-rf f x", USAGE("f:1: expected a line such as*"), NULL, "a slots=2"},
+    {"-rf f x", USAGE("f:1: bad rank '262144'"), NULL, "rank 262144=a slot=0"},
+    {"-rf f x", USAGE("f:1: bad host name '-oX'"), NULL, "rank 0=-oX slot=0"},
+    {"-rf f x", USAGE("f:1: '+n0' names none of the 0 hosts*"), NULL, "rank 0=+n0 slot=0"},
+    {"-host a -rf f x", USAGE("f:1: host 'b' is not one of the job's hosts"), NULL, "rank 0=b slot=0"},
+    {"-host a~max_slots=1 -rf f x", USAGE("f:2: max_slots forbids more ranks on a"), NULL,
+     "rank 0=a\nrank 1=a"},
+    {"-rf f x", USAGE("no ranks in 'f'"), NULL, "# none"},
+    {"-rf f x", USAGE("cannot read rank file 'f': No such file or directory")},
+    {"-rf f -ppn 2 x", USAGE("a rank file places and binds each rank*")},
 
     /* Shipping and fetching. */
     {"x", "!ship\n!fetches\n!clean-cache\n!no-fast-start\ncache-size 2147483648"},
@@ -314,7 +379,7 @@ static const struct plan_case cases[] = {
     {"-info", "command none\nmpilite " VERSION "\nLimits: *"},
     {"--completion bash", "            --link) how=(-W 'auto ssh tcp') left=1 ;;\n!            -gdb)*"},
     {"--completion zsh", "#compdef mpilite\n    '*-l[put \\[RANK\\] before each line]' \\"},
-    {"--completion fish", "complete -c mpilite -l report-bindings -d 'show each rank\\'s CPUs' "},
+    {"--completion fish", "complete -c mpilite -l report-bindings -d 'show each rank\\'s CPUs and GPUs' "},
     {"--completion tcsh", USAGE("--completion needs bash|zsh|fish, not 'tcsh'")},
     {"-print-all-exitcodes -usize 9 x", "exit-codes\nuniverse 9"},
     {"-host a:2,b:3 -np 1 x", "universe 5"},
@@ -355,19 +420,19 @@ static const struct plan_case cases[] = {
 static const struct {
     const char *names, *values, *expected;
 } families[] = {
-    {"--oversubscribe -export -export-all -nx --allow-run-as-root --use-hwthread-cpus --noprefix "
+    {"--oversubscribe -export -export-all -nx --allow-run-as-root --noprefix "
      "--hetero-nodes "
      "--report-state-on-timeout -disable-x -enable-auto-cleanup -enable-hostname-propagation -cleanup "
      "-ordered-output "
      "-silent-abort -legacy -fastssh -O -w -ger -nger -c2c -lamd -sigs -nsigs -toff -byslot",
      "", "0 runs <x>"},
     {"--prefix --tmpdir -rmk -demux -topolib", "v", "0 runs <x>"},
-    {"--cpu-set --cpu-list --tune -am -membind -cpu-bind -order-nodes -gpus-per-proc --rank-by -arch", "v",
+    {"--tune -am -membind -cpu-bind -order-nodes -arch", "v",
      "0 runs <x>\n" WARNING("NAME has no effect: *")},
     {"--get-stack-traces", "", WARNING("NAME has no effect: use mpilite --stacks*")},
     {"-gdb -tv -debug -xterm -gtool -aps -enable-x -nameserver --ompi-server --dvm -pmi-port -sg -paramfile "
      "-nw -D "
-     "-npersocket --rankfile -rf -rankmap",
+     "-rankmap",
      "", USAGE("NAME is not supported: *")},
     {"--preload-binary --preload-files", "", USAGE("NAME is not supported: use --stage*")},
     {"--continuous --max-restarts", "",
@@ -457,7 +522,7 @@ START_TEST(each_spelling_is_unique_and_documented)
 {
     ck_assert_msg(manual, "docs/mpilite.1 is not there: run from the top of the source tree");
     for (const struct option *option = options; option < options + option_count; option++) {
-        struct strings names = words_of(option->names);
+        struct strings names = option_spellings(option);
         for (uint32_t i = 0; i < names.count; i++) {
             const char *name = names.items[i];
             ck_assert_msg(option_find(name, strlen(name)) == option, "%s is in the table twice", name);

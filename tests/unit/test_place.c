@@ -94,17 +94,18 @@ START_TEST(describes_placement)
     struct buffer out = {0};
     char *error;
     uint32_t *hosts = place_job(&plan, &error);
-    place_show(&plan, hosts, &out);
+    place_show(&plan, hosts, &out, &(struct strings){0});
     ck_assert_str_eq(buffer_text(&out), "RANKS  HOST       VIA               PROGRAM\n"
                                         "0-1    localhost  local             x 'it'\\''s' \\x1b\n"
                                         "2      node       ssh -l joe -p 22  x 'it'\\''s' \\x1b\n"
                                         "3      localhost  local             y\n");
     buffer_free(&out);
     plan.json = true;
-    place_show(&plan, hosts, &out);
-    ck_assert(text_starts(buffer_text(&out),
-                          "{\"first_rank\":0,\"ranks\":2,\"host\":\"localhost\",\"via\":\"local\",\"app\":0,"
-                          "\"directory\":\"/w\",\"command\":[\"x\",\"it's\",\"\\u001b\"]}\n{"));
+    place_show(&plan, hosts, &out, &(struct strings){0});
+    ck_assert(text_starts(
+        buffer_text(&out),
+        "{\"first_rank\":0,\"ranks\":2,\"host\":\"localhost\",\"via\":\"local\",\"app\":0,"
+        "\"directory\":\"/w\",\"command\":[\"x\",\"it's\",\"\\u001b\"],\"cpus\":null,\"gpus\":null}\n{"));
     buffer_free(&out);
     free(hosts);
     plan_free(&plan);

@@ -13,6 +13,7 @@ struct agent {
     void (*on_signal)(int number);         /* for HUP, INT, QUIT and TERM */
     int parent_fd;                         /* see keeper_start */
     bool idle;                             /* a head that is not among the hosts */
+    const struct host *listed;             /* its entry among the hosts */
 };
 
 /* `check_done` runs from the loop after each agent_review. */

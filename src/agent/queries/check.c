@@ -2,9 +2,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/sysinfo.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -12,11 +12,14 @@
 #include "agent/core/self.h"
 #include "agent/queries/check_libraries.h"
 #include "agent/queries/file_query.h"
+#include "agent/ranks/cpu_bind.h"
 #include "agent/ranks/environment.h"
 #include "agent/tree/tcp_connect.h"
 #include "base/file.h"
+#include "base/gpus.h"
 #include "base/helper.h"
 #include "base/net.h"
+#include "common/binding.h"
 #include "common/environ.h"
 #include "common/launch.h"
 
@@ -63,24 +66,54 @@ static void name_cpu(struct reader *body)
     answer();
 }
 
+static void measure(struct reader *body)
+{
+    (void)body;
+    struct hardware hardware = binding_measure(&agent_self()->job->settings.binding, cpu_bind_topology());
+    strings_add_format(&check.cells, "%u", hardware.cpus);
+    strings_add_format(&check.cells, "%u", hardware.objects);
+    answer();
+}
+
+/* The socket stays open, so that no other job is given the port before rank 0 listens on it. */
+static void reserve_port(struct reader *body)
+{
+    uint16_t port = 0;
+    strings_take(&check.cells, environment_own_address(get_u8(body)));
+    strings_take(&check.cells, net_reserve_port(&port) < 0 ? text_copy("") : text_format("%u", port));
+    answer();
+}
+
+static void add_hardware(void)
+{
+    struct sysinfo system = {0};
+    struct strings env = environ_merge(environ, false, &(struct strings){0});
+    struct gpus gpus = gpus_read("", &env);
+    sysinfo(&system);
+    strings_add_format(&check.cells, "%u", cpu_bind_topology()->objects[LEVEL_SOCKET]);
+    strings_add_format(&check.cells, "%llu", (unsigned long long)system.totalram * system.mem_unit);
+    strings_add_format(&check.cells, "%u", gpus.count);
+    gpus_free(&gpus);
+    strings_free(&env);
+}
+
 static void describe(struct reader *body)
 {
     check.token = get_link_token(body);
     check.token.node = agent_self()->node;
     check.listener = tcp_listener_open(find_token, admit);
-    cpu_set_t cpus;
     const char *wanted = agent_self()->job->settings.interface;
     struct strings addresses = net_addresses(wanted);
     char *problem = environment_network_problem(wanted);
     check.own = net_interfaces(wanted);
     strings_add(&check.cells, VERSION);
     add_cpu();
-    strings_add_format(&check.cells, "%d",
-                       sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : 0);
+    strings_add_format(&check.cells, "%u", cpuset_count_own());
     strings_add_format(&check.cells, "%llu", (unsigned long long)wall_clock());
     strings_add_format(&check.cells, "%u", tcp_listener_port(check.listener));
     strings_take(&check.cells, strings_join(&addresses, " "));
     strings_take(&check.cells, problem ? problem : text_copy(""));
+    add_hardware();
     strings_free(&addresses);
     answer();
 }
@@ -229,10 +262,9 @@ static void examine_program(struct reader *body)
 
 void check_node(struct frame *frame)
 {
-    static void (*const steps[])(struct reader *) = {[CHECK_DESCRIBE] = describe,
-                                                     [CHECK_REACH] = reach,
-                                                     [CHECK_PROGRAM] = examine_program,
-                                                     [CHECK_CPU] = name_cpu};
+    static void (*const steps[])(struct reader *) = {
+        [CHECK_DESCRIBE] = describe, [CHECK_REACH] = reach,      [CHECK_PROGRAM] = examine_program,
+        [CHECK_CPU] = name_cpu,      [CHECK_HARDWARE] = measure, [CHECK_PORT] = reserve_port};
     uint8_t step = get_u8(&frame->body);
     check.tag = frame->tag;
     if (step < COUNT(steps))

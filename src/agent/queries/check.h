@@ -5,8 +5,8 @@
 #include "transport.h"
 
 enum check_step {
-    /* A token, for a listener. The row: version, CPU type, cores, wall clock, port, addresses, and
-     * what is wrong with -iface. */
+    /* A token, for a listener. The row: version, CPU type, cores, wall clock, port, addresses,
+     * what is wrong with -iface, sockets, bytes of memory, and GPUs. */
     CHECK_DESCRIBE,
     /* For each peer, its node, port and addresses. The row: the cells of `check_call` for each call. */
     CHECK_REACH,
@@ -14,6 +14,11 @@ enum check_step {
     CHECK_PROGRAM,
     /* The row: the CPU type. --ship asks this of a job's nodes too. */
     CHECK_CPU,
+    /* For a job. The row: the two numbers of struct hardware. */
+    CHECK_HARDWARE,
+    /* For --torch; u8: whether no other node has ranks. The row: this node's address, and a free port or "".
+     */
+    CHECK_PORT,
 };
 
 /* A call by any route has no subnet and no interface. One that failed has "" for CALL_ANSWERED. */

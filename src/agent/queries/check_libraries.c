@@ -6,7 +6,7 @@
 void check_libraries_describe(const char *program, const struct strings *env,
                               bool (*add_up)(const char *path, uint64_t *sum), struct strings *cells)
 {
-    struct library_search search = {.library_path = environ_find(env, "LD_LIBRARY_PATH"),
+    struct library_search search = {.library_path = strings_value(env, "LD_LIBRARY_PATH"),
                                     .cache = LOADER_CACHE};
     struct libraries found = libraries_find(program, &search);
     if (found.count && found.items->elf.interpreter && !libraries_has_loader(&found.items->elf, "")) {

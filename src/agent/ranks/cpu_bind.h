@@ -1,25 +1,20 @@
-/* CPU binding: cuts the inherited CPU mask into units, by the topology under /sys. */
+/* Gives this node's ranks their CPUs and GPUs, as common/binding.h shares them out. */
 #ifndef AGENT_RANKS_CPU_BIND_H
 #define AGENT_RANKS_CPU_BIND_H
 
-#include <sched.h>
+#include "agent/ranks/table.h"
+#include "common/launch.h"
 
-#include "mpilite.h"
-
-struct binding {
-    cpu_set_t cpus;
-    char *list;     /* as the kernel writes it: 0-3,8 */
-    char *locality; /* for PMIx: SK0:L30:L21:L11:CR1:HT1:NM0 */
-};
-
-struct topology;
-
-/* `root` is "/sys" outside tests. NULL if the topology cannot be read. */
-struct topology *topology_read(const char *root, const cpu_set_t *allowed);
-void topology_free(struct topology *topology);
-/* The `width` units of the node's `index`th rank, wrapping round. */
-struct binding binding_for(const struct topology *topology, enum bind_unit unit, uint32_t width,
-                           uint32_t index);
-void binding_free(struct binding *binding);
+/* This node's, read when it is first needed. */
+const struct topology *cpu_bind_topology(void);
+/*
+ * Plans for a new world, whose ranks are those of the table from `first` on, and warns of shared CPUs.
+ * Returns NULL, or why they must not start, which is borrowed.
+ */
+const char *cpu_bind_world(size_t first);
+/* Adds the variables that name the rank's GPUs. */
+void cpu_bind_add_variables(const struct rank *rank, struct strings *env);
+/* Fills in the CPUs, tells them to the MPI service, and serves --report-bindings. */
+void cpu_bind_rank(const struct rank *rank, struct launch *launch);
 
 #endif

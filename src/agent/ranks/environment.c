@@ -27,10 +27,17 @@ enum fact {
     FACT_COUNT
 };
 
-static const struct {
+struct number {
     const char *name;
     enum fact fact;
-} numbers[] = {
+};
+
+static const struct number torch_numbers[] = {
+    {"RANK", RANK},       {"WORLD_SIZE", SIZE}, {"LOCAL_RANK", LOCAL_RANK}, {"LOCAL_WORLD_SIZE", LOCAL_SIZE},
+    {"GROUP_RANK", NODE},
+};
+
+static const struct number numbers[] = {
     {"MPILITE_RANK", RANK},
     {"OMPI_COMM_WORLD_RANK", RANK},
     {"MV2_COMM_WORLD_RANK", RANK},
@@ -67,13 +74,16 @@ static void add_identity(const struct rank *rank, struct strings *env)
         [NODES] = rank->nodes,
         [APPNUM] = rank->app,
         [WORLD] = rank->world->index,
-        [UNIVERSE] = self->job->settings.universe,
+        [UNIVERSE] = service_universe(pmi_sockets_service()),
         [RESTART] = self->job->attempt,
     };
     for (size_t i = 0; i < COUNT(numbers); i++)
         strings_add_format(env, "%s=%u", numbers[i].name, facts[numbers[i].fact]);
     strings_add_format(env, "MPILITE_HOST=%s", self->host);
     strings_add_format(env, "MPILITE_JOB=%s", self->job->id);
+    for (size_t i = 0; self->job->settings.torch && i < COUNT(torch_numbers); i++)
+        strings_add_format(env, "%s=%u", torch_numbers[i].name, facts[torch_numbers[i].fact]);
+    cpu_bind_add_variables(rank, env);
 }
 
 /* MPICH tells other ranks to connect to this name, so it must not be an ssh alias or lead to loopback. */
@@ -90,12 +100,37 @@ static bool name_is_fit(const char *name, bool alone)
     return fit;
 }
 
+/* Gloo listens at the address of the host's own name, which Debian and others lead to loopback. */
+static void add_torch_interface(struct strings *defaults)
+{
+    const char *wanted = agent_self()->job->settings.interface;
+    char own[256] = "", *address = environment_own_address(false);
+    struct strings named = {0}, listed = {0};
+    gethostname(own, sizeof own - 1);
+    net_look_up(own, &named);
+    net_look_up(address, &listed);
+    struct net_interfaces interfaces = net_interfaces(wanted);
+    size_t chosen = 0;
+    for (size_t i = 0; i < interfaces.count; i++)
+        chosen = strings_have(&listed, interfaces.items[i].address) ? i : chosen;
+    if (interfaces.count && (*wanted || (named.count && net_is_loopback(named.items[0]))))
+        strings_add_format(defaults, "GLOO_SOCKET_IFNAME=%s", interfaces.items[chosen].name);
+    if (interfaces.count && *wanted)
+        strings_add_format(defaults, "NCCL_SOCKET_IFNAME==%s", interfaces.items[chosen].name);
+    free(interfaces.items);
+    strings_free(&listed);
+    strings_free(&named);
+    free(address);
+}
+
 static void add_defaults(const struct rank *rank, const struct strings *env, struct strings *defaults)
 {
     const struct agent *self = agent_self();
     strings_add(defaults, "GFORTRAN_UNBUFFERED_PRECONNECTED=y");
     strings_add(defaults, "PYTHONUNBUFFERED=1");
-    if (self->job->settings.name_hosts && !environ_find(env, "MPIR_CVAR_CH3_NETWORK_IFACE") &&
+    if (self->job->settings.torch && rank->nodes > 1)
+        add_torch_interface(defaults);
+    if (self->job->settings.name_hosts && !strings_value(env, "MPIR_CVAR_CH3_NETWORK_IFACE") &&
         name_is_fit(self->host, rank->nodes == 1 && rank->world->index == 0)) {
         strings_add_format(defaults, "PMI_HOSTNAME=%s", self->host);
         strings_add_format(defaults, "MPIR_CVAR_CH3_INTERFACE_HOSTNAME=%s", self->host);
@@ -130,34 +165,6 @@ static struct strings shared_environment(const struct rank *rank, const struct s
     return shared;
 }
 
-static void bind_rank(const struct rank *rank, struct launch *launch)
-{
-    static struct topology *topology;
-    static bool tried;
-    const struct settings *settings = &agent_self()->job->settings;
-    cpu_set_t allowed;
-    if (settings->bind != BIND_NONE && !tried) {
-        tried = true;
-        topology =
-            sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? topology_read("/sys", &allowed) : NULL;
-        if (!topology)
-            agent_note(NOTE_WARNING, "cannot read the CPU topology from /sys; ranks are not bound");
-    }
-    uint32_t number = rank->proc - rank->world->first;
-    if (!topology) {
-        if (settings->report_bindings)
-            agent_note(NOTE_REPORT, "rank %u is not bound", number);
-        return;
-    }
-    struct binding binding = binding_for(topology, settings->bind, settings->bind_width, rank->on_node);
-    launch->bound = true;
-    launch->cpus = binding.cpus;
-    service_bind(pmi_sockets_service(), rank->proc, binding.list, binding.locality);
-    if (settings->report_bindings)
-        agent_note(NOTE_REPORT, "rank %u is bound to CPUs %s", number, binding.list);
-    binding_free(&binding);
-}
-
 struct app environment_for_app(const struct rank *rank)
 {
     const struct app *app = &rank->world->apps[rank->app];
@@ -177,10 +184,28 @@ struct app environment_for_app(const struct rank *rank)
 void environment_for_rank(const struct rank *rank, struct launch *launch)
 {
     struct strings defaults = {0};
-    bind_rank(rank, launch);
+    cpu_bind_rank(rank, launch);
     add_identity(rank, &launch->env);
     service_environment(pmi_sockets_service(), rank->proc, &launch->env, &defaults);
     strings_free(&defaults);
+}
+
+char *environment_own_address(bool alone)
+{
+    const struct agent *self = agent_self();
+    const char *wanted = self->job->settings.interface, *ssh = getenv("SSH_CONNECTION");
+    if (!alone && !*wanted && !text_equal(self->host, "localhost") && name_is_fit(self->host, false))
+        return text_copy(self->host);
+    /* The address at which ssh came in has worked for one other host at least. */
+    struct strings own = net_addresses(wanted), connection = {0};
+    strings_split(&connection, ssh ? ssh : "", " ");
+    bool by_ssh = self->node != HEAD && connection.count > 2 && strings_have(&own, connection.items[2]);
+    char *address = text_copy(alone || !own.count ? "127.0.0.1"
+                              : by_ssh            ? connection.items[2]
+                                                  : own.items[0]);
+    strings_free(&connection);
+    strings_free(&own);
+    return address;
 }
 
 char *environment_network_problem(const char *wanted)

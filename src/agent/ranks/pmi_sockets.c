@@ -1,7 +1,6 @@
 #include "agent/ranks/pmi_sockets.h"
 
 #include <errno.h>
-#include <sched.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -277,7 +276,7 @@ void pmi_sockets_start(void)
     const struct agent *self = agent_self();
     const struct job *job = self->job;
     snprintf(name, sizeof name, "%s-%u", job->id, job->attempt);
-    cpu_set_t cpus;
+    uint32_t cpus = cpuset_count_own();
     struct service_config config = {
         .node = self->node,
         .host = self->host,
@@ -286,7 +285,7 @@ void pmi_sockets_start(void)
         .fabric_key = job->fabric_key,
         .scratch = scratch_path(job, self->node),
         .universe = job->settings.universe,
-        .cpus = sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? (uint32_t)CPU_COUNT(&cpus) : UINT32_MAX,
+        .cpus = cpus ? cpus : UINT32_MAX,
         .tolerant = job->settings.on_failure == FAILURE_CONTINUE,
     };
     int listener = net_listen(true, &config.pmix_port);

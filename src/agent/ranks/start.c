@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "agent/core/self.h"
+#include "agent/ranks/cpu_bind.h"
 #include "agent/ranks/environment.h"
 #include "agent/ranks/keeper_link.h"
 #include "agent/ranks/output.h"
@@ -270,6 +271,8 @@ void ranks_add_world(struct frame *frame)
         return;
     }
     ranks.procs += world->size;
+    if (!world->index)
+        job_fit_readers(agent_self()->job, world->size);
     ranks_forget_finished(ranks.next);
     size_t first = ranks_count();
     add_own_ranks(world);
@@ -282,7 +285,11 @@ void ranks_add_world(struct frame *frame)
         ranks_cancel_all();
         return;
     }
-    refuse_if_too_many(first);
+    const char *unbindable = cpu_bind_world(first);
+    for (size_t i = first; unbindable && i < ranks_count(); i++)
+        ranks_ended(ranks_at(i)->proc, (struct rank_exit){EXIT_UNSTARTED, STATUS_USAGE, .text = unbindable});
+    if (!unbindable)
+        refuse_if_too_many(first);
     if (!timer_running(&ranks.deadline))
         made_progress();
     start_more(NULL);

@@ -11,11 +11,8 @@ void put_setup(struct buffer *buffer, const struct setup *setup)
     put_link_token(buffer, &setup->token);
     put_job(buffer, &setup->job);
     put_u32(buffer, setup->count);
-    for (uint32_t i = 0; i < setup->count; i++) {
-        put_string(buffer, setup->hosts[i].name);
-        put_string(buffer, setup->hosts[i].user);
-        put_u16(buffer, setup->hosts[i].port);
-    }
+    for (uint32_t i = 0; i < setup->count; i++)
+        put_host(buffer, &setup->hosts[i]);
 }
 
 struct setup get_setup(struct reader *reader)
@@ -29,9 +26,9 @@ struct setup get_setup(struct reader *reader)
     setup.count = get_count(reader, 12);
     setup.hosts = mem_new(setup.count, sizeof *setup.hosts);
     for (uint32_t i = 0; i < setup.count; i++) {
-        setup.hosts[i].name = text_copy(get_string(reader));
-        setup.hosts[i].user = text_copy(get_string(reader));
-        setup.hosts[i].port = get_u16(reader);
+        struct host host = get_host(reader);
+        setup.hosts[i] = (struct host){text_copy(host.name), text_copy(host.user), host.port,
+                                       text_copy(host.slots), text_copy(host.gpus)};
     }
     reader->bad |= !setup.count;
     return setup;
@@ -45,6 +42,8 @@ void setup_free(struct setup *setup)
     for (uint32_t i = 0; i < setup->count; i++) {
         free(setup->hosts[i].name);
         free(setup->hosts[i].user);
+        free(setup->hosts[i].slots);
+        free(setup->hosts[i].gpus);
     }
     free(setup->hosts);
 }

@@ -1,0 +1,117 @@
+#include "common/queue_record.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/loop.h"
+#include "common/job_sockets.h"
+
+/* The cleaners of /tmp leave a file with the sticky bit alone. */
+enum { MODE = 01600 };
+
+static bool store(const char *path, int flags, struct buffer *bytes)
+{
+    int fd = open(path, O_WRONLY | O_CLOEXEC | flags, MODE);
+    bool good = fd >= 0 && fchmod(fd, MODE) == 0 && file_write(fd, bytes->data, bytes->size);
+    file_close(&fd);
+    buffer_free(bytes);
+    return good;
+}
+
+bool queue_record_write(const char *path, const struct queue_record *record)
+{
+    struct buffer bytes = {0};
+    put_u8(&bytes, record->holds);
+    put_u64(&bytes, record->ticket);
+    put_u64(&bytes, record->lease);
+    put_u32(&bytes, record->host_count);
+    for (uint32_t i = 0; i < record->host_count; i++)
+        put_host(&bytes, &record->hosts[i]);
+    return store(path, O_CREAT | O_TRUNC, &bytes);
+}
+
+bool queue_record_read(const char *path, struct buffer *bytes, struct queue_record *record)
+{
+    bool read = file_read(path, bytes, MAX_FRAME);
+    struct reader reader = reader_of(bytes->data, bytes->size);
+    *record = (struct queue_record){.holds = get_u8(&reader)};
+    record->ticket = get_u64(&reader);
+    record->lease = get_u64(&reader);
+    record->host_count = get_count(&reader, 1);
+    record->hosts = mem_new(record->host_count, sizeof *record->hosts);
+    for (uint32_t i = 0; i < record->host_count; i++)
+        record->hosts[i] = get_host(&reader);
+    record->holds &= !reader.bad;
+    record->free_at = get_u64(&reader);
+    return read;
+}
+
+void queue_record_set_free_at(const char *path, uint64_t free_at)
+{
+    struct buffer bytes = {0};
+    put_u64(&bytes, free_at);
+    store(path, O_APPEND, &bytes);
+}
+
+void queue_record_remove(const char *path)
+{
+    static const char *const suffixes[] = {"", QUEUE_HOLDS, QUEUE_WAITS};
+    for (size_t i = 0; i < COUNT(suffixes); i++) {
+        char *file = text_format("%s%s", path, suffixes[i]);
+        unlink(file);
+        free(file);
+    }
+}
+
+int queue_fifo_create(const char *path, const char *suffix)
+{
+    char *file = text_format("%s%s", path, suffix);
+    unlink(file);
+    int fd =
+        mkfifo(file, MODE) == 0 && chmod(file, MODE) == 0 ? open(file, O_RDWR | O_NONBLOCK | O_CLOEXEC) : -1;
+    if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) < 0)
+        file_close(&fd);
+    free(file);
+    return fd;
+}
+
+int queue_fifo_open(const char *path, const char *suffix)
+{
+    char *file = text_format("%s%s", path, suffix);
+    /* The lock is tried after the open, because poll reports the end only of a writer that was there then. */
+    int fd = open(file, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (fd < 0 ? errno == ENOENT : flock(fd, LOCK_SH | LOCK_NB) == 0) {
+        file_close(&fd);
+        errno = ESRCH;
+    }
+    free(file);
+    return fd;
+}
+
+struct release {
+    const char *path;
+    uint64_t delay;
+};
+
+static void release_now(int fd, void *context)
+{
+    (void)fd;
+    const struct release *release = context;
+    if (release->delay)
+        queue_record_set_free_at(release->path, boot_clock() + release->delay);
+    else
+        queue_record_remove(release->path);
+}
+
+void queue_release(const struct queue_place *place, uint64_t delay)
+{
+    if (!place->path)
+        return;
+    job_sockets_change(release_now, &(struct release){place->path, delay});
+    file_write(place->fifo, "", 1);
+}

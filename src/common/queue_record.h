@@ -1,0 +1,53 @@
+/*
+ * The files by which a user's --queue jobs know of each other. They lie in the private directory, and are
+ * read and written under a lock on it. The 1 in their names is the version of this format.
+ *
+ *   queue1-JOB        u8: it holds slots; u64 ticket; u64 lease; u32 count, and for each host its name, user,
+ *                     u16 port, slots and GPUs; then perhaps u64: the boot clock at which its slots are free
+ *   queue1-JOB.holds  a FIFO that the front and the head's agent keep open and locked
+ *   queue1-JOB.waits  the same, of the helper that waits for its slots
+ *
+ * Other jobs poll a FIFO, so they wake when it is written to or its owners are gone.
+ */
+#ifndef COMMON_QUEUE_RECORD_H
+#define COMMON_QUEUE_RECORD_H
+
+#include "mpilite.h"
+
+#define QUEUE_PREFIX "queue1-"
+#define QUEUE_HOLDS ".holds"
+#define QUEUE_WAITS ".waits"
+
+struct queue_record {
+    bool holds;
+    uint64_t ticket;  /* the lowest is served first */
+    uint64_t lease;   /* milliseconds after its owners' death by which its ranks have ended */
+    uint64_t free_at; /* or 0 */
+    struct host *hosts;
+    uint32_t host_count;
+};
+
+/* Each `path` is a record's. These return false with errno. */
+bool queue_record_write(const char *path, const struct queue_record *record);
+/* The record borrows its strings from `bytes`, and the caller frees its `hosts`. */
+bool queue_record_read(const char *path, struct buffer *bytes, struct queue_record *record);
+/* Only the first such time counts. */
+void queue_record_set_free_at(const char *path, uint64_t free_at);
+/* Removes all three files. */
+void queue_record_remove(const char *path);
+
+/* Makes and locks a FIFO, and returns it or -1. */
+int queue_fifo_create(const char *path, const char *suffix);
+/* Returns another job's FIFO to poll, or -1. That is with ESRCH if its owners are gone. */
+int queue_fifo_open(const char *path, const char *suffix);
+
+/* A job's own place in the queue. */
+struct queue_place {
+    char *path; /* NULL without --queue */
+    int fifo;
+};
+
+/* Gives the slots back, at once or after so many milliseconds. It waits a second at most. */
+void queue_release(const struct queue_place *place, uint64_t delay);
+
+#endif

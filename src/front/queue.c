@@ -1,0 +1,149 @@
+#include "front/queue.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/acceptor.h"
+#include "base/helper.h"
+#include "common/control_wire.h"
+#include "common/job_sockets.h"
+#include "front/early_control.h"
+#include "front/labels.h"
+#include "front/queue_turn.h"
+
+/* Milliseconds. A short wait shows no progress line. */
+enum { FIRST_PROGRESS = 500, WARN_AFTER = 10 * 1000 };
+
+static struct {
+    struct attempt *attempt;
+    void (*end)(int signal);
+    struct helper helper;
+    struct link link;
+    struct acceptor acceptor;
+    struct timer progress, watch;
+    char *waits_for;
+    bool granted;
+} queue;
+
+bool queue_enter(struct attempt *attempt)
+{
+    char *directory = job_sockets_directory();
+    attempt->ticket = boot_clock();
+    if (directory) {
+        attempt->queue.path = text_format("%s/" QUEUE_PREFIX "%s", directory, attempt->job.id);
+        attempt->queue.fifo = queue_fifo_create(attempt->queue.path, QUEUE_HOLDS);
+    }
+    bool entered = directory && attempt->queue.fifo >= 0;
+    if (!directory)
+        complain("--queue needs a private directory in /tmp, /dev/shm or /var/tmp, and none can be made");
+    else if (!entered)
+        complain("--queue: cannot use %s: %s", directory, strerror(errno));
+    free(directory);
+    return entered;
+}
+
+bool queue_is_due(const struct attempt *attempt)
+{
+    bool lost = false;
+    for (uint32_t i = 0; i < attempt->plan->host_count; i++)
+        lost |= attempt->plan->hosts[i].lost && attempt->plan->hosts[i].slots;
+    return attempt->queue.path && !attempt->status && (!queue.granted || lost);
+}
+
+static void show_progress(void *context)
+{
+    (void)context;
+    labels_show_progress(queue.waits_for ? queue.waits_for : "");
+}
+
+static void warn_if_stuck(void *context)
+{
+    const char *path = helper_stuck_on(&queue.helper, WARN_AFTER / 2);
+    if (path)
+        labels_show_message("still waiting for %s; see whether its file system hangs, or another --queue job "
+                            "is stopped",
+                            path);
+    else
+        timer_start(&queue.watch, WARN_AFTER, warn_if_stuck, context);
+}
+
+static void take_slots(struct reader *body)
+{
+    struct plan *plan = queue.attempt->plan;
+    for (struct plan_host *host = plan->hosts; host < plan->hosts + plan->host_count; host++) {
+        host->slots = get_u32(body);
+        struct host held = get_host(body);
+        free(host->host.slots);
+        free(host->host.gpus);
+        host->host.slots = text_copy(held.slots);
+        host->host.gpus = text_copy(held.gpus);
+    }
+    queue.granted = true;
+    queue_stop();
+}
+
+static void hear(void *context, struct frame *frame)
+{
+    if (frame->tag == TURN_GRANTED) {
+        take_slots(&frame->body);
+    } else if (frame->tag == TURN_FAILED) {
+        labels_show_message("%s", get_string(&frame->body));
+        queue.end(0);
+    } else {
+        free(queue.waits_for);
+        queue.waits_for = text_copy(get_string(&frame->body));
+        if (!timer_running(&queue.progress))
+            show_progress(context);
+    }
+}
+
+static void hear_end(void *context, enum lane lane, const char *why)
+{
+    (void)context, (void)lane, (void)why;
+    labels_show_message("--queue: the process that waited for the job's slots was killed");
+    queue.end(0);
+}
+
+static void serve_caller(void *context, int fd)
+{
+    (void)context;
+    const struct attempt *attempt = queue.attempt;
+    struct strings about = attempt_describe(attempt, "queued", wall_clock(), plan_size(attempt->plan), 0);
+    int number = early_control_serve(fd, &about);
+    if (number)
+        queue.end(number);
+}
+
+void queue_wait(struct attempt *attempt, void (*end)(int signal))
+{
+    queue.attempt = attempt;
+    queue.end = end;
+    queue.granted = false;
+    queue.link = (struct link){0};
+    if (!helper_start(&queue.helper, &(struct helper_task){queue_turn_wait, attempt, &attempt->queue.fifo,
+                                                           .keep_count = 1})) {
+        labels_show_message("cannot start a process: %s", strerror(errno));
+        end(0);
+        return;
+    }
+    link_open(&queue.link, queue.helper.fd, queue.helper.fd, hear, hear_end, NULL);
+    if (attempt->control >= 0)
+        acceptor_start(&queue.acceptor, attempt->control, serve_caller, NULL);
+    timer_start(&queue.progress, FIRST_PROGRESS, show_progress, NULL);
+    timer_start(&queue.watch, WARN_AFTER, warn_if_stuck, NULL);
+    loop_run();
+}
+
+void queue_stop(void)
+{
+    if (!queue.helper.pid)
+        return;
+    link_close(&queue.link);
+    acceptor_stop(&queue.acceptor);
+    timer_stop(&queue.progress);
+    timer_stop(&queue.watch);
+    helper_stop(&queue.helper);
+    labels_show_progress("");
+    loop_stop();
+}

@@ -1,0 +1,21 @@
+/*
+ * The helper that waits for a --queue job's turn. Jobs that share a host are served in the order in which
+ * they were started, so small ones cannot starve a large one. Each waits only for the one before it, and the
+ * first for those that hold slots.
+ */
+#ifndef FRONT_QUEUE_TURN_H
+#define FRONT_QUEUE_TURN_H
+
+#include "plan/attempt.h"
+
+/* The tag of its MSG_HELPER frames. */
+enum turn_news {
+    TURN_WAITING, /* a string: what for */
+    TURN_FAILED,  /* a string: why */
+    TURN_GRANTED, /* for each of the plan's hosts, u32 ranks and its slots and GPUs */
+};
+
+/* Runs in the helper. `attempt` is a struct attempt. */
+void queue_turn_wait(int fd, void *attempt);
+
+#endif

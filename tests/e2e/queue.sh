@@ -1,0 +1,127 @@
+# shellcheck shell=bash disable=SC2016 # the ranks' shells expand these
+# --queue: jobs of one user that share the hosts' slots.
+# shellcheck source=tests/lib/ready.sh
+source "$SOURCE/tests/lib/ready.sh"
+# shellcheck source=tests/lib/pty.sh
+source "$SOURCE/tests/lib/pty.sh"
+
+declare -A pid_of=()
+
+# enqueue NAME OPTION...: each rank adds "NAME HOST" to the file log, and waits for the file NAME.go.
+enqueue() {
+    start mpilite --queue -host n1:2,n2:2 --name "$@" sh -c \
+        'echo "$0 $MPILITE_HOST" >>log; until [ -e "$0.go" ]; do sleep 0.05; done' "$1"
+    pid_of[$1]=$PID
+    wait_for 10 job_is "$1" 'queued|running'
+}
+
+job_is() {
+    mpilite --jobs --json | jq -se --arg name "$1" --arg state "$2" \
+        'any(.name == $name and (.state | test($state)))' >/dev/null
+}
+
+release() {
+    touch "$1.go"
+    finish "${pid_of[$1]}"
+    expect_success
+}
+
+expect_log() {
+    wait_for 10 has_lines $# . log
+    expect_file <(sort log) "$@"
+    : >log
+}
+
+test_jobs_take_free_slots_in_turn() {
+    enqueue a -np 1
+    enqueue b -np 2
+    expect_log 'a n1' 'b n1' 'b n2'
+    enqueue large -np 4
+    # One slot is free, but the large job came first.
+    enqueue small -np 1
+    release a
+    holds_for 0.3 job_is small queued
+    release b
+    expect_log 'large n'{1,1,2,2}
+    job_is small queued
+    release large
+    expect_log 'small n1'
+    release small
+    expect_clean
+}
+
+test_job_that_can_never_fit() {
+    MPILITE_QUEUE=1 run mpilite -host n1:2,n2:2 -np 5 true
+    expect_status 2
+    expect_message 'these 5 can never fit: the hosts have room for 4'
+    expect_clean
+}
+
+test_waiting_job() {
+    enqueue holder
+    enqueue killed -np 1
+    enqueue signalled -np 1
+    enqueue timed -np 1 --timeout 1.5
+    run mpilite --kill killed
+    expect_success
+    finish "${pid_of[killed]}"
+    expect_status 143
+    kill -KILL "${pid_of[signalled]}"
+    finish "${pid_of[signalled]}"
+    pty_start mpilite --queue -host n1:2 -np 1 echo 'my turn'
+    pty_expect 'queued: behind job'
+    holds_for 1.6 job_is timed queued
+    touch timed.go
+    release holder
+    release timed
+    pty_expect 'my turn'
+    pty_finish
+    expect_no_match log 'killed|signalled'
+    wait_for 5 is_clean
+}
+
+# The next job must find none of the last one's ranks, which ignore SIGTERM.
+test_slots_are_free_only_once_the_nodes_are_clean() { # each=front,agent,both
+    start_job 2 --queue --grace 0.5 --node-timeout 1 -host n1:2 sh -c 'trap "" TERM; echo ready; exec sleep 617'
+    local first=$PID agent
+    agent=$(roles head agent)
+    start mpilite --queue --name next -host n1:2 -np 1 sh -c '! pgrep -fx "sleep 617"'
+    wait_for 10 job_is next queued
+    case $1 in
+    front) kill -KILL "$first" ;;
+    agent) kill -KILL "$agent" ;;
+    both) kill -STOP "$first" "$agent" && kill -KILL "$first" "$agent" ;;
+    esac
+    finish
+    expect_success
+    finish "$first"
+    run mpilite --jobs --json
+    expect_stdout
+}
+
+test_restart_and_spawn_keep_to_the_jobs_slots() {
+    use_mpi ompi4
+    enqueue holder -np 2
+    expect_log 'holder n1' 'holder n1'
+    run mpilite --queue -host n1:2,n2:2 -np 1 --on-failure restart sh -c 'echo $MPILITE_HOST; [ $MPILITE_RESTART = 1 ]'
+    expect_status 0
+    expect_stdout n2 n2
+    printf '#!/bin/sh\necho $MPILITE_HOST >spawned\nexec %s\n' "$MPI/dynamic" | install /dev/stdin child
+    run mpilite --queue --timeout 30 -host n1:2,n2:2 -np 1 "$MPI/dynamic" other ./child
+    expect_file spawned n2
+    release holder
+}
+
+test_restart_waits_for_other_slots_when_its_host_is_lost() {
+    enqueue holder -np 2
+    enqueue moved -np 2 --on-failure restart --node-timeout 1 --grace 0.2
+    expect_log 'holder n'{1,1} 'moved n'{2,2}
+    login_fails n2 'No route to host'
+    kill_roles n2 agent
+    wait_for 20 job_is moved queued
+    release holder
+    expect_log 'moved n'{1,1}
+    touch moved.go
+    finish "${pid_of[moved]}"
+    expect_status 0
+}
