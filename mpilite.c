@@ -6,6 +6,7 @@
 #include "cli/parse.h"
 #include "control/main.h"
 #include "front/main.h"
+#include "front/singleton.h"
 #include "front/startup.h"
 
 int main(int argc, char **argv)
@@ -16,6 +17,8 @@ int main(int argc, char **argv)
             silence_descriptor(fd);
     if (argc > 1 && text_equal(argv[1], "--agent"))
         return agent_main(argc, argv);
+    if (argc == 4 && text_equal(argv[1], "--singleton"))
+        return singleton_main(argv[2], argv[3]);
     static struct plan plan;
     startup_begin();
     bool good = parse_command_line(&plan, argc, argv, front_options_known);

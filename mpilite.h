@@ -147,6 +147,7 @@ struct loss {
     enum loss_detail {
         DETAIL_NONE,
         DETAIL_NO_SHELL,       /* the remote shell cannot be run */
+        DETAIL_NO_STDIN,       /* it ends at once, as it does if it passes no stdin on */
         DETAIL_NO_BINARY,      /* there is no mpilite for the node's CPU */
         DETAIL_NO_ROOM,        /* no directory there can hold a copy of mpilite */
         DETAIL_BAD_COPY,       /* the copy does not run */
@@ -217,7 +218,7 @@ struct settings {
 
     bool ship, fetch;    /* --ship and --fetch were given */
     uint64_t cache_size; /* bytes; 0 for no cache */
-    bool no_fast_start, torch;
+    bool no_fast_start, torch, pmi_port;
 
     struct range *readers; /* the ranks that get stdin */
     uint32_t reader_count;
@@ -243,14 +244,15 @@ struct app {
  */
 struct world {
     uint32_t index, first, size;
-    uint32_t *nodes; /* the node of each rank */
+    uint32_t *nodes;      /* the node of each rank */
+    struct strings hosts; /* the names of those nodes, as number_nodes counts them */
     struct app *apps;
     uint32_t app_count;
     uint32_t parent;       /* in a spawned world, the proc that asked for it */
     struct strings preput; /* key, value, key, value: readable through PMI from the start */
 };
 
-enum { JOB_ID_SIZE = 10, SECRET_SIZE = 32, LIMIT_COUNT = 5 };
+enum { JOB_ID_SIZE = 10, SECRET_SIZE = 32, LIMIT_COUNT = 6 };
 
 /*
  * When a rank's unfinished line is sent on: only with its newline; after a pause if the rank reads stdin;

@@ -1,6 +1,5 @@
 #include "agent/agent.h"
 
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
@@ -20,6 +19,7 @@
 #include "agent/tree/children.h"
 #include "agent/tree/helper_call.h"
 #include "agent/tree/login.h"
+#include "base/file.h"
 #include "base/proc.h"
 #include "base/signals.h"
 #include "base/spawn.h"
@@ -170,12 +170,10 @@ void agent_start(const struct agent *self)
     tree_start(relay, pmi_sockets_rerouted);
     proc_rename("mpilite-agent");
     umask(077);
-    struct rlimit files;
-    getrlimit(RLIMIT_NOFILE, &files);
-    files.rlim_cur = files.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &files);
     sigset_t all = signals_take_all();
     keeper_link_start(&(struct keeper_hooks){ranks_started, ranks_ended, ranks_cancel_all});
+    /* After the fork, because the keeper must see the login's own limit. */
+    file_raise_limit();
     loop_signals(&all, handle_signal);
     pmi_sockets_start();
 }

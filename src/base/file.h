@@ -11,6 +11,8 @@ bool file_read(const char *path, struct buffer *contents, size_t limit);
 bool file_write(int fd, const void *bytes, size_t size);
 /* Closes `*fd` unless it is -1, and makes it -1. Keeps errno. */
 void file_close(int *fd);
+/* Lets this process open as many files as its hard limit allows. */
+void file_raise_limit(void);
 /* Whether it lies on tmpfs or ramfs, where a write through mmap may change none of a file's times. */
 bool file_is_in_memory(int fd);
 /* Adds the names in a directory, but for . and .. */

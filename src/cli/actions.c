@@ -149,8 +149,21 @@ char *take_machine(const struct use *use)
     helper_waits_for(NULL);
     if (is_list)
         return take_hosts(use);
-    use->request->hostfile = use->value;
+    use->request->segment.hostfile = use->request->hostfile = use->value;
     return NULL;
+}
+
+char *take_hostfile(const struct use *use)
+{
+    use->request->segment.hostfile = use->value;
+    return take_text(use);
+}
+
+char *take_universe(const struct use *use)
+{
+    int word = use_choice("system|infinite", use->value);
+    use->request->endless_universe = word == 1;
+    return word < 0 ? take_number(use) : store(use, 0);
 }
 
 char *take_variable(const struct use *use)
@@ -192,25 +205,6 @@ char *take_forward(const struct use *use)
         strings_free(&segment->names);
     segment->forward = use->option->least;
     strings_split(&segment->names, use->value ? use->value : "", ", ");
-    return NULL;
-}
-
-char *take_mca(const struct use *use)
-{
-    struct request *request = use->request;
-    const char *spelling = use->name + strspn(use->name, "-");
-    if (!*use->value || strchr(use->value, '='))
-        return use_needs(use, "a key and then a value");
-    int key = use_choice("plm_rsh_agent|plm_ssh_agent|plm_rsh_args|plm_ssh_args", use->value);
-    if (key >= 0) {
-        *(key < 2 ? &request->shell : &request->shell_flags) = use->second;
-        request->chosen |= key < 2 ? CHOSE_SHELL : CHOSE_SHELL_FLAGS;
-    }
-    if (!text_equal(spelling, "prtemca"))
-        strings_add_format(&request->job.env, "%s_MCA_%s=%s",
-                           text_equal(spelling, "pmixmca") ? "PMIX" : "OMPI", use->value, use->second);
-    else if (key < 0)
-        return take_nothing(use);
     return NULL;
 }
 

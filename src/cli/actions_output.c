@@ -8,7 +8,7 @@
 static char *check_pattern(const struct use *use)
 {
     for (const char *at = use->value; (at = strchr(at, '%')); at += 2)
-        if (!at[1] || !strchr("rhpgtRTs%", at[1]))
+        if (!at[1] || !strchr("rhpgtjRTs%", at[1]))
             return text_format("%s: unknown field '%.2s' in '%s' (use %%r, %%h, %%p, %%g, %%t or %%%%)",
                                use->name, at, use->value);
     return NULL;
@@ -27,7 +27,8 @@ char *take_file_pattern(const struct use *use)
     return error ? error : take_text(use);
 }
 
-static char *set_directory(const struct use *use, const char *directory)
+/* `names` follow the user's path, for stdout and for stderr. */
+static char *set_files(const struct use *use, const char *directory, const char *const names[2])
 {
     static const char suffix[] = ":nocopy";
     struct output_plan *output = &use->request->plan.output;
@@ -39,10 +40,15 @@ static char *set_directory(const struct use *use, const char *directory)
     struct buffer escaped = {0};
     for (size_t i = 0; i < size; i++)
         put_raw(&escaped, directory[i] == '%' ? "%%" : &directory[i], directory[i] == '%' ? 2 : 1);
-    output->file[0] = request_keep(use->request, "%s/1/rank.%%R/stdout", buffer_text(&escaped));
-    output->file[1] = request_keep(use->request, "%s/1/rank.%%R/stderr", buffer_text(&escaped));
+    for (int stream = 0; stream < 2; stream++)
+        output->file[stream] = request_keep(use->request, "%s%s", buffer_text(&escaped), names[stream]);
     buffer_free(&escaped);
     return size ? NULL : use_needs(use, "a directory");
+}
+
+static char *set_directory(const struct use *use, const char *directory)
+{
+    return set_files(use, directory, (const char *[]){"/1/rank.%R/stdout", "/1/rank.%R/stderr"});
 }
 
 char *take_output_directory(const struct use *use)
@@ -56,8 +62,10 @@ char *take_output(const struct use *use)
     char *error = NULL;
     for (char *rest = use_copy(use); rest && !error;) {
         char *value = strsep(&rest, ","), *word = strsep(&value, "=");
-        if (value && use_choice("dir|directory|file", word) >= 0)
+        if (value && use_choice("dir|directory", word) >= 0)
             error = set_directory(use, value);
+        else if (value && use_choice("file", word) >= 0)
+            error = set_files(use, value, (const char *[]){".%j.%R.out", ".%j.%R.err"});
         else if (!value && use_choice("tag", word) >= 0)
             request->label = TAG_LABEL;
         else if (!value && use_choice("timestamp", word) >= 0)
@@ -65,7 +73,7 @@ char *take_output(const struct use *use)
         else if (!value && use_choice("merge|merge-stderr-to-stdout", word) >= 0)
             request->plan.output.merge = true;
         else
-            error = use_refuse(use, "use tag, timestamp, merge or dir=DIR");
+            error = use_refuse(use, "use tag, timestamp, merge, dir=DIR or file=NAME");
     }
     return error;
 }

@@ -37,8 +37,10 @@ static char *read_default_source(struct request *request, struct hostset *file)
         free(error);
         hostset_free(file);
     }
-    if (request->default_hostfile)
+    if (request->default_hostfile && !text_equal(request->default_hostfile, "none"))
         return hostfile_read(file, request->default_hostfile);
+    if (request->default_hosts)
+        return hostfile_parse_list(file, "the default hosts", request->default_hosts);
     if (request->mapping.policy == MAP_RANK_FILE)
         return NULL;
     request->no_hosts = true;
@@ -119,6 +121,36 @@ static char *adopt(struct builder *builder, const struct hostset *source, struct
                                             : "no host has a slot to run on");
 }
 
+/* Whether programs name different hostfiles. One alone is the whole job's, wherever it stands. */
+static bool has_several_files(const struct request *request)
+{
+    for (uint32_t i = 0; i < request->segment_count; i++)
+        if (request->segments[i].hostfile && !text_equal(request->segments[i].hostfile, request->hostfile))
+            return true;
+    return false;
+}
+
+/* A program without a hostfile of its own keeps that of the program before it. */
+static char *adopt_own_files(struct builder *builder)
+{
+    struct request *request = builder->request;
+    struct layout *layout = builder->layout;
+    char *error = NULL;
+    for (uint32_t i = 0; i < request->segment_count && !error; i++) {
+        const struct segment *segment = &request->segments[i];
+        if (segment->hostfile) {
+            hostset_free(&builder->file);
+            error = hostfile_read(&builder->file, request->hostfile = segment->hostfile);
+            strings_add_all(&request->warnings, &builder->file.warnings);
+        }
+        const struct hostset *list = segment->hosts.host_count ? &segment->hosts : &request->job.hosts;
+        error = error ? error : adopt(builder, list->host_count ? list : &builder->file, &layout->own[i]);
+        for (uint32_t j = 0; j < layout->own[i].count; j++)
+            *APPEND(layout->all.lines.items, layout->all.lines.count) = layout->own[i].items[j];
+    }
+    return error;
+}
+
 static char *adopt_all(struct builder *builder, uint32_t lists)
 {
     struct request *request = builder->request;
@@ -127,7 +159,7 @@ static char *adopt_all(struct builder *builder, uint32_t lists)
     char *error = NULL;
     if (request->job.hosts.host_count)
         error = adopt(builder, &request->job.hosts, job);
-    else if (!lists || lists < request->segment_count)
+    else if (!lists || lists < request->segment_count || request->singleton)
         error = adopt(builder, &builder->file, job);
     builder->joining = !job->count && !request->hostfile;
     bool join = !job->count;
@@ -173,11 +205,11 @@ char *choose_hosts(struct request *request)
     char *error = NULL;
     if (request->hostfile)
         error = hostfile_read(&builder.file, request->hostfile);
-    else if (!lists && !request->job.hosts.host_count)
+    else if ((!lists && !request->job.hosts.host_count) || request->singleton)
         error = read_default_source(request, &builder.file);
     strings_add_all(&request->warnings, &builder.file.warnings);
     if (!error)
-        error = adopt_all(&builder, lists);
+        error = has_several_files(request) ? adopt_own_files(&builder) : adopt_all(&builder, lists);
     hostset_free(&builder.file);
     if (!error && request->mapping.policy == MAP_RANK_FILE)
         error = read_rank_file(request);

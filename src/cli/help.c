@@ -27,6 +27,9 @@ char *take_version(const struct use *use)
 {
     struct buffer text = {0};
     put_text(&text, "mpilite " VERSION "\n");
+    /* Tools such as Horovod look for these names, to learn which options they may give. */
+    if (use->request->alias)
+        put_text(&text, "It accepts the options of Open MPI, MPICH (HYDRA) and Intel(R) MPI.\n");
     if (use->option->least)
         put_format(&text, "Protocols: PMI-1, PMI-2, PMIx\nLimits: %d ranks, %d hosts\n", MAX_RANKS,
                    MAX_HOSTS);

@@ -34,21 +34,38 @@ const struct option *option_find(const char *name, size_t size)
     return NULL;
 }
 
+/* The first of these patterns that the name fits, or NULL. */
+static const char *find_pattern(const char *patterns, const char *name)
+{
+    for (const char *at = patterns; *at; at = next_spelling(at)) {
+        const char *word = at + (*at == '!');
+        if (*word != '*' && *word != *name)
+            continue;
+        char *pattern = mem_copy(word, strcspn(word, " "));
+        bool matches = pattern_matches(pattern, name);
+        free(pattern);
+        if (matches)
+            return at;
+    }
+    return NULL;
+}
+
 const struct option *option_find_setting(const char *name, const char **spelling)
 {
-    for (const struct option *option = options; option < options + option_count; option++)
-        for (const char *at = option->names; *at; at = next_spelling(at)) {
-            const char *word = at + (*at == '!');
-            if (*word == '-' || (*word != '*' && *word != *name))
-                continue;
-            char *pattern = mem_copy(word, strcspn(word, " "));
-            bool matches = pattern_matches(pattern, name);
-            free(pattern);
-            *spelling = at;
-            if (matches)
-                return option;
-        }
-    return NULL;
+    /* Settings of these families are for a launcher. The others are for the MPI library, and only passed on.
+     */
+    static const char families[] =
+        "orte_* prte_* plm* rmaps* ras ras_* odls* errmgr* ess* iof* oob* routed* rml* grpcomm* state* "
+        "schizo* filem* rtc* "
+        "regx* hwloc* display:* runtime:* HYDRA_* MPIEXEC_* I_MPI_HYDRA_* I_MPI_JOB_* I_MPI_PIN*";
+    static const struct option unknown = {"", "", "mpilite does not know this setting",
+                                          .action = take_warning};
+    bool for_launcher = find_pattern(families, name);
+    for (const struct option *option = options; *name != '-' && option < options + option_count; option++)
+        if ((*spelling = find_pattern(option->names, name)) && (for_launcher || **spelling != '*'))
+            return option;
+    *spelling = unknown.names;
+    return for_launcher ? &unknown : NULL;
 }
 
 char *option_unknown(const char *name)
@@ -79,14 +96,14 @@ bool option_is_taken(const struct option *option)
 char *option_apply(const struct use *use)
 {
     char *error = use->option->action(use);
-    if (!error) {
+    if (!error && option_is_taken(use->option)) {
         use->request->chosen |= use->option->chooses;
         use->request->used[use->option - options] = true;
     }
     return error;
 }
 
-char *option_apply_setting(const struct use *use, const char *spelling)
+static char *apply_setting(const struct use *use, const char *spelling)
 {
     if (*use->option->values)
         return option_apply(use);
@@ -97,6 +114,17 @@ char *option_apply_setting(const struct use *use, const char *spelling)
     struct use flag = *use;
     flag.value = NULL;
     return off == (*spelling == '!') ? option_apply(&flag) : NULL;
+}
+
+void option_apply_setting(const struct use *use, const char *spelling)
+{
+    char *error = apply_setting(use, spelling);
+    if (error)
+        strings_add_format(&use->request->warnings, "skipping a %s: %s",
+                           *use->name == '-' ? "setting" : "variable", error);
+    else if (option_is_taken(use->option) && use->option->action != take_elsewhere)
+        strings_add_format(&use->request->notes, "using %s=%s", use->name, use->value);
+    free(error);
 }
 
 /* The row's text is another option, and perhaps its value, in which % stands for the value that was given. */

@@ -24,8 +24,8 @@ enum option_trait {
 struct option {
     /*
      * The spellings, joined by blanks; the usual one first. Those without a dash are variables or, in lower
-     * case, Open MPI's parameters. There * stands for any text, and a first ! makes a flag count when it is
-     * set to 0.
+     * case, Open MPI's parameters and the words of take_words. There * stands for any text, and a first !
+     * makes a flag count when it is set to 0. The first row that fits counts.
      */
     const char *names;
     const char *values; /* a word for each value: a name in capitals, or choices joined by '|' */
@@ -46,7 +46,8 @@ extern const size_t option_count;
 struct strings option_spellings(const struct option *option);
 /* By the first `size` bytes of a name with one dash or two. NULL if there is none. */
 const struct option *option_find(const char *name, size_t size);
-/* By the name of a variable or a parameter. NULL if there is none; else `*spelling` is set too. */
+/* By the name of a variable or a parameter. NULL if it is not one of a launcher's; else `*spelling` is set
+ * too. */
 const struct option *option_find_setting(const char *name, const char **spelling);
 /* Hands over a message that names the nearest known option. */
 char *option_unknown(const char *name);
@@ -54,16 +55,21 @@ char *option_unknown(const char *name);
 bool option_is_taken(const struct option *option);
 /* Runs the action, and records what the option chooses. */
 char *option_apply(const struct use *use);
-/* The same for a variable or a parameter, which has a value even if it stands for a flag. */
-char *option_apply_setting(const struct use *use, const char *spelling);
+/* The same for a variable or a parameter, which has a value even if it stands for a flag. A mistake only
+ * gives a warning. */
+void option_apply_setting(const struct use *use, const char *spelling);
 
 /* actions.c: those that serve many rows, and write to the row's field, */
 option_action take_flag, take_constant, take_number, take_time, take_size, take_choice, take_text, take_path,
     take_hosts, take_variable, take_forward, take_command, take_alias, take_nothing, take_warning,
     take_refusal;
 /* and those of one concept each. */
-option_action take_machine, take_export, take_mca, take_config_file, take_timeout, take_keep_warm, take_name,
-    take_signal, take_fault_tolerance, take_launcher, take_interface, take_readers, take_fetch;
+option_action take_hostfile, take_machine, take_universe, take_export, take_config_file, take_timeout,
+    take_keep_warm, take_name, take_signal, take_fault_tolerance, take_launcher, take_interface, take_readers,
+    take_fetch;
+/* actions_peers.c */
+option_action take_mca, take_words, take_plm, take_export_list, take_forward_word, take_prefix,
+    take_elsewhere;
 /* actions_output.c */
 option_action take_label, take_file_pattern, take_output_directory, take_output;
 /* actions_place.c */

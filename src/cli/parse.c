@@ -31,6 +31,12 @@ static char *read_command_line(struct request *request, int argc, char **argv)
         return NULL;
     if (text_equal(text_base_name(argv[0]), "mpirun_rsh"))
         request->chosen |= CHOSE_RSH_STYLE;
+    request->alias =
+        text_starts(text_base_name(argv[0]), "mpirun") || text_starts(text_base_name(argv[0]), "mpiexec");
+    /* MPICH puts -v first if it is verbose itself. */
+    for (int i = 1; i < 3 && i + 1 < argc; i++)
+        if (text_equal(argv[i], "-pmi_args") && (i == 1 || text_equal(argv[1], "-v")))
+            return singleton_read(request, argv[i + 1]);
     char *error = words_read(request, argv + 1, (size_t)argc - 1);
     if (error || request->plan.command == COMMAND_NONE)
         return error;
@@ -128,10 +134,15 @@ static void settle_shell(struct request *request)
     settings->shell_kind = launchers[request->launcher].kind;
     if (!program)
         strings_add(&settings->shell, launchers[request->launcher].program);
-    /* Slurm itself sets this in every allocation, for a Hydra that will use srun. */
-    if (request->shell_flags &&
-        (settings->shell_kind == SHELL_SLURM || !text_equal(request->shell_flags, "--external-launcher")))
+    /* Slurm itself sets this flag in every allocation, for any launcher that will use srun. */
+    static const char external[] = "--external-launcher";
+    const char *offered = text_variable("HYDRA_LAUNCHER_EXTRA_ARGS");
+    if (request->shell_flags && !text_equal(request->shell_flags, external))
         strings_split(&settings->shell, request->shell_flags, " \t\n");
+    if (settings->shell_kind == SHELL_SLURM && !strings_have(&settings->shell, external) &&
+        (text_equal(offered ? offered : "", external) ||
+         text_equal(request->shell_flags ? request->shell_flags : "", external)))
+        strings_add(&settings->shell, external);
 }
 
 static void settle_output(struct request *request)
@@ -271,8 +282,9 @@ static char *settle(struct request *request)
     for (uint32_t i = 0; i < plan->host_count; i++)
         slots = LESSER(slots + plan->hosts[i].slots, MAX_RANKS);
     /* A job in the queue has only the slots that it holds. */
-    if (!settings->universe)
-        settings->universe = plan->queue ? 1 : GREATER(slots, size);
+    if (!settings->universe && !request->endless_universe)
+        settings->universe =
+            plan->queue ? 1 : GREATER(request->no_hosts ? GREATER(cpuset_count_own(), slots) : slots, size);
     return size ? settle_readers(request) : NULL;
 }
 

@@ -19,7 +19,7 @@ struct segment {
     uint32_t count; /* 0 if not given */
     struct strings argv, env;
     struct hostset hosts;
-    const char *directory, *path, *soft;
+    const char *hostfile, *directory, *path, *soft;
     enum forward forward;
     struct strings names; /* of FORWARD_ONLY and FORWARD_EXCEPT */
 };
@@ -74,7 +74,7 @@ struct request {
     uint32_t chosen; /* enum choice */
     bool *used;      /* for each row of the options */
 
-    const char *hostfile, *default_hostfile, *config_file;
+    const char *hostfile, *default_hostfile, *default_hosts, *config_file;
     bool config_file_has_colons, reading_config_file;
     uint32_t per_node, cpus_per_rank, threads;
     struct mapping mapping;
@@ -83,6 +83,9 @@ struct request {
     const char *cpu_set;
     bool no_oversubscribe, no_local, hardware_threads;
     bool no_hosts; /* nothing names any, so the job runs here */
+    bool endless_universe;
+    bool alias;     /* it was called as mpirun or mpiexec */
+    bool singleton; /* its one rank stands for a program that was started alone */
 
     enum launcher launcher;
     const char *shell, *shell_flags;
@@ -105,6 +108,8 @@ char *request_keep(struct request *request, const char *format, ...) PRINTF(2, 3
 char *words_read(struct request *request, char **first_word, size_t count);
 /* words.c: makes those options hold for every program. The last wins, but lists add up. */
 char *words_make_job_wide(struct request *request);
+/* singleton.c: the command line with which MPICH starts mpiexec for a program that runs alone. */
+char *singleton_read(struct request *request, const char *port);
 /* config_file.c: the lines of `request->config_file`. */
 char *config_file_read(struct request *request);
 /* variables.c: fills in from the environment what no option chose. */

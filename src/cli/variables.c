@@ -49,7 +49,10 @@ static void consider(struct request *request, struct variables *variables, const
     variable.option = option_find_setting(variable.name + (kind < MCA_PREFIXES ? strlen(prefixes[kind]) : 0),
                                           &variable.spelling);
     /* A job inside a queued job must not wait for the slots that the outer one holds. */
-    if (variable.option && !(text_equal(variable.name, "MPILITE_QUEUE") && text_variable("MPILITE_JOB")))
+    if (!variable.option || (text_equal(variable.name, "MPILITE_QUEUE") && text_variable("MPILITE_JOB")))
+        return;
+    /* The launcher of an enclosing job sets many for its ranks, which are nobody's wish. */
+    if (option_is_taken(variable.option) || !(text_variable("PMIX_RANK") || text_variable("PMI_RANK")))
         *APPEND(variables->items, variables->count) = variable;
 }
 
@@ -64,8 +67,10 @@ static void consider_given(struct request *request, struct variables *variables,
 /* Whether an option, or a variable that comes first, has made the same choice. */
 static bool yields(const struct request *request, const struct option *option)
 {
-    if (!option_is_taken(option))
+    if (!option_is_taken(option) || option->action == take_elsewhere)
         return false;
+    if (option->action == take_forward_word)
+        return request->job.forward;
     for (size_t i = 0; i < option_count; i++)
         if (request->used[i] && options[i].field == option->field &&
             (option->field || (options[i].action == option->action && options[i].text == option->text)))
@@ -87,14 +92,9 @@ void variables_take(struct request *request)
         const struct variable *variable = &variables.items[i];
         if (yields(request, variable->option) || (i && text_equal(variable->name, variable[-1].name)))
             continue;
-        char *error = option_apply_setting(
+        option_apply_setting(
             &(struct use){request, variable->option, variable->name, .value = variable->value},
             variable->spelling);
-        if (error)
-            strings_add_format(&request->warnings, "skipping a variable: %s", error);
-        else if (option_is_taken(variable->option))
-            strings_add_format(&request->notes, "using %s=%s", variable->name, variable->value);
-        free(error);
     }
     free(variables.items);
 }

@@ -10,17 +10,19 @@ static const struct {
     enum environ_class class;
     const char *names;
 } classes[] = {
-    {ENVIRON_ORDINARY, "PMIX_MCA_*"},
     {ENVIRON_LOGIN,
      "HOSTNAME HOST HOSTTYPE MACHTYPE OSTYPE HOME USER LOGNAME SHELL MAIL TMPDIR TMP OLDPWD SHLVL _ "
      "DISPLAY WAYLAND_DISPLAY XAUTHORITY SSH_* XDG_RUNTIME_DIR XDG_SESSION_* "
      "DBUS_SESSION_BUS_ADDRESS KRB5CCNAME TMUX* STY GPG_TTY"},
     {ENVIRON_DEVICE, "CUDA_VISIBLE_DEVICES ROCR_VISIBLE_DEVICES GPU_DEVICE_ORDINAL ZE_AFFINITY_MASK"},
     /* With these, a rank would join the enclosing MPI job. */
-    {ENVIRON_STALE,
-     "PMI_* PMIX_* HYDI_* HYDRA_BSTRAP_* MPI_LOCAL* MPIR_CVAR_CH3_INTERFACE_HOSTNAME I_MPI_INFO_* "
-     "I_MPI_PIN_INFO I_MPI_PIN_MAPPING I_MPI_HYDRA_UUID OMPI_COMM_WORLD_* OMPI_UNIVERSE_SIZE "
-     "OMPI_MCA_orte_* OMPI_MCA_ess* MV2_COMM_WORLD_* MPIRUN_* FLUX_PMI_*"},
+    {ENVIRON_STALE, "PMI_* PMIX_SERVER_* PMIX_NAMESPACE PMIX_RANK PMIX_ID PMIX_NODEID PMIX_HOSTNAME "
+                    "PMIX_VERSION PMIX_GDS_* PMIX_PTL_* "
+                    "PMIX_SECURITY_MODE PMIX_BFROP_* PMIX_DSTORE_* PMIX_SYSTEM_TMPDIR PMIX_LAUNCHER_* "
+                    "PMIX_KEEPALIVE_PIPE PMIX_PARAM_FILE_PASSED "
+                    "HYDI_* HYDRA_BSTRAP_* MPI_LOCAL* MPIR_CVAR_CH3_INTERFACE_HOSTNAME I_MPI_INFO_* "
+                    "I_MPI_PIN_INFO I_MPI_PIN_MAPPING I_MPI_HYDRA_UUID OMPI_COMM_WORLD_* OMPI_UNIVERSE_SIZE "
+                    "OMPI_MCA_orte_* OMPI_MCA_ess* MV2_COMM_WORLD_* MPIRUN_* FLUX_PMI_*"},
     /* With these, it would take itself for a task of the scheduler's step. */
     {ENVIRON_STALE,
      "SLURM_PROCID SLURM_LOCALID SLURM_NODEID SLURM_GTIDS SLURM_STEPID SLURM_STEP_* SLURM_TASK_PID "
@@ -48,6 +50,9 @@ enum environ_class environ_classify(const char *entry)
     for (size_t i = 0, known = count; !known && i < COUNT(classes); i++)
         for (const char *at = classes[i].names; *at; at += strcspn(at, " "), at += *at == ' ')
             *APPEND(names, count) = (struct name){at, classes[i].class};
+    /* Sites point this one at Slurm's PMI library, which mpilite does not serve, and users at libpmix. */
+    if (*entry == 'I' && text_starts(entry, "I_MPI_PMI_LIBRARY=") && strstr(entry, "libpmix"))
+        return ENVIRON_ORDINARY;
     for (size_t i = 0; i < count; i++)
         if (*names[i].pattern == *entry && matches(names[i].pattern, entry))
             return names[i].class;

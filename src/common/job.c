@@ -7,7 +7,8 @@
 
 #include "base/signals.h"
 
-const int job_limits[LIMIT_COUNT] = {RLIMIT_STACK, RLIMIT_CORE, RLIMIT_NOFILE, RLIMIT_FSIZE, RLIMIT_MEMLOCK};
+const int job_limits[LIMIT_COUNT] = {RLIMIT_STACK, RLIMIT_CORE,    RLIMIT_NOFILE,
+                                     RLIMIT_FSIZE, RLIMIT_MEMLOCK, RLIMIT_AS};
 
 uint32_t job_beat(const struct job *job)
 {
@@ -134,6 +135,7 @@ static void put_settings(struct buffer *buffer, const struct settings *settings)
     put_u64(buffer, settings->cache_size);
     put_u8(buffer, settings->no_fast_start);
     put_u8(buffer, settings->torch);
+    put_u8(buffer, settings->pmi_port);
 }
 
 static void get_settings(struct reader *reader, struct settings *settings)
@@ -165,6 +167,7 @@ static void get_settings(struct reader *reader, struct settings *settings)
     settings->cache_size = get_u64(reader);
     settings->no_fast_start = get_u8(reader);
     settings->torch = get_u8(reader);
+    settings->pmi_port = get_u8(reader);
     reader->bad |= !settings->fanout;
 }
 
@@ -278,6 +281,7 @@ void put_world(struct buffer *buffer, const struct world *world)
     put_u32(buffer, world->first);
     put_u32(buffer, world->parent);
     put_strings(buffer, &world->preput);
+    put_strings(buffer, &world->hosts);
     put_u32(buffer, world->app_count);
     for (uint32_t i = 0; i < world->app_count; i++)
         put_app(buffer, &world->apps[i]);
@@ -295,6 +299,7 @@ struct world get_world(struct reader *reader)
     world.first = get_u32(reader);
     world.parent = get_u32(reader);
     world.preput = get_strings(reader);
+    world.hosts = get_strings(reader);
     for (uint32_t count = get_count(reader, 1); count > 0 && !reader->bad; count--) {
         struct app app = get_app(reader);
         *APPEND(world.apps, world.app_count) = app;
@@ -319,6 +324,7 @@ void world_free(struct world *world)
     free(world->apps);
     free(world->nodes);
     strings_free(&world->preput);
+    strings_free(&world->hosts);
     *world = (struct world){0};
 }
 

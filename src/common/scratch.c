@@ -115,6 +115,15 @@ const char *scratch_make(const struct job *job, uint32_t node, enum scratch_use 
     return scratch.paths[use];
 }
 
+void scratch_restore(void)
+{
+    const char *path = scratch.paths[SCRATCH_LIBRARY];
+    helper_waits_for(path);
+    if (text_starts(path, places[SCRATCH_LIBRARY][0]))
+        claim(path);
+    helper_waits_for(NULL);
+}
+
 void scratch_leave_to_keeper(void (*send_leftover)(const char *))
 {
     scratch.send_leftover = send_leftover;

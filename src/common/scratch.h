@@ -22,6 +22,9 @@ enum scratch_use { SCRATCH_LIBRARY, SCRATCH_STAGE, SCRATCH_USES };
  */
 const char *scratch_make(const struct job *job, uint32_t node, enum scratch_use use,
                          void (*tell)(enum scratch_use use, const char *path));
+/* In the keeper. Makes the library's directory again if it has gone from /dev/shm, as systemd's RemoveIPC has
+ * it at a logout. */
+void scratch_restore(void);
 /* Notes a file to be removed with the directories. In the agent, it passes the file on to the keeper. */
 void scratch_add_leftover(const char *path);
 /* The same for a file that the keeper finds at the end. It is only kept in memory. */

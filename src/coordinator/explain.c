@@ -54,6 +54,8 @@ char *explain_exit(const struct records *records, uint32_t proc, const struct ra
 
 static const char *const own_cures[DETAIL_COUNT] = {
     [DETAIL_NO_SHELL] = "install it, or choose another with MPILITE_RSH",
+    [DETAIL_NO_STDIN] =
+        "the remote shell must pass its stdin on, so leave out ssh's -n, or give docker or kubectl exec -i",
     [DETAIL_NO_BINARY] = "put a build for that CPU there, or install mpilite on the host",
     [DETAIL_NO_ROOM] = "install mpilite there, or set TMPDIR for its logins",
     [DETAIL_BAD_COPY] = "install mpilite on the host",
@@ -68,6 +70,8 @@ static const struct {
     {"has changed", "if the host was reinstalled, remove its old key with 'ssh-keygen -R HOST'"},
     {"Host key verification failed", "run 'ssh HOST' once by hand and accept its key"},
     {"not in the trusted hosts", "log in once by hand and accept the host's key"},
+    {"validate host key", "log in once by hand and accept the host's key"},
+    {"remove the bad entry", "if the host was reinstalled, remove its old key from known_hosts"},
     {"srun: ", "name only hosts of the allocation, or give -launcher ssh"},
     {"Permission denied", "set up a login that needs no password, as with 'ssh-copy-id HOST'"},
     {"No auth methods", "set up a login that needs no password"},
@@ -78,6 +82,7 @@ static const struct {
     {"Network is unreachable", "check this host's network"},
     {"timed out", "check that the host is on, and that no firewall drops the login"},
     {"_exchange_identification", "the server drops logins: see its log, and MaxStartups in its sshd_config"},
+    {"Remote closed the connection", "see the server's log: it may not admit so many logins at once"},
     {"Connection closed by", "see the server's log: it may not admit this user, or so many logins at once"},
 };
 

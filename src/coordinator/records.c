@@ -7,7 +7,7 @@
 void records_create(struct records *records, const struct attempt *attempt, const char *own_name)
 {
     struct plan *plan = attempt->plan;
-    *records = (struct records){.attempt = attempt, .plan = plan, .node_count = 1};
+    *records = (struct records){.attempt = attempt, .plan = plan, .own_name = own_name, .node_count = 1};
     /* These have their full size from the start, because the tree keeps pointers into `hosts`. */
     records->nodes = mem_new(plan->host_count + 1, sizeof *records->nodes);
     records->hosts = mem_new(plan->host_count + 1, sizeof *records->hosts);

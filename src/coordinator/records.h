@@ -36,6 +36,7 @@ struct rank_record {
 struct records {
     const struct attempt *attempt;
     struct plan *plan;
+    const char *own_name; /* of this machine */
     struct node_record *nodes;
     struct host *hosts; /* by node */
     uint32_t node_count;

@@ -25,6 +25,7 @@ struct pending_world {
     enum { WORLD_QUEUED, WORLD_JOINING, WORLD_STAGING, WORLD_STARTING } stage;
     struct world *world;   /* its own until WORLD_STARTING, and then the records' */
     struct strings hosts;  /* that the spawn wants for each app */
+    uint32_t turn;         /* see place_spawn */
     uint32_t node, ticket; /* of the spawn's request */
     uint32_t unstarted;    /* ranks that have neither started nor ended */
     bool known_to_all, refused;

@@ -166,6 +166,7 @@ void worlds_spawn(struct machine *machine, const struct event *event)
             refuse(machine, pending, "the programs' arguments and variables come to more than 14 MiB", "");
     }
     buffer_free(&measure);
+    pending->turn = get_u32(&body);
     pending->refused |= body.bad || !world->size;
 }
 
@@ -180,7 +181,7 @@ static char *place(struct machine *machine, const struct pending_world *pending)
     world->nodes = mem_new(world->size, sizeof *world->nodes);
     char *error = NULL;
     for (uint32_t i = 0, at = 0; i < world->app_count && !error; at += world->apps[i++].count)
-        error = place_spawn(machine->plan, pending->hosts.items[i], world->apps[i].count, load,
+        error = place_spawn(machine->plan, pending->hosts.items[i], world->apps[i].count, pending->turn, load,
                             world->nodes + at);
     for (uint32_t rank = 0; rank < world->size && !error; rank++)
         world->nodes[rank] = nodes_for_spawn(machine, world->nodes[rank]);
@@ -232,6 +233,27 @@ static void keep_outline(struct machine *machine, const struct world *world)
     free(outline.apps);
 }
 
+/* The names are only for PMIx clients to show, so a world that they would push beyond a frame does without.
+ */
+static void put_with_hosts(struct buffer *body, const struct records *records, struct world *world)
+{
+    uint32_t *numbers = number_nodes(world->nodes, world->size);
+    for (uint32_t rank = 0; rank < world->size; rank++)
+        if (numbers[rank] == world->hosts.count) {
+            const char *name = records->hosts[world->nodes[rank]].name;
+            strings_add(&world->hosts, world->nodes[rank] == HEAD && text_equal(name, "localhost")
+                                           ? records->own_name
+                                           : name);
+        }
+    free(numbers);
+    put_world(body, world);
+    if (body->size < MAX_FRAME - 64)
+        return;
+    strings_free(&world->hosts);
+    body->size = 0;
+    put_world(body, world);
+}
+
 static void announce(struct machine *machine, struct pending_world *pending)
 {
     struct world *world = pending->world;
@@ -240,7 +262,7 @@ static void announce(struct machine *machine, struct pending_world *pending)
     if (!world->index)
         job_fit_readers(&machine->attempt->job, world->size);
     emit(machine, (struct effect){EFFECT_NEW_WORLD, .world = world});
-    put_world(&body, world);
+    put_with_hosts(&body, &machine->records, world);
     pending->stage = WORLD_STARTING;
     pending->unstarted = world->size;
     /* Once a spawn has returned, the parent's ranks may speak of the new world on any node. */
@@ -249,6 +271,7 @@ static void announce(struct machine *machine, struct pending_world *pending)
         keep_outline(machine, world);
     else
         orders_keep(machine, MSG_WORLD, &body);
+    strings_free(&world->hosts);
     order(machine, MSG_WORLD, ALL_NODES, &body, pending->known_to_all ? NULL : note_known_to_all);
     /* Under `continue`, the first world starts even if some of its nodes are lost. */
     for (uint32_t node = 0; !world->index && node < machine->records.node_count; node++)

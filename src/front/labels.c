@@ -7,6 +7,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "front/startup.h"
+
 struct rank_label {
     uint32_t world, rank, size, node;
     char *host;
@@ -50,6 +52,9 @@ static void expand(struct buffer *out, const char *pattern, const struct rank_la
             break;
         case 'h':
             put_text(out, who->host);
+            break;
+        case 'j':
+            put_text(out, startup_job_id());
             break;
         case 'p':
             put_format(out, "%u", who->node);

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -209,9 +208,7 @@ void writer_main(int fd, void *context)
     for (int other = 0; task->opens_files && other < MOST_INHERITED; other++)
         if (other != fd && fcntl(other, F_GETFD) >= 0)
             *APPEND(writer.inherited, writer.inherited_count) = other;
-    struct rlimit files;
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    file_raise_limit();
     output_queues_start(review_soon, write_failed);
     link_open(&writer.front, fd, fd, hear, hear_end, NULL);
     if ((writer.log = task->log)) {

@@ -21,7 +21,8 @@ static struct {
     struct rlimit limits[LIMIT_COUNT];
     mode_t umask;
     pid_t agent;
-    int pmi_fd; /* a low number that is sure to be free in every rank */
+    int pmi_fd;   /* a low number that is sure to be free in every rank */
+    bool by_port; /* -pmi-port: a rank that saw PMI_FD would use that */
     struct app app;
     char *path;
     struct shipped shipped;
@@ -36,8 +37,13 @@ void exec_prepare(const struct job *job)
     program.umask = job->umask;
     for (int i = 0; i < LIMIT_COUNT; i++) {
         getrlimit(job_limits[i], &program.limits[i]);
-        program.limits[i].rlim_cur = LESSER(job->limits[i], program.limits[i].rlim_max);
+        /* A node's administrator raises these two for its network, so the head's must not lower them. */
+        bool only_up = job_limits[i] == RLIMIT_MEMLOCK || job_limits[i] == RLIMIT_NOFILE;
+        uint64_t wanted = only_up ? GREATER(job->limits[i], program.limits[i].rlim_cur) : job->limits[i];
+        program.limits[i].rlim_cur = LESSER(wanted, program.limits[i].rlim_max);
     }
+    file_raise_limit();
+    program.by_port = job->settings.pmi_port;
     program.agent = getppid();
     program.pmi_fd = fcntl(0, F_DUPFD_CLOEXEC, 3);
 }
@@ -99,7 +105,8 @@ char *exec_choose(struct app app)
     program.shipped = shipped_read_notes(&program.app);
     char *warning = enter_directory(&app), *here = getcwd(NULL, 0);
     strings_add_format(&program.app.env, "PWD=%s", here ? here : app.directory);
-    strings_add_format(&program.app.env, "PMI_FD=%d", program.pmi_fd);
+    if (!program.by_port)
+        strings_add_format(&program.app.env, "PMI_FD=%d", program.pmi_fd);
     if (!(program.path = shipped_find_program(&program.shipped, &program.app)))
         program.path = launch_find_program(&program.app, &program.app.env);
     if (!program.path && !program.error)
@@ -185,6 +192,36 @@ static void prepare_rank(const void *context)
     prctl(PR_SET_PTRACER, program.agent, 0, 0, 0);
 }
 
+/* As for a shell, that is a file with no NUL byte in its first line. */
+static bool is_script(const char *path)
+{
+    char start[80] = "";
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    ssize_t size = read(fd, start, sizeof start - 1);
+    file_close(&fd);
+    errno = ENOEXEC;
+    return size >= 0 && (strchr(start, '\n') || strlen(start) == (size_t)size) &&
+           !text_starts(start, "\177ELF");
+}
+
+/* A script without #! is for /bin/sh. */
+static pid_t spawn_program(struct spawn how)
+{
+    pid_t pid = spawn(&how);
+    if (pid >= 0 || errno != ENOEXEC || !is_script(how.path))
+        return pid;
+    struct strings argv = {0};
+    strings_add(&argv, "/bin/sh");
+    strings_add(&argv, how.path);
+    for (char *const *word = how.argv + 1; *word; word++)
+        strings_add(&argv, *word);
+    how.path = argv.items[0];
+    how.argv = argv.items;
+    pid = spawn(&how);
+    strings_free(&argv);
+    return pid;
+}
+
 static pid_t start(const struct launch *launch, int lifeline[2])
 {
     if (pipe2(lifeline, O_CLOEXEC) < 0)
@@ -194,7 +231,7 @@ static pid_t start(const struct launch *launch, int lifeline[2])
     memcpy(env, shared->items, shared->count * sizeof *env);
     memcpy(env + shared->count, launch->env.items, launch->env.count * sizeof *env);
     helper_waits_for(program.path);
-    pid_t pid = spawn(&(struct spawn){
+    pid_t pid = spawn_program((struct spawn){
         .path = program.shipped.loader ? program.shipped.loader : program.path,
         .argv = program.shipped.loader ? program.shipped.argv.items : program.app.argv.items,
         .env = env,

@@ -357,7 +357,9 @@ static void choose_program(struct reader *body)
     report_text(MSG_LOST, 0, fetch_prepare(job, &keeper.link));
     stage_resolve(&app.directory);
     note(NOTE_WARNING, exec_choose(app));
-    mpi_variables_add(job, keeper.node, note);
+    struct strings defaults = get_strings(body);
+    mpi_variables_add(job, keeper.node, &defaults, note);
+    strings_free(&defaults);
     /* Open MPI leaves stdout to stdio's buffer, because its own launcher gives each rank a terminal. */
     bool terminal =
         job->settings.pty == PTY_AUTO ? job->rows || exec_uses_open_mpi() : job->settings.pty == PTY_ALWAYS;
@@ -398,6 +400,8 @@ static void obey(void *context, struct frame *frame)
         link_beat(&keeper.link);
         keeper.last_beat = get_u64(body);
         await_beat();
+        if (keeper.stage == RUNNING)
+            scratch_restore();
         break;
     case MSG_STAGE:
         if (keeper.stage == RUNNING)

@@ -117,20 +117,37 @@ static void tell(void (*note)(enum note, char *), const char *what, const struct
     free(text);
 }
 
-void mpi_variables_add(const struct job *job, uint32_t node, void (*note)(enum note, char *))
+/* A variable would override the user's file. */
+static void yield_to_files(const struct mpi_config *config, const struct strings *defaults,
+                           struct strings *env)
+{
+    struct strings kept = {0};
+    for (uint32_t i = 0; i < env->count; i++) {
+        char *name = mem_copy(env->items[i], strcspn(env->items[i], "="));
+        if (!strings_value(&config->files, name) || !strings_have(defaults, env->items[i]))
+            strings_add(&kept, env->items[i]);
+        free(name);
+    }
+    strings_free(env);
+    *env = kept;
+}
+
+void mpi_variables_add(const struct job *job, uint32_t node, const struct strings *defaults,
+                       void (*note)(enum note, char *))
 {
     const struct settings *settings = &job->settings;
     struct app *app = exec_app();
-    if (!app || (settings->no_fast_start && !*settings->interface))
+    if (!app)
         return;
     struct mpi_config config = mpi_config_read(exec_path(), exec_libraries(), &app->argv, &app->env);
     struct strings fast = {0}, reasons = {0}, steered = {0}, all = {0};
     if (!settings->no_fast_start)
         fast_start_choose(&config, scratch_path(job, node), &fast, &reasons);
-    if (*settings->interface) {
-        mpi_config_guess_files(&config);
+    mpi_config_guess_files(&config);
+    if (*settings->interface)
         steer(&config, settings->interface, &steered, note);
-    }
+    if (config.files.count)
+        yield_to_files(&config, defaults, &app->env);
     mpi_config_free(&config);
     strings_add_all(&all, &fast);
     strings_add_all(&all, &steered);

@@ -15,7 +15,8 @@
 
 static bool is_segment(const char *path)
 {
-    return text_starts(path, DIRECTORY "/mpich_shar_tmp") || text_starts(path, DIRECTORY "/Intel_MPI_");
+    return text_starts(path, DIRECTORY "/mpich_sh") || text_starts(path, DIRECTORY "/mpich_vci_") ||
+           text_starts(path, DIRECTORY "/Intel_MPI_");
 }
 
 /* The directory itself is not touched, because the ranks' signal must not wait for it. */

@@ -8,6 +8,7 @@
 #include <strings.h>
 #include <sys/utsname.h>
 
+#include "base/net.h"
 #include "common/hostlist.h"
 
 /* PBS writes a line for each slot, so there are many more lines than hosts. */
@@ -55,10 +56,28 @@ bool hostset_is_address(const char *word)
     return inet_pton(strchr(text, ':') ? AF_INET6 : AF_INET, text, &address) == 1;
 }
 
+static bool is_own_address(const char *name)
+{
+    static struct strings own; /* as subnets of one address, which compare however they are spelt */
+    static bool listed;
+    if (!hostset_is_address(name))
+        return false;
+    struct strings addresses = listed ? (struct strings){0} : net_addresses("");
+    for (uint32_t i = 0; i < addresses.count; i++)
+        strings_add_format(&own, "%s/%d", addresses.items[i], strchr(addresses.items[i], ':') ? 128 : 32);
+    strings_free(&addresses);
+    listed = true;
+    for (uint32_t i = 0; i < own.count; i++)
+        if (net_in_subnet(name, own.items[i]))
+            return true;
+    return false;
+}
+
 static bool is_this_machine(const char *name)
 {
     static struct utsname system;
-    if (strcasecmp(name, "localhost") == 0 || text_equal(name, "127.0.0.1") || text_equal(name, "::1"))
+    if (strcasecmp(name, "localhost") == 0 || text_equal(name, "127.0.0.1") || text_equal(name, "::1") ||
+        is_own_address(name))
         return true;
     if (!*system.sysname)
         uname(&system);

@@ -186,13 +186,29 @@ static char *find_wanted(const struct plan *plan, const char *wanted, struct hos
     return error || alive ? error : text_format("host '%s' is lost", wanted);
 }
 
-char *place_spawn(const struct plan *plan, const char *wanted, uint32_t count, uint32_t *load,
+/* Goes round the hosts for as long as any has room, and leaves the rest of `hosts` as it was. */
+static void deal(const struct plan *plan, const struct lines *lines, uint32_t turn, uint32_t *load,
+                 uint32_t *hosts, uint32_t count)
+{
+    uint32_t size = lines ? lines->count : plan->host_count;
+    for (uint32_t at = 0, i = 0, idle = 0; at < count && idle++ < size; i = (i + 1) % size) {
+        uint32_t index = lines ? lines->items[i].host : i;
+        uint32_t most =
+            plan->hosts[index].lost ? 0 : limit(&plan->hosts[index], !plan->layout->no_oversubscribe);
+        for (uint32_t given = 0; given < turn && at < count && load[index] < most; given++, idle = 0)
+            load[hosts[at++] = index]++;
+    }
+}
+
+char *place_spawn(const struct plan *plan, const char *wanted, uint32_t count, uint32_t turn, uint32_t *load,
                   uint32_t *hosts)
 {
     struct hostset list = {0};
     char *error = *wanted ? find_wanted(plan, wanted, &list) : NULL;
     for (uint32_t i = 0; i < count; i++)
         hosts[i] = NO_HOST;
+    if (!error && turn)
+        deal(plan, *wanted ? &list.lines : NULL, turn, load, hosts, count);
     if (!error &&
         !fill(plan, *wanted ? &list.lines : NULL, !plan->layout->no_oversubscribe, load, hosts, count)) {
         error = no_room(plan, count, " to spawn");

@@ -19,11 +19,11 @@ bool place_is_final(const struct plan *plan, const uint32_t *hosts);
 uint32_t *place_job(const struct plan *plan, char **error);
 
 /*
- * Places `count` spawned ranks into `hosts`: on free slots first, then wrapping round. `load` holds each
- * host's live ranks and is kept up. `wanted` is "" or a list of the job's hosts, joined by commas.
- * Returns NULL, or a message to free.
+ * Places `count` spawned ranks into `hosts`: on free slots first, then wrapping round; or with a `turn`, so
+ * many to each host in turn. `load` holds each host's live ranks and is kept up. `wanted` is "" or a list of
+ * the job's hosts, joined by commas. Returns NULL, or a message to free.
  */
-char *place_spawn(const struct plan *plan, const char *wanted, uint32_t count, uint32_t *load,
+char *place_spawn(const struct plan *plan, const char *wanted, uint32_t count, uint32_t turn, uint32_t *load,
                   uint32_t *hosts);
 
 /* For place_job: how many ranks a host gets in one turn, and the order of --rank-by. */

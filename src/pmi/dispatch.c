@@ -71,6 +71,8 @@ void service_from_child(struct service *service, struct reader message)
         store_absorb(service, body, true);
     else if (topic == TOPIC_ARRIVE)
         barrier_on_arrive(service, body);
+    else if (topic == TOPIC_WITHDRAW)
+        barrier_on_withdraw(service, body);
     else
         route(service, message, false);
 }

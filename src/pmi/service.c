@@ -64,6 +64,19 @@ static void add_ranks(struct service *service, struct view *view)
     service->live_count += view->rank_count;
 }
 
+/* The agent frees the programs' words once their ranks have started. Each rank is sent these, so they are cut
+ * short. */
+static void describe_apps(struct view *view)
+{
+    enum { LONGEST_COMMAND = 1024 };
+    for (const struct app *app = view->world->apps; app < view->world->apps + view->world->app_count; app++) {
+        char *command = strings_join(&app->argv, " ");
+        strings_add_format(&view->commands, "%.*s", LONGEST_COMMAND, command);
+        strings_add(&view->directories, app->directory && *app->directory == '/' ? app->directory : "");
+        free(command);
+    }
+}
+
 void service_add_world(struct service *service, const struct world *world)
 {
     struct view *view = mem_new(1, sizeof *view);
@@ -72,6 +85,7 @@ void service_add_world(struct service *service, const struct world *world)
     if (!world->index && service->config.universe)
         service->config.universe = GREATER(service->config.universe, world->size);
     view->name = pmi_world_name(service, world->index);
+    describe_apps(view);
     *APPEND(service->views, service->view_count) = view;
     service->proc_states = mem_resize(service->proc_states, service->proc_count + world->size, 1);
     memset(service->proc_states + service->proc_count, ALIVE, world->size);
@@ -143,12 +157,24 @@ void service_failed(struct service *service, uint32_t proc)
     pmix_announce_failure(service, proc);
 }
 
+/* PMI-1 begins with text, and PMIx with bytes of 255. */
+static size_t port_handshake(struct client *client, struct reader input)
+{
+    return (*input.data == 'c' && client->service->config.pmi_port ? pmi1_handshake : pmix_handshake)(client,
+                                                                                                      input);
+}
+
+enum client_kind client_kind(const struct client *client)
+{
+    return client->engine == pmi1_engine || client->engine == pmi2_engine ? CLIENT_PMI : CLIENT_PMIX;
+}
+
 struct client *client_open(struct service *service, enum client_kind kind, uint32_t proc, void *handle)
 {
     struct client *client = mem_new(1, sizeof *client);
     client->service = service;
     client->handle = handle;
-    client->engine = kind == CLIENT_PMI ? pmi1_engine : pmix_handshake;
+    client->engine = kind == CLIENT_PMI ? pmi1_engine : port_handshake;
     if (kind == CLIENT_PMI) {
         client->rank = service_rank(service, proc);
         if (client->rank)

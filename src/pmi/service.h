@@ -21,6 +21,7 @@ struct spawn_request {
     char **hosts;     /* for each app, the `host` hint or "" */
     uint32_t app_count;
     struct strings preput;
+    uint32_t turn; /* by the `map_by` hint, each host gets so many ranks in turn; or 0 */
 };
 
 struct service_hooks {
@@ -49,8 +50,8 @@ struct service_hooks {
     void (*leftover_file)(const char *path);
     /* A directory, inside the scratch directory, that must exist before the next reply is read. */
     void (*make_directory)(const char *path);
-    /* A line for -v about a rank here. */
-    void (*log)(uint32_t proc, const char *text);
+    /* A line about a rank here. */
+    void (*log)(enum note level, uint32_t proc, const char *text);
 };
 
 /* The strings are borrowed for the service's life. */
@@ -65,6 +66,7 @@ struct service_config {
     uint16_t pmix_port; /* 0 if there is no listener */
     uint32_t cpus;      /* that the ranks may use */
     bool tolerant;      /* --on-failure continue */
+    bool pmi_port;      /* PMI-1 is served at the port too */
 };
 
 struct service *service_create(const struct service_config *config, const struct service_hooks *hooks);
@@ -100,6 +102,8 @@ void client_drained(struct client *client);
 void client_end(struct client *client);
 /* NULL, or why the connection must be closed once its replies are sent. */
 const char *client_error(const struct client *client);
+/* What it has turned out to speak, once client_proc knows its rank. */
+enum client_kind client_kind(const struct client *client);
 /* Whose connection it is; false until a PMIx handshake has passed. */
 bool client_proc(const struct client *client, uint32_t *proc);
 void client_close(struct client *client);

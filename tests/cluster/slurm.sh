@@ -46,3 +46,14 @@ test_sbatch_and_scancel() {
     on head scancel "$job"
     wait_for 15 is_clean
 }
+
+test_agent_gets_the_nodes_whole_share() {
+    LAB_GPUS=2 start_slurm
+    local request show='echo $CUDA_VISIBLE_DEVICES $(scontrol show step | grep -o "CPUs=[0-9]*" | sort -u) $SLURM_EXACT'
+    for request in '-n 4 --gpus=4' '--gpus=4 --ntasks-per-gpu=1' '-n 4 --gpus-per-task=1'; do
+        # shellcheck disable=SC2086 # these are several options
+        SRUN_CPUS_PER_TASK=1 SLURM_EXACT=1 SLURM_LABELIO=1 run salloc -Q -N 2 $request mpilite sh -c "$show"
+        expect_success
+        expect_stdout '0,1 CPUs=2 1'{,,,}
+    done
+}

@@ -90,7 +90,7 @@ test_which_variables_travel() {
     local login=(HOSTNAME HOST HOSTTYPE MACHTYPE OSTYPE USER LOGNAME SHELL MAIL TMPDIR TMP OLDPWD SHLVL _ DISPLAY
         WAYLAND_DISPLAY XAUTHORITY SSH_AUTH_SOCK XDG_RUNTIME_DIR XDG_SESSION_ID DBUS_SESSION_BUS_ADDRESS KRB5CCNAME
         TMUX TMUX_PANE STY GPG_TTY HOME)
-    local stale=(PMI_{FD,RANK,PORT} PMIX_{RANK,X} HYDI_X HYDRA_BSTRAP_X MPI_LOCALX MPIR_CVAR_CH3_INTERFACE_HOSTNAME
+    local stale=(PMI_{FD,RANK,PORT} PMIX_{RANK,SERVER_URI4} HYDI_X HYDRA_BSTRAP_X MPI_LOCALX MPIR_CVAR_CH3_INTERFACE_HOSTNAME
         I_MPI_{INFO_X,PIN_INFO,PIN_MAPPING,HYDRA_UUID,PMI_LIBRARY} OMPI_{COMM_WORLD_X,UNIVERSE_SIZE,MCA_orte_x,MCA_ess}
         MV2_COMM_WORLD_X MPIRUN_X FLUX_PMI_X SLURM_{PROCID,LOCALID,NODEID,GTIDS,STEPID,STEP_X,TASK_PID,SRUN_X}
         SLURM_{CPU_BIND,PMI_X,MPI_TYPE} SLURMD_NODENAME PBS_{TASKNUM,NODENUM,VNODENUM} LSB_TASK{ID,INDEX})
@@ -203,4 +203,69 @@ test_awkward_tmpdir() { # each=long,readonly,absent
     expect_success
     expect_stdout 'pmi1 size 2 ok'
     expect_file <(find . -mindepth 2 ! -name 'mpilite-[0-9]*')
+}
+
+test_limits_that_a_node_has_raised_stay() {
+    on_login n1 'ulimit -S -n 500; ulimit -S -l 64'
+    [[ ${SANITIZED-} ]] || ulimit -S -v 90000000
+    run bash -c 'ulimit -S -n 300 -l 32; exec "$@"' bash mpilite -host n1 bash -c 'echo $(ulimit -n; ulimit -l; ulimit -v)'
+    expect_success
+    expect_stdout "500 64 $(ulimit -v)"
+}
+
+test_script_without_its_first_line() {
+    echo 'echo "$0 $1"' | install /dev/stdin script
+    run mpilite -host localhost,n1 ./script 'a b'
+    expect_success
+    expect_stdout './script a b' './script a b'
+}
+
+test_users_settings_beat_the_defaults() {
+    use_mpi ompi4
+    unset OMPI_MCA_mpi_yield_when_idle
+    mkdir -p "$HOME/.openmpi"
+    echo 'mpi_yield_when_idle = 1' >"$HOME/.openmpi/mca-params.conf"
+    PMIX_PREFIX=/mine run mpilite "$MPI/basic" variables OMPI_MCA_{mpi_yield_when_idle,schizo} PMIX_PREFIX
+    expect_stdout OMPI_MCA_schizo=ompi PMIX_PREFIX=/mine
+}
+
+# As systemd's RemoveIPC does at a logout.
+test_shared_memory_directory_comes_back() {
+    run mpilite --timeout 20 --node-timeout 2 sh -c 'd=$OMPI_MCA_osc_sm_backing_directory
+        rm -r "${d:?}"; until touch "$d/segment" 2>/dev/null; do sleep 0.1; done'
+    expect_success
+    expect_clean
+}
+
+test_32_bit_system_on_a_64_bit_kernel() {
+    [[ $(uname -m) == x86_64 ]] || skip 'it needs a kernel with a second name'
+    mkdir bin
+    cp "$MPILITE" bin
+    on_login n1 "rm $PWD/bin/mpilite; PATH=/usr/bin:/bin"
+    run setarch i686 bin/mpilite -v -host n1 uname -m
+    expect_stdout i686
+    expect_match "$ERR" 'sending mpilite for i686'
+}
+
+test_wrong_pmi_id_closes_the_port() {
+    run mpilite --timeout 20 -pmi-port bash -c 'for id in $PMI_ID $((PMI_ID ^ 4096)) $PMI_ID; do
+        echo "cmd=initack pmiid=$id" | socat - "TCP:$PMI_PORT" | grep -c "set rank=0"; done; true'
+    expect_stdout 1 0 0
+}
+
+# WSL 1 has neither way to learn who owns a connection.
+test_kernel_that_hides_owners() {
+    [[ $(uname -m) == x86_64 ]] || skip "it knows the system calls' numbers of x86-64 only"
+    # The filter fails socket(AF_NETLINK), and the mount hides /proc/net.
+    cat >without.py <<'END'
+import ctypes, os, struct, sys
+rules = [(32, 0, 0, 0), (21, 0, 3, 41), (32, 0, 0, 16), (21, 0, 1, 16), (6, 0, 0, 0x50061), (6, 0, 0, 0x7fff0000)]
+code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *rule) for rule in rules))
+assert ctypes.CDLL(None).prctl(22, ctypes.c_long(2), struct.pack("HP", len(rules), ctypes.addressof(code))) == 0
+os.execvp(sys.argv[1], sys.argv[1:])
+END
+    mkdir empty
+    run unshare -rm python3 without.py mpilite --timeout 20 sh -c 'agent=$(ps -o ppid= $PPID | xargs)
+        mount --bind empty "/proc/$agent/net"; socat -u "TCP:${PMIX_SERVER_URI3##*/}" -'
+    expect_message 'this kernel does not tell who owns a TCP connection'
 }

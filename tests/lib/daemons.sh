@@ -120,6 +120,8 @@ lab_slurm() {
     local node
     mkdir "$LAB/slurm"
     (umask 077 && head -c 128 /dev/urandom >"$LAB/slurm/munge.key")
+    # With LAB_GPUS set, any two devices pass for each node's GPUs.
+    [[ ! ${LAB_GPUS-} ]] || printf 'Name=gpu File=/dev/%s\n' zero full >"$LAB/slurm/gres.conf"
     # slurmd refuses to start without it, though nothing here uses control groups.
     echo CgroupPlugin=cgroup/v1 >"$LAB/slurm/cgroup.conf"
     cat >"$LAB/slurm/slurm.conf" <<TEXT
@@ -135,7 +137,9 @@ SlurmdPidFile=/run/slurm/pid
 SlurmdParameters=config_overrides
 SchedulerParameters=batch_sched_delay=0
 MailProg=/bin/true
-NodeName=n[1-$(tail -n +2 "$LAB/nodes" | wc -l)] CPUs=2
+NodeName=n[1-$(tail -n +2 "$LAB/nodes" | wc -l)] CPUs=2 ${LAB_GPUS:+Gres=gpu:2}
+${LAB_GPUS:+GresTypes=gpu
+SelectType=select/cons_tres}
 PartitionName=p Nodes=ALL Default=YES
 TEXT
     for node in $(<"$LAB/nodes"); do inside "$node" slurm "$node"; done

@@ -2,6 +2,8 @@
  * One world, started and ended in the ways that a launcher must tell apart.
  *   allreduce           each prints "rank R of N sum S local L"; L ranks share its memory
  *   sessions            each prints "session rank R of N sum S", without MPI_Init
+ *   graph               each prints "graph of N" for a ring whose ranks may be reordered
+ *   info                each prints some of MPI_INFO_ENV
  *   abort CODE          the last rank prints "giving up" on stderr and aborts; the others wait
  *   exit CODE [RANK]    every rank, or only RANK, exits just after MPI_Init; the others wait
  *   nofinalize          the last rank exits 0 without MPI_Finalize; the others wait
@@ -40,6 +42,23 @@ static int sessions(void)
 #endif
 }
 
+static void graph(int rank)
+{
+    MPI_Comm ring;
+    MPI_Dist_graph_create(MPI_COMM_WORLD, 1, &rank, &(int){1}, &(int){(rank + 1) % size_of(MPI_COMM_WORLD)},
+                          &(int){1}, MPI_INFO_NULL, 1, &ring);
+    printf("graph of %d\n", size_of(ring));
+}
+
+static void info(void)
+{
+    char values[4][256] = {"", "", "", ""};
+    const char *keys[] = {"ompi_np", "wdir", "host", "argv"};
+    for (int i = 0, found; i < 4; i++)
+        MPI_Info_get(MPI_INFO_ENV, keys[i], sizeof *values - 1, values[i], &found);
+    printf("ompi_np=%s wdir=%s host=%s argv=%s\n", values[0], values[1], values[2], values[3]);
+}
+
 int main(int argc, char **argv)
 {
     const char *mode = word(argc, argv, 1);
@@ -65,6 +84,10 @@ int main(int argc, char **argv)
         MPI_Barrier(MPI_COMM_WORLD);
     if (is(mode, "allreduce")) {
         allreduce();
+    } else if (is(mode, "graph")) {
+        graph(rank);
+    } else if (is(mode, "info")) {
+        info();
     } else if (is(mode, "abort")) {
         if (last) {
             fputs("giving up\n", stderr);

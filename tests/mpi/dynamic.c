@@ -1,14 +1,14 @@
 /*
- * Dynamic processes. A HOST or WDIR of "" leaves the choice to the launcher.
- *   spawn COUNT [HOST [WDIR]]      COUNT children
- *   multiple [HOST [WDIR]]         one child of program 0, and two of program 1 at HOST and WDIR
- *   linger COUNT [HOST [WDIR]]     as spawn, but all then sleep, and print "got USR2" for that signal
- *   child-exits COUNT [HOST]       as spawn, but the children then exit 5
- *   other PROGRAM [HOST]           one child of another program, which must end by running this one
+ * Dynamic processes. A HOST or WDIR of "" leaves the choice to the launcher. The variable INFO=KEY=VALUE adds
+ * an info key. spawn COUNT [HOST [WDIR]]      COUNT children multiple [HOST [WDIR]]         one child of
+ * program 0, and two of program 1 at HOST and WDIR linger COUNT [HOST [WDIR]]     as spawn, but all then
+ * sleep, and print "got USR2" for that signal child-exits COUNT [HOST]       as spawn, but the children then
+ * exit 5 other PROGRAM [HOST]           one child of another program, which must end by running this one
  *   refused PROGRAM [HOST [WDIR]]  rank 0 prints "spawn failed"; then all go on as with `spawn 1`
  *     Each child prints "child R of N appnum A on HOST in DIRECTORY", and rank 0 "merged N sum S".
  *   names       the last rank prints "found PORT" for what rank 0 published, then "gone";
  *               each prints "rank R appnum A universe U"
+ *   accept      prints a port, and waits there; `dial PORT` connects to it
  *   connect     the odd ranks connect to the even ones; rank 0 prints "merged N sum S"
  */
 #include "common.h"
@@ -55,6 +55,9 @@ static MPI_Info place(const char *host, const char *directory)
         MPI_Info_set(info, "host", host);
     if (*directory)
         MPI_Info_set(info, "wdir", directory);
+    char *value = getenv("INFO"), *key = strsep(&value, "=");
+    if (value)
+        MPI_Info_set(info, key, value);
     return info;
 }
 
@@ -150,6 +153,13 @@ int main(int argc, char **argv)
         spawn(argv[0], argv[1], 1, place("", ""));
     } else if (is(mode, "names")) {
         names();
+    } else if (is(mode, "accept")) {
+        char port[MPI_MAX_PORT_NAME] = "";
+        MPI_Open_port(MPI_INFO_NULL, port);
+        puts(port);
+        MPI_Comm_accept(port, MPI_INFO_NULL, 0, MPI_COMM_WORLD, &parents);
+    } else if (is(mode, "dial")) {
+        MPI_Comm_connect(word(argc, argv, 2), MPI_INFO_NULL, 0, MPI_COMM_WORLD, &parents);
     } else if (is(mode, "connect")) {
         connect_halves();
     } else {

@@ -18,7 +18,7 @@ MPI_FLAGS_intel = $(MPICH_HEADERS) $(call conda_flags,intel) -l:libmpi.so.12
 
 mpi_programs = $(foreach library,$1,$(addprefix $(TEST_BUILD)/mpi/$(library)/,basic iterate dynamic peer_dies traffic hello))
 DEBIAN_PROGRAMS := $(call mpi_programs,$(DEBIAN_LIBRARIES)) $(TEST_BUILD)/tools/pmi1_client \
-	$(TEST_BUILD)/tools/pmi2_client $(TEST_BUILD)/tools/pmix_events $(TEST_BUILD)/mpi/ompi4/shmem
+	$(TEST_BUILD)/tools/pmi2_client $(TEST_BUILD)/tools/pmix_events $(TEST_BUILD)/tools/pmix_data $(TEST_BUILD)/mpi/ompi4/shmem
 CONDA_PROGRAMS := $(call mpi_programs,$(CONDA_LIBRARIES)) \
 	$(if $(filter ompi5,$(CONDA_LIBRARIES)),$(addprefix $(TEST_BUILD)/mpi/ompi5/,master_worker shmem))
 
@@ -42,7 +42,7 @@ $(TEST_BUILD)/tools/pmi2_client: tests/mpi/pmi2_client.c
 	@mkdir -p $(@D)
 	$(TEST_CC) $(LANGUAGE) $(WARNINGS) -O1 -g -o $@ $< -lpmi2
 
-$(TEST_BUILD)/tools/pmix_events: tests/mpi/pmix_events.c
+$(TEST_BUILD)/tools/pmix_%: tests/mpi/pmix_%.c
 	@mkdir -p $(@D)
 	$(TEST_CC) $(LANGUAGE) $(WARNINGS) -O1 -g -o $@ $< $(PMIX_HEADERS) $(shell pkg-config --libs pmix)
 

@@ -63,6 +63,7 @@ static void put_spawn_request(struct buffer *body, uint32_t parent)
     put_u32(body, 1);
     put_app(body, &app);
     put_string(body, chance(70) ? "" : host_names[pick(MOST_HOSTS)]);
+    put_u32(body, pick(3));
     app_free(&app);
 }
 

@@ -129,9 +129,9 @@ static inline void hook_directory(const char *path)
     put_format(&tree.told, "directory %s\n", path);
 }
 
-static inline void hook_log(uint32_t proc, const char *text)
+static inline void hook_log(enum note level, uint32_t proc, const char *text)
 {
-    put_format(&tree.told, "log %u %s\n", proc, text);
+    put_format(&tree.told, "%s %u %s\n", level == NOTE_WARNING ? "warning" : "log", proc, text);
 }
 
 static inline struct service *service_of(uint32_t node)
@@ -143,7 +143,8 @@ static inline struct service *service_of(uint32_t node)
 static inline struct service_config tree_config(uint32_t node)
 {
     return (struct service_config){node,       "host", "j",  SECRET, "0123456789abcdefABCDEF9876543210",
-                                   "/scratch", 8,      4000, 2,      tree.tolerant};
+                                   "/scratch", 8,      4000, 2,      tree.tolerant,
+                                   true};
 }
 
 static const struct service_hooks tree_hooks = {hook_reply,     hook_up,    hook_down,     hook_below,

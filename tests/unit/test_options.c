@@ -9,7 +9,7 @@ static const struct plan_case cases[] = {
      "command run\nranks localhost\nhosts localhost:1/local\ngrace 3000\nnode-timeout 15000\nstart-timeout "
      "30000\n"
      "timeout 0\non-failure abort\nrestarts 3\nfanout 32\nlink auto\nshell ssh\nbind none 1\nreaders 0+1\n"
-     "universe 1\nname-hosts\n0 directory 'CWD'\n!out-label*\n!out-file*\n!hint*"},
+     "name-hosts\n0 directory 'CWD'\n!out-label*\n!out-file*\n!hint*"},
 
     /* Syntax. */
     {"--np=2 -dry-run x", "0 count 2\ndry-run"},
@@ -102,7 +102,7 @@ static const struct plan_case cases[] = {
     {"-genvnone -envall w : -envlist A x : -envexcl A y : z", "0 env A=1 B=2\n1 bare A=1\n2 bare B=2\n3 bare",
      "A=1 B=2"},
     {"-envnone x : y", "0 bare\n1 env A=1", "A=1"},
-    {"-mca a 1 -gmca b 2 x : -omca c 3 -gomca d 4 --pmixmca e 5 --prtemca f 6 -ssi g 7 y",
+    {"-mca a 1 -gmca b 2 x : -omca c 3 -gomca d 4 --pmixmca e 5 --prtemca f 6 y",
      "0 env OMPI_MCA_a=1 OMPI_MCA_b=2 OMPI_MCA_c=3 OMPI_MCA_d=4 PMIX_MCA_e=5"},
     {"--mca btl", USAGE("--mca needs KEY VALUE")},
     {"--mca btl=self ./a", USAGE("--mca needs a key and then a value, not 'btl=self'")},
@@ -155,7 +155,7 @@ static const struct plan_case cases[] = {
     {"--merge-stderr-to-stdout x", "merge"},
     {"--output tag,timestamp,merge x", "out-label '%T[1,%r]<%s>:'\nmerge"},
     {"--output merge-stderr-to-stdout,dir=d x", "merge\nout-file 'd/1/rank.%R/stdout'\n!err-file*"},
-    {"--output file=d:nocopy x", "err-file 'd/1/rank.%R/stderr'\n!also-show"},
+    {"--output file=d:nocopy x", "err-file 'd.%j.%R.err'\n!also-show"},
     {"--output xml x", USAGE("--output xml is not supported: *")},
     {"-outfile-pattern o.%r -errfile e x", "out-file 'o.%r'\nerr-file 'e'\n!also-show\n!make-directories"},
     {"-errfile-pattern e --output merge x", USAGE("-errfile-pattern cannot be combined*")},
@@ -346,6 +346,39 @@ static const struct plan_case cases[] = {
     {"x", "timeout 6000", "I_MPI_JOB_TIMEOUT=6"},
     {"--timeout 0 x", "timeout 0", "MPIEXEC_TIMEOUT=5"},
 
+    {"-np 2 x", "ranks a b", "OMPI_MCA_orte_default_hostfile=f", "a\nb"},
+    {"--prtemca prte_default_dash_host a,b x", "ranks a b"},
+    {"--mca mca_base_env_list A=1;B;C=3 -x C=4 x",
+     "0 env B=2 OMPI_MCA_mca_base_env_list=A=1;B;C=3 A=1 B=2 C=3 C=4", "B=2"},
+    {"-genvnone x", "0 bare A=1;2 B=3",
+     "OMPI_MCA_mca_base_env_list=A=1;2:B=3 OMPI_MCA_mca_base_env_list_delimiter=:"},
+    {"x", "shell ssh", "HYDRA_BOOTSTRAP=ssh SLURM_NODELIST=a"},
+    {"--mca plm rsh x", "shell ssh", "SLURM_NODELIST=a"},
+    {"-bootstrap-exec-args -p~22 x", "shell ssh -p 22"},
+    {"x", "slurm srun --external-launcher", "MPILITE_RSH=srun HYDRA_LAUNCHER_EXTRA_ARGS=--external-launcher"},
+    {"x", "shell ssh", "HYDRA_LAUNCHER_EXTRA_ARGS=--external-launcher"},
+    {"-host a:2,b:2 x", "ranks a b a b\nbind core 1",
+     "PRTE_MCA_rmaps_default_mapping_policy=node OMPI_MCA_hwloc_base_binding_policy=core"},
+    {"-host a:2,b:2 --map-by slot x", "ranks a a b b", "OMPI_MCA_rmaps_base_mapping_policy=node"},
+    {"--mca rmaps_base_mapping_policy dist x",
+     WARNING("skipping a setting: --mca rmaps_base_mapping_policy dist is not supported*")},
+    {"--mca orte_abort_on_non_zero_status 0 --mca plm_rsh_no_tree_spawn 1 x",
+     "on-failure continue\nfanout 65536"},
+    {"--mca orte_fork_agent valgrind x", WARNING("--mca orte_fork_agent has no effect: put the tool*")},
+    {"--mca btl_base_verbose 9 --mca pml_ucx_priority 1 -v x", "verbose"},
+    {"x", "0 runs <x>", "OMPI_MCA_orte_hnp_uri=1 PMIX_RANK=0"},
+    {"x", "0 bare", "HYDRA_ENV=none"},
+    {"--display map,bind --runtime-options donotlaunch,timeout=3,recoverable x",
+     "show-map\nreport-bindings\ndry-run\ntimeout 3000\non-failure continue"},
+    {"--display topo x", WARNING("--display topo has no effect*")},
+    {"-debug --debug-devel --initial-errhandler return x",
+     "verbose\n0 env OMPI_MCA_mpi_initial_errhandler=return"},
+    {"--prefix /o x", "0 env PATH=/p PATH=/o/bin:/p LD_LIBRARY_PATH=/o/lib", "PATH=/p"},
+    {"-host a:3 -usize 9 -usize SYSTEM x", "universe 3"},
+    {"-usize INFINITE x", "universe 0"},
+    {"/bin/mpirun --version", "It accepts the options of Open MPI*"},
+    {"--nonsense x", USAGE("unknown option '--nonsense'; mpilite --help all*")},
+
     /* Times and failures. */
     {"--grace 0 --node-timeout .5s --start-timeout 2m --timeout 1.5h x",
      "grace 0\nnode-timeout 500\nstart-timeout 120000\ntimeout 5400000"},
@@ -387,7 +420,7 @@ static const struct plan_case cases[] = {
     {"-soft 1:4 -n 3 x", "0 count 3"},
     {"-soft 1:4 x", USAGE("-soft is not supported: give the count with -n N")},
     {"--verbose --quiet -membind x y", "quiet\nverbose"},
-    {"-v -nx x", "mpilite: ignoring -nx"},
+    {"-v -legacy x", "mpilite: ignoring -legacy"},
 
     /* Commands. */
     {"--jobs --json", "command jobs\njson\nhosts",
@@ -420,19 +453,16 @@ static const struct plan_case cases[] = {
 static const struct {
     const char *names, *values, *expected;
 } families[] = {
-    {"--oversubscribe -export -export-all -nx --allow-run-as-root --noprefix "
-     "--hetero-nodes "
-     "--report-state-on-timeout -disable-x -enable-auto-cleanup -enable-hostname-propagation -cleanup "
-     "-ordered-output "
-     "-silent-abort -legacy -fastssh -O -w -ger -nger -c2c -lamd -sigs -nsigs -toff -byslot",
+    {"--oversubscribe -export -export-all --allow-run-as-root --noprefix --hetero-nodes -disable-x "
+     "-enable-auto-cleanup "
+     "-enable-hostname-propagation -cleanup -silent-abort -legacy -fastssh -O -w -ger -nger -c2c -lamd -sigs "
+     "-nsigs -toff -byslot",
      "", "0 runs <x>"},
-    {"--prefix --tmpdir -rmk -demux -topolib", "v", "0 runs <x>"},
-    {"--tune -am -membind -cpu-bind -order-nodes -arch", "v",
+    {"--prefix -demux -topolib", "v", "0 runs <x>"},
+    {"--tune -am -membind -cpu-bind -order-nodes -arch --tmpdir -rmk -memory-alloc-kinds", "v",
      "0 runs <x>\n" WARNING("NAME has no effect: *")},
-    {"--get-stack-traces", "", WARNING("NAME has no effect: use mpilite --stacks*")},
-    {"-gdb -tv -debug -xterm -gtool -aps -enable-x -nameserver --ompi-server --dvm -pmi-port -sg -paramfile "
-     "-nw -D "
-     "-rankmap",
+    {"-nx -ordered-output", "", WARNING("NAME has no effect: *")},
+    {"-gdb -tv -xterm -gtool -aps -enable-x -nameserver --ompi-server --dvm -sg -paramfile -nw -D -rankmap",
      "", USAGE("NAME is not supported: *")},
     {"--preload-binary --preload-files", "", USAGE("NAME is not supported: use --stage*")},
     {"--continuous --max-restarts", "",
@@ -468,6 +498,22 @@ START_TEST(program_wins_over_location)
 {
     write_file("N", "", 0);
     check_case(&(struct plan_case){"N x", "0 runs <N> <x>"});
+}
+END_TEST
+
+START_TEST(each_program_has_its_own_hostfile)
+{
+    write_file("g", "c\nd:2", 5);
+    check_case(&(struct plan_case){"-f f -np 1 x : -np 2 y : -f g -np 1 z : -host d -np 1 w",
+                                   "ranks a b a c d", NULL, "a\nb"});
+}
+END_TEST
+
+START_TEST(universe_without_hosts_is_this_hosts_cpus)
+{
+    char *expected = text_format("universe %u", cpuset_count_own());
+    check_case(&(struct plan_case){"x", expected});
+    free(expected);
 }
 END_TEST
 
@@ -526,7 +572,7 @@ START_TEST(each_spelling_is_unique_and_documented)
         for (uint32_t i = 0; i < names.count; i++) {
             const char *name = names.items[i];
             ck_assert_msg(option_find(name, strlen(name)) == option, "%s is in the table twice", name);
-            ck_assert_msg(manual_has(name), "%s is not in the man page", name);
+            ck_assert_msg(manual_has(name) || !option_is_taken(option), "%s is not in the man page", name);
         }
         strings_free(&names);
     }
@@ -543,6 +589,8 @@ int main(void)
     tcase_add_loop_test(tests, reads_case, 0, COUNT(cases));
     tcase_add_loop_test(tests, treats_family_alike, 0, COUNT(families));
     tcase_add_test(tests, program_wins_over_location);
+    tcase_add_test(tests, each_program_has_its_own_hostfile);
+    tcase_add_test(tests, universe_without_hosts_is_this_hosts_cpus);
     tcase_add_test(tests, names_removed_directory);
     tcase_add_test(tests, refuses_more_than_a_frame);
     tcase_add_test(tests, help_fits_a_screen);

@@ -65,7 +65,7 @@ static void check_spawn(const struct plan *plan, const char *wanted, uint32_t co
                         const char *expected)
 {
     uint32_t hosts[8];
-    char letters[9] = "", *error = place_spawn(plan, wanted, count, load, hosts);
+    char letters[9] = "", *error = place_spawn(plan, wanted, count, 0, load, hosts);
     for (uint32_t i = 0; i < count && !error; i++)
         letters[i] = *plan->hosts[hosts[i]].host.name;
     ck_assert_str_eq(error ? error : letters, expected);

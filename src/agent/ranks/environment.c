@@ -148,7 +148,7 @@ static bool names(const struct strings *list, const char *entry)
 
 /* The app's environment without the names that each rank, or the keeper, sets. */
 static struct strings shared_environment(const struct rank *rank, const struct strings *own,
-                                         struct strings *defaults)
+                                         struct strings *defaults, struct strings *chosen)
 {
     const struct app *app = &rank->world->apps[rank->app];
     struct strings all = environ_merge(environ, app->bare && agent_self()->node == HEAD, &app->env),
@@ -160,18 +160,19 @@ static struct strings shared_environment(const struct rank *rank, const struct s
             strings_add(&shared, all.items[i]);
     for (uint32_t i = 0; i < defaults->count; i++)
         if (!names(&all, defaults->items[i]))
-            strings_add(&shared, defaults->items[i]);
+            strings_add(chosen, defaults->items[i]);
+    strings_add_all(&shared, chosen);
     strings_free(&all);
     return shared;
 }
 
-struct app environment_for_app(const struct rank *rank)
+struct app environment_for_app(const struct rank *rank, struct strings *chosen)
 {
     const struct app *app = &rank->world->apps[rank->app];
     struct strings own = {0}, defaults = {0};
     add_identity(rank, &own);
     service_environment(pmi_sockets_service(), rank->proc, &own, &defaults);
-    struct app program = {.env = shared_environment(rank, &own, &defaults),
+    struct app program = {.env = shared_environment(rank, &own, &defaults, chosen),
                           .directory = text_copy(app->directory),
                           .directory_given = app->directory_given,
                           .path = text_copy(app->path)};

@@ -6,7 +6,8 @@
 #include "common/launch.h"
 
 /* What all ranks of this rank's app share, for the caller to free. */
-struct app environment_for_app(const struct rank *rank);
+/* Those of its variables that only mpilite has asked for are also added to `chosen`. */
+struct app environment_for_app(const struct rank *rank, struct strings *chosen);
 /* Fills in the launch's variables and CPUs. */
 void environment_for_rank(const struct rank *rank, struct launch *launch);
 /* If this node lacks the network that -iface wants, a message to free. Otherwise NULL. */

@@ -342,11 +342,12 @@ void keeper_link_fetch_reply(struct frame *frame)
     link_send(&keeper.link, frame);
 }
 
-void keeper_link_choose(const struct app *app, void (*ready)(bool))
+void keeper_link_choose(const struct app *app, const struct strings *defaults, void (*ready)(bool))
 {
     keeper.ready = ready;
     struct buffer body = {0};
     put_app(&body, app);
+    put_strings(&body, defaults);
     link_post(&keeper.link, MSG_KEEPER_PROGRAM, 0, 0, &body);
 }
 

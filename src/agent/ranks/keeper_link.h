@@ -23,7 +23,7 @@ void keeper_link_fetch_reply(struct frame *frame);
  * Sets the program of the ranks that are launched next. Once the keeper has found it, `ready` learns whether
  * their stdout should be a terminal.
  */
-void keeper_link_choose(const struct app *app, void (*ready)(bool terminal));
+void keeper_link_choose(const struct app *app, const struct strings *defaults, void (*ready)(bool terminal));
 /* Has the keeper make a directory for a rank. The calls of `made` come in the same order. */
 void keeper_link_make_directory(const char *path, uint32_t proc, void (*made)(uint32_t proc));
 /* The path on which the keeper has been waiting for a while, or NULL. Borrowed until the next call. */

@@ -1,9 +1,11 @@
 #include "agent/ranks/pmi_sockets.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "agent/core/self.h"
@@ -104,6 +106,10 @@ static void hear(void *context)
     uint32_t proc;
     if (!connection->rank && client_proc(connection->client, &proc) &&
         (connection->rank = ranks_find(proc))) {
+        /* Under -pmi-port, it takes the place of the rank's inherited socket. */
+        connection->kind = client_kind(connection->client);
+        if (connection->kind == CLIENT_PMI && connection->rank->connections[CLIENT_PMI])
+            disconnect(connection->rank->connections[CLIENT_PMI]);
         connection->rank->connections[connection->kind] = connection;
         sockets.unidentified--;
         timer_stop(&connection->deadline);
@@ -152,14 +158,33 @@ int pmi_sockets_connect(struct rank *rank)
     return ends[1];
 }
 
+/* A caller can start programs, and any user of this host can reach the port. Returns NULL, or why it is
+ * refused. */
+static const char *judge_caller(int fd)
+{
+    static bool warned;
+    uid_t user = net_tcp_user(fd);
+    if (user != (uid_t)-1)
+        return user != geteuid() ? "it is another user's"
+               : sockets.unidentified >= ranks_count() + MOST_UNIDENTIFIED
+                   ? "too many have yet to name their rank"
+                   : NULL;
+    /* The owner of a connection that has closed is unknown on any kernel. */
+    if (!warned && !poll(&(struct pollfd){fd, POLLRDHUP, 0}, 1, 0)) {
+        warned = true;
+        agent_note(NOTE_WARNING,
+                   "Open MPI and -pmi-port cannot work here: this kernel does not tell who owns a "
+                   "TCP connection (it has neither sock_diag nor /proc/net/tcp)");
+    }
+    return "its owner is not known";
+}
+
 static void accept_pmix(void *context, int fd)
 {
     (void)context;
-    /* PMIx can start programs, and any user of this host can reach the port. */
-    bool stranger = net_tcp_user(fd) != geteuid();
-    if (stranger || sockets.unidentified >= ranks_count() + MOST_UNIDENTIFIED) {
-        agent_note(NOTE_VERBOSE, "refused a PMIx connection: %s",
-                   stranger ? "it is another user's" : "too many have yet to name their rank");
+    const char *why = judge_caller(fd);
+    if (why) {
+        agent_note(NOTE_VERBOSE, "refused a PMIx connection: %s", why);
         close(fd);
     } else {
         struct connection *connection = open_connection(fd, CLIENT_PMIX, NULL);
@@ -230,6 +255,7 @@ static void request_spawn(uint32_t ticket, const struct spawn_request *request)
         put_app(&body, &request->apps[i]);
         put_string(&body, request->hosts[i]);
     }
+    put_u32(&body, request->turn);
     agent_report(MSG_SPAWN, ticket, &body);
 }
 
@@ -252,10 +278,10 @@ static void make_directory(const char *path)
     keeper_link_make_directory(path, proc, directory_made);
 }
 
-static void log_line(uint32_t proc, const char *text)
+static void log_line(enum note level, uint32_t proc, const char *text)
 {
     const struct rank *rank = ranks_find(proc);
-    agent_note(NOTE_VERBOSE, "rank %u: %s", rank ? proc - rank->world->first : proc, text);
+    agent_note(level, "rank %u: %s", rank ? proc - rank->world->first : proc, text);
 }
 
 void pmi_sockets_start(void)
@@ -273,13 +299,14 @@ void pmi_sockets_start(void)
         .log = log_line,
     };
     static char name[JOB_ID_SIZE + 16];
+    static struct utsname system;
     const struct agent *self = agent_self();
     const struct job *job = self->job;
     snprintf(name, sizeof name, "%s-%u", job->id, job->attempt);
     uint32_t cpus = cpuset_count_own();
     struct service_config config = {
         .node = self->node,
-        .host = self->host,
+        .host = text_equal(self->host, "localhost") && uname(&system) == 0 ? system.nodename : self->host,
         .job = name,
         .secret = job->secret,
         .fabric_key = job->fabric_key,
@@ -287,6 +314,7 @@ void pmi_sockets_start(void)
         .universe = job->settings.universe,
         .cpus = cpus ? cpus : UINT32_MAX,
         .tolerant = job->settings.on_failure == FAILURE_CONTINUE,
+        .pmi_port = job->settings.pmi_port,
     };
     int listener = net_listen(true, &config.pmix_port);
     if (listener < 0)

@@ -155,8 +155,10 @@ static void keeper_is_ready(bool terminal)
 
 static void choose(const struct rank *rank)
 {
-    struct app program = environment_for_app(rank);
-    keeper_link_choose(&program, keeper_is_ready);
+    struct strings defaults = {0};
+    struct app program = environment_for_app(rank, &defaults);
+    keeper_link_choose(&program, &defaults, keeper_is_ready);
+    strings_free(&defaults);
     app_free(&program);
     free(ranks.scratch);
     ranks.scratch = text_copy(scratch_directory());

@@ -119,6 +119,11 @@ static void load(int fd, void *context)
     helper_waits_for(binary->path);
     bool read = (text_equal(binary->type, own_type()) && file_read(PROC_OWN_FILE, &bytes, MOST_BYTES)) ||
                 (!bytes.size && file_read(binary->path, &bytes, MOST_BYTES));
+    /* A 32-bit system on a 64-bit kernel gives the kernel's name. Our own file fits a node that is like this
+     * one. */
+    struct utsname system;
+    if (!read && errno == ENOENT && uname(&system) == 0 && text_equal(cpu_type(system.machine), binary->type))
+        read = file_read(PROC_OWN_FILE, &bytes, MOST_BYTES);
     put_u32(&answer, read ? 0 : (uint32_t)errno);
     put_bytes(&answer, bytes.data, bytes.size);
     file_write(fd, answer.data, answer.size);

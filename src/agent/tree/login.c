@@ -360,7 +360,9 @@ static bool was_dropped(const char *words)
 {
     bool bare = (text_starts(words, "Connection closed by") || text_starts(words, "Connection reset by")) &&
                 !strstr(words, " / ");
-    return bare || (strstr(words, "_exchange_identification") && !was_refused(words));
+    bool by_dbclient =
+        strstr(words, "exited: Remote closed the connection") || strstr(words, "exited: Error reading");
+    return bare || by_dbclient || (strstr(words, "_exchange_identification") && !was_refused(words));
 }
 
 static void judge_early_exit(struct login *login, int status)
@@ -368,7 +370,13 @@ static void judge_early_exit(struct login *login, int status)
     char *words = login_words(login);
     bool early = login->phase == PHASE_LOGIN;
     timer_stop(&login->next);
+    login->detail = early && !status ? DETAIL_NO_STDIN : early ? DETAIL_NONE : login->detail;
     if (early && login->warm && !strstr(words, "denied")) {
+        timer_start(&login->next, 0, try_login, login);
+        free(words);
+    } else if (early && !login->drops && strstr(words, "command-line and remote command")) {
+        shell_command_cancel_remote_command();
+        login->drops++;
         timer_start(&login->next, 0, try_login, login);
         free(words);
     } else if (early && login->drops < MOST_RETRIES && was_dropped(words)) {

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/elf.h"
 #include "base/file.h"
@@ -22,13 +23,22 @@ void shell_command_keep_warm(const char *directory, uint32_t seconds)
     warm.seconds = seconds;
 }
 
+static bool cancels_remote_command;
+
+void shell_command_cancel_remote_command(void)
+{
+    cancels_remote_command = true;
+}
+
 static const struct kind {
     const char *name; /* the start of the program's base name, links resolved */
     const char *flags;
     const char *before_host;
     bool logs_in, shares;
 } kinds[] = {
-    {"ssh", "-x -T -o BatchMode=yes", "--", true, true},
+    /* These come after the user's flags, and of ssh's -o the first wins. A forward of ssh_config's can be had
+       only once. */
+    {"ssh", "-T -oForwardX11=no -oExitOnForwardFailure=no -o BatchMode=yes", "--", true, true},
     {"dbclient", "-T", "", true, false},
     {"dropbear", "-T", "", true, false},
     /* Without --unbuffered, Slurm holds output back until a newline. */
@@ -122,6 +132,8 @@ struct shell_command shell_command_for(const struct job *job, const struct host 
     if (is_remote(job) && !add_users_words(&shell.argv, &job->settings.shell, host->name)) {
         const struct kind *kind = &kinds[program->kind];
         strings_split(&shell.argv, kind->flags, " ");
+        if (kind->shares && cancels_remote_command)
+            strings_add(&shell.argv, "-oRemoteCommand=none");
         if (kind->shares && warm.directory)
             share_connection(&shell, job, host);
         if (kind->logs_in && *host->user) {
@@ -137,6 +149,29 @@ struct shell_command shell_command_for(const struct job *job, const struct host 
     }
     strings_add(&shell.argv, REMOTE_COMMAND);
     return shell;
+}
+
+/*
+ * srun takes a variable for nearly each of its options, and those in an allocation describe the user's tasks.
+ * An agent needs the node's whole share, so srun gets only the variables that find the allocation. The ranks
+ * are sent the rest.
+ */
+char **shell_command_environment(const struct shell_program *program)
+{
+    static const char *const needed[] = {"SLURM_JOB",   "SLURM_CONF",   "SLURM_CLUSTER", "SLURM_WORKING_",
+                                         "SLURM_HET",   "SLURM_NODE",   "SLURM_NNODES",  "SLURM_JWT",
+                                         "SLURM_SACK_", "SLURM_SUBMIT_"};
+    static struct strings kept;
+    if (kinds[program->kind].logs_in)
+        return environ;
+    for (char **entry = kept.count ? NULL : environ; entry && *entry; entry++) {
+        bool keep = !text_starts(*entry, "SLURM_") && !text_starts(*entry, "SRUN_");
+        for (size_t i = 0; i < COUNT(needed); i++)
+            keep |= text_starts(*entry, needed[i]);
+        if (keep)
+            strings_add(&kept, *entry);
+    }
+    return kept.count ? kept.items : environ;
 }
 
 void shell_command_free(struct shell_command *shell)

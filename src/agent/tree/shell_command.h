@@ -28,6 +28,11 @@ struct shell_command {
 void shell_command_keep_warm(const char *directory, uint32_t seconds);
 struct shell_command shell_command_for(const struct job *job, const struct host *host,
                                        const struct shell_program *program);
+/* The variables for that program. Borrowed. */
+char **shell_command_environment(const struct shell_program *program);
+/* From now on ssh is told to ignore the RemoteCommand of ssh_config. Versions that lack it would refuse the
+ * flag. */
+void shell_command_cancel_remote_command(void);
 void shell_command_free(struct shell_command *shell);
 
 #endif

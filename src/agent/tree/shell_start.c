@@ -37,7 +37,7 @@ static struct spawn spawn_of(const struct shell_command *command)
 {
     return (struct spawn){.path = shells.program.path,
                           .argv = command->argv.items,
-                          .env = environ,
+                          .env = shell_command_environment(&shells.program),
                           .stdio = {shells.stdio[1], shells.stdio[1], shells.errors[1]},
                           .prepare = tie_to_agent,
                           .context = agent_self()};

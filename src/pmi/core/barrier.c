@@ -244,7 +244,44 @@ void barrier_on_arrive(struct service *service, struct reader body)
     advance(service, barrier);
 }
 
-static void enter(const struct call *call, finisher *finish, struct buffer description)
+static void withdraw(struct service *service, struct barrier *barrier, uint32_t proc)
+{
+    if (!barrier || mark_of(barrier, proc) != ARRIVED)
+        return;
+    struct buffer kept = {0}, message = {0};
+    for (struct reader arrivals = contents(&barrier->arrivals); arrivals.size;) {
+        uint32_t other = get_u32(&arrivals);
+        if (other != proc)
+            put_u32(&kept, other);
+    }
+    buffer_free(&barrier->arrivals);
+    barrier->arrivals = kept;
+    barrier->marks[proc - barrier->first] = AWAITED;
+    barrier->awaited++;
+    put_u8(&message, TOPIC_WITHDRAW);
+    put_u32(&message, proc);
+    put_raw(&message, barrier->description.data, barrier->description.size);
+    if (barrier->reported && service->config.node != HEAD)
+        service->hooks.send_up(contents(&message));
+    barrier->reported = false;
+    buffer_free(&message);
+}
+
+void barrier_on_withdraw(struct service *service, struct reader body)
+{
+    uint32_t proc = get_u32(&body);
+    if (service_proc_state(service, proc) == ALIVE)
+        withdraw(service, find(service, body), proc);
+}
+
+void barrier_give_up(struct service *service, const struct request *request)
+{
+    if (service->proc_states[request->rank->proc] == ALIVE)
+        withdraw(service, request->barrier, request->rank->proc);
+    request_finish(service, request->ticket, TIMED_OUT, NOTHING);
+}
+
+static void enter(const struct call *call, finisher *finish, struct buffer description, uint64_t timeout)
 {
     struct service *service = call->client->service;
     uint32_t proc = call->client->rank->proc;
@@ -256,20 +293,22 @@ static void enter(const struct call *call, finisher *finish, struct buffer descr
         finish(call, REFUSED, NOTHING);
         return;
     }
-    request_hold(call, finish)->barrier = barrier;
+    struct request *request = request_hold(call, finish);
+    request->barrier = barrier;
+    request->timeout = timeout;
     arrive(barrier, proc);
     advance(service, barrier);
 }
 
 void barrier_enter(const struct call *call, finisher *finish, enum collective kind, const char *name,
-                   struct reader members)
+                   struct reader members, uint64_t timeout)
 {
-    enter(call, finish, describe(kind, name, members));
+    enter(call, finish, describe(kind, name, members), timeout);
 }
 
 void barrier_enter_world(const struct call *call, finisher *finish)
 {
-    enter(call, finish, describe_world(call->client->rank->view->world));
+    enter(call, finish, describe_world(call->client->rank->view->world), 0);
 }
 
 void barriers_proc_gone(struct service *service, uint32_t proc)

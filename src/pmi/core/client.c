@@ -13,7 +13,7 @@ void client_log(const struct client *client, const char *format, ...)
 {
     char *text;
     FORMAT_INTO(text, format);
-    client->service->hooks.log(client->rank->proc, text);
+    client->service->hooks.log(NOTE_VERBOSE, client->rank->proc, text);
     free(text);
 }
 

@@ -1,6 +1,8 @@
 /* The variables through which a rank finds the service, and that make its library use it. */
+#include <stdlib.h>
 #include <string.h>
 
+#include "common/environ.h"
 #include "pmi/core/internal.h"
 
 static const char *const fixed[] = {
@@ -39,6 +41,41 @@ static void add_pmix_variables(const struct service *service, const struct rank 
         strings_add(defaults, "OMPI_MCA_mpi_ft_enable=1");
 }
 
+/* Open MPI 4 fills MPI_INFO_ENV from these. */
+static void add_info_variables(const struct rank *rank, struct strings *set)
+{
+    const struct view *view = rank->view;
+    const char *command = view->commands.items[rank->appnum],
+               *directory = view->directories.items[rank->appnum];
+    int size = (int)strcspn(command, " ");
+    strings_add_format(set, "OMPI_COMMAND=%.*s", size, command);
+    strings_add_format(set, "OMPI_ARGV=%s", command + size + (command[size] != '\0'));
+    strings_add_format(set, "OMPI_NUM_APP_CTX=%u", view->world->app_count);
+    strings_add_format(set, "OMPI_MCA_orte_ess_num_procs=%u", view->world->size);
+    if (*directory)
+        strings_add_format(set, "OMPI_MCA_initial_wdir=%s", directory);
+    for (int firsts = 0; firsts < 2; firsts++) {
+        char *list = environment_list_apps(view->world, firsts);
+        strings_add_format(set, "OMPI_%s=%s", firsts ? "FIRST_RANKS" : "APP_CTX_NUM_PROCS", list);
+        free(list);
+    }
+}
+
+char *environment_list_apps(const struct world *world, bool firsts)
+{
+    enum { LONGEST_LIST = 1024 }; /* of an MPI info value */
+    struct buffer list = {0};
+    for (uint32_t i = 0, first = 0; i < world->app_count && list.size < LONGEST_LIST;
+         first += world->apps[i++].count)
+        put_format(&list, "%s%u", i ? " " : "", firsts ? first : world->apps[i].count);
+    return buffer_take(&list);
+}
+
+uint32_t environment_port_id(const struct service *service, uint32_t number)
+{
+    return number ^ text_hash(service->config.secret, SECRET_SIZE) >> 1;
+}
+
 void service_environment(struct service *service, uint32_t proc, struct strings *set,
                          struct strings *defaults)
 {
@@ -50,6 +87,11 @@ void service_environment(struct service *service, uint32_t proc, struct strings 
     if (rank->view->world->index)
         strings_add(set, "PMI_SPAWNED=1");
     strings_add(defaults, "MPIR_CVAR_PMI_VERSION=1"); /* MPICH 5 will not choose between PMI and PMIx */
+    if (service->config.pmi_port) {
+        strings_add_format(set, "PMI_PORT=127.0.0.1:%u", service->config.pmix_port);
+        strings_add_format(set, "PMI_ID=%u", environment_port_id(service, proc));
+    }
+    add_info_variables(rank, set);
     if (service->config.pmix_port)
         add_pmix_variables(service, rank, set, defaults);
 }
@@ -58,7 +100,7 @@ bool environment_owns(const char *entry)
 {
     static const char *const prefixes[] = {
         "PMI_",
-        "PMIX_",
+        "OMPI_MCA_initial_wdir=",
         "OMPI_MCA_orte_",
         "OMPI_MCA_ess",
         "OMPI_MCA_schizo=",
@@ -70,5 +112,5 @@ bool environment_owns(const char *entry)
     for (size_t i = 0; i < COUNT(prefixes); i++)
         own = own || text_starts(entry, prefixes[i]);
     own = own || (text_starts(entry, "OMPI_MCA_") && strstr(entry, "_backing_directory="));
-    return own && !text_starts(entry, "PMIX_MCA_");
+    return own || (text_starts(entry, "PMIX_") && environ_classify(entry) == ENVIRON_STALE);
 }

@@ -36,11 +36,12 @@ struct view {
     const struct world *world;
     struct rank *ranks; /* those here, ascending */
     uint32_t rank_count;
-    uint32_t node_count, node_number; /* node_number: of this node, as number_nodes gives it */
-    char *name;                       /* the kvsname */
-    char *mapping;                    /* PMI_process_mapping */
-    bool broken;                      /* its PMI barrier can never pass again */
-    bool begun;                       /* a rank of it has begun MPI: here, or for the head anywhere */
+    uint32_t node_count, node_number;     /* node_number: of this node, as number_nodes gives it */
+    char *name;                           /* the kvsname */
+    char *mapping;                        /* PMI_process_mapping */
+    struct strings commands, directories; /* by app; a directory is "" if it differs from node to node */
+    bool broken;                          /* its PMI barrier can never pass again */
+    bool begun;                           /* a rank of it has begun MPI: here, or for the head anywhere */
     bool *skipped;  /* on the head: by rank, whether it ended without beginning and is yet to be judged */
     bool retired;   /* it ended long ago: its keys are gone, and its ranks go once it has no users */
     uint32_t gone;  /* on the head: procs that have ended */
@@ -115,6 +116,7 @@ struct service {
 
     struct barrier *barriers;
     uint32_t contexts;
+    bool port_closed; /* to PMI-1 */
 
     struct name *names; /* the oldest first */
     size_t named;
@@ -156,6 +158,7 @@ enum topic {
     /* Along one edge. */
     TOPIC_KEYS,
     TOPIC_ARRIVE,
+    TOPIC_WITHDRAW,
     TOPIC_RELEASE,
     TOPIC_RETIRE,
     TOPIC_REROUTED,
@@ -196,6 +199,7 @@ struct request {
     uint32_t node;           /* that has its question, or NONE */
     uint32_t target;         /* the proc whose data it fetches, or NONE */
     struct barrier *barrier; /* that it waits in */
+    const char *advice;      /* a warning for when it has waited long, or NULL */
     uint64_t timeout, since; /* 0 for none, and before the first tick */
     char echo[];
 };
@@ -272,7 +276,10 @@ void barrier_put_members(struct buffer *members, struct range *ranges, uint32_t 
  * With the first two, the data is a u32 that no other barrier of the job gets, and never 0.
  */
 void barrier_enter(const struct call *call, finisher *finish, enum collective kind, const char *name,
-                   struct reader members);
+                   struct reader members, uint64_t timeout);
+/* Takes a request that has timed out, and its rank's arrival, out of its barrier. */
+void barrier_give_up(struct service *service, const struct request *request);
+void barrier_on_withdraw(struct service *service, struct reader body);
 void barrier_enter_world(const struct call *call, finisher *finish);
 void barrier_on_arrive(struct service *service, struct reader body);
 void barrier_on_release(struct service *service, struct reader body);
@@ -313,12 +320,16 @@ char *mapping_describe(const uint32_t *numbers, uint32_t size);
 
 /* Whether the service decides this NAME=VALUE for each rank, so that a parent's must not be passed on. */
 bool environment_owns(const char *entry);
+/* The sizes of a world's apps, or their first ranks, between blanks. Handed over. */
+char *environment_list_apps(const struct world *world, bool firsts);
+/* Turns a proc into its secret PMI_ID, and back. */
+uint32_t environment_port_id(const struct service *service, uint32_t number);
 
 /* spawn.c */
 
 struct app *spawn_add_app(struct spawn_request *spawn);
-/* Applies one of the MPI standard's info keys to the last app. */
-void spawn_hint(struct spawn_request *spawn, const char *key, const char *value);
+/* Applies an info key to the last app, or warns that it has no effect. */
+void spawn_hint(const struct client *client, struct spawn_request *spawn, const char *key, const char *value);
 /* Frees the request. The outcome is DONE, with the world's index as a u32, or REFUSED. */
 void spawn_submit(const struct call *call, finisher *finish, struct spawn_request *spawn);
 void spawn_free(struct spawn_request *spawn);

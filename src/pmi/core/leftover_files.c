@@ -15,17 +15,18 @@ void leftover_files_add(struct client *client, const char *path)
         client->service->hooks.leftover_file(path);
 }
 
-/* MPICH 5 keeps these until MPI_Finalize. */
+/* MPICH 5 keeps these until MPI_Finalize. After 5.0 it hashes the name with "-1", for its first MPI_Init. */
 void leftover_files_add_known(struct client *client)
 {
-    static const char *const segments[] = {"shm", "vci"};
     const struct view *view = client->rank->view;
-    for (size_t i = 0; i < COUNT(segments); i++) {
-        char *path = text_format("/dev/shm/mpich_%s_%x_%u", segments[i],
-                                 text_hash(view->name, strlen(view->name)), view->node_number);
+    char *name = text_format("%s-1", view->name);
+    for (size_t i = 0; i < 4; i++) {
+        char *path = text_format("/dev/shm/mpich_%s_%x_%u", i % 2 ? "vci" : "shm",
+                                 text_hash(name, strlen(i < 2 ? view->name : name)), view->node_number);
         leftover_files_add(client, path);
         free(path);
     }
+    free(name);
 }
 
 /* MVAPICH, Intel MPI and older MPICH unlink a segment once all ranks here have read its path from us. */

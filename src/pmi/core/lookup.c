@@ -53,6 +53,8 @@ void view_trim(struct view *view)
     free(view->ranks);
     free(view->name);
     free(view->mapping);
+    strings_free(&view->commands);
+    strings_free(&view->directories);
     free(view->skipped);
     *view = (struct view){
         .world = view->world, .node_count = view->node_count, .broken = view->broken, .retired = true};

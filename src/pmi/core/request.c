@@ -104,14 +104,22 @@ bool service_waiting(const struct service *service)
 
 void service_tick(struct service *service, uint64_t now)
 {
+    enum { ADVISE_AFTER = 10 * 1000 };
     service->now = now + 1; /* never 0 */
     for (struct request *request = service->requests, *next; request; request = next) {
         next = request->next;
         if (!request->since)
             request->since = service->now;
+        if (request->advice && service->now - request->since >= ADVISE_AFTER) {
+            service->hooks.log(NOTE_WARNING, request->rank->proc, request->advice);
+            request->advice = NULL;
+        }
         if (request->timeout && service->now - request->since >= request->timeout) {
             request->timeout = 0;
-            cancel(service, request);
+            if (request->barrier)
+                barrier_give_up(service, request);
+            else
+                cancel(service, request);
         }
     }
 }

@@ -21,16 +21,43 @@ struct app *spawn_add_app(struct spawn_request *spawn)
     return app;
 }
 
-void spawn_hint(struct spawn_request *spawn, const char *key, const char *value)
+/* Reads slot, node or ppr:N:node. A spawn may always oversubscribe, so what follows them changes nothing. */
+static bool read_mapping(const char *value, uint32_t *turn)
+{
+    char *end = NULL;
+    unsigned long count = text_starts(value, "ppr:") ? strtoul(value + strlen("ppr:"), &end, 10) : 1;
+    bool by_node = end ? text_starts(end, ":node") : text_starts(value, "node");
+    *turn = by_node ? (uint32_t)LESSER(count, MAX_RANKS) : 0;
+    return (by_node || text_starts(value, "slot") || *value == ':') && !strchr(value, '=');
+}
+
+/* Of the keys that other launchers know, those that would change where or how the ranks run. */
+static bool is_lacking(const char *key)
+{
+    static const char keys[] = " arch soft file hostfile machinefile add-host addhost add-hostfile "
+                               "addhostfile map_by mapby rank_by rankby "
+                               "bind_to bindto ppr npernode pernode cpulist cpuperproc nolocal prefix "
+                               "ompi_prefix preloadbin preloadfiles ";
+    char *word = text_format(" %s ", key);
+    bool found = strstr(keys, word);
+    free(word);
+    return found;
+}
+
+void spawn_hint(const struct client *client, struct spawn_request *spawn, const char *key, const char *value)
 {
     struct app *app = &spawn->apps[spawn->app_count - 1];
-    if (text_equal(key, "host")) {
+    if (text_equal(key, "host") || text_equal(key, "hosts")) {
         replace(&spawn->hosts[spawn->app_count - 1], value);
     } else if (text_equal(key, "path")) {
         replace(&app->path, value);
     } else if (text_equal(key, "wdir") && *value) {
         replace(&app->directory, value);
         app->directory_given = true;
+    } else if (is_lacking(key) && !(text_starts(key, "map") && read_mapping(value, &spawn->turn))) {
+        char *text = text_format("the info %s=%.100s of MPI_Comm_spawn has no effect", key, value);
+        client->service->hooks.log(NOTE_WARNING, client->rank->proc, text);
+        free(text);
     }
 }
 
@@ -128,7 +155,7 @@ void spawn_from_fields(const struct call *call, finisher *finish, const struct s
         else if (part == INFO_KEY)
             key = value;
         else if (part == INFO_VALUE)
-            spawn_hint(&spawn, key, value);
+            spawn_hint(call->client, &spawn, key, value);
     }
     spawn_submit(call, finish, &spawn);
 }

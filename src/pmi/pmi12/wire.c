@@ -3,6 +3,7 @@
  * nothing quoted. The second follows a PMI-1 init that asks for it: six characters of length, then
  * "cmd=NAME;key=value;...".
  */
+#include <stdlib.h>
 #include <string.h>
 
 #include "pmi/pmi12/pmi12.h"
@@ -85,6 +86,35 @@ size_t pmi1_engine(struct client *client, struct reader input)
     else if (client->aborted ? starts(line, "cmd=") : line.size > 0)
         serve_line(client, line);
     return line.size + 1;
+}
+
+/*
+ * The protocol has room for only 31 bits of secret. So one wrong guess closes this door for the rest of the
+ * job, and like any caller at the port, the guesser has already proved to be this user.
+ */
+size_t pmi1_handshake(struct client *client, struct reader input)
+{
+    static const char greeting[] = "cmd=initack pmiid=";
+    struct service *service = client->service;
+    const char *end = memchr(input.data, '\n', LESSER(input.size, MAX_HANDSHAKE));
+    if (!end)
+        return input.size < MAX_HANDSHAKE ? 0 : client_fail(client, "a PMI handshake is longer than 1 KiB");
+    if (!starts(input, greeting))
+        return client_fail(client, "only PMI-1 is served at the port");
+    uint32_t proc = environment_port_id(service, (uint32_t)strtoul(input.data + strlen(greeting), NULL, 10));
+    struct rank *rank = service_rank(service, proc);
+    if ((service->port_closed |= !rank))
+        return client_fail(client, "a caller has given a wrong PMI_ID, so no more are admitted");
+    if (service->proc_states[proc] != ALIVE || rank->unfinished[CLIENT_PMI])
+        return client_fail(client, "a PMI client names a rank that has ended, or is connected already");
+    client->rank = rank;
+    rank->view->users++;
+    client->engine = pmi1_engine;
+    struct buffer reply = {0};
+    put_format(&reply, "cmd=initack rc=0\ncmd=set size=%u\ncmd=set rank=%u\ncmd=set debug=0\n",
+               rank->view->world->size, rank->number);
+    client_send(client, &reply);
+    return (size_t)(end + 1 - input.data);
 }
 
 static struct strings split(struct reader text, bool doubles)

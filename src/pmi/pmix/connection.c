@@ -50,6 +50,8 @@ static void pmix_finalize(const struct call *call, struct reader *body)
     if (rank->pmix == call->client) {
         rank->pmix = NULL;
         rank->unfinished[CLIENT_PMIX] = false;
+        questions_wake(call->client->service, SPACE_NEAR, rank->proc, "");
+        questions_wake(call->client->service, SPACE_FAR, rank->proc, "");
     }
     pmix_reply(call, PMIX_SUCCESS, NULL);
 }

@@ -7,20 +7,25 @@
 
 #include "pmi/pmix/pmix.h"
 
-enum { SCOPE_NEAR = 1, SCOPE_FAR = 2 };
+enum { SCOPE_NEAR = 1, SCOPE_FAR = 2, LATER_COMMIT = 2000 };
 
 static void commit(struct client *client, enum space space, struct reader data)
 {
     if (data.bad && client->committed)
         return;
     struct buffer blob = {0};
-    put_u32(&blob, client->rank->pmix_runs);
+    struct reader earlier = store_get(client->service, space, client->rank->proc, "");
+    /* From libpmix 7 on, a commit holds only what has changed. Of two values for a key, a reader keeps the
+     * later. */
+    if (client->committed && client->version >= 0x070000)
+        put_raw(&blob, earlier.data, earlier.size);
+    else
+        put_u32(&blob, client->rank->pmix_runs);
     put_raw(&blob, data.data, data.size);
     store_put(client, space, client->rank->proc, "", contents(&blob));
     buffer_free(&blob);
 }
 
-/* A scope that is sent again has all its earlier data too. */
 void pmix_commit(const struct call *call, struct reader *body)
 {
     struct reader near = ABSENT, far = ABSENT;
@@ -54,14 +59,34 @@ bool pmix_head_answers(const struct service *service, const struct question *fet
     return service->config.node == HEAD && service_proc_state(service, get_u32(&body)) != ALIVE;
 }
 
-/* The body: the proc, the earliest run that will do, and whether to wait for it. */
+/* Whether a blob has the key, as far as can be told without decoding it. Every blob has "". */
+static bool has_key(struct reader blob, const char *key)
+{
+    struct buffer packed = {0};
+    put_string(&packed, key);
+    bool found = !*key || memmem(blob.data, blob.size, packed.data, packed.size);
+    buffer_free(&packed);
+    return found;
+}
+
+/* Whether a rank here may yet commit the key for this reader. */
+static bool may_come(const struct service *service, uint32_t proc, enum space space, const char *key)
+{
+    const struct rank *rank = service_rank(service, proc);
+    return rank && rank->pmix &&
+           !has_key(store_get(service, space == SPACE_NEAR ? SPACE_FAR : SPACE_NEAR, proc, ""), key);
+}
+
+/* The body: the proc, the earliest run that will do, whether to wait for it, and the key. */
 void pmix_on_fetch(struct service *service, struct question *question)
 {
     uint32_t proc = get_u32(&question->body), run = get_u32(&question->body);
     bool wait = get_u8(&question->body);
+    const char *key = get_string(&question->body);
     enum space space = question->node == service_node(service, proc) ? SPACE_NEAR : SPACE_FAR;
     struct reader blob = store_get(service, space, proc, "");
-    if (!blob.bad && run_of(blob) >= run)
+    if (!blob.bad && run_of(blob) >= run &&
+        (has_key(blob, key) || !wait || !may_come(service, proc, space, key)))
         question_answer(service, question, DONE, blob);
     else if (wait && service_proc_state(service, proc) == ALIVE)
         question_park(service, question, space, proc, "");
@@ -84,18 +109,48 @@ static void reply_blob(const struct call *call, const char *namespace, uint32_t 
 static void finish_fetch(const struct call *call, enum outcome outcome, struct reader blob)
 {
     struct service *service = call->client->service;
-    if (outcome != DONE) {
-        pmix_finish(call, outcome, blob);
-        return;
-    }
     struct reader body = call->echo;
     get_u8(unpack_one(&body));
     const char *namespace = unpack_string(unpack_one(&body));
     uint32_t number = get_u32(unpack_one(&body));
+    if (outcome != DONE) {
+        pmix_finish(call, outcome == TIMED_OUT && !unpack_options(&body).timeout ? MISSING : outcome, blob);
+        return;
+    }
     uint32_t proc = service->views[pmix_world_index(service, namespace)]->world->first + number;
     if (!service_rank(service, proc))
         store_keep(service, SPACE_BLOB, proc, "", blob);
     reply_blob(call, namespace, number, blob);
+}
+
+/* For a get that names no rank: the first rank whose data, as far as this node has it, holds the key. */
+static void get_from_any(const struct call *call, const struct view *view, const char *namespace,
+                         uint32_t asked, const char *key)
+{
+    const struct service *service = call->client->service;
+    for (uint32_t number = 0; *key && number < view->world->size; number++) {
+        bool near = view->world->nodes[number] == service->config.node;
+        struct reader blob =
+            store_get(service, near ? SPACE_NEAR : SPACE_BLOB, view->world->first + number, "");
+        if (has_key(blob, key)) {
+            reply_blob(call, namespace, asked == PMIX_ANY_RANK ? number : asked, blob);
+            return;
+        }
+    }
+    pmix_reply(call, PMIX_NOT_FOUND, NULL);
+}
+
+/* Returns whether the key was one that the rank has told a group. */
+static bool get_from_group(const struct call *call, const struct view *view, const char *namespace,
+                           uint32_t number, const char *key, uint64_t context)
+{
+    struct buffer blob = {0};
+    put_u32(&blob, 0);
+    bool found = pmix_put_group_value(&blob, call->client, view, number, key, context);
+    if (found)
+        reply_blob(call, namespace, number, contents(&blob));
+    buffer_free(&blob);
+    return found;
 }
 
 void pmix_get(const struct call *call, struct reader *body)
@@ -107,8 +162,12 @@ void pmix_get(const struct call *call, struct reader *body)
     struct pmix_options options = unpack_options(body);
     const char *key = body->size ? unpack_string(unpack_one(body)) : ""; /* libpmix 3.1 sends none */
     const struct view *view = body->bad ? NULL : pmix_world(call, namespace);
-    if (!view)
+    if (!view || (options.context && get_from_group(call, view, namespace, number, key, options.context)))
         return;
+    if (number >= PMIX_ALL_RANKS && !text_starts(key, "pmix.")) {
+        get_from_any(call, view, namespace, number, key);
+        return;
+    }
     if (number >= view->world->size || text_starts(key, "pmix.")) {
         pmix_reply(call, PMIX_NOT_FOUND, NULL);
         return;
@@ -119,8 +178,7 @@ void pmix_get(const struct call *call, struct reader *body)
     bool near = node == service->config.node, failed = service->proc_states[proc] == FAILED;
     struct reader blob = store_get(service, near ? SPACE_NEAR : SPACE_BLOB, proc, "");
     /* A copy that lacks the key may be older than its owner's last commit. */
-    if (run_of(blob) >= run &&
-        (near || failed || options.immediate || memmem(blob.data, blob.size, key, strlen(key) + 1))) {
+    if (run_of(blob) >= run && (failed || options.immediate || has_key(blob, key))) {
         reply_blob(call, namespace, number, blob);
     } else if (failed) {
         pmix_reply(call, PMIX_NOT_FOUND, NULL);
@@ -129,9 +187,12 @@ void pmix_get(const struct call *call, struct reader *body)
         put_u32(&fetch, proc);
         put_u32(&fetch, run);
         put_u8(&fetch, !options.immediate && proc != client->rank->proc);
+        put_string(&fetch, key);
         struct request *request = request_hold(call, finish_fetch);
         request->target = near ? NONE : proc;
-        request->timeout = options.timeout;
+        /* Open MPI asks for keys that a peer may never have, so as in OpenPMIx, a later commit is not awaited
+         * for long. */
+        request->timeout = options.timeout || run_of(blob) < run ? options.timeout : LATER_COMMIT;
         request_ask(request, TOPIC_FETCH, node, &fetch);
     }
 }

@@ -12,6 +12,11 @@ static void ask_head(const struct call *call, const struct reader *body, finishe
     } else if (!body->bad) {
         struct request *request = request_hold(call, finish);
         request->timeout = timeout;
+        /* In Open MPI, the side that connects waits for the name PORT:accept. */
+        if (topic == TOPIC_LOOKUP && memmem(question->data, question->size, ":accept", sizeof ":accept"))
+            request->advice =
+                "it has waited 10 s in MPI_Comm_connect. A port is known only within its own launch, so "
+                "start both programs with one mpilite, with ':' between them";
         request_ask(request, topic, HEAD, question);
     }
     buffer_free(question);
@@ -79,25 +84,28 @@ void pmix_unpublish(const struct call *call, struct reader *body)
     ask_head(call, body, pmix_finish, TOPIC_UNPUBLISH, &question, 0);
 }
 
-static void unpack_hints(struct reader *body, uint32_t count, struct spawn_request *spawn)
+static void unpack_hints(const struct client *client, struct reader *body, uint32_t count,
+                         struct spawn_request *spawn)
 {
     for (; count && !body->bad; count--) {
         struct pmix_info info = unpack_info(body);
         size_t prefix = text_starts(info.key, "pmix.") ? strlen("pmix.") : 0;
         if (spawn)
-            spawn_hint(spawn, info.key + prefix, unpack_text(info.value));
+            spawn_hint(client, spawn, info.key + prefix, unpack_text(info.value));
     }
 }
 
 /* `hints` are those for the whole job, over which an app's own win. */
-static void unpack_app(struct reader *body, struct spawn_request *spawn, struct reader hints)
+static void unpack_app(const struct client *client, struct reader *body, struct spawn_request *spawn,
+                       struct reader hints)
 {
     struct app *app = spawn_add_app(spawn);
     strings_free(&app->argv);
     strings_add(&app->argv, unpack_string(body));
     for (uint32_t i = 0, count = unpack_count(body, TYPE_INT); i < count && !body->bad; i++) {
         const char *argument = unpack_string(body);
-        if (i > 0)
+        /* Open MPI repeats the program here, and MPICH does not. */
+        if (i > 0 || !text_equal(text_base_name(argument), text_base_name(app->argv.items[0])))
             strings_add(&app->argv, argument);
     }
     for (uint32_t count = get_count(body, 4); count && !body->bad; count--) {
@@ -110,8 +118,8 @@ static void unpack_app(struct reader *body, struct spawn_request *spawn, struct 
     app->directory = text_copy(current);
     uint64_t size = unpack_number(body, TYPE_INT);
     app->count = size <= MAX_RANKS ? (uint32_t)size : 0;
-    unpack_hints(&hints, unpack_list(&hints), spawn);
-    unpack_hints(body, unpack_count(body, TYPE_SIZE), spawn);
+    unpack_hints(client, &hints, unpack_list(&hints), spawn);
+    unpack_hints(client, body, unpack_count(body, TYPE_SIZE), spawn);
     /* Open MPI gives the parent's directory as the hint when the user gave none. */
     app->directory_given = app->directory_given && !text_equal(app->directory, current);
 }
@@ -126,7 +134,7 @@ static void finish_spawn(const struct call *call, enum outcome outcome, struct r
 void pmix_spawn(const struct call *call, struct reader *body)
 {
     struct reader hints = *body;
-    unpack_hints(body, unpack_list(body), NULL);
+    unpack_hints(call->client, body, unpack_list(body), NULL);
     hints.size -= body->size;
     uint32_t count = unpack_list(body);
     /* Each app gets a copy of the job's hints. */
@@ -136,7 +144,7 @@ void pmix_spawn(const struct call *call, struct reader *body)
     }
     struct spawn_request spawn = {0};
     for (; count && !body->bad; count--)
-        unpack_app(body, &spawn, hints);
+        unpack_app(call->client, body, &spawn, hints);
     if (body->bad)
         spawn_free(&spawn);
     else

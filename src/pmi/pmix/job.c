@@ -23,14 +23,6 @@ uint32_t pmix_world_index(const struct service *service, const char *namespace)
     return number - 1;
 }
 
-/* Starts a field of one KVAL. Its element must follow, of exactly the type that libpmix expects. */
-static struct buffer *key(struct buffer *buffer, const char *name, enum pmix_type type)
-{
-    put_string(pack_one(buffer), name);
-    put_u16(buffer, type);
-    return buffer;
-}
-
 /* A world's directory or, given a rank, that rank's. */
 static char *directory(const struct service *service, const struct view *view, const struct rank *rank)
 {
@@ -40,67 +32,173 @@ static char *directory(const struct service *service, const struct view *view, c
                 : text_format("%s/%u", scratch, number);
 }
 
-static void put_directory(struct buffer *buffer, const char *name, char *path)
+/* Frees the text. */
+static void put_and_free(struct buffer *buffer, const char *name, char *text)
 {
-    put_string(key(buffer, name, TYPE_STRING), path);
-    free(path);
+    put_string(pack_key(buffer, name, TYPE_STRING), text);
+    free(text);
 }
 
-/* A mistake here gives right answers, but without shared memory. libpmix 3.1 reads only the array. */
-static void put_node(struct buffer *buffer, const struct service *service, const struct view *view)
+/* One of a world's nodes, as its description is built. */
+struct node {
+    uint32_t id, size, leader;
+    char *name;
+    struct buffer peers;
+};
+
+static void put_node(struct buffer *buffer, struct node *node, uint32_t all_ranks)
 {
-    struct buffer peers = {0};
-    for (uint32_t i = 0; i < view->rank_count; i++)
-        put_format(&peers, "%s%u", i ? "," : "", view->ranks[i].number);
-    put_u16(key(buffer, "pmix.node.arr", TYPE_ARRAY), TYPE_INFO);
-    pack_size(buffer, 4);
-    put_string(pack_info(buffer, "pmix.hname", TYPE_STRING), service->config.host);
-    put_u32(pack_info(buffer, "pmix.nodeid", TYPE_UINT32), service->config.node);
-    put_u32(pack_info(buffer, "pmix.local.size", TYPE_UINT32), view->rank_count);
-    put_string(pack_info(buffer, "pmix.lpeers", TYPE_STRING), buffer_text(&peers));
-    put_u32(key(buffer, "pmix.local.size", TYPE_UINT32), view->rank_count);
-    put_string(key(buffer, "pmix.lpeers", TYPE_STRING), buffer_text(&peers));
-    buffer_free(&peers);
+    put_string(pack_info(pack_array(buffer, "pmix.node.arr", 6), "pmix.hname", TYPE_STRING), node->name);
+    put_u32(pack_info(buffer, "pmix.nodeid", TYPE_UINT32), node->id);
+    put_u32(pack_info(buffer, "pmix.local.size", TYPE_UINT32), node->size);
+    put_u32(pack_info(buffer, "pmix.node.size", TYPE_UINT32), all_ranks);
+    put_u32(pack_info(buffer, "pmix.lldr", TYPE_RANK), node->leader);
+    put_string(pack_info(buffer, "pmix.lpeers", TYPE_STRING), buffer_text(&node->peers));
 }
 
-static void put_rank(struct buffer *buffer, const struct service *service, const struct rank *rank)
+/* A mistake here gives right answers, but without shared memory. These come last, and so override any other
+ * node's. */
+static void put_own_node(struct buffer *buffer, const struct service *service, const struct view *view,
+                         struct node *node)
 {
-    struct buffer blob = {0};
-    put_u32(pack_one(&blob), rank->number);
-    put_u16(key(&blob, "pmix.lrank", TYPE_UINT16), (uint16_t)(rank - rank->view->ranks));
-    put_u16(key(&blob, "pmix.nrank", TYPE_UINT16), (uint16_t)rank->node_rank);
-    put_u32(key(&blob, "pmix.appnum", TYPE_UINT32), rank->appnum);
-    put_u32(key(&blob, "pmix.nodeid", TYPE_UINT32), service->config.node);
-    put_string(key(&blob, "pmix.hname", TYPE_STRING), service->config.host);
+    put_u32(pack_key(buffer, "pmix.local.size", TYPE_UINT32), node->size);
+    put_string(pack_key(buffer, "pmix.lpeers", TYPE_STRING), buffer_text(&node->peers));
+    put_u16(pack_key(buffer, "pmix.lprocs", TYPE_ARRAY), TYPE_PROC);
+    pack_size(buffer, view->rank_count);
+    for (uint32_t i = 0; i < view->rank_count; i++) {
+        pmix_put_namespace(buffer, service, view->world->index);
+        put_u32(buffer, view->ranks[i].number);
+    }
+}
+
+/* What only a rank's own node knows of it. */
+static void put_own_rank(struct buffer *blob, const struct service *service, const struct rank *rank)
+{
+    const struct world *world = rank->view->world;
+    const struct view *parent = world->index ? service_view(service, world->parent) : NULL;
+    put_u16(pack_key(blob, "pmix.nrank", TYPE_UINT16), (uint16_t)rank->node_rank);
     if (*service->config.scratch)
-        put_directory(&blob, "pmix.pdir", directory(service, rank->view, rank));
+        put_and_free(blob, "pmix.pdir", directory(service, rank->view, rank));
     if (rank->cpus && *rank->cpus)
-        put_string(key(&blob, "pmix.cpuset", TYPE_STRING), rank->cpus);
+        put_string(pack_key(blob, "pmix.cpuset", TYPE_STRING), rank->cpus);
     if (rank->locality && *rank->locality)
-        put_string(key(&blob, "pmix.locstr", TYPE_STRING), rank->locality);
-    pack_bytes(key(buffer, "pmix.pblob", TYPE_BYTES), &blob);
+        put_string(pack_key(blob, "pmix.locstr", TYPE_STRING), rank->locality);
+    /* libpmix 4 does not look for these in the description of the rank's app. */
+    put_u32(pack_key(blob, "pmix.app.size", TYPE_UINT32), world->apps[rank->appnum].count);
+    put_string(pack_key(blob, "pmix.app.argv", TYPE_STRING), rank->view->commands.items[rank->appnum]);
+    if (*rank->view->directories.items[rank->appnum])
+        put_string(pack_key(blob, "pmix.wdir", TYPE_STRING), rank->view->directories.items[rank->appnum]);
+    if (parent) {
+        put_u8(pack_key(blob, "pmix.spawned", TYPE_BOOL), true);
+        pmix_put_namespace(pack_key(blob, "pmix.parent", TYPE_PROC), service, parent->world->index);
+        put_u32(blob, world->parent - parent->world->first);
+    }
 }
 
-/* It describes only the ranks of this node, so that it does not grow with the job. */
+/* libpmix tells nodes apart by name, so no other may have this one's, as two ports of one host would. */
+static char *name_node(const struct service *service, const struct world *world, uint32_t number, uint32_t id)
+{
+    const char *name = number < world->hosts.count ? world->hosts.items[number] : "node",
+               *own = service->config.host;
+    bool unique = number < world->hosts.count && !text_equal(name, own);
+    return id == service->config.node ? text_copy(own)
+           : unique                   ? text_copy(name)
+                                      : text_format("%s-%u", name, id);
+}
+
+/* Describes each rank, and gathers what is to be said of their nodes. */
+static void put_ranks(struct buffer *buffer, const struct service *service, const struct view *view,
+                      struct node *nodes)
+{
+    const struct world *world = view->world;
+    uint32_t *numbers = number_nodes(world->nodes, world->size);
+    for (uint32_t rank = 0, app = 0, app_first = 0, own = 0; rank < world->size; rank++) {
+        struct node *node = &nodes[numbers[rank]];
+        struct buffer blob = {0};
+        while (app + 1 < world->app_count && rank - app_first >= world->apps[app].count)
+            app_first += world->apps[app++].count;
+        if (!node->size)
+            *node = (struct node){world->nodes[rank], .leader = rank,
+                                  name_node(service, world, numbers[rank], world->nodes[rank])};
+        put_format(&node->peers, "%s%u", node->size ? "," : "", rank);
+        put_u32(pack_one(&blob), rank);
+        put_u16(pack_key(&blob, "pmix.lrank", TYPE_UINT16), (uint16_t)node->size++);
+        put_u32(pack_key(&blob, "pmix.appnum", TYPE_UINT32), app);
+        put_u32(pack_key(&blob, "pmix.apprank", TYPE_RANK), rank - app_first);
+        put_u32(pack_key(&blob, "pmix.grank", TYPE_RANK), world->first + rank);
+        put_u32(pack_key(&blob, "pmix.nodeid", TYPE_UINT32), node->id);
+        put_string(pack_key(&blob, "pmix.hname", TYPE_STRING), node->name);
+        if (node->id == service->config.node && own < view->rank_count)
+            put_own_rank(&blob, service, &view->ranks[own++]);
+        pack_bytes(pack_key(buffer, "pmix.pblob", TYPE_BYTES), &blob);
+    }
+    free(numbers);
+}
+
+static void put_places(struct buffer *buffer, const struct service *service, const struct view *view)
+{
+    struct node *nodes = mem_new(view->node_count, sizeof *nodes),
+                *own = view->rank_count ? &nodes[view->node_number] : NULL;
+    struct buffer names = {0};
+    put_ranks(buffer, service, view, nodes);
+    /* libpmix takes the first node whose name fits, and n1.a fits n1.b. */
+    if (own)
+        put_node(buffer, own, GREATER(service->live_count, own->size));
+    for (struct node *node = nodes; node < nodes + view->node_count; node++) {
+        put_format(&names, "%s%s", names.size ? "," : "", node->name);
+        if (node != own)
+            put_node(buffer, node, node->size);
+    }
+    put_string(pack_key(buffer, "pmix.nlist", TYPE_STRING), buffer_text(&names));
+    if (own)
+        put_own_node(buffer, service, view, own);
+    for (uint32_t i = 0; i < view->node_count; i++) {
+        free(nodes[i].name);
+        buffer_free(&nodes[i].peers);
+    }
+    buffer_free(&names);
+    free(nodes);
+}
+
+static void put_apps(struct buffer *buffer, const struct view *view)
+{
+    for (uint32_t i = 0, first = 0; i < view->commands.count; first += view->world->apps[i++].count) {
+        const char *wdir = view->directories.items[i];
+        put_u32(pack_info(pack_array(buffer, "pmix.app.arr", *wdir ? 5 : 4), "pmix.appnum", TYPE_UINT32), i);
+        put_u32(pack_info(buffer, "pmix.app.size", TYPE_UINT32), view->world->apps[i].count);
+        put_u32(pack_info(buffer, "pmix.aldr", TYPE_RANK), first);
+        put_string(pack_info(buffer, "pmix.app.argv", TYPE_STRING), view->commands.items[i]);
+        if (*wdir)
+            put_string(pack_info(buffer, "pmix.wdir", TYPE_STRING), wdir);
+    }
+    /* For MPI_INFO_ENV in Open MPI 5. */
+    put_and_free(buffer, "OMPI_APP_SIZES", environment_list_apps(view->world, false));
+    put_and_free(buffer, "OMPI_FIRST_RANKS", environment_list_apps(view->world, true));
+}
+
+/* It takes some 200 bytes for each rank and each node of the world. */
 void pmix_put_job(struct buffer *buffer, const struct service *service, const struct view *view)
 {
     const struct service_config *config = &service->config;
     const struct world *world = view->world;
     pmix_put_namespace(pack_one(buffer), service, world->index);
-    put_u32(key(buffer, "pmix.job.size", TYPE_UINT32), world->size);
-    put_u32(key(buffer, "pmix.univ.size", TYPE_UINT32), config->universe ? config->universe : world->size);
-    put_u32(key(buffer, "pmix.max.size", TYPE_UINT32), world->size);
-    put_u32(key(buffer, "pmix.job.napps", TYPE_UINT32), world->app_count);
-    put_u32(key(buffer, "pmix.num.nodes", TYPE_UINT32), view->node_count);
+    put_u32(pack_key(buffer, "pmix.job.size", TYPE_UINT32), world->size);
+    put_u32(pack_key(buffer, "pmix.univ.size", TYPE_UINT32),
+            config->universe ? config->universe : world->size);
+    put_u32(pack_key(buffer, "pmix.max.size", TYPE_UINT32), world->size);
+    put_u32(pack_key(buffer, "pmix.job.napps", TYPE_UINT32), world->app_count);
+    put_u32(pack_key(buffer, "pmix.num.nodes", TYPE_UINT32), view->node_count);
+    put_u32(pack_key(buffer, "pmix.offset", TYPE_RANK), world->first);
+    put_and_free(buffer, "pmix.jobid", pmi_world_name(service, world->index));
+    if (view->mapping && *view->mapping)
+        put_string(pack_key(buffer, "pmix.anlmap", TYPE_STRING), view->mapping);
     if (*config->scratch) {
-        put_string(key(buffer, "pmix.tmpdir", TYPE_STRING), config->scratch);
-        put_directory(buffer, "pmix.nsdir", directory(service, view, NULL));
-        put_u8(key(buffer, "pmix.tdir.rmclean", TYPE_BOOL), true);
+        put_string(pack_key(buffer, "pmix.tmpdir", TYPE_STRING), config->scratch);
+        put_and_free(buffer, "pmix.nsdir", directory(service, view, NULL));
+        put_u8(pack_key(buffer, "pmix.tdir.rmclean", TYPE_BOOL), true);
     }
-    if (view->rank_count)
-        put_node(buffer, service, view);
-    for (uint32_t i = 0; i < view->rank_count; i++)
-        put_rank(buffer, service, &view->ranks[i]);
+    put_apps(buffer, view);
+    put_places(buffer, service, view);
 }
 
 /* The first request of PMIx_Init, and the one reply without a status. */

@@ -32,6 +32,7 @@ enum pmix_type {
     TYPE_BYTES = 27,  /* SIZE, the bytes */
     TYPE_KVAL = 28,   /* key, VALUE */
     TYPE_ARRAY = 39,  /* u16 type, SIZE, the elements */
+    TYPE_RANK = 40,
     TYPE_COMPRESSED = 42,
     TYPE_ENVAR = 46, /* name, value, u8 */
 };
@@ -72,6 +73,7 @@ enum pmix_command {
 };
 
 #define PMIX_ALL_RANKS 0xfffffffeU
+#define PMIX_ANY_RANK 0xffffffffU
 
 /* wire.c */
 
@@ -83,7 +85,9 @@ struct pmix_info {
 /* The options that any command here heeds. */
 struct pmix_options {
     bool immediate, wait, once;
-    uint64_t timeout; /* in milliseconds, or 0 */
+    uint64_t timeout;         /* in milliseconds, or 0 */
+    uint64_t context;         /* of the group that a get asks about, or 0 */
+    struct reader group_info; /* a VALUE, or nothing */
 };
 
 /* Reads the count of a field that must have one element, and returns the reader. */
@@ -106,6 +110,10 @@ void pack_size(struct buffer *buffer, uint64_t size);
 void pack_list(struct buffer *buffer, uint32_t count);
 /* Frees `bytes`. */
 void pack_bytes(struct buffer *buffer, struct buffer *bytes);
+/* Starts a field of one KVAL. Its element must follow, of exactly the type that libpmix expects. */
+struct buffer *pack_key(struct buffer *buffer, const char *key, enum pmix_type type);
+/* The same for an array, whose INFOs must follow. */
+struct buffer *pack_array(struct buffer *buffer, const char *key, uint32_t count);
 /* Starts an INFO. Its element must follow. */
 struct buffer *pack_info(struct buffer *buffer, const char *key, enum pmix_type type);
 
@@ -127,6 +135,10 @@ void pmix_put_namespace(struct buffer *buffer, const struct service *service, ui
 /* The index in one of our namespaces, or NONE. */
 uint32_t pmix_world_index(const struct service *service, const char *namespace);
 void pmix_put_job(struct buffer *buffer, const struct service *service, const struct view *view);
+
+/* group.c: adds the KVAL for what a rank has told a group, if it has. */
+bool pmix_put_group_value(struct buffer *out, const struct client *client, const struct view *view,
+                          uint32_t number, const char *key, uint64_t context);
 
 pmix_handler pmix_job_info, pmix_job_control;                           /* job.c */
 pmix_handler pmix_commit, pmix_get;                                     /* data.c */

@@ -130,12 +130,16 @@ struct pmix_options unpack_options(struct reader *reader)
     struct pmix_options options = {0};
     for (uint32_t count = unpack_list(reader); count && !reader->bad; count--) {
         struct pmix_info info = unpack_info(reader);
+        if (text_equal(info.key, "pmix.grp.info"))
+            options.group_info = info.value;
         uint16_t type = get_u16(&info.value);
         uint64_t number = type == TYPE_NONE ? 1 : unpack_number(&info.value, type);
         if (text_equal(info.key, "pmix.immediate"))
             options.immediate = number;
         else if (text_equal(info.key, "pmix.wait")) /* a number is how many keys, 0 for all */
             options.wait = number || type != TYPE_BOOL;
+        else if (text_equal(info.key, "pmix.grp.ctxid"))
+            options.context = number;
         else if (text_equal(info.key, "pmix.persist"))
             options.once = number == PERSIST_FIRST_READ;
         else if (text_equal(info.key, "pmix.timeout") && number <= INT32_MAX)
@@ -168,6 +172,20 @@ void pack_bytes(struct buffer *buffer, struct buffer *bytes)
     pack_size(buffer, bytes->size);
     put_raw(buffer, bytes->data, bytes->size);
     buffer_free(bytes);
+}
+
+struct buffer *pack_key(struct buffer *buffer, const char *key, enum pmix_type type)
+{
+    put_string(pack_one(buffer), key);
+    put_u16(buffer, type);
+    return buffer;
+}
+
+struct buffer *pack_array(struct buffer *buffer, const char *key, uint32_t count)
+{
+    put_u16(pack_key(buffer, key, TYPE_ARRAY), TYPE_INFO);
+    pack_size(buffer, count);
+    return buffer;
 }
 
 struct buffer *pack_info(struct buffer *buffer, const char *key, enum pmix_type type)
