@@ -5,7 +5,7 @@
 #include "base/range.h"
 #include "base/topology.h"
 
-#define VERSION "0.1.0"
+#define VERSION "0.2.0"
 /* Raise it with any change to a message. Agents join only a launcher of the same version and protocol. */
 #define PROTOCOL "3"
 #define IDENTITY "mpilite " VERSION " protocol " PROTOCOL
@@ -115,6 +115,12 @@ struct end_order {
     bool cut_off;    /* it comes from an agent that has lost its parent */
 };
 
+/* What a rank has used, with the children that it has waited for. Times are in milliseconds. */
+struct usage {
+    uint64_t wall, cpu;
+    uint64_t peak; /* resident bytes of the largest of those processes; 0 if the rank never ran */
+};
+
 /* How a rank ended. */
 struct rank_exit {
     enum exit_kind {
@@ -127,6 +133,11 @@ struct rank_exit {
     int32_t code;
     const char *text;
     bool told; /* it was still running when the keeper signalled it to end */
+    bool dumped_core;
+    struct usage usage;
+    /* If the kernel has probably killed it for lack of memory: the bytes that its node or its cgroup has. */
+    uint64_t memory_limit;
+    bool cgroup_limit;
 };
 
 /* Why a node is no longer part of the job. The `count - 1` nodes behind it are lost with it. */
@@ -168,6 +179,7 @@ struct host {
     /* Under --queue, lists such as 0-1,4 of the slots and the GPUs that the job holds there; else NULL or ""
      */
     char *slots, *gpus;
+    uint16_t step_gpus; /* for srun to ask for; see plan/slurm_gpus.h */
 };
 
 enum on_failure { FAILURE_ABORT, FAILURE_CONTINUE, FAILURE_RESTART };

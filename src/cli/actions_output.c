@@ -24,6 +24,7 @@ char *take_file_pattern(const struct use *use)
 {
     char *error = check_pattern(use);
     use->request->plan.output.also_show = false;
+    use->request->errors_to_file |= use_field(use) == &use->request->plan.output.file[1];
     return error ? error : take_text(use);
 }
 
@@ -34,7 +35,7 @@ static char *set_files(const struct use *use, const char *directory, const char 
     struct output_plan *output = &use->request->plan.output;
     size_t size = strlen(directory), suffix_size = sizeof suffix - 1;
     output->also_show = size < suffix_size || strcasecmp(directory + size - suffix_size, suffix) != 0;
-    output->make_directories = true;
+    use->request->errors_to_file = false;
     if (!output->also_show)
         size -= suffix_size;
     struct buffer escaped = {0};

@@ -5,6 +5,7 @@
 #define COMMON .traits = OPTION_COMMON
 #define CONTROL .traits = OPTION_CONTROL
 #define COMMON_CONTROL .traits = (OPTION_COMMON | OPTION_CONTROL)
+#define ONLY_JOB .traits = (OPTION_COMMON | OPTION_CONTROL | OPTION_OPTIONAL)
 #define ALIAS(choices) take_alias, .chooses = (choices)
 #define WHOLE_SHELL (CHOSE_SHELL_KIND | CHOSE_SHELL)
 #define CHOSE_ALL_OF_SHELL (WHOLE_SHELL | CHOSE_RSH_STYLE)
@@ -189,8 +190,12 @@ const struct option options[] = {
     /* Time and failure. */
     {"--timeout MPIEXEC_TIMEOUT I_MPI_JOB_TIMEOUT I_MPI_MPIEXEC_TIMEOUT runtime:timeout", "TIME",
      "end the job after TIME, such as 90, 1.5h or 2d", take_timeout, .chooses = CHOSE_TIMEOUT, COMMON},
+    {"--stall-timeout", "TIME", "end the job if no rank writes for TIME, and show why", take_time,
+     AT(plan.stall_timeout), COMMON},
+    {"--get-stack-traces --report-state-on-timeout runtime:stack-traces", "",
+     "show the ranks' stacks at --timeout", take_flag, AT(plan.timeout_stacks)},
     {"--grace odls_base_sigkill_timeout", "TIME", "time between a signal and KILL (3 s)", take_time,
-     SETTING(grace), COMMON},
+     SETTING(grace)},
     {"--node-timeout", "TIME", "silence after which a node is lost (15 s)", take_time, SETTING(node_timeout),
      .least = 1, COMMON},
     {"--start-timeout --spawn-timeout orte_startup_timeout I_MPI_JOB_STARTUP_TIMEOUT runtime:spawn-timeout",
@@ -210,6 +215,7 @@ const struct option options[] = {
 
     /* Watching and controlling. */
     {"--name", "NAME", "name the job, for use as JOB below", take_name, AT(plan.name), COMMON},
+    {"--summary", "", "at the end, show each rank's time and memory", take_flag, AT(plan.summary), COMMON},
     {"--events", "FILE", "log what happens as JSON lines", take_text, AT(plan.events)},
     {"--report-pid", "FILE", "write the launcher's pid; - is stdout, + is stderr", take_text,
      AT(plan.report_pid)},
@@ -226,15 +232,11 @@ const struct option options[] = {
     {"--clean", "", "remove what dead jobs left on the hosts", take_command, .least = COMMAND_CLEAN, COMMON},
     {"--cache", "", "with --clean: empty the nodes' caches too", take_flag, AT(plan.clean_cache)},
     {"--jobs", "", "list my jobs", take_command, .least = COMMAND_JOBS, COMMON_CONTROL},
-    {"--ps", "JOB", "list a job's processes on every node", take_command, .least = COMMAND_PS,
-     COMMON_CONTROL},
-    {"--stacks", "JOB", "show what each rank is doing", take_command, .least = COMMAND_STACKS,
-     COMMON_CONTROL},
-    {"--suspend", "JOB", "stop every process of a job", take_command, .least = COMMAND_SUSPEND,
-     COMMON_CONTROL},
-    {"--resume", "JOB", "let a suspended job go on", take_command, .least = COMMAND_RESUME, COMMON_CONTROL},
-    {"--signal", "SIG JOB", "send a signal to every rank", take_signal, .least = COMMAND_SIGNAL,
-     COMMON_CONTROL},
+    {"--ps", "JOB", "list a job's processes on every node", take_command, .least = COMMAND_PS, ONLY_JOB},
+    {"--stacks", "JOB", "show what each rank is doing", take_command, .least = COMMAND_STACKS, ONLY_JOB},
+    {"--suspend", "JOB", "stop every process of a job", take_command, .least = COMMAND_SUSPEND, ONLY_JOB},
+    {"--resume", "JOB", "let a suspended job go on", take_command, .least = COMMAND_RESUME, ONLY_JOB},
+    {"--signal", "SIG JOB", "send a signal to every rank", take_signal, .least = COMMAND_SIGNAL, CONTROL},
     {"--kill", "JOB", "end a job, and wait until it is gone", take_command, .least = COMMAND_KILL,
      COMMON_CONTROL},
     {"--json", "", "answer in JSON, one object on each line", take_flag, AT(plan.json), COMMON_CONTROL},
@@ -243,7 +245,8 @@ const struct option options[] = {
      "", "tell each step", take_flag, SETTING(verbose), COMMON_CONTROL},
     {"-q --quiet orte_execute_quiet prte_execute_quiet", "", "show no warnings", take_flag, SETTING(quiet),
      CONTROL},
-    {"--help -h", "", "show the common options; --help all shows every one", take_help, CONTROL},
+    {"--help -h", "all", "show the common options, or all", take_help,
+     .traits = OPTION_CONTROL | OPTION_OPTIONAL},
     {"--version -V", "", "show the version", take_version, CONTROL},
     {"-info", "", "show the version and the limits", take_version, .least = true, CONTROL},
     {"--completion", "bash|zsh|fish", "print a completion script", take_completion, CONTROL},
@@ -327,8 +330,6 @@ const struct option options[] = {
      .action = take_warning},
     {"orte_server I_MPI_HYDRA_NAMESERVER HYDRA_CONFIG_FILE", "VALUE",
      "give all programs and options on one command line", .action = take_warning},
-    {"--get-stack-traces --report-state-on-timeout", "", "use mpilite --stacks JOB while the job runs",
-     .action = take_warning},
 
     /* and that cannot be left out without changing the job. */
     {"-D --set-cwd-to-session-dir", "", "use -wdir DIR", .action = take_refusal},

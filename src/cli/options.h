@@ -16,9 +16,10 @@ struct use {
 typedef char *option_action(const struct use *use);
 
 enum option_trait {
-    OPTION_COMMON = 1 << 0,  /* --help lists it */
-    OPTION_CONTROL = 1 << 1, /* it may go with --jobs, --kill and the like */
-    OPTION_PAIR = 1 << 2,    /* a second value follows unless the first holds '=' */
+    OPTION_COMMON = 1 << 0,   /* --help lists it */
+    OPTION_CONTROL = 1 << 1,  /* it may go with --jobs, --kill and the like */
+    OPTION_PAIR = 1 << 2,     /* a second value follows unless the first holds '=' */
+    OPTION_OPTIONAL = 1 << 3, /* its value may be left out */
 };
 
 struct option {

@@ -13,6 +13,7 @@
 #include "cli/options.h"
 #include "plan/allocation.h"
 #include "plan/place.h"
+#include "plan/slurm_gpus.h"
 
 enum { GRACE = 3000, NODE_TIMEOUT = 15000, START_TIMEOUT = 30000, RESTARTS = 3, FANOUT = 32 };
 #define CACHE_SIZE ((uint64_t)2 << 30)
@@ -91,7 +92,7 @@ static char *check_command(const struct request *request)
         return text_copy("--json is for --dry-run and the control commands; a launch has --events FILE");
     if (request->chosen & CHOSE_RESTARTS && plan->settings.on_failure != FAILURE_RESTART)
         return text_copy("--restarts needs --on-failure restart");
-    if (plan->output.merge && plan->output.file[1] && !plan->output.make_directories)
+    if (plan->output.merge && request->errors_to_file)
         return text_copy("-errfile-pattern cannot be combined with merging stderr into stdout");
     return NULL;
 }
@@ -275,6 +276,9 @@ static char *settle(struct request *request)
         (error = settle_apps(request)))
         return error;
     warn_of_unfetched(request);
+    if (settings->shell_kind == SHELL_SLURM && !plan->dry_run && !slurm_gpus_read(&plan->layout->all))
+        strings_add(&request->warnings,
+                    "scontrol does not tell the allocation's GPUs, so ranks may lack some");
     place_fit(plan);
     uint32_t size = plan_size(plan), slots = 0;
     if (size > MAX_RANKS)

@@ -93,7 +93,7 @@ struct request {
 
     const char *label;
     enum stamp stamp;
-    bool all_read;
+    bool all_read, errors_to_file;
 
     const char *command_option;     /* as the user spelt the one that set `plan.command` */
     const char *launch_option;      /* the first that means nothing to a control command */

@@ -30,6 +30,10 @@ static char *read_values(struct use *use, struct words *words)
     if (!*option->values)
         return use->value && option->action != take_refusal ? text_format("%s takes no value", use->name)
                                                             : NULL;
+    if (!use->value && option->traits & OPTION_OPTIONAL &&
+        (words->at == words->end || text_starts(*words->at, "--") ||
+         (**words->at == '-' && option_find(*words->at, strlen(*words->at)))))
+        return NULL;
     if (!use->value && words->at < words->end)
         use->value = *words->at++;
     bool two = strchr(option->values, ' ') ||

@@ -14,7 +14,17 @@
 enum control_reply { CONTROL_ROW, CONTROL_END, CONTROL_ALIVE };
 
 /* The row of "describe". The rows of "ps" and "stacks" are the node's, after job, world, rank and host. */
-enum { ABOUT_ID, ABOUT_NAME, ABOUT_STATE, ABOUT_AGE, ABOUT_RANKS, ABOUT_NODES, ABOUT_PID, ABOUT_COMMAND };
+enum {
+    ABOUT_ID,
+    ABOUT_NAME,
+    ABOUT_STATE,
+    ABOUT_AGE,
+    ABOUT_RANKS,
+    ABOUT_NODES,
+    ABOUT_PID,
+    ABOUT_COMMAND,
+    ABOUT_DIRECTORY
+};
 
 struct request {
     enum verb {

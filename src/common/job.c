@@ -178,6 +178,7 @@ void put_host(struct buffer *buffer, const struct host *host)
     put_u16(buffer, host->port);
     put_string(buffer, host->slots);
     put_string(buffer, host->gpus);
+    put_u16(buffer, host->step_gpus);
 }
 
 struct host get_host(struct reader *reader)
@@ -187,6 +188,7 @@ struct host get_host(struct reader *reader)
     host.port = get_u16(reader);
     host.slots = (char *)get_string(reader);
     host.gpus = (char *)get_string(reader);
+    host.step_gpus = get_u16(reader);
     return host;
 }
 
@@ -334,6 +336,12 @@ void put_rank_exit(struct buffer *buffer, const struct rank_exit *exit)
     put_u32(buffer, (uint32_t)exit->code);
     put_string(buffer, exit->text);
     put_u8(buffer, exit->told);
+    put_u8(buffer, exit->dumped_core);
+    put_u64(buffer, exit->usage.wall);
+    put_u64(buffer, exit->usage.cpu);
+    put_u64(buffer, exit->usage.peak);
+    put_u64(buffer, exit->memory_limit);
+    put_u8(buffer, exit->cgroup_limit);
 }
 
 struct rank_exit get_rank_exit(struct reader *reader)
@@ -342,6 +350,12 @@ struct rank_exit get_rank_exit(struct reader *reader)
     exit.code = (int32_t)get_u32(reader);
     exit.text = get_string(reader);
     exit.told = get_u8(reader);
+    exit.dumped_core = get_u8(reader);
+    exit.usage.wall = get_u64(reader);
+    exit.usage.cpu = get_u64(reader);
+    exit.usage.peak = get_u64(reader);
+    exit.memory_limit = get_u64(reader);
+    exit.cgroup_limit = get_u8(reader);
     return exit;
 }
 

@@ -42,6 +42,11 @@ static void put_object(struct buffer *out, const struct column *columns, const s
     json_end(out);
 }
 
+void put_memory(struct buffer *out, uint64_t bytes)
+{
+    put_format(out, bytes >> 30 ? "%.1fG" : "%.1fM", (double)bytes / (bytes >> 30 ? 1 << 30 : 1 << 20));
+}
+
 static char *shown(const struct column *column, const char *text)
 {
     struct buffer out = {0};
@@ -51,8 +56,7 @@ static char *shown(const struct column *column, const char *text)
     else if (column->kind == CELL_SECONDS)
         put_format(&out, "%llu:%02llu:%02llu", number / 3600, number / 60 % 60, number % 60);
     else if (column->kind == CELL_BYTES)
-        put_format(&out, number >> 30 ? "%.1fG" : "%.1fM",
-                   (double)number / (number >> 30 ? 1 << 30 : 1 << 20));
+        put_memory(&out, number);
     else
         put_printable(&out, text, strlen(text));
     return buffer_take(&out);

@@ -20,6 +20,8 @@ void rows_add(struct rows *rows, const char *const *cells);
 void rows_free(struct rows *rows);
 /* "" beyond the row's end. */
 const char *cell(const struct strings *row, size_t index);
+/* Such as 1.5G or 20.0M. */
+void put_memory(struct buffer *out, uint64_t bytes);
 /* `columns` ends with a NULL key. */
 void put_rows(struct buffer *out, const struct column *columns, const struct rows *rows, bool json);
 /* Lays out printable cells, `across` to a line. One that is wider than `widest` does not widen its column. */

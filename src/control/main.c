@@ -12,7 +12,7 @@
 #include "common/control_wire.h"
 #include "common/job_sockets.h"
 #include "common/rows.h"
-#include "control/stacks_show.h"
+#include "common/stacks_show.h"
 #include "transport.h"
 
 enum { TIMEOUT = 5000, MOST_CALLS = 3 };
@@ -180,15 +180,11 @@ static void await_launcher(const struct target *target)
 }
 
 static const struct column job_columns[] = {
-    {"job", "JOB", CELL_TEXT},
-    {"name", "NAME", CELL_TEXT},
-    {"state", "STATE", CELL_TEXT},
-    {"age_seconds", "AGE", CELL_SECONDS},
-    {"ranks", "RANKS", CELL_NUMBER},
-    {"nodes", "NODES", CELL_NUMBER},
-    {"pid", "PID", CELL_NUMBER},
-    {"command", "COMMAND", CELL_TEXT},
-    {0},
+    {"job", "JOB", CELL_TEXT},       {"name", "NAME", CELL_TEXT},
+    {"state", "STATE", CELL_TEXT},   {"age_seconds", "AGE", CELL_SECONDS},
+    {"ranks", "RANKS", CELL_NUMBER}, {"nodes", "NODES", CELL_NUMBER},
+    {"pid", "PID", CELL_NUMBER},     {"command", "COMMAND", CELL_TEXT},
+    {"directory", NULL, CELL_TEXT},  {0},
 };
 
 static const struct column action_columns[] = {
@@ -254,7 +250,11 @@ static bool is_one_job(const struct targets *targets, const char *job)
     for (size_t i = 0; i < targets->count; i++)
         strings_add(&ids, targets->items[i].id);
     char *list = strings_join(&ids, ", ");
-    if (!targets->count)
+    if (!job && targets->count != 1)
+        complain("%s%s",
+                 targets->count ? "several jobs run, so name one: " : "no job of yours runs on this host",
+                 list);
+    else if (!targets->count)
         complain("no job '%s' of yours runs on this host; mpilite --jobs lists them", job);
     else if (targets->count > 1)
         complain("'%s' names several jobs: %s; give one id", job, list);
@@ -272,10 +272,10 @@ int control_main(const struct plan *plan)
     };
     static struct targets targets;
     enum verb verb = verbs[plan->command];
-    bool one = plan->job && !text_equal(plan->job, "all");
+    bool one = plan->job ? !text_equal(plan->job, "all") : verb != VERB_DESCRIBE;
     void (*inherited)(int) = signal(SIGPIPE, SIG_IGN);
     find(&targets, plan->job, false);
-    if (one && !targets.count && geteuid() == 0)
+    if (one && plan->job && !targets.count && geteuid() == 0)
         find(&targets, plan->job, true);
     for (uint32_t i = 0; i < hung_places.count; i++)
         complain("gave up waiting for %s, so jobs that are listed there are left out; " HELPER_CURE,

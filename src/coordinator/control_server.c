@@ -83,14 +83,7 @@ static void answered(void *context, struct answers *answers)
     const struct records *records = driver_records();
     for (size_t i = 0; i < answers->count; i++) {
         const struct answer *answer = &answers->items[i];
-        const struct rank_record *rank =
-            answer->proc < records->rank_count ? &records->ranks[answer->proc] : NULL;
-        struct strings cells = {0};
-        strings_add(&cells, records->attempt->job.id);
-        strings_take(&cells, rank ? text_format("%u", rank->world) : text_copy(""));
-        strings_take(&cells, rank ? text_format("%u", rank->rank) : text_copy(""));
-        strings_add(&cells, records->hosts[answer->node].name);
-        strings_add_all(&cells, &answer->cells);
+        struct strings cells = records_row(records, answer->node, answer->proc, &answer->cells);
         reply(context, CONTROL_ROW, &cells);
     }
     finish(context, lost_meanwhile(context));

@@ -5,6 +5,8 @@
 
 #include "coordinator/messages.h"
 #include "coordinator/orders.h"
+#include "coordinator/stall.h"
+#include "coordinator/summary.h"
 #include "coordinator/suspend.h"
 #include "plan/place.h"
 #include "plan/queue_fit.h"
@@ -83,14 +85,30 @@ void ending_by_user(struct machine *machine, const struct event *event)
     order_end(machine, event->signal, 0, event->callback);
 }
 
+static void end_timed_out(struct machine *machine, const struct answers *stacks)
+{
+    if (machine->ended_by_user || machine->phase == JOB_OVER)
+        return;
+    stall_say_stacks(machine, stacks);
+    ending_by_user(machine,
+                   &(struct event){EVENT_END, .signal = SIGTERM, .status = STATUS_TIMEOUT, .unasked = true});
+}
+
 void ending_timeout(struct machine *machine, const struct event *event)
 {
     (void)event;
-    if (machine->ended_by_user)
+    if (machine->ended_by_user || machine->timed_out)
         return;
+    machine->timed_out = true;
     say(machine, "the job ran out of its %g s (--timeout)", (double)machine->plan->timeout / 1000);
-    ending_by_user(machine,
-                   &(struct event){EVENT_END, .signal = SIGTERM, .status = STATUS_TIMEOUT, .unasked = true});
+    if (!machine->plan->timeout_stacks || machine->phase != JOB_RUNNING) {
+        end_timed_out(machine, &(struct answers){0});
+        return;
+    }
+    /* The status is settled now, whatever the ranks do while their stacks are taken. */
+    offer_verdict(machine, (struct verdict){FROM_SIGNAL, STATUS_TIMEOUT, 0});
+    machine->no_restart = true;
+    order(machine, MSG_STACKS, ALL_NODES, &(struct buffer){0}, end_timed_out);
 }
 
 /* The front was killed. The ranks get SIGTERM, and the event log gets the status that the front's parent saw.
@@ -172,6 +190,10 @@ void ending_clean(struct machine *machine, const struct event *event)
     messages_say_losses(machine);
     if (machine->plan->show_exit_codes)
         say_statuses(machine);
+    struct buffer summary = {0};
+    if (machine->plan->summary)
+        summary_put(&summary, &machine->records);
+    say_lines(machine, &summary);
     if (machine->verdict.status && restart_is_due(machine) && announce_restart(machine))
         machine->phase = JOB_RESTARTING;
     else

@@ -42,6 +42,9 @@ static void put_exit(struct buffer *line, const struct records *records, const s
     json_number(line, "status", records->ranks[effect->proc].status);
     json_text(line, "signal", effect->exit.kind == EXIT_SIGNAL ? effect->exit.text : NULL);
     json_bool(line, "failed", records->ranks[effect->proc].failed);
+    json_key(line, "cpu_seconds");
+    put_format(line, "%.3f", (double)effect->exit.usage.cpu / 1000);
+    json_number(line, "peak_memory_bytes", (long long)effect->exit.usage.peak);
 }
 
 static void put_lost(struct buffer *line, const struct records *records, const struct effect *effect)
@@ -54,6 +57,13 @@ static void put_lost(struct buffer *line, const struct records *records, const s
     json_text(line, "host", records->hosts[effect->node].name);
     json_numbers(line, "ranks", node->procs, count);
     json_text(line, "reason", effect->text);
+}
+
+static void put_stall(struct buffer *line, const struct records *records, const struct effect *effect)
+{
+    (void)effect;
+    json_key(line, "seconds");
+    put_format(line, "%g", records->plan->stall_timeout / 1000.0);
 }
 
 static void put_status(struct buffer *line, const struct records *records, const struct effect *effect)
@@ -73,7 +83,7 @@ void event_log_write(const struct records *records, const struct effect *effect)
         [LOG_ABORT] = {"abort", put_abort}, [LOG_EXIT] = {"exit", put_exit},
         [LOG_LOST] = {"lost", put_lost},    [LOG_SUSPEND] = {"suspend", NULL},
         [LOG_RESUME] = {"resume", NULL},    [LOG_RESTART] = {"restart", put_status},
-        [LOG_END] = {"end", put_status},
+        [LOG_STALL] = {"stall", put_stall}, [LOG_END] = {"end", put_status},
     };
     /* The start tells the number of ranks, so it waits for the next entry if the nodes must first be asked.
      */

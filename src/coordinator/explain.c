@@ -37,7 +37,8 @@ char *explain_exit(const struct records *records, uint32_t proc, const struct ra
                    lacks_file ? "; if that node lacks a library, try --ship" : "");
         break;
     case EXIT_SIGNAL:
-        put_format(&text, " was killed by SIG%s", exit->text);
+        put_format(&text, " was killed by SIG%s%s", exit->text,
+                   exit->dumped_core ? " and left a core file" : "");
         break;
     case EXIT_UNFINISHED:
         put_text(&text, " exited without calling MPI_Finalize");
@@ -48,6 +49,12 @@ char *explain_exit(const struct records *records, uint32_t proc, const struct ra
     case EXIT_ABORT:
         put_format(&text, " called MPI_Abort with code %d", exit->code);
         break;
+    }
+    if (exit->memory_limit) {
+        put_text(&text, "; it was probably out of memory: it peaked at ");
+        put_memory(&text, exit->usage.peak);
+        put_text(&text, exit->cgroup_limit ? ", and its cgroup is limited to " : ", and its node has ");
+        put_memory(&text, exit->memory_limit);
     }
     return buffer_take(&text);
 }

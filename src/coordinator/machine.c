@@ -8,6 +8,7 @@
 #include "coordinator/nodes.h"
 #include "coordinator/orders.h"
 #include "coordinator/ranks.h"
+#include "coordinator/stall.h"
 #include "coordinator/stdin.h"
 #include "coordinator/suspend.h"
 #include "coordinator/worlds.h"
@@ -69,6 +70,7 @@ static void advance(struct machine *machine)
     }
     if (machine->phase == JOB_RUNNING && !records->live && !machine->pending)
         ending_normally(machine);
+    stall_step(machine);
     ending_step(machine);
 }
 
@@ -87,7 +89,8 @@ uint64_t machine_deadline(const struct machine *machine)
 {
     uint64_t messages = LESSER(machine->groups_due, machine->untold_due);
     bool delayed = machine->phase == JOB_RESTARTING && machine->leases_end > machine->now;
-    return LESSER(LESSER(messages, machine->timeout_at), delayed ? machine->leases_end : NEVER);
+    uint64_t clocks = LESSER(machine->timeout_at, machine->stall == STALL_TIMING ? machine->stall_at : NEVER);
+    return LESSER(LESSER(messages, clocks), delayed ? machine->leases_end : NEVER);
 }
 
 void machine_start(struct machine *machine, uint64_t now)

@@ -88,6 +88,7 @@ enum log_entry {
     LOG_ABORT,
     LOG_EXIT,
     LOG_LOST,
+    LOG_STALL,
     LOG_SUSPEND,
     LOG_RESUME,
     LOG_RESTART,

@@ -1,6 +1,7 @@
 #include "coordinator/messages.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "common/hostlist.h"
 
@@ -13,6 +14,13 @@ void say(struct machine *machine, const char *format, ...)
     FORMAT_INTO(text, format);
     emit(machine, (struct effect){EFFECT_SAY, .text = text});
     free(text);
+}
+
+void say_lines(struct machine *machine, struct buffer *text)
+{
+    for (char *rest = buffer_text(text); rest && *rest;)
+        say(machine, "%s", strsep(&rest, "\n"));
+    buffer_free(text);
 }
 
 void say_grouped(struct machine *machine, uint32_t node, const char *cause, const char *text,

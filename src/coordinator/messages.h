@@ -5,6 +5,8 @@
 #include "coordinator/state.h"
 
 void say(struct machine *machine, const char *format, ...) PRINTF(2, 3);
+/* Says each line of the text, and frees it. */
+void say_lines(struct machine *machine, struct buffer *text);
 /*
  * Says "HOSTS: text" within `milliseconds`, in one line for all the nodes that give the same cause by then.
  * The text is the first node's.

@@ -103,6 +103,7 @@ static void fail(struct machine *machine, const struct event *event)
 
 static void record_exit(struct machine *machine, const struct event *event, bool failed)
 {
+    machine->records.ranks[event->proc].usage = event->exit.usage;
     mark_ended(machine, event->proc, exit_status(&event->exit), failed);
     emit(machine, (struct effect){EFFECT_LOG, .entry = LOG_EXIT, .proc = event->proc, .exit = event->exit});
 }

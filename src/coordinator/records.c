@@ -109,6 +109,19 @@ void records_put_ranks(const struct records *records, const uint32_t *procs, siz
     free(ranks);
 }
 
+struct strings records_row(const struct records *records, uint32_t node, uint32_t proc,
+                           const struct strings *cells)
+{
+    const struct rank_record *rank = proc < records->rank_count ? &records->ranks[proc] : NULL;
+    struct strings row = {0};
+    strings_add(&row, records->attempt->job.id);
+    strings_take(&row, rank ? text_format("%u", rank->world) : text_copy(""));
+    strings_take(&row, rank ? text_format("%u", rank->rank) : text_copy(""));
+    strings_add(&row, records->hosts[node].name);
+    strings_add_all(&row, cells);
+    return row;
+}
+
 void records_put_rank(const struct records *records, uint32_t proc, struct buffer *out)
 {
     const struct rank_record *rank = &records->ranks[proc];

@@ -31,6 +31,7 @@ struct rank_record {
     bool cancelled;       /* its spawn was refused, so its end is no failure */
     bool library_aborted; /* see FROM_LIBRARY_ABORT */
     int status;
+    struct usage usage;
 };
 
 struct records {
@@ -64,6 +65,9 @@ void records_end_rank(struct records *records, uint32_t proc);
 /* Frees a world, but for the programs of the command line, which are the plan's. */
 void records_free_world(struct world *world);
 
+/* A node's row for --ps or --stacks, after the job, the world, the rank and the host. */
+struct strings records_row(const struct records *records, uint32_t node, uint32_t proc,
+                           const struct strings *cells);
 /* "rank 3 on n2". */
 void records_put_rank(const struct records *records, uint32_t proc, struct buffer *out);
 /* "ranks 0-3,7" for ascending procs. */

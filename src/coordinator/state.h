@@ -58,7 +58,7 @@ struct machine {
 
     /* ending.c */
     struct verdict verdict;
-    bool no_restart;
+    bool no_restart, timed_out;
     bool ended_by_user;    /* by a signal, a command or --timeout */
     uint64_t signalled_at; /* when that first happened */
     uint64_t leases_end;   /* by then every lost node must have ended its own ranks */
@@ -84,6 +84,10 @@ struct machine {
     bool front_drained;
     uint64_t timeout_at; /* NEVER while the clock of --timeout stands */
     uint64_t time_left;  /* when it last stood */
+
+    /* stall.c */
+    enum { STALL_OFF, STALL_TIMING, STALL_ASKED, STALL_FOUND } stall;
+    uint64_t stall_at; /* while STALL_TIMING */
 
     /* stdin.c */
     uint32_t stdin_node, stdin_readers;

@@ -78,7 +78,7 @@ static void expand(struct buffer *out, const char *pattern, const struct rank_la
     }
 }
 
-void labels_introduce(struct frame *frame, void (*open_file)(uint32_t, const char *, bool))
+void labels_introduce(struct frame *frame, void (*open_file)(uint32_t, const char *))
 {
     const struct output_plan *output = &labels.plan->output;
     while (labels.count <= frame->tag)
@@ -95,7 +95,7 @@ void labels_introduce(struct frame *frame, void (*open_file)(uint32_t, const cha
             continue;
         struct buffer path = {0};
         expand(&path, output->file[stream], who, stream);
-        open_file(2 * frame->tag + (uint32_t)stream, buffer_text(&path), output->make_directories);
+        open_file(2 * frame->tag + (uint32_t)stream, buffer_text(&path));
         buffer_free(&path);
     }
 }

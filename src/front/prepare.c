@@ -121,6 +121,7 @@ bool prepare_job(struct attempt *attempt, struct plan *plan)
 {
     *attempt = (struct attempt){.plan = plan, .front = getpid(), .control = -1, .events = -1};
     attempt->began = wall_clock();
+    attempt->directory = getcwd(NULL, 0);
     struct job *job = &attempt->job;
     job->settings = plan->settings;
     memcpy(job->id, startup_job_id(), sizeof job->id);

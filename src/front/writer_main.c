@@ -111,14 +111,14 @@ static void drop_inherited(void)
 }
 
 /* NULL with `open_error`. A restart names the same files again, and gets the same queues. */
-static const struct output_queue *find_or_open(const char *path, bool make_directories)
+static const struct output_queue *find_or_open(const char *path)
 {
     struct reader key = reader_of(path, strlen(path));
     const struct output_queue *queue = output_queue_at(table_get_index(&writer.by_path, key));
     if (queue || writer.open_error)
         return queue;
     helper_waits_for(path);
-    if ((queue = output_queue_open(path, O_NONBLOCK, make_directories))) {
+    if ((queue = output_queue_open(path, O_NONBLOCK, true))) {
         table_set_index(&writer.by_path, key, queue->index);
         writer.may_hang |= helper_is_needed(queue->fd);
     } else {
@@ -130,9 +130,8 @@ static const struct output_queue *find_or_open(const char *path, bool make_direc
 
 static void open_file(uint32_t ticket, struct reader request)
 {
-    bool make_directories = get_u8(&request);
     const char *path = get_string(&request);
-    const struct output_queue *queue = find_or_open(path, make_directories);
+    const struct output_queue *queue = find_or_open(path);
     struct buffer body = {0};
     put_u32(&body, queue ? 0 : (uint32_t)writer.open_error);
     put_u32(&body, queue ? queue->index : 0);

@@ -230,13 +230,12 @@ void writers_disown(void)
             close(writers.all[i].helper.fd);
 }
 
-void writers_open(uint32_t ticket, const char *path, bool make_directories)
+void writers_open(uint32_t ticket, const char *path)
 {
     struct writer *writer = writers.files;
     if (!writer->running)
         return;
     struct buffer body = {0};
-    put_u8(&body, make_directories);
     put_string(&body, path);
     link_post(&writer->link, MSG_HELPER, ticket, WRITER_OPEN, &body);
     writer->opening++;

@@ -23,7 +23,7 @@ bool writers_prepare(const char *events, const struct writer_hooks *hooks);
 bool writers_start(struct attempt *attempt);
 /* In a forked child: closes its copies of the front's links, so that the writers can see the front die. */
 void writers_disown(void);
-void writers_open(uint32_t ticket, const char *path, bool make_directories);
+void writers_open(uint32_t ticket, const char *path);
 /* Whether any writers_open is still unanswered. */
 bool writers_opening(void);
 /* The bytes that are not yet written, here or in a writer. */

@@ -7,6 +7,7 @@
 struct kept_rank {
     uint32_t proc;
     pid_t pid;
+    uint64_t started_at;
     bool alive;
     bool was_exiting; /* when the job was told to end */
     int lifeline[2];

@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -18,6 +19,7 @@
 #include "keeper/exec.h"
 #include "keeper/fetch.h"
 #include "keeper/groups.h"
+#include "keeper/memory.h"
 #include "keeper/mpi_variables.h"
 #include "keeper/segments.h"
 #include "keeper/stage.h"
@@ -157,12 +159,18 @@ static void release_empty_groups(void *context)
     groups_release_empty();
 }
 
+static uint64_t milliseconds_of(struct timeval time)
+{
+    return (uint64_t)time.tv_sec * 1000 + (uint64_t)time.tv_usec / 1000;
+}
+
 /* Returns whether any child is left. */
 static bool reap(void)
 {
     int status;
     pid_t pid;
-    while ((pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0) {
+    struct rusage used;
+    while ((pid = wait4(-1, &status, WNOHANG | __WALL, &used)) > 0) {
         struct kept_rank *rank = groups_find(pid);
         if (!rank) {
             timer_start(&keeper.releasing, 0, release_empty_groups, NULL);
@@ -175,6 +183,12 @@ static bool reap(void)
         if (exit.code == (exit.kind == EXIT_SIGNAL ? SIGBUS : 128 + SIGBUS))
             keeper.last_sigbus = wall_clock();
         exit.told = keeper.stage >= GRACE && !rank->was_exiting;
+        exit.dumped_core = WIFSIGNALED(status) && WCOREDUMP(status);
+        exit.usage = (struct usage){loop_now() - rank->started_at,
+                                    milliseconds_of(used.ru_utime) + milliseconds_of(used.ru_stime),
+                                    (uint64_t)used.ru_maxrss * 1024};
+        if (!exit.told && exit.code == (exit.kind == EXIT_SIGNAL ? SIGKILL : 128 + SIGKILL))
+            memory_explain(&exit);
         report_exit(rank->proc, &exit);
         groups_rank_reaped(rank);
     }
@@ -282,7 +296,7 @@ static void end_normally(void)
 static void start_rank(uint32_t proc, struct reader *body)
 {
     struct launch launch = get_launch(body);
-    struct kept_rank rank = {.proc = proc, .pid = -1, .alive = true};
+    struct kept_rank rank = {.proc = proc, .pid = -1, .started_at = loop_now(), .alive = true};
     struct rank_exit failure = {EXIT_UNSTARTED, STATUS_LOST, .text = "the job is ending"};
     if (!net_receive_fds(keeper.fd_socket, launch.fds, launch.fd_count))
         failure.text = "too many open files: see ulimit -Hn";
@@ -354,6 +368,7 @@ static void choose_program(struct reader *body)
 {
     const struct job *job = keeper.job;
     struct app app = get_app(body);
+    memory_watch();
     report_text(MSG_LOST, 0, fetch_prepare(job, &keeper.link));
     stage_resolve(&app.directory);
     note(NOTE_WARNING, exec_choose(app));
@@ -400,8 +415,10 @@ static void obey(void *context, struct frame *frame)
         link_beat(&keeper.link);
         keeper.last_beat = get_u64(body);
         await_beat();
-        if (keeper.stage == RUNNING)
+        if (keeper.stage == RUNNING && groups_live_ranks()) {
             scratch_restore();
+            memory_watch();
+        }
         break;
     case MSG_STAGE:
         if (keeper.stage == RUNNING)

@@ -12,6 +12,7 @@ struct strings attempt_describe(const struct attempt *attempt, const char *state
     strings_add_format(&cells, "%.0u", nodes);
     strings_add_format(&cells, "%d", attempt->front);
     strings_take(&cells, plan_command(attempt->plan));
+    strings_add(&cells, attempt->directory ? attempt->directory : "");
     return cells;
 }
 

@@ -12,6 +12,7 @@ struct attempt {
     struct job job;
     uint32_t *hosts; /* of each rank; NULL for --check and --clean */
     pid_t front;
+    char *directory;    /* where it was started, or NULL */
     uint64_t began;     /* the first attempt's wall clock */
     uint64_t time_left; /* of --timeout */
     bool suspended;

@@ -35,16 +35,15 @@ struct plan_host {
 
 /* The labels of the ranks' output, and where it goes. Index 0 is stdout, 1 is stderr. */
 struct output_plan {
-    char *label[2];        /* a pattern before each line, or NULL */
-    char *file[2];         /* a pattern for the file that takes the stream, or NULL */
-    bool also_show;        /* with `file`: keep the terminal's copy */
-    bool make_directories; /* with `file`: create the directories on its path */
-    bool merge;            /* stderr goes where stdout does */
+    char *label[2]; /* a pattern before each line, or NULL */
+    char *file[2];  /* a pattern for the file that takes the stream, or NULL */
+    bool also_show; /* with `file`: keep the terminal's copy */
+    bool merge;     /* stderr goes where stdout does */
 };
 
 struct plan {
     enum command command;
-    const char *job; /* the JOB of a control command */
+    const char *job; /* the JOB of a control command; NULL for --jobs, and for the only one */
     int signal;      /* of --signal */
     bool json, dry_run, show_map, show_exit_codes, queue;
 
@@ -57,7 +56,9 @@ struct plan {
     uint32_t host_count;
     struct layout *layout; /* the lines and rules that placement walks */
 
-    uint64_t timeout; /* milliseconds; 0 for none */
+    uint64_t timeout;       /* milliseconds; 0 for none */
+    uint32_t stall_timeout; /* the same */
+    bool timeout_stacks, summary;
     uint32_t restarts;
     uint32_t keep_warm; /* seconds; 0 for off */
     struct strings stage, ship_also;

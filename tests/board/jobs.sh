@@ -49,3 +49,13 @@ test_ranks_are_bound_to_numa_nodes() { # nodes=1 limit=240
     expect_success
     expect_stdout_unordered '[0] 0' '[1] 2' '[2] 1' '[3] 3'
 }
+
+test_kill_for_memory_is_told_from_an_ordinary_one() { # nodes=1 limit=300
+    boot_board
+    run "$RELEASE" -host board -wdir / tail /dev/zero
+    expect_status 137
+    expect_message 'was killed by SIGKILL; it was probably out of memory: it peaked at [0-9]{2,3}\.[0-9]M, and its node has 2[0-9]{2}\.[0-9]M$'
+    # shellcheck disable=SC2016 # for the board
+    run "$RELEASE" -host board -wdir / sh -c 'kill -KILL $$'
+    expect_stderr 'mpilite: rank 0 on board was killed by SIGKILL'
+}

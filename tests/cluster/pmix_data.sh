@@ -15,7 +15,9 @@ test_standard_keys() { # each=ompi4,ompi5
     expect_file <(grep '^1 ' "$OUT" | grep -v JOBID) '1 '{'LOCAL_PROCS 2','NODE_LIST n1,n2','ANL_MAP (vector,(0,1,1),(1,1,2))'} \
         '1 '{'LOCALLDR 1','NODE_SIZE 2','APP_SIZE 2',"WDIR $PWD","APP_ARGV $CLIENT keys more",'GLOBAL_RANK 1','APP_RANK 0'} \
         '1 '{'HOSTNAME n2','NODEID 2','LOCAL_RANK 1','APPNUM 1','resolved n1,n2'}
-    expect_match "$OUT" '^0 '{'HOSTNAME n2','NODEID 2','LOCAL_RANK 1','APPNUM 1','APP_SIZE 1'}'$'
+    expect_match "$OUT" '^0 '{'HOSTNAME n2','LOCAL_RANK 1','APPNUM 1','APP_SIZE 1'}'$'
+    # libpmix 4.2.2 finds no other node's id under any launcher, so Open MPI 4 cannot reorder a graph either.
+    [[ $1 == ompi4 ]] || expect_match "$OUT" '^0 NODEID 2$'
 }
 
 test_gets_fences_groups_and_spawns() { # each=ompi4,ompi5
@@ -41,11 +43,15 @@ test_mpich_family_over_pmix() {
     expect_allreduce 2 2 1
 }
 
-test_graph_that_reorders_and_info() { # each=ompi4,ompi5
-    use_mpi "$1"
+test_graph_that_reorders() {
+    use_mpi ompi5
     run mpilite --timeout 60 -host n1:2,n2:2 "$MPI/basic" graph
     expect_success
     expect_stdout_unordered 'graph of 4'{,,,}
+}
+
+test_info_env() { # each=ompi4,ompi5 nodes=1
+    use_mpi "$1"
     run mpilite --timeout 60 -np 1 "$MPI/basic" info : -np 2 "$MPI/basic" info
     expect_success
     expect_stdout_unordered "ompi_np=1 2 wdir=$PWD host=head argv=info"{,,}

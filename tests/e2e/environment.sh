@@ -170,6 +170,7 @@ test_umask_and_limits() {
     local show='echo $(umask; ulimit -s; ulimit -c; ulimit -n; ulimit -f; ulimit -l)'
     # ASan would set the launcher's core limit to 0.
     ASAN_OPTIONS+=:disable_coredump=0
+    on_login n1 'ulimit -S -n 100'
     run bash -c 'ulimit -S -s unlimited -c 12 -n 300 -f 900000 -l 32; umask 077; exec "$@"' bash \
         mpilite -host localhost,n1 bash -c "$show"
     expect_success

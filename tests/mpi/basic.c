@@ -3,6 +3,7 @@
  *   allreduce           each prints "rank R of N sum S local L"; L ranks share its memory
  *   sessions            each prints "session rank R of N sum S", without MPI_Init
  *   graph               each prints "graph of N" for a ring whose ranks may be reordered
+ *   deadlock            each waits for a message from the next
  *   info                each prints some of MPI_INFO_ENV
  *   abort CODE          the last rank prints "giving up" on stderr and aborts; the others wait
  *   exit CODE [RANK]    every rank, or only RANK, exits just after MPI_Init; the others wait
@@ -86,6 +87,8 @@ int main(int argc, char **argv)
         allreduce();
     } else if (is(mode, "graph")) {
         graph(rank);
+    } else if (is(mode, "deadlock")) {
+        MPI_Recv(&code, 1, MPI_INT, last ? 0 : rank + 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     } else if (is(mode, "info")) {
         info();
     } else if (is(mode, "abort")) {

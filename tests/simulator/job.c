@@ -33,6 +33,7 @@ static void make_plan(struct plan *plan)
     plan->command = chance(95) ? COMMAND_RUN : chance(50) ? COMMAND_CHECK : COMMAND_CLEAN;
     plan->timeout = chance(30) ? 1 + pick(chance(50) ? 6000 : 100000) : 0;
     plan->show_exit_codes = chance(5);
+    plan->summary = chance(5);
     struct hostset *hosts = &plan->layout->all;
     for (uint32_t i = pick(2), end = 2 + pick(MOST_HOSTS - 1); i < end; i++)
         hostset_add(hosts, &(struct host){host_names[i], .user = nobody},

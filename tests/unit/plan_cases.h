@@ -176,7 +176,6 @@ static inline void put_summary(struct buffer *out, const struct plan *plan)
                  {"clean-cache", plan->clean_cache},
                  {"no-fast-start", settings->no_fast_start},
                  {"also-show", output->also_show},
-                 {"make-directories", output->make_directories},
                  {"merge", output->merge}};
     for (size_t i = 0; i < COUNT(flags); i++)
         if (flags[i].set)

@@ -157,9 +157,9 @@ static const struct plan_case cases[] = {
     {"--output merge-stderr-to-stdout,dir=d x", "merge\nout-file 'd/1/rank.%R/stdout'\n!err-file*"},
     {"--output file=d:nocopy x", "err-file 'd.%j.%R.err'\n!also-show"},
     {"--output xml x", USAGE("--output xml is not supported: *")},
-    {"-outfile-pattern o.%r -errfile e x", "out-file 'o.%r'\nerr-file 'e'\n!also-show\n!make-directories"},
+    {"-outfile-pattern o.%r -errfile e x", "out-file 'o.%r'\nerr-file 'e'\n!also-show"},
     {"-errfile-pattern e --output merge x", USAGE("-errfile-pattern cannot be combined*")},
-    {"--output-filename 5%r x", "out-file '5%%r/1/rank.%R/stdout'\nalso-show\nmake-directories"},
+    {"--output-filename 5%r x", "out-file '5%%r/1/rank.%R/stdout'\nalso-show"},
     {"--output-directory :nocopy x", USAGE("--output-directory needs a directory*")},
 
     /* Input. */
@@ -433,7 +433,10 @@ static const struct plan_case cases[] = {
     {"--signal sigterm a", "command signal\nsignal 15\njob 'a'"},
     {"--signal NONE a", USAGE("--signal needs a signal*")},
     {"--signal TERM", USAGE("--signal needs SIG JOB")},
-    {"--ps --json", USAGE("--ps needs a job's id*")},
+    {"--ps --json", "command ps\njson\n!job*"},
+    {"--kill --json", USAGE("--kill needs a job's id*")},
+    {"--help all",
+     " -rankmap \n        is refused: use --rankfile FILE\n --no-fast-start, MPILITE_FAST_START=0 "},
     {"--kill a b", USAGE("--kill takes no program (found 'b')")},
     {"--kill a --dry-run", USAGE("--dry-run cannot be combined with --kill")},
     {"--jobs --kill a", USAGE("--kill cannot be combined with --jobs")},

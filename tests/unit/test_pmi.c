@@ -81,9 +81,10 @@ START_TEST(shared_memory_files_are_noticed)
 {
     begin("21");
     ASK(b, INIT INIT, WELCOME WELCOME);
-    uint32_t hash = text_hash("mpilite_j_0", strlen("mpilite_j_0"));
-    char *names =
-        text_format("litter /dev/shm/mpich_shm_%x_1 on 1\nlitter /dev/shm/mpich_vci_%x_1 on 1\n", hash, hash);
+    uint32_t hash = text_hash("mpilite_j_0", strlen("mpilite_j_0")),
+             later = text_hash("mpilite_j_0-1", strlen("mpilite_j_0-1"));
+#define BOTH "litter /dev/shm/mpich_shm_%x_1 on 1\nlitter /dev/shm/mpich_vci_%x_1 on 1\n"
+    char *names = text_format(BOTH BOTH, hash, hash, later, later);
     TOLD(names);
     free(names);
     peer_ask(a, "cmd=put key=-bcast-1-0 value=2F6465762F73686D2F496E74656C5F4D50495F334A75463847\n"

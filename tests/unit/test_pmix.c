@@ -13,9 +13,9 @@
 #define FLAG(key) " '" key " 00000000 0001 01 "
 #define TEXT(key, value) " '" key " 00000000 0003 '" value " "
 #define FENCE ". 03 [1 '" FIRST ALL "[1" FLAG("pmix.collect")
-#define COMMIT(near, far) ". 02 . 01 . 01 #2 " near " . 02 . 01 #2 " far
+#define COMMIT(near, far) ". 02 . 01 . 01 #12 'k 00000002 " near " . 02 . 01 #12 'k 00000002 " far
 #define GET(n, options, key) ". 04 . '" FIRST " . 0000000" #n " " options " . '" key
-#define BLOB(n, data) OK ". #57 ." RANK(n) data
+#define BLOB(n, data) OK ". #67 ." RANK(n) "'k 00000002 " data
 #define LOOKUP(options) ". 07 . 00000000 . #1 . 'svc " options
 #define PUBLISH_ONCE(value) ". 06 . 00000000 [2" TEXT("svc", value) "'pmix.persist 00000000 001e 01"
 #define FOUND(n, value) OK "[1" RANK(n) "'svc 0003 '" value
@@ -237,7 +237,7 @@ START_TEST(small_commands)
 }
 END_TEST
 
-START_TEST(job_info_describes_this_node_only)
+START_TEST(job_info_has_private_data_of_this_node_only)
 {
     begin("121");
     service_bind(service_of(1), 2, "4-5", "SK0:CR2");
@@ -247,8 +247,7 @@ START_TEST(job_info_describes_this_node_only)
     ck_assert(holds(info, ". '" FIRST " . 'pmix.job.size 000e 00000003 . 'pmix.univ.size 000e 00000008"));
     ck_assert(holds(info, "'pmix.num.nodes 000e 00000002"));
     ck_assert(holds(info, ". 'pmix.local.size 000e 00000002 . 'pmix.lpeers 0003 '0,2"));
-    ck_assert(holds(
-        info, ". 00000002 . 'pmix.lrank 000d 0001 . 'pmix.nrank 000d 0001 . 'pmix.appnum 000e 00000001"));
+    ck_assert(holds(info, ". 00000002 . 'pmix.lrank 000d 0001 . 'pmix.appnum 000e 00000001"));
     ck_assert(holds(info, "'/scratch/1/2 . 'pmix.cpuset 0003 '4-5 . 'pmix.locstr 0003 'SK0:CR2"));
     ck_assert(!holds(info, "'/scratch/1/1"));
 }
@@ -274,7 +273,7 @@ START_TEST(environment)
     ck_assert(offers(service, 1, false, "transports=0123456789abcdef-ABCDEF9876543210"));
     ck_assert(offers(service, 1, false, "OMPI_MCA_btl_sm_backing_directory=/scratch"));
     ck_assert(offers(service, 1, false, "ft_enable=1") && offers(service, 1, false, "when_idle=0"));
-    ck_assert(!offers(service, 1, true, "PMI_SPAWNED") && !offers(service, 1, true, "OMPI_"));
+    ck_assert(!offers(service, 1, true, "PMI_SPAWNED") && !offers(service, 1, true, "when_idle"));
     tree_start(tree_layout("21"));
     ck_assert(offers(service, 3, true, "PMI_SPAWNED=1") && offers(service, 3, true, "PMI_RANK=1"));
     ck_assert(offers(service, 3, true, "PMIX_NAMESPACE=" SECOND) && offers(service, 3, false, "when_idle=1"));
@@ -293,7 +292,7 @@ START_TEST(environment)
 }
 END_TEST
 
-/* A blob of 6b00 has the key "k", and one of 6a00 the key "j". */
+/* Every blob has the key "k", and one of 6a00 the key "j" too. */
 START_TEST(a_fence_spreads_the_blobs)
 {
     begin("332");
@@ -312,6 +311,17 @@ START_TEST(a_fence_spreads_the_blobs)
     CALL(ranks[0], COMMIT("aaaa", "6a00"), OK);
     tree_gone(0);
     CALL(ranks[2], GET(0, "[0", "j"), BLOB(0, "6a00"));
+}
+END_TEST
+
+START_TEST(commits_of_libpmix_7_add_up)
+{
+    begin("11");
+    CALL(ranks[0], ". 05", OK);
+    ranks[0] = peer_connect(0, "7.0.0");
+    CALL(ranks[0], ". 02 . 01 . 01 #6 'k", OK);
+    CALL(ranks[0], ". 02 . 01 . 01 #6 'j", OK);
+    CALL(ranks[1], GET(0, "[0", "k"), OK ". #67 ." RANK(0) "'k 'j");
 }
 END_TEST
 
@@ -513,7 +523,7 @@ START_TEST(spawn_and_connect_with_a_world_that_comes_late)
     CALL(ranks[2], connect, "");
     say(ranks[0], connect);
     ck_assert(holds(&ranks[0]->output, "'" SECOND) && holds(&ranks[0]->output, "'pmix.nrank 000d 0001"));
-    ck_assert(holds(&ranks[1]->output, "'" SECOND) && !holds(&ranks[1]->output, "'pmix.lpeers"));
+    ck_assert(holds(&ranks[1]->output, "'" SECOND) && !holds(&ranks[1]->output, "'pmix.nrank"));
     ck_assert(holds(&ranks[2]->output, "'" FIRST) && !holds(&ranks[2]->output, "'" SECOND));
 }
 END_TEST
@@ -682,9 +692,10 @@ int main(void)
     tcase_add_test(tests, a_32_bit_client_has_no_padding);
     tcase_add_loop_test(tests, a_request_cut_short_gets_one_error_and_no_effect, 0, COUNT(whole_requests));
     tcase_add_test(tests, small_commands);
-    tcase_add_test(tests, job_info_describes_this_node_only);
+    tcase_add_test(tests, job_info_has_private_data_of_this_node_only);
     tcase_add_test(tests, environment);
     tcase_add_test(tests, a_fence_spreads_the_blobs);
+    tcase_add_test(tests, commits_of_libpmix_7_add_up);
     tcase_add_loop_test(tests, a_get_waits_for_the_commit_or_the_end, 0, 5);
     tcase_add_test(tests, the_blob_of_an_ended_rank_outlives_its_node);
     tcase_add_test(tests, a_fetch_may_overtake_its_world);

@@ -14,6 +14,7 @@
 #include "agent/queries/file_query.h"
 #include "agent/ranks/cpu_bind.h"
 #include "agent/ranks/environment.h"
+#include "agent/ranks/output.h"
 #include "agent/tree/tcp_connect.h"
 #include "base/file.h"
 #include "base/gpus.h"
@@ -260,11 +261,20 @@ static void examine_program(struct reader *body)
     file_query_start(read_program, program_was_read);
 }
 
+static void tell_silence(struct reader *body)
+{
+    (void)body;
+    struct strings cells = {0};
+    strings_add_format(&cells, "%llu", (unsigned long long)output_silence());
+    answer();
+}
+
 void check_node(struct frame *frame)
 {
     static void (*const steps[])(struct reader *) = {
-        [CHECK_DESCRIBE] = describe, [CHECK_REACH] = reach,      [CHECK_PROGRAM] = examine_program,
-        [CHECK_CPU] = name_cpu,      [CHECK_HARDWARE] = measure, [CHECK_PORT] = reserve_port};
+        [CHECK_DESCRIBE] = describe,   [CHECK_REACH] = reach,      [CHECK_PROGRAM] = examine_program,
+        [CHECK_CPU] = name_cpu,        [CHECK_HARDWARE] = measure, [CHECK_PORT] = reserve_port,
+        [CHECK_SILENCE] = tell_silence};
     uint8_t step = get_u8(&frame->body);
     check.tag = frame->tag;
     if (step < COUNT(steps))

@@ -19,6 +19,8 @@ enum check_step {
     /* For --torch; u8: whether no other node has ranks. The row: this node's address, and a free port or "".
      */
     CHECK_PORT,
+    /* For --stall-timeout. The row: see output_silence. */
+    CHECK_SILENCE,
 };
 
 /* A call by any route has no subnet and no interface. One that failed has "" for CALL_ANSWERED. */

@@ -40,6 +40,7 @@ static struct {
     size_t open, held, enlarged;
     struct output_source *waiting, *last_waiting; /* waiting for credit, in turn */
     bool finishing;
+    uint64_t last_read; /* 0 before the first */
     struct timer read_waiting;
 } output;
 
@@ -108,8 +109,10 @@ static bool read_source(struct output_source *source, size_t most)
 {
     char chunk[CHUNK];
     ssize_t got = read(source->fd, chunk, most);
-    if (got > 0)
+    if (got > 0) {
+        output.last_read = loop_now();
         assemble(source, chunk, (size_t)got);
+    }
     if (got >= PIPE_SIZE && !source->enlarged && output.enlarged < MOST_ENLARGED_PIPES) {
         source->enlarged = true;
         output.enlarged++;
@@ -254,6 +257,11 @@ void output_finish(void)
             if (ranks_at(i)->outputs[stream])
                 wait_for_credit(ranks_at(i)->outputs[stream]);
     read_waiting(NULL);
+}
+
+uint64_t output_silence(void)
+{
+    return output.waiting ? 0 : output.last_read ? loop_now() - output.last_read : UINT32_MAX;
 }
 
 bool output_over(void)

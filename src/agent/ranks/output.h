@@ -31,6 +31,8 @@ void output_credit_without_end(void);
 
 /* The job's processes are gone: sends what the pipes hold, and closes them. */
 void output_finish(void);
+/* Milliseconds since a rank here has written; 0 while one waits for the reader of the job's output. */
+uint64_t output_silence(void);
 bool output_over(void);
 
 #endif

@@ -103,7 +103,8 @@ size_t pmi1_handshake(struct client *client, struct reader input)
         return client_fail(client, "only PMI-1 is served at the port");
     uint32_t proc = environment_port_id(service, (uint32_t)strtoul(input.data + strlen(greeting), NULL, 10));
     struct rank *rank = service_rank(service, proc);
-    if ((service->port_closed |= !rank))
+    service->port_closed |= !rank;
+    if (!rank || service->port_closed)
         return client_fail(client, "a caller has given a wrong PMI_ID, so no more are admitted");
     if (service->proc_states[proc] != ALIVE || rank->unfinished[CLIENT_PMI])
         return client_fail(client, "a PMI client names a rank that has ended, or is connected already");

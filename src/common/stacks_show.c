@@ -1,6 +1,7 @@
-#include "control/stacks_show.h"
+#include "common/stacks_show.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/json.h"
 #include "common/hostlist.h"
@@ -14,10 +15,26 @@ struct group {
     struct strings hosts, frames;
 };
 
+/* The frames from the outermost MPI call on, or NULL. Within that call, a rank that polls is somewhere else
+ * each moment. */
+static const char *from_mpi_call(const struct strings *row)
+{
+    const char *call = NULL;
+    for (const char *at = cell(row, FRAMES); *at; at += strcspn(at, "\n"), at += *at != '\0')
+        if (text_starts(at, "MPI_") || text_starts(at, "PMPI_") || text_starts(at, "pmpi_"))
+            call = at;
+    return call;
+}
+
 static bool alike(const struct strings *a, const struct strings *b)
 {
     static const size_t compared[] = {JOB, WORLD, PROGRAM, STATE, CHANNEL, FRAMES};
-    for (size_t i = 0; i < COUNT(compared); i++)
+    const char *call = from_mpi_call(a), *other = from_mpi_call(b);
+    bool in_mpi =
+        call && other && text_equal(cell(a, STATE), "stopped") == text_equal(cell(b, STATE), "stopped");
+    if (in_mpi && !text_equal(call, other))
+        return false;
+    for (size_t i = 0; i < COUNT(compared) && (!in_mpi || compared[i] < STATE); i++)
         if (!text_equal(cell(a, compared[i]), cell(b, compared[i])))
             return false;
     return true;
@@ -83,7 +100,8 @@ void put_stacks(struct buffer *out, const struct rows *rows, bool several_jobs, 
             if (!strings_have(&group.hosts, cell(row, HOST)))
                 strings_add(&group.hosts, cell(row, HOST));
         }
-        strings_split(&group.frames, cell(group.row, FRAMES), "\n");
+        const char *call = from_mpi_call(group.row);
+        strings_split(&group.frames, call ? call : cell(group.row, FRAMES), "\n");
         if (json)
             put_json(out, &group);
         else

@@ -1,6 +1,6 @@
 /* Showing the rows of --stacks, with ranks that are doing the same thing as one. */
-#ifndef CONTROL_STACKS_SHOW_H
-#define CONTROL_STACKS_SHOW_H
+#ifndef COMMON_STACKS_SHOW_H
+#define COMMON_STACKS_SHOW_H
 
 #include "common/rows.h"
 

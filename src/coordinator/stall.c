@@ -1,0 +1,64 @@
+#include "coordinator/stall.h"
+
+#include "agent/queries/check.h"
+#include "common/stacks_show.h"
+#include "coordinator/ending.h"
+#include "coordinator/messages.h"
+#include "coordinator/orders.h"
+
+void stall_say_stacks(struct machine *machine, const struct answers *answers)
+{
+    struct rows rows = {0};
+    struct buffer text = {0};
+    for (size_t i = 0; i < answers->count; i++)
+        *APPEND(rows.items, rows.count) = records_row(&machine->records, answers->items[i].node,
+                                                      answers->items[i].proc, &answers->items[i].cells);
+    put_stacks(&text, &rows, false, false);
+    rows_free(&rows);
+    say_lines(machine, &text);
+}
+
+static void end_stalled(struct machine *machine, const struct answers *answers)
+{
+    if (is_ending(machine))
+        return;
+    stall_say_stacks(machine, answers);
+    ending_fail(machine, FROM_RANK, STATUS_TIMEOUT, FAIL_AND_END);
+}
+
+static void note_silence(struct machine *machine, const struct answers *answers)
+{
+    uint32_t limit = machine->plan->stall_timeout, silence = limit;
+    for (size_t i = 0; i < answers->count; i++)
+        text_number(cell(&answers->items[i].cells, 0), 0, silence, &silence);
+    /* A suspension since the question makes the answer void. */
+    if (machine->stall != STALL_ASKED || machine->phase != JOB_RUNNING)
+        return;
+    machine->stall = silence < limit ? STALL_TIMING : STALL_FOUND;
+    machine->stall_at = machine->now + limit - silence;
+    if (silence < limit)
+        return;
+    say(machine, "the job has stalled: no rank has written for %g s (--stall-timeout)", limit / 1000.0);
+    emit(machine, (struct effect){EFFECT_LOG, .entry = LOG_STALL});
+    /* Under `continue`, the failures that the job has outlived are not why it ends. */
+    if (machine->verdict.source <= FROM_NODE)
+        machine->verdict = (struct verdict){FROM_RANK, STATUS_TIMEOUT, 0};
+    order(machine, MSG_STACKS, ALL_NODES, &(struct buffer){0}, end_stalled);
+}
+
+void stall_step(struct machine *machine)
+{
+    if (machine->stall == STALL_FOUND)
+        return;
+    if (!machine->plan->stall_timeout || machine->phase != JOB_RUNNING || machine->suspended) {
+        machine->stall = STALL_OFF;
+    } else if (machine->stall == STALL_OFF) {
+        machine->stall = STALL_TIMING;
+        machine->stall_at = machine->now + machine->plan->stall_timeout;
+    } else if (machine->stall == STALL_TIMING && machine->stall_at <= machine->now) {
+        struct buffer body = {0};
+        machine->stall = STALL_ASKED;
+        put_u8(&body, CHECK_SILENCE);
+        order(machine, MSG_CHECK, ALL_NODES, &body, note_silence);
+    }
+}
