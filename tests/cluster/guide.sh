@@ -87,7 +87,7 @@ test_readme() { # limit=120
 
     # The benchmark's own input, but with a smaller matrix.
     local sample=/usr/share/doc/hpcc/examples/_hpccinf.txt
-    sed -E 's/^[0-9]+( +Ns)$/200\1/' "$sample" >smaller
+    sed -E 's/^[0-9]+( +Ns)$/64\1/; s/^[0-9]+( +NBs)$/16\1/' "$sample" >smaller
     AS=root on head mount -n --bind smaller "$sample"
     lab bare n1
     lab bare n2
