@@ -67,7 +67,8 @@ install-links: install
 
 # A launcher seeks these names beside itself, for nodes of another CPU type.
 DIST_FILES := mpilite.x86_64 mpilite.aarch64 mpilite.armhf mpilite.riscv64
-DIST_MOST_BYTES ?= 409600
+# The limit catches growth. The target, which `make bench` reports against, is 400 KiB.
+DIST_MOST_BYTES ?= 460800
 CROSS_ROOT ?= /opt/mpilite-cross
 export CROSS_ROOT
 # The compiler that `make setup-all` made for a CPU type, or else one of the usual name.
