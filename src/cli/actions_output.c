@@ -9,8 +9,9 @@ static char *check_pattern(const struct use *use)
 {
     for (const char *at = use->value; (at = strchr(at, '%')); at += 2)
         if (!at[1] || !strchr("rhpgtjRTs%", at[1]))
-            return text_format("%s: unknown field '%.2s' in '%s' (use %%r, %%h, %%p, %%g, %%t or %%%%)",
-                               use->name, at, use->value);
+            return text_format(
+                "%s: unknown field '%.2s' in '%s' (use %%r, %%R, %%h, %%p, %%g, %%j, %%t, %%T, %%s or %%%%)",
+                use->name, at, use->value);
     return NULL;
 }
 
@@ -44,7 +45,7 @@ static char *set_files(const struct use *use, const char *directory, const char 
     for (int stream = 0; stream < 2; stream++)
         output->file[stream] = request_keep(use->request, "%s%s", buffer_text(&escaped), names[stream]);
     buffer_free(&escaped);
-    return size ? NULL : use_needs(use, "a directory");
+    return size ? NULL : use_needs(use, *names[0] == '/' ? "a directory" : "a file name");
 }
 
 static char *set_directory(const struct use *use, const char *directory)

@@ -160,13 +160,15 @@ void service_failed(struct service *service, uint32_t proc)
 /* PMI-1 begins with text, and PMIx with bytes of 255. */
 static size_t port_handshake(struct client *client, struct reader input)
 {
-    return (*input.data == 'c' && client->service->config.pmi_port ? pmi1_handshake : pmix_handshake)(client,
-                                                                                                      input);
+    client->engine = *input.data == 'c' && client->service->config.pmi_port ? pmi1_handshake : pmix_handshake;
+    return client->engine(client, input);
 }
 
 enum client_kind client_kind(const struct client *client)
 {
-    return client->engine == pmi1_engine || client->engine == pmi2_engine ? CLIENT_PMI : CLIENT_PMIX;
+    return client->engine == pmi1_handshake || client->engine == pmi1_engine || client->engine == pmi2_engine
+               ? CLIENT_PMI
+               : CLIENT_PMIX;
 }
 
 struct client *client_open(struct service *service, enum client_kind kind, uint32_t proc, void *handle)

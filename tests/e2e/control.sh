@@ -29,7 +29,7 @@ test_jobs() { # kills
         "^$(<id) +- +running +0:00:[0-9]{2} +2 +1 +$second +sh -c echo ready"
     run mpilite --jobs --json
     expect_json "$OUT" "sort_by(.pid) | .[:1] | $SHAPES" \
-        'job:string name:string state:string age_seconds:number ranks:number nodes:number pid:number command:string'
+        'job:string name:string state:string age_seconds:number ranks:number nodes:number pid:number command:string directory:string'
     expect_json "$OUT" 'sort_by(.pid)[] | [.name, .state, .ranks, .nodes, .pid]' \
         "[\"solver\",\"suspended\",3,3,$first]" "[null,\"running\",2,1,$second]"
     run mpilite --kill all
@@ -304,7 +304,8 @@ test_events() { # kills
     expect_json events 'map(.time) | . == sort and .[0] > now - 60 and .[-1] <= now' true
     expect_json events ".[0, 1, 3, 5, 7] | [.] | $SHAPES" \
         "$common name:string pid:number attempt:number ranks:number nodes:number command:string" \
-        "$member" "$common" "$member status:number signal:string failed:boolean" "$common status:number"
+        "$member" "$common" "$member status:number signal:string failed:boolean cpu_seconds:number peak_memory_bytes:number" \
+        "$common status:number"
     expect_json events '.[0] | [.name, .pid, .attempt, .ranks, .nodes, .command]' \
         "[\"sim\",$PID,0,2,2,\"unruly plain\"]"
     expect_json events '.[1:3] | sort_by(.rank)[] | [.world, .rank, .host, .pid]' \

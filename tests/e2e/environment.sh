@@ -248,10 +248,13 @@ test_32_bit_system_on_a_64_bit_kernel() {
     expect_match "$ERR" 'sending mpilite for i686'
 }
 
+# Each caller stays connected until it is answered, as the owner of a closing connection is not known.
 test_wrong_pmi_id_closes_the_port() {
     run mpilite --timeout 20 -pmi-port bash -c 'for id in $PMI_ID $((PMI_ID ^ 4096)) $PMI_ID; do
-        echo "cmd=initack pmiid=$id" | socat - "TCP:$PMI_PORT" | grep -c "set rank=0"; done; true'
+        echo "cmd=initack pmiid=$id" | {
+            exec 3<>"/dev/tcp/${PMI_PORT/://}"; cat >&3; head -n 3 <&3; } | grep -c "set rank=0"; done; true'
     expect_stdout 1 0 0
+    expect_message 'refused a PMI connection: a caller has given a wrong PMI_ID'
 }
 
 # WSL 1 has neither way to learn who owns a connection.

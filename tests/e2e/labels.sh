@@ -90,8 +90,9 @@ test_more_files_than_the_soft_limit() {
 }
 
 test_file_that_cannot_be_made() {
-    run mpilite -outfile-pattern missing/out.%r -host n1,localhost sleep 60
+    touch plain
+    run mpilite -outfile-pattern plain/out.%r -host n1,localhost sleep 60
     expect_status 125
-    expect_stderr 'mpilite: cannot write missing/out.0: No such file or directory'
+    expect_stderr 'mpilite: cannot write plain/out.0: Not a directory'
     expect_clean
 }

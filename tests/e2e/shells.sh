@@ -24,10 +24,10 @@ expect_words() {
 
 test_openssh() {
     fake ssh
-    expect_words 'ssh -x -T -o BatchMode=yes -- n1 /bin/sh' -host n1
-    expect_words 'ssh -x -T -o BatchMode=yes -l joe -p 2222 -- fd00::5 /bin/sh' -host 'joe@[fd00::5] port=2222'
+    expect_words 'ssh -T -oForwardX11=no -oExitOnForwardFailure=no -o BatchMode=yes -- n1 /bin/sh' -host n1
+    expect_words 'ssh -T -oForwardX11=no -oExitOnForwardFailure=no -o BatchMode=yes -l joe -p 2222 -- fd00::5 /bin/sh' -host 'joe@[fd00::5] port=2222'
     MPILITE_RSH='ssh -o BatchMode=no -o ControlPath=/x/%h' \
-        expect_words 'ssh -o BatchMode=no -o ControlPath=/x/%h -x -T -o BatchMode=yes -- n1 /bin/sh' -host n1
+        expect_words 'ssh -o BatchMode=no -o ControlPath=/x/%h -T -oForwardX11=no -oExitOnForwardFailure=no -o BatchMode=yes -- n1 /bin/sh' -host n1
 }
 
 test_other_programs() {
@@ -41,7 +41,7 @@ test_other_programs() {
 test_links_are_resolved() {
     fake ssh dropbearmulti
     ln -s ssh bin/rsh
-    expect_words 'rsh -x -T -o BatchMode=yes -- n1 /bin/sh' -rsh -host n1
+    expect_words 'rsh -T -oForwardX11=no -oExitOnForwardFailure=no -o BatchMode=yes -- n1 /bin/sh' -rsh -host n1
     ln -sf dropbearmulti bin/ssh
     expect_words 'ssh -T n1 /bin/sh' -host n1
 }

@@ -91,7 +91,7 @@ test_program_that_cannot_run() {
     local host hint=''
     mkdir directory
     echo text >plain
-    install -m 755 plain unknown
+    printf '\177ELF\0\0\0\0' | install -m 755 /dev/stdin unknown
     echo '#!/no/such/interpreter' | install -m 755 /dev/stdin script
     for host in localhost n1; do
         run mpilite -host $host -np 20 absent

@@ -157,8 +157,8 @@ static void end_rank(uint32_t proc, int number, bool job_ends)
 {
     struct sim_rank *rank = &sim.ranks[proc];
     bool stubborn = number != SIGKILL && chance(20);
-    struct rank_exit killed = {EXIT_SIGNAL, SIGKILL, "KILL", job_ends},
-                     handled = {EXIT_CODE, 2, "", job_ends};
+    struct rank_exit killed = {EXIT_SIGNAL, SIGKILL, "KILL", .told = job_ends},
+                     handled = {EXIT_CODE, 2, "", .told = job_ends};
     if (rank->state == RANK_STARTING && job_ends && chance(50)) {
         rank->state = RANK_ENDED;
     } else if (rank->state == RANK_STARTING) {

@@ -160,6 +160,7 @@ static const struct plan_case cases[] = {
     {"-outfile-pattern o.%r -errfile e x", "out-file 'o.%r'\nerr-file 'e'\n!also-show"},
     {"-errfile-pattern e --output merge x", USAGE("-errfile-pattern cannot be combined*")},
     {"--output-filename 5%r x", "out-file '5%%r/1/rank.%R/stdout'\nalso-show"},
+    {"--output file= x", USAGE("--output needs a file name*")},
     {"--output-directory :nocopy x", USAGE("--output-directory needs a directory*")},
 
     /* Input. */

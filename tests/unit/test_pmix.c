@@ -591,7 +591,7 @@ START_TEST(worlds_that_ended_long_ago_hold_nothing)
     size_t held[4];
     begin("1");
     run_world(_i);
-    CALL(ranks[0], get_child, OK ". #57 . '" SECOND " 00000000 6b00");
+    CALL(ranks[0], get_child, OK ". #67 . '" SECOND " 00000000 'k 00000002 6b00");
     /* A rank's child may hold its connection for any time. */
     tree_start(tree_layout("3"));
     struct peer *orphan = peer_connect(3, "5.0.8");

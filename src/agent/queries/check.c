@@ -264,8 +264,7 @@ static void examine_program(struct reader *body)
 static void tell_silence(struct reader *body)
 {
     (void)body;
-    struct strings cells = {0};
-    strings_add_format(&cells, "%llu", (unsigned long long)output_silence());
+    strings_add_format(&check.cells, "%llu", (unsigned long long)output_silence());
     answer();
 }
 

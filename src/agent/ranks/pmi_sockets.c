@@ -118,6 +118,8 @@ static void hear(void *context)
     if (why && connection->rank)
         agent_note(NOTE_WARNING, "closed the %s connection of rank %u: %s", protocol,
                    connection->rank->proc - connection->rank->world->first, why);
+    else if (why && client_kind(connection->client) == CLIENT_PMI) /* It may have closed the port to ranks. */
+        agent_note(NOTE_WARNING, "refused a PMI connection: %s", why);
     else if (why)
         agent_note(NOTE_VERBOSE, "refused a PMIx connection: %s", why);
     if (why)

@@ -27,8 +27,8 @@ struct setup get_setup(struct reader *reader)
     setup.hosts = mem_new(setup.count, sizeof *setup.hosts);
     for (uint32_t i = 0; i < setup.count; i++) {
         struct host host = get_host(reader);
-        setup.hosts[i] = (struct host){text_copy(host.name), text_copy(host.user), host.port,
-                                       text_copy(host.slots), text_copy(host.gpus)};
+        setup.hosts[i] = (struct host){text_copy(host.name),  text_copy(host.user), host.port,
+                                       text_copy(host.slots), text_copy(host.gpus), host.step_gpus};
     }
     reader->bad |= !setup.count;
     return setup;
