@@ -51,7 +51,7 @@ static void fill_pool(struct gpu_deal *deal, const struct host *host)
     cpuset_add_list(&held, host->gpus ? host->gpus : "");
     FOR_EACH_CPU (number, &held) {
         deal->shared |= number >= deal->gpus.count;
-        cpuset_add(&pool, number % deal->gpus.count);
+        cpuset_add(&pool, number % GREATER(deal->gpus.count, 1));
     }
     FOR_EACH_CPU (index, &pool)
         *APPEND(deal->pool, deal->pool_size) = index;

@@ -64,7 +64,7 @@ static void keep_held(struct mapper *mapper, const char *slots)
         }
     FOR_EACH_CPU (slot, &held) {
         mapper->shared |= slot >= count;
-        cpuset_add(&kept, order[slot % count]);
+        cpuset_add(&kept, order[slot % GREATER(count, 1)]);
     }
     mapper->count = 0;
     FOR_EACH_CPU (index, &kept)
@@ -173,7 +173,7 @@ static void claim(struct mapper *mapper, uint32_t index, struct cpuset *grains)
         left += mapper->free[i];
     if (!left && !per_object)
         start_over(mapper, ANY_DOMAIN);
-    uint32_t domain = per_object ? index / per_object % mapper->domains : choose_domain(mapper);
+    uint32_t domain = per_object ? index / per_object % GREATER(mapper->domains, 1) : choose_domain(mapper);
     uint32_t lacking = take(mapper, domain, mapper->width, grains);
     if (!lacking)
         return;

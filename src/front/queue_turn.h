@@ -15,7 +15,7 @@ enum turn_news {
     TURN_GRANTED, /* for each of the plan's hosts, u32 ranks and its slots and GPUs */
 };
 
-/* Runs in the helper. `attempt` is a struct attempt. */
-void queue_turn_wait(int fd, void *attempt);
+/* Runs in the helper. `context` is a struct attempt. */
+void queue_turn_wait(int fd, void *context);
 
 #endif

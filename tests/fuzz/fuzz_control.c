@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "common/control_wire.h"
-#include "control/stacks_show.h"
+#include "common/stacks_show.h"
 #include "transport.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

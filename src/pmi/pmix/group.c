@@ -128,7 +128,8 @@ bool pmix_put_group_value(struct buffer *out, const struct client *client, const
     struct reader infos = store_get(client->service, SPACE_KEY, view->world->index, by_member);
     free(by_context);
     free(by_member);
-    bool listed = get_u16(&infos) == TYPE_ARRAY && get_u16(&infos) == TYPE_INFO;
+    uint16_t type = get_u16(&infos), item_type = get_u16(&infos);
+    bool listed = type == TYPE_ARRAY && item_type == TYPE_INFO;
     for (uint32_t count = listed ? unpack_count(&infos, TYPE_SIZE) : 0; count && !infos.bad; count--) {
         struct pmix_info info = unpack_info(&infos);
         if (infos.bad || !text_equal(info.key, key))

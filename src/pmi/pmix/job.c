@@ -142,7 +142,7 @@ static void put_places(struct buffer *buffer, const struct service *service, con
     struct buffer names = {0};
     put_ranks(buffer, service, view, nodes);
     /* libpmix takes the first node whose name fits, and n1.a fits n1.b. */
-    if (own)
+    if (view->rank_count)
         put_node(buffer, own, GREATER(service->live_count, own->size));
     for (struct node *node = nodes; node < nodes + view->node_count; node++) {
         put_format(&names, "%s%s", names.size ? "," : "", node->name);
@@ -150,7 +150,7 @@ static void put_places(struct buffer *buffer, const struct service *service, con
             put_node(buffer, node, node->size);
     }
     put_string(pack_key(buffer, "pmix.nlist", TYPE_STRING), buffer_text(&names));
-    if (own)
+    if (view->rank_count)
         put_own_node(buffer, service, view, own);
     for (uint32_t i = 0; i < view->node_count; i++) {
         free(nodes[i].name);
