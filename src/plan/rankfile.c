@@ -28,8 +28,10 @@ struct reading {
 /* Cuts the next word off. Blanks and '=' both part words. */
 static char *next_word(char **text)
 {
-    *text += *text ? strspn(*text, BLANKS "=") : 0;
-    return *text ? strsep(text, BLANKS "=") : text_none;
+    if (!*text)
+        return text_none;
+    *text += strspn(*text, BLANKS "=");
+    return strsep(text, BLANKS "=");
 }
 
 /* NAME, USER@NAME, or +n2 for the third of the job's hosts. */

@@ -138,7 +138,7 @@ static void put_ranks(struct buffer *buffer, const struct service *service, cons
 static void put_places(struct buffer *buffer, const struct service *service, const struct view *view)
 {
     struct node *nodes = mem_new(view->node_count, sizeof *nodes),
-                *own = view->rank_count ? &nodes[view->node_number] : NULL;
+                *own = nodes + (view->rank_count ? view->node_number : view->node_count);
     struct buffer names = {0};
     put_ranks(buffer, service, view, nodes);
     /* libpmix takes the first node whose name fits, and n1.a fits n1.b. */
