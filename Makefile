@@ -67,21 +67,23 @@ install-links: install
 
 # A launcher seeks these names beside itself, for nodes of another CPU type.
 DIST_FILES := mpilite.x86_64 mpilite.aarch64 mpilite.armhf mpilite.riscv64
-# The limit catches growth. The target, which `make bench` reports against, is 400 KiB.
-DIST_MOST_BYTES ?= 460800
+# The limit is 400 KiB. aarch64, whose instructions all take four bytes, misses it, and is held to 432.
+DIST_MOST_BYTES ?= $(if $(filter aarch64,$*),442368,409600)
 CROSS_ROOT ?= /opt/mpilite-cross
 export CROSS_ROOT
 # The compiler that `make setup-all` made for a CPU type, or else one of the usual name.
 musl_gcc = $(firstword $(wildcard $(CROSS_ROOT)/$1/bin/musl-gcc) $2-gcc)
-CC_x86_64 ?= x86_64-linux-musl-gcc
+CC_x86_64 ?= $(call musl_gcc,x86_64,x86_64-linux-musl)
 CC_aarch64 ?= $(call musl_gcc,aarch64,aarch64-linux-musl)
 CC_armhf ?= $(call musl_gcc,armhf,arm-linux-musleabihf)
 CC_riscv64 ?= $(call musl_gcc,riscv64,riscv64-linux-musl)
 # Only releases get these flags, which need gcc and make each link take seconds.
 DIST_CFLAGS ?= -Os -flto -flto-partition=one -fno-pie -fomit-frame-pointer -fno-asynchronous-unwind-tables \
-	-fno-unwind-tables
+	-fno-unwind-tables -fno-move-loop-invariants -fmerge-all-constants
 DIST_LDFLAGS ?= -static -s -Wl,-z,noseparate-code,-z,norelro
-CFLAGS_x86_64 ?= -malign-data=abi
+# -Oz needs gcc 12. It saves 5 KiB, and the other flags together as much again.
+CFLAGS_x86_64 ?= -Oz -malign-data=abi -fno-caller-saves -fno-jump-tables -fno-inline-functions-called-once \
+	-fno-tree-dominator-opts -fno-tree-loop-optimize --param=uninlined-function-insns=0
 # The tiny model holds 1 MiB of code and static data; beyond that the link fails with "relocation truncated".
 # musl-gcc drops the linker's fix for an erratum of the Cortex-A53, which many boards have.
 CFLAGS_aarch64 ?= -mcmodel=tiny -mno-outline-atomics -Wl,--fix-cortex-a53-843419
