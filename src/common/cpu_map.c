@@ -258,11 +258,9 @@ void cpu_map_ranks(const struct binding *binding, const struct topology *topolog
             text_format("ranks may share CPUs with another job's, as this host has more slots than %ss",
                         name));
     else if (mapper.shared)
-        bindings_share(
-            binding, result,
-            text_format(
-                "ranks share CPUs: %u of them with %u %s%s each do not fit the %u that they may use%s",
-                node->count, mapper.width, name, mapper.width == 1 ? "" : "s", mapper.count,
-                binding->per_object ? ", as ppr spreads them" : ""));
+        bindings_share(binding, result,
+                       text_format("ranks share CPUs: %u ranks need %u %s%s each, and the job may use %u%s",
+                                   node->count, mapper.width, name, mapper.width == 1 ? "" : "s",
+                                   mapper.count, binding->per_object ? ", as ppr spreads them" : ""));
     mapper_free(&mapper);
 }

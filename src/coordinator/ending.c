@@ -194,7 +194,11 @@ void ending_clean(struct machine *machine, const struct event *event)
     if (machine->plan->summary)
         summary_put(&summary, &machine->records);
     say_lines(machine, &summary);
-    if (machine->verdict.status && restart_is_due(machine) && announce_restart(machine))
+    bool failed = machine->verdict.status, due = failed && restart_is_due(machine);
+    if (failed && !due && !machine->no_restart && machine->attempt->job.attempt &&
+        machine->records.world_count)
+        say(machine, "no restart is left (--restarts %u)", machine->plan->restarts);
+    if (due && announce_restart(machine))
         machine->phase = JOB_RESTARTING;
     else
         start_draining(machine);

@@ -74,7 +74,7 @@ static const char *const own_cures[DETAIL_COUNT] = {
 static const struct {
     const char *words, *cure;
 } cures[] = {
-    {"has changed", "if the host was reinstalled, remove its old key with 'ssh-keygen -R HOST'"},
+    {"has changed", "if the host was reinstalled, remove its old key with 'ssh-keygen -R KEYED'"},
     {"Host key verification failed", "run 'ssh HOST' once by hand and accept its key"},
     {"not in the trusted hosts", "log in once by hand and accept the host's key"},
     {"validate host key", "log in once by hand and accept the host's key"},
@@ -121,6 +121,23 @@ static void put_replacing(struct buffer *out, const char *text, const char *old,
     put_text(out, text);
 }
 
+/* In a cure, HOST stands for ssh's arguments, and KEYED for the host's name in known_hosts. */
+static void put_cure(struct buffer *out, const char *cure, const struct host *host)
+{
+    bool keyed = strstr(cure, "KEYED");
+    struct buffer words = {0};
+    if (!keyed && host->port)
+        put_format(&words, "-p %u ", host->port);
+    if (!keyed && *host->user)
+        put_format(&words, "%s@", host->user);
+    if (keyed && host->port)
+        put_format(&words, "[%s]:%u", host->name, host->port);
+    else
+        put_text(&words, host->name);
+    put_replacing(out, cure, keyed ? "KEYED" : "HOST", buffer_text(&words));
+    buffer_free(&words);
+}
+
 char *explain_launch(const struct records *records, uint32_t node, const struct loss *loss, char **cause)
 {
     struct buffer text = {0}, key = {0};
@@ -138,7 +155,7 @@ char *explain_launch(const struct records *records, uint32_t node, const struct 
     size_t size = strlen(loss->words);
     put_format(&text, "%s%.*s; ", size ? ": " : "", (int)(size - (size && loss->words[size - 1] == '.')),
                loss->words);
-    put_replacing(&text, cure ? cure : usual_cure(loss), "HOST", name);
+    put_cure(&text, cure ? cure : usual_cure(loss), &records->hosts[node]);
     return buffer_take(&text);
 }
 

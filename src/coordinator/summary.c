@@ -55,7 +55,7 @@ static void put_balance(struct buffer *out, const struct records *records)
     }
     if (!count)
         return;
-    put_format(out, "balance: the mean CPU time is %.0f%% of the most, %.2f s (",
+    put_format(out, "balance: the mean CPU time is %.0f%% of the most; the most is %.2f s (",
                total ? 100.0 * (double)total / (double)(count * most->usage.cpu) : 100,
                (double)most->usage.cpu / 1000);
     records_put_rank(records, (uint32_t)(most - ranks), out);

@@ -25,12 +25,12 @@ static struct {
     struct helper self;
     sigset_t ending, mask_before, taken;
     char id[JOB_ID_SIZE + 1];
-    /* The main thread sets these three while the watchdog runs. */
-    _Atomic int listener;
+    /* The main thread sets these two, and the listener, while the watchdog runs. */
     _Atomic uint32_t timeout_ticks; /* 0 for no limit */
     const char *_Atomic name;
     uint64_t timeout, waited;
-} startup = {.listener = -1};
+} startup;
+static _Atomic int listener = -1;
 
 void die_by(int number)
 {
@@ -68,7 +68,7 @@ static _Noreturn void give_up(int number)
 
 static void serve_caller(void)
 {
-    int fd = startup.listener < 0 ? -1 : accept4(startup.listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    int fd = listener < 0 ? -1 : accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
     if (fd < 0)
         return;
     struct strings about = {0};
@@ -188,8 +188,7 @@ void startup_set_options(const struct plan *plan)
 
 int startup_list_job(void)
 {
-    int listener = job_sockets_enter(startup.id);
-    startup.listener = listener;
+    listener = job_sockets_enter(startup.id);
     return listener;
 }
 

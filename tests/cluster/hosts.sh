@@ -116,6 +116,16 @@ test_each_failed_login_has_its_own_message() { # nodes=3
     run mpilite -host n1 true
     expect_status 125
     expect_message "^mpilite: n1: cannot log in: .*Host key for n1 has changed.*'ssh-keygen -R n1'"
+
+    # The cure is a command that works as it stands.
+    lab sshd n1 -p 2222
+    echo 'tester@n1 port=2222' >hosts
+    : >"$HOME/.ssh/known_hosts"
+    run mpilite -hostfile hosts true
+    expect_message "Host key verification failed; run 'ssh -p 2222 tester@n1' once by hand"
+    echo "[n1]:2222 $(<"$HOME/.ssh/authorized_keys")" >"$HOME/.ssh/known_hosts"
+    run mpilite -hostfile hosts true
+    expect_message "has changed.*'ssh-keygen -R \[n1\]:2222'"
     expect_clean
 }
 

@@ -14,7 +14,7 @@ test_summary_after_a_failure() {
     expect_status 3
     expect_match "$ERR" '^mpilite: RANK +HOST +STATUS +WALL +CPU +PEAK$' '^mpilite: 0 +n1 +143 +[0-9.]+ s +0\.0[0-9] s +[0-9]+\.[0-9]M$' \
         '^mpilite: 1 +n2 +3 +[0-9.]+ s +0\.[3-9][0-9] s +[6-9][0-9]\.[0-9]M$' \
-        '^mpilite: balance: the mean CPU time is 5[0-9]% of the most, .* \(rank 1 on n2\); the least .* \(rank 0 on n1\); .*M \(rank 1 on n2\)$'
+        '^mpilite: balance: the mean CPU time is 5[0-9]% of the most; the most is .* \(rank 1 on n2\); the least .* \(rank 0 on n1\); .*M \(rank 1 on n2\)$'
     expect_json log '.[] | select(.event == "exit") | [.rank, .cpu_seconds >= 0.3, .peak_memory_bytes >= 67108864]' \
         '[1,true,true]' '[0,false,false]'
 }

@@ -161,6 +161,7 @@ test_restarts_are_counted() {
     expect_match "$ERR" '^mpilite: restarting \(3 of 3\)$'
     run mpilite --on-failure restart --restarts 1 -host n1 sh -c "$rank" never
     expect_status 11
+    expect_equal "$(tail -n 1 "$ERR")" 'mpilite: no restart is left (--restarts 1)'
     run mpilite --on-failure restart -host n1 sh -c "$rank" 1
     expect_status 0
     expect_stderr 'mpilite: rank 0 on n1 exited with status 10' 'mpilite: restarting (1 of 3)'

@@ -164,11 +164,10 @@ static const struct plan_case cases[] = {
     {"-np 2 --cpu-list 6,1 --bind-to cpu-list:ordered", "6,14 1,9"},
     {"-np 1 --cpu-set 8",
      "REFUSED --cpu-set names core 8, but the last that the job may use on this host is 7"},
-    {"-np 3 --threads 4",
-     "0-3,8-11 4-7,12-15 0-3,8-11 WARNED ranks share CPUs: 3 of them with 4 cores each do "
-     "not fit the 8 that they may use"},
+    {"-np 3 --threads 4", "0-3,8-11 4-7,12-15 0-3,8-11 WARNED ranks share CPUs: 3 ranks need 4 cores each, "
+                          "and the job may use 8"},
     {"-hosts a:3 -ppn 3 --threads 4 --nooversubscribe",
-     "REFUSED ranks share CPUs: 3 of them with 4 cores each do not fit the 8 that they may use, which "
+     "REFUSED ranks share CPUs: 3 ranks need 4 cores each, and the job may use 8, which "
      "--nooversubscribe forbids"},
     {"-np 3 --threads 4 --bind-to core:overload-allowed", "0-3,8-11 4-7,12-15 0-3,8-11"},
     {"-np 2 -bind-to user:0+2,5-6", "0,2 5-6"},
