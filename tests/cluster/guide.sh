@@ -213,6 +213,8 @@ test_week_outlives_a_logout_and_a_node() { # limit=150
     wait_for 60 has_lines 2 '^rank . of 2 on n2' week.log
     expect_progress
     expect_match week.log 'lost n1' 'restarting \(1 of 20\)'
+    run ./week.sh
+    expect_status 1
     expect_equal "$(grep -c '^step 1$' week.log)" 1
     run_block guide '--ps week'
     expect_success
@@ -298,7 +300,7 @@ test_leak() {
     expect_match "$ERR" '^mpilite: 3 +n2 +0 .* ([7-9][0-9]|1[0-9][0-9])\.[0-9]M$' 'balance: .*M \(rank 3 on n2\)$'
     run_block guide '-fsanitize=leak'
     expect_success
-    expect_match "$OUT" '^leaks/rank3: .* in leak .*solver.c:[0-9]+'
+    expect_match "$OUT" '^leaks/rank3: .* in leak .*solver.c:[0-9]+' '^leaks/rank3-.* leak of [0-9]+ byte'
     expect_no_match "$OUT" '^leaks/rank[0-2]: .* in leak '
 }
 
