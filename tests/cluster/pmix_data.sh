@@ -24,7 +24,10 @@ test_gets_fences_groups_and_spawns() { # each=ompi4,ompi5
     use_libpmix "$1"
     run mpilite --timeout 30 -host n1,n2:2 "$CLIENT" gets
     expect_success
-    expect_stdout_unordered {0,1,2}' '{'any first','later second'} '2 never -46'
+    expect_stdout_unordered {0,1,2}' '{'any first','later second'} '2 never -46'{,}
+    run mpilite --timeout 30 -host n1,n2 "$CLIENT" gone
+    expect_success
+    expect_stdout_unordered {0,1}' gone -46'
     run mpilite --timeout 30 --fanout 1 -host n1,n2:2 "$CLIENT" fence
     expect_success
     expect_stdout_unordered {0,1}' fence -24' '2 peer up' '2 peer up'

@@ -1,9 +1,13 @@
 /*
- * PMIx as its own clients use it. Each mode prints a line or a few for each rank. A status is its number: -24
- * is a timeout, and -46 "not found". keys   the standard job data, about itself and about the last rank gets
- * a get without a rank, and one of a key that comes with a second commit fence  the last rank stays out of a
- * fence that has a time limit, and then all meet group  what the next rank has told a group spawn  rank 0
- * starts a child, which prints its parent, arguments and PMIX_OF_USER
+ * PMIx as its own clients use it. Each mode prints a line or a few for each rank. A status is its number:
+ * -24 is a timeout, and -46 "not found".
+ *
+ * - keys: the standard job data, about itself and about the last rank.
+ * - gets: a get without a rank, and one of a key that comes with a second commit.
+ * - gone: a get from a rank that ends without the key.
+ * - fence: the last rank stays out of a fence that has a time limit, and then all meet.
+ * - group: what the next rank has told a group.
+ * - spawn: rank 0 starts a child, which shows its parent.
  */
 #include <pmix.h>
 #include <stdio.h>
@@ -77,12 +81,23 @@ static void gets_late(pmix_rank_t last)
     put(self.rank == last ? "unique" : "common", "first");
     PMIx_Fence(NULL, 0, NULL, 0);
     show_with("any", PMIX_RANK_UNDEF, "unique", NULL, 0);
-    /* The others are asking for the key by the time that this get has waited for them in vain. */
+    /* The others are asking for the key while these gets wait in vain, for 2 s each. */
     if (self.rank == last) {
-        show_with("never", 0, "absent", NULL, 0);
+        show_with("never", 0, "btl.absent.1.0", NULL, 0);
+        show_with("never", 0, "mtl.absent.1.0", NULL, 0);
         put("later", "second");
     }
-    show_with("later", last, "later", &limit, 1);
+    /* Rank 0 is on another node than the last, so its get needs no limit to wait that long. */
+    show_with("later", last, "later", self.rank ? &limit : NULL, self.rank != 0);
+}
+
+/* Rank 0 ends without the key that the last rank waits for. */
+static void gone(pmix_rank_t last)
+{
+    put("common", "first");
+    PMIx_Fence(NULL, 0, NULL, 0);
+    show_with("gone", last - self.rank, self.rank ? "absent" : "btl.absent.1.0", NULL, 0);
+    exit(PMIx_Finalize(NULL, 0) != PMIX_SUCCESS);
 }
 
 static void fence(pmix_rank_t last)
@@ -134,7 +149,7 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(pmix_rank_t last);
-    } modes[] = {{"keys", keys}, {"gets", gets_late}, {"fence", fence}, {"group", group}};
+    } modes[] = {{"keys", keys}, {"gets", gets_late}, {"gone", gone}, {"fence", fence}, {"group", group}};
     for (size_t i = 0; i < sizeof modes / sizeof *modes; i++)
         if (strcmp(argv[1], modes[i].name) == 0)
             modes[i].run(size->data.uint32 - 1);

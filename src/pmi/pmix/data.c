@@ -5,6 +5,7 @@
  */
 #include <string.h>
 
+#include "base/pattern.h"
 #include "pmi/pmix/pmix.h"
 
 enum { SCOPE_NEAR = 1, SCOPE_FAR = 2, LATER_COMMIT = 2000 };
@@ -190,9 +191,12 @@ void pmix_get(const struct call *call, struct reader *body)
         put_string(&fetch, key);
         struct request *request = request_hold(call, finish_fetch);
         request->target = near ? NONE : proc;
-        /* Open MPI asks for keys that a peer may never have, so as in OpenPMIx, a later commit is not awaited
-         * for long. */
-        request->timeout = options.timeout || run_of(blob) < run ? options.timeout : LATER_COMMIT;
+        /*
+         * As in OpenPMIx, a later commit on this node is not awaited for long. Nor is one of an Open MPI
+         * component's key, such as btl.tcp.4.1: a peer that lacks the component never puts it.
+         */
+        bool brief = run_of(blob) >= run && (near || pattern_matches("*.*.*.*", key));
+        request->timeout = brief && !options.timeout ? LATER_COMMIT : options.timeout;
         request_ask(request, TOPIC_FETCH, node, &fetch);
     }
 }
