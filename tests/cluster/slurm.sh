@@ -56,4 +56,9 @@ test_agent_gets_the_nodes_whole_share() {
         expect_success
         expect_stdout '0,1 CPUs=2 1'{,,,}
     done
+    for request in --gpus=3 --gpus-per-task=1; do
+        run salloc -Q -N 2 -n 3 "$request" mpilite printenv CUDA_VISIBLE_DEVICES
+        expect_success
+        expect_stdout_unordered 0,1 0,1 0
+    done
 }

@@ -136,8 +136,9 @@ struct shell_command shell_command_for(const struct job *job, const struct host 
             strings_add(&shell.argv, "-oRemoteCommand=none");
         if (kind->shares && warm.directory)
             share_connection(&shell, job, host);
+        /* Slurm refuses --gres=gpu:N if any node of the allocation has fewer. */
         if (!kind->logs_in && host->step_gpus)
-            strings_add_format(&shell.argv, "--gres=gpu:%u", host->step_gpus);
+            strings_add_format(&shell.argv, "--gpus=%u", host->step_gpus);
         if (kind->logs_in && *host->user) {
             strings_add(&shell.argv, "-l");
             strings_add(&shell.argv, host->user);
