@@ -9,7 +9,8 @@ struct kept_rank {
     pid_t pid;
     uint64_t started_at;
     bool alive;
-    bool was_exiting; /* when the job was told to end */
+    bool was_exiting;                   /* when the job was told to end */
+    uint64_t others_cpu, others_memory; /* at that moment, of the rest of its group */
     int lifeline[2];
 };
 

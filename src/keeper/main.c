@@ -187,6 +187,12 @@ static bool reap(void)
         exit.usage = (struct usage){loop_now() - rank->started_at,
                                     milliseconds_of(used.ru_utime) + milliseconds_of(used.ru_stime),
                                     (uint64_t)used.ru_maxrss * 1024};
+        /* A wrapper script that the job's end kills has not waited for its program, which the kernel then
+         * leaves out. */
+        if (exit.kind == EXIT_SIGNAL && exit.code != SIGKILL) {
+            exit.usage.cpu += rank->others_cpu;
+            exit.usage.peak = GREATER(exit.usage.peak, rank->others_memory);
+        }
         if (!exit.told && exit.code == (exit.kind == EXIT_SIGNAL ? SIGKILL : 128 + SIGKILL))
             memory_explain(&exit);
         report_exit(rank->proc, &exit);
@@ -263,6 +269,10 @@ static void end_with(int number)
         struct kept_rank *rank = groups_find(all.items[i].pid);
         if (rank)
             rank->was_exiting = all.items[i].exiting;
+        if (!rank && (rank = groups_find(all.items[i].group))) {
+            rank->others_cpu += all.items[i].cpu;
+            rank->others_memory = GREATER(rank->others_memory, all.items[i].memory);
+        }
         if (number > 31 || !(all.items[i].ignored >> (number - 1) & 1))
             *APPEND(keeper.handling.items, keeper.handling.count) = all.items[i];
     }

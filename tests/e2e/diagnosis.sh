@@ -19,6 +19,18 @@ test_summary_after_a_failure() {
         '[1,true,true]' '[0,false,false]'
 }
 
+test_summary_counts_the_program_of_a_wrapper_that_was_ended() {
+    start_job 1 --summary -host n1 sh -c 'python3 -uc "
+import time
+kept = b\"x\" * (64 << 20)
+while time.process_time() < 0.35: pass
+print(\"ready\")
+time.sleep(600)"; true'
+    kill -TERM "$PID"
+    finish
+    expect_match "$ERR" '^mpilite: 0 +n1 +143 +[0-9.]+ s +0\.[3-5][0-9] s +[6-9][0-9]\.[0-9]M$'
+}
+
 test_summary_of_many_ranks_is_by_host() {
     run mpilite --summary -host n1:9,n2:8 true
     expect_status 0
