@@ -176,7 +176,9 @@ struct host {
     char *name;    /* as the user wrote it, without brackets */
     char *user;    /* "" for the remote shell's default */
     uint16_t port; /* 0 for the remote shell's default */
-    /* Under --queue, lists such as 0-1,4 of the slots and the GPUs that the job holds there; else NULL or ""
+    /*
+     * Under --queue, lists such as 0-1,4 of the slots and the GPUs that the job holds there; else NULL or "".
+     * After a / come those that other jobs held when it got them. cpuset_add_list stops there.
      */
     char *slots, *gpus;
     uint16_t step_gpus; /* for srun to ask for; see plan/slurm_gpus.h */

@@ -1,4 +1,5 @@
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/gpus.h"
 #include "common/binding_cpus.h"
@@ -42,17 +43,32 @@ struct gpu_deal {
     bool shared;
 };
 
-/* Under --queue, only the GPUs that the job holds. A number beyond the last is another job's GPU too. */
+bool binding_add_held(struct cpuset *held, const char *list, uint32_t count)
+{
+    struct cpuset own = {0}, others = {0};
+    const char *slash = strchr(list, '/');
+    bool shared = false;
+    cpuset_add_list(&own, list);
+    cpuset_add_list(&others, slash ? slash + 1 : "");
+    count = GREATER(count, 1);
+    FOR_EACH_CPU (number, &own) {
+        shared |= number >= count;
+        cpuset_add(held, number % count);
+    }
+    FOR_EACH_CPU (number, &others)
+        shared |= cpuset_has(held, number % count);
+    return shared;
+}
+
+/* Under --queue, only the GPUs that the job holds. */
 static void fill_pool(struct gpu_deal *deal, const struct host *host)
 {
-    struct cpuset held = {0}, pool = {0};
-    for (uint32_t i = 0; !(host->gpus && *host->gpus) && i < deal->gpus.count; i++)
-        cpuset_add(&held, i);
-    cpuset_add_list(&held, host->gpus ? host->gpus : "");
-    FOR_EACH_CPU (number, &held) {
-        deal->shared |= number >= deal->gpus.count;
-        cpuset_add(&pool, number % GREATER(deal->gpus.count, 1));
-    }
+    struct cpuset pool = {0};
+    if (host->gpus && *host->gpus)
+        deal->shared = binding_add_held(&pool, host->gpus, deal->gpus.count);
+    else
+        for (uint32_t i = 0; i < deal->gpus.count; i++)
+            cpuset_add(&pool, i);
     FOR_EACH_CPU (index, &pool)
         *APPEND(deal->pool, deal->pool_size) = index;
 }

@@ -36,6 +36,12 @@ struct hardware {
     uint32_t objects; /* of the level `map`, among those */
 };
 
+/*
+ * Adds what a queued job holds, as struct host lists it, among `count` CPUs or GPUs. A number past the last
+ * goes round again. Returns whether that may make the job share one.
+ */
+bool binding_add_held(struct cpuset *held, const char *list, uint32_t count);
+
 struct hardware binding_measure(const struct binding *binding, const struct topology *topology);
 
 /*

@@ -53,7 +53,7 @@ static void add_grains(struct mapper *mapper, const struct cpuset *slow, bool sl
 static void keep_held(struct mapper *mapper, const char *slots)
 {
     struct cpuset held = {0}, kept = {0};
-    cpuset_add_list(&held, slots);
+    mapper->shared |= binding_add_held(&held, slots, mapper->count);
     uint32_t *order = mem_new(mapper->count, sizeof *order), count = 0;
     for (uint32_t sibling = 0; count < mapper->count; sibling++)
         for (uint32_t i = 0, nth = 0; i < mapper->count; i++) {
@@ -62,10 +62,8 @@ static void keep_held(struct mapper *mapper, const char *slots)
             if ((nth = same ? nth + 1 : 0) == sibling)
                 order[count++] = i;
         }
-    FOR_EACH_CPU (slot, &held) {
-        mapper->shared |= slot >= count;
-        cpuset_add(&kept, order[slot % GREATER(count, 1)]);
-    }
+    FOR_EACH_CPU (slot, &held)
+        cpuset_add(&kept, order[slot]);
     mapper->count = 0;
     FOR_EACH_CPU (index, &kept)
         mapper->grains[mapper->count++] = mapper->grains[index];

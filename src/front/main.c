@@ -275,8 +275,11 @@ static void handle_signal(int number, bool by_kernel)
         break;
     case SIGTSTP:
         /* A job that is ending cannot be suspended, and nobody would be left to wake us. */
-        if (!front.status)
-            suspend(true);
+        if (front.status)
+            break;
+        /* A job that waits in the queue steps out of line, and after CONT takes its old place again. */
+        queue_stop();
+        suspend(true);
         break;
     case SIGCONT:
         suspend(false);
@@ -294,11 +297,10 @@ static bool place_ranks(void)
 {
     struct attempt *attempt = &front.attempt;
     front.draining = front.told = front.over = false;
-    attempt->status = front.status;
-    if (queue_is_due(attempt))
+    for (attempt->status = front.status; queue_is_due(attempt); attempt->status = front.status)
         queue_wait(attempt, end_queued);
     /* A job that has been ended keeps its last placement, as its agent only writes the event log. */
-    return (attempt->status = front.status) || prepare_attempt(attempt);
+    return attempt->status || prepare_attempt(attempt);
 }
 
 static void start_attempt(void)

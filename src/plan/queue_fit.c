@@ -37,7 +37,7 @@ static uint32_t room_on(const struct plan *plan, const struct plan_host *host, c
     return host->max_slots ? LESSER(room, host->max_slots) : room;
 }
 
-/* The lowest `count` numbers that are not taken, as a list. */
+/* The lowest `count` numbers that are not taken, in the form of struct host's `slots`. */
 static char *first_free(const struct cpuset *taken, uint64_t count)
 {
     struct cpuset chosen = {0};
@@ -46,7 +46,13 @@ static char *first_free(const struct cpuset *taken, uint64_t count)
             cpuset_add(&chosen, number);
             count--;
         }
-    return cpuset_list(&chosen);
+    char *own = cpuset_list(&chosen);
+    if (!*own || !taken)
+        return own;
+    char *others = cpuset_list(taken), *both = text_format("%s/%s", own, others);
+    free(own);
+    free(others);
+    return both;
 }
 
 static void offer_room(struct plan *plan, struct taken *const *taken)

@@ -50,6 +50,40 @@ test_jobs_take_free_slots_in_turn() {
     expect_clean
 }
 
+test_stopped_waiter_is_passed() {
+    enqueue holder
+    enqueue stopped
+    expect_log 'holder n'{1,1,2,2}
+    kill -TSTP "${pid_of[stopped]}"
+    wait_for 5 is_in_state "${pid_of[stopped]}" T
+    release holder
+    run timeout 20 mpilite --queue -host n1:2,n2:2 true
+    expect_success
+    kill -CONT "${pid_of[stopped]}"
+    expect_log 'stopped n'{1,1,2,2}
+    release stopped
+    expect_clean
+}
+
+# The third job's number goes round to GPU 0, which then looks free to the fourth.
+test_gpu_that_another_job_took_by_going_round() {
+    local name gpu=(-np 1 -genv CUDA_VISIBLE_DEVICES '0,1' --gpus-per-rank 1 -host n1:4)
+    for name in a b c; do
+        start mpilite --queue "${gpu[@]}" sh -c 'echo $0 $CUDA_VISIBLE_DEVICES >>log; until [ -e $0.go ]; do sleep 0.05; done' "$name"
+        pid_of[$name]=$PID
+        wait_for 10 has_lines 1 "^$name" log
+    done
+    expect_log 'a 0' 'b 1' 'c 0'
+    release a
+    run mpilite --queue "${gpu[@]}" --nooversubscribe true
+    expect_status 2
+    expect_message 'ranks share GPUs'
+    release b
+    touch c.go
+    finish "${pid_of[c]}"
+    expect_message 'ranks share GPUs'
+}
+
 test_job_that_can_never_fit() {
     MPILITE_QUEUE=1 run mpilite -host n1:2,n2:2 -np 5 true
     expect_status 2

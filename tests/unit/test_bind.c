@@ -252,7 +252,9 @@ static bool overlaps(struct cpuset *all, const char *list)
 {
     struct cpuset added = {0};
     uint32_t before = cpuset_count(all);
-    ck_assert(cpuset_add_list(&added, list) && cpuset_add_list(all, list));
+    char *own = mem_copy(list, strcspn(list, "/")); /* see struct host */
+    ck_assert(cpuset_add_list(&added, own) && cpuset_add_list(all, own));
+    free(own);
     return cpuset_count(all) < before + cpuset_count(&added);
 }
 
