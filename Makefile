@@ -83,7 +83,7 @@ DIST_CFLAGS ?= -Os -flto -flto-partition=one -fno-pie -fomit-frame-pointer -fno-
 DIST_LDFLAGS ?= -static -s -Wl,-z,noseparate-code,-z,norelro
 # -Oz needs gcc 12. It saves 5 KiB, and the other flags together as much again.
 CFLAGS_x86_64 ?= -Oz -malign-data=abi -fno-caller-saves -fno-jump-tables -fno-inline-functions-called-once \
-	-fno-tree-dominator-opts -fno-tree-loop-optimize --param=uninlined-function-insns=0
+	-fno-expensive-optimizations -fno-tree-dominator-opts -fno-tree-loop-optimize --param=uninlined-function-insns=0
 # The tiny model holds 1 MiB of code and static data; beyond that the link fails with "relocation truncated".
 # musl-gcc drops the linker's fix for an erratum of the Cortex-A53, which many boards have.
 CFLAGS_aarch64 ?= -mcmodel=tiny -mno-outline-atomics -Wl,--fix-cortex-a53-843419

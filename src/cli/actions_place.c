@@ -93,6 +93,7 @@ static bool read_policy(const struct use *use, char **rest)
         return true;
     if (mapping->per_object && !mapping->level && request->per_node == mapping->per_object)
         request->per_node = 0;
+    request->rank_file_replaced |= mapping->policy == MAP_RANK_FILE;
     /* In the order of enum map_policy. */
     int policy = use_choice("slot|node|seq|rankfile", word);
     *mapping = (struct mapping){.policy = (enum map_policy)(MAP_SLOT + GREATER(policy, 0))};

@@ -284,7 +284,8 @@ const struct option options[] = {
     {"-demux -topolib --personality", "VALUE", .action = take_nothing},
 
     /* that mpilite does without, and says so, */
-    {"-cpu-bind -cf --cartofile I_MPI_PIN_* hwloc_base_slot_list rmaps_rank_file_physical rmaps_dist_device",
+    {"-cpu-bind -cf --cartofile I_MPI_PIN_* I_MPI_BIND_* hwloc_base_slot_list rmaps_rank_file_physical "
+     "rmaps_dist_device",
      "CPUS", "use --bind-to, --cpu-set or --rankfile", .action = take_warning},
     {"-membind HYDRA_MEMBIND hwloc_*_mem_*", "POLICY", "run each rank under numactl", .action = take_warning},
     {"--tune -am mca_base_envar_file_prefix", "FILE",
@@ -313,7 +314,7 @@ const struct option options[] = {
      .action = take_warning},
     {"--report-child-jobs-separately *_report_child_jobs_separately *_allowed_exit_without_sync "
      "*_max_restarts state_base_autorestart "
-     "state_base_continuous state_base_notify_errors",
+     "state_base_continuous state_base_notify_errors I_MPI_FAULT_*CONTINUE",
      "", "--on-failure says what follows a failure", .action = take_warning},
     {"-ordered-output --xml *_xml_* *_output_limit orte_map_stddiag_* ess_base_stream_buffering", "",
      "see -l, -outfile-pattern and --pty", .action = take_warning},
@@ -325,7 +326,8 @@ const struct option options[] = {
     {"--gpu-support I_MPI_OFFLOAD_CELL* I_MPI_OFFLOAD_DEVICE* I_MPI_OFFLOAD_DOMAIN* I_MPI_OFFLOAD_PIN",
      "VALUE", "see --gpus-per-rank", .action = take_warning},
     {"--index-argv-by-rank", "", "each rank has MPILITE_RANK", .action = take_warning},
-    {"prte_set_max_sys_limits", "LIMITS", "ranks get the limits of ulimit here", .action = take_warning},
+    {"prte_set_max_sys_limits opal_set_max_sys_limits", "LIMITS", "ranks get the limits of ulimit here",
+     .action = take_warning},
     {"MPIEXEC_PORT*RANGE I_MPI_PORT_RANGE", "PORTS", "use --link ssh if a firewall admits few ports",
      .action = take_warning},
     {"orte_server I_MPI_HYDRA_NAMESERVER HYDRA_CONFIG_FILE", "VALUE",

@@ -93,11 +93,15 @@ static const char *conflict(const struct request *request, uint32_t width)
     bool file = mapping->policy == MAP_RANK_FILE;
     if (request->threads && width != request->threads)
         return "--threads gives each rank its cores, so leave out PE=N or --cpus-per-proc";
-    if (file && (request->per_node || request->ranking || binding->cpu_set || binding->pins.count))
-        return "a rank file places and binds each rank, so leave out -ppn, --rank-by and other lists of CPUs";
+    if (file ? request->per_node || request->ranking || binding->cpu_set || binding->pins.count
+             : request->rank_file_replaced)
+        return "a rank file places and binds each rank, so leave out -ppn, --map-by, --rank-by and other "
+               "lists of CPUs";
+    if (binding->per_object && request->per_node)
+        return "-ppn cannot be combined with ppr:N:OBJECT";
     if (binding->cpu_set && (!binding->bound || (binding->pins.count && binding->pin_kind == PINS_CPUS)))
         return "--cpu-set cannot be combined with --bind-to none or with a list of CPUs for each rank";
-    if (request->plan.queue && (file || binding->pins.count || binding->per_object))
+    if (request->plan.queue && (file || binding->cpu_set || binding->pins.count || binding->per_object))
         return "under --queue a job's CPUs follow its slots, so leave out the rank file, the list of CPUs or "
                "ppr:N:OBJECT; or set MPILITE_QUEUE=0";
     if (request->plan.topology && !request->plan.dry_run)

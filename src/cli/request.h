@@ -81,6 +81,7 @@ struct request {
     struct bind_wish bind;
     enum ranking ranking;
     const char *cpu_set;
+    bool rank_file_replaced; /* by a later --map-by */
     bool no_oversubscribe, no_local, hardware_threads;
     bool no_hosts; /* nothing names any, so the job runs here */
     bool endless_universe;

@@ -61,6 +61,9 @@ static char *read_option(struct request *request, struct words *words)
     use.second = use.second ? request_keep(request, "%s", use.second) : NULL;
     if (!request->launch_option && !(use.option->traits & OPTION_CONTROL))
         request->launch_option = name;
+    if (request->segment_count &&
+        use.option->chooses & (CHOSE_MAPPING | CHOSE_BINDING | CHOSE_WIDTH | CHOSE_PER_NODE))
+        strings_add_format(&request->warnings, "%s holds for every program, not only for the next one", name);
     return option_apply(&use);
 }
 

@@ -292,6 +292,8 @@ struct mpi_config mpi_config_read(const char *program, const struct libraries *l
 
 void mpi_config_guess_files(struct mpi_config *config)
 {
+    read_settings(config, PART_OPEN_MPI,
+                  text_format("%s/.prte/mca-params.conf", variable(config, "HOME", "")));
     if (config->directories[PART_OPEN_MPI])
         return;
     read_settings(config, PART_OPEN_MPI, text_copy("/etc/openmpi/" MCA_FILE ".conf"));

@@ -22,7 +22,10 @@ struct mpi_config {
 
 struct mpi_config mpi_config_read(const char *program, const struct libraries *libraries,
                                   const struct strings *argv, const struct strings *env);
-/* For a program that may be a wrapper: unless Open MPI's files are known, reads those at the usual places. */
+/*
+ * Reads the file of Open MPI 5's launcher. For a program that may be a wrapper, so that Open MPI's own files
+ * are not known, it reads those at the usual places too.
+ */
 void mpi_config_guess_files(struct mpi_config *config);
 void mpi_config_free(struct mpi_config *config);
 

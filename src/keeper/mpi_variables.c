@@ -132,6 +132,19 @@ static void yield_to_files(const struct mpi_config *config, const struct strings
     *env = kept;
 }
 
+/* The files are read only here, when the job has been placed, so what they tell mpirun comes too late. */
+static void warn_of_launcher_settings(const struct mpi_config *config, void (*note)(enum note, char *))
+{
+    for (uint32_t i = 0; i < config->files.count; i++) {
+        struct mpi_config one = {.env = &(struct strings){&config->files.items[i], 1}};
+        const char *setting = mpi_config_match(&one, "*_default_*host* *_rmaps_*policy=* *_rmaps_*_n_per* "
+                                                     "*_binding_policy=* *_plm_*sh_a* *_env_list=*");
+        if (setting && !strstr(setting, "=none"))
+            note(NOTE_WARNING, text_format("%s has no effect in Open MPI's settings file; give it with --mca",
+                                           setting + strlen("OMPI_MCA_")));
+    }
+}
+
 void mpi_variables_add(const struct job *job, uint32_t node, const struct strings *defaults,
                        void (*note)(enum note, char *))
 {
@@ -144,6 +157,7 @@ void mpi_variables_add(const struct job *job, uint32_t node, const struct string
     if (!settings->no_fast_start)
         fast_start_choose(&config, scratch_path(job, node), &fast, &reasons);
     mpi_config_guess_files(&config);
+    warn_of_launcher_settings(&config, note);
     if (*settings->interface)
         steer(&config, settings->interface, &steered, note);
     if (config.files.count)

@@ -34,7 +34,7 @@ test_every_parameter_and_variable_of_the_peers_is_classified() { # nodes=1
     ompi_info --all --parsable | awk -F : -v family="^$frameworks$" '$2 ~ family && $4 == "param" { print $5 }' |
         expect_classified 200 OMPI_MCA_
     "$MPI_ROOT/ompi5/bin/prte_info" --all | grep -oP "\"\\K$frameworks(_\\w+)?(?=\" \\(current)" | expect_classified 130 PRTE_MCA_
-    strings "$MPI_ROOT"/{mpich5,intel}/bin/mpiexec.hydra | grep -xE '(HYDRA|I_MPI_(HYDRA|JOB|PIN))(_[A-Z]+)+' | expect_classified 70 ''
+    strings "$MPI_ROOT"/{mpich5,intel}/bin/mpiexec.hydra | grep -xE '(HYDRA|I_MPI_(HYDRA|JOB|PIN|BIND|FAULT))(_[A-Z]+)+' | expect_classified 70 ''
     run env OMPI_MCA_rmaps_of_tomorrow=1 mpilite true
     expect_message 'OMPI_MCA_rmaps_of_tomorrow has no effect: mpilite does not know this setting'
 }
@@ -70,6 +70,11 @@ test_spawn_info_keys() { # each=mpich5,ompi5
     INFO=map_by=node run mpilite --timeout 60 -host n1:4,n2:4 -np 1 "$MPI/dynamic" spawn 2
     expect_success
     expect_match "$OUT" '^child 0 .* on n1 ' '^child 1 .* on n2 '
+    INFO=map_by=NODE run mpilite --timeout 60 -host n1:4,n2:4 -np 1 "$MPI/dynamic" spawn 2
+    expect_success
+    expect_match "$OUT" '^child 1 .* on n2 '
+    INFO=map_by=slot:nolocal run mpilite --timeout 60 -host n1:4 -np 1 "$MPI/dynamic" spawn 1
+    expect_match "$ERR" 'the info map_?by=slot:nolocal of MPI_Comm_spawn has no effect'
     INFO=add-host=n3 run mpilite --timeout 60 -host n1:4 -np 1 "$MPI/dynamic" spawn 1
     expect_match "$ERR" 'the info add-?host=n3 of MPI_Comm_spawn has no effect'
     [[ $1 == mpich5 ]] || return 0 # Open MPI does not pass this key on

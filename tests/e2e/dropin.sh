@@ -175,3 +175,24 @@ test_answers_warnings_and_refusals() {
     expect_message '-gtool is not supported: put '
     expect_file "$LOGINS"
 }
+
+test_settings_that_cannot_hold_are_not_dropped_in_silence() {
+    run mpilite -host n1:2,n2:2 --map-by node -n 2 true : --map-by slot -n 1 true
+    expect_status 0
+    expect_message 'warning: --map-by holds for every program'
+    run mpilite --mca opal_set_max_sys_limits openfiles:900 true
+    expect_message 'opal_set_max_sys_limits has no effect'
+
+    mkdir "$HOME"/.{openmpi,prte}
+    printf '%s\n' 'btl = self,tcp' 'rmaps_base_oversubscribe = 1' 'hwloc_base_binding_policy = none' >"$HOME/.openmpi/mca-params.conf"
+    run mpilite -np 2 true
+    expect_success
+    local setting
+    for setting in openmpi/{orte_default_hostfile,mca_base_env_list,rmaps_base_mapping_policy,plm_rsh_agent} prte/prte_default_hostfile; do
+        echo "${setting#*/} = x" >"$HOME/.${setting%/*}/mca-params.conf"
+        run mpilite -host n1:2 true
+        expect_status 0
+        expect_message "${setting#*/}=x has no effect in Open MPI's settings file"
+        rm "$HOME/.${setting%/*}/mca-params.conf"
+    done
+}

@@ -264,6 +264,9 @@ static const struct plan_case cases[] = {
     {"-rf f x", USAGE("no ranks in 'f'"), NULL, "# none"},
     {"-rf f x", USAGE("cannot read rank file 'f': No such file or directory")},
     {"-rf f -ppn 2 x", USAGE("a rank file places and binds each rank*")},
+    {"-rf f --map-by node x", USAGE("a rank file places and binds each rank*")},
+    {"-npersocket 1 -ppn 1 x", USAGE("-ppn cannot be combined with ppr:N:OBJECT")},
+    {"--queue --cpu-set 1 x", USAGE("under --queue a job's CPUs follow its slots*")},
 
     /* Shipping and fetching. */
     {"x", "!ship\n!fetches\n!clean-cache\n!no-fast-start\ncache-size 2147483648"},

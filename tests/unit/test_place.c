@@ -14,7 +14,7 @@ static const struct plan_case cases[] = {
     {"-hosts a~max_slots=1,b -ppn 2 x", "ranks a b b"},
     {"-hosts a~max_slots=2 -np 3 x", "not enough slots for 3 ranks: max_slots forbids more"},
     {"-hosts a:0,b -ppn 2 x", "ranks b b"},
-    {"-host a -n 2 x : -host a y : -ppn 2 z", "hosts a:2"},
+    {"-host a -n 2 x : -host a y : -ppn 2 z", "hosts a:2\nmpilite: warning: -ppn holds for every program*"},
 };
 
 /* Hosts are single letters, so a string of them is a set or a placement. */

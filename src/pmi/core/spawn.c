@@ -21,14 +21,26 @@ struct app *spawn_add_app(struct spawn_request *spawn)
     return app;
 }
 
-/* Reads slot, node or ppr:N:node. A spawn may always oversubscribe, so what follows them changes nothing. */
+/* Skips the word, in either case, if the text begins with it. */
+static bool skip(const char **text, const char *word)
+{
+    bool found = strncasecmp(*text, word, strlen(word)) == 0;
+    *text += found ? strlen(word) : 0;
+    return found;
+}
+
+/* Reads slot, node or ppr:N:node. Of the modifiers it takes only :oversubscribe, as every spawn may. */
 static bool read_mapping(const char *value, uint32_t *turn)
 {
     char *end = NULL;
-    unsigned long count = text_starts(value, "ppr:") ? strtoul(value + strlen("ppr:"), &end, 10) : 1;
-    bool by_node = end ? text_starts(end, ":node") : text_starts(value, "node");
+    unsigned long count = skip(&value, "ppr:") ? strtoul(value, &end, 10) : 1;
+    value = end ? end : value;
+    bool by_node = skip(&value, end ? ":node" : "node");
     *turn = by_node ? (uint32_t)LESSER(count, MAX_RANKS) : 0;
-    return (by_node || text_starts(value, "slot") || *value == ':') && !strchr(value, '=');
+    if (!by_node)
+        skip(&value, "slot");
+    skip(&value, ":oversubscribe");
+    return !*value && (by_node || !end);
 }
 
 /* Of the keys that other launchers know, those that would change where or how the ranks run. */
