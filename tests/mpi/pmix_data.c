@@ -7,7 +7,7 @@
  * - gone: a get from a rank that ends without the key.
  * - fence: the last rank stays out of a fence that has a time limit, and then all meet.
  * - group: what the next rank has told a group.
- * - spawn: rank 0 starts a child, which shows its parent.
+ * - spawn: rank 0 starts a child, which prints its parent, arguments and PMIX_OF_USER.
  */
 #include <pmix.h>
 #include <stdio.h>

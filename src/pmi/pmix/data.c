@@ -5,7 +5,6 @@
  */
 #include <string.h>
 
-#include "base/pattern.h"
 #include "pmi/pmix/pmix.h"
 
 enum { SCOPE_NEAR = 1, SCOPE_FAR = 2, LATER_COMMIT = 2000 };
@@ -58,6 +57,15 @@ bool pmix_head_answers(const struct service *service, const struct question *fet
 {
     struct reader body = fetch->body;
     return service->config.node == HEAD && service_proc_state(service, get_u32(&body)) != ALIVE;
+}
+
+/* Open MPI asks for keys such as btl.tcp.4.1, which a peer that lacks that component never puts. */
+static bool names_component(const char *key)
+{
+    unsigned dots = 0;
+    for (; *key; key++)
+        dots += *key == '.';
+    return dots >= 3;
 }
 
 /* Whether a blob has the key, as far as can be told without decoding it. Every blob has "". */
@@ -191,11 +199,8 @@ void pmix_get(const struct call *call, struct reader *body)
         put_string(&fetch, key);
         struct request *request = request_hold(call, finish_fetch);
         request->target = near ? NONE : proc;
-        /*
-         * As in OpenPMIx, a later commit on this node is not awaited for long. Nor is one of an Open MPI
-         * component's key, such as btl.tcp.4.1: a peer that lacks the component never puts it.
-         */
-        bool brief = run_of(blob) >= run && (near || pattern_matches("*.*.*.*", key));
+        /* As in OpenPMIx, a later commit on this node is not awaited for long. */
+        bool brief = run_of(blob) >= run && (near || names_component(key));
         request->timeout = brief && !options.timeout ? LATER_COMMIT : options.timeout;
         request_ask(request, TOPIC_FETCH, node, &fetch);
     }
