@@ -95,6 +95,7 @@ bool option_is_taken(const struct option *option)
 
 char *option_apply(const struct use *use)
 {
+    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): every alias names an option of the table
     char *error = use->option->action(use);
     if (!error && option_is_taken(use->option)) {
         use->request->chosen |= use->option->chooses;

@@ -102,6 +102,7 @@ static void deal_gpus(const struct binding *binding, const struct node_ranks *no
     fill_pool(deal, node->host);
     /* In two rounds, so that a rank with no GPU near it does not take one that is near a later rank. */
     for (uint32_t rank = 0; rank < node->rank_count; rank++)
+        // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): `cpus` has a list for each rank
         deal_to(deal, rank, result->cpus.items[rank], binding->gpus, true);
     for (uint32_t rank = 0; rank < node->count; rank++) {
         struct buffer names = {0};

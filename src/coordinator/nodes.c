@@ -63,11 +63,11 @@ void nodes_all_joined(struct machine *machine)
 static void set_state(struct machine *machine, uint32_t node, enum node_state state)
 {
     struct records *records = &machine->records;
-    bool was_joining = records->nodes[node].state == NODE_JOINING;
-    records->joining -= was_joining;
+    records->joining -= records->nodes[node].state == NODE_JOINING;
     records->nodes[node].state = state;
-    /* No other login is left to fail, so the message about failed ones need not wait. */
-    if (!records->joining && (was_joining || state == NODE_LOST))
+    /* No other login is left to fail, so the message about failed ones need not wait. A warning still
+     * waits, for the nodes that have just joined to give it too. */
+    if (!records->joining && (state == NODE_LOST || machine->groups_due > machine->now + WARNING_WAIT))
         messages_say_groups(machine);
 }
 

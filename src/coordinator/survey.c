@@ -62,7 +62,7 @@ static void note_hardware(struct machine *machine, const struct answers *answers
     if (error) {
         say(machine, "%s", error);
         ending_fail(machine, FROM_NODE, STATUS_USAGE, FAIL_NO_RESTART);
-    } else {
+    } else if (hosts) {
         survey_place(machine, hosts);
     }
     free(error);
