@@ -307,6 +307,8 @@ static void start_attempt(void)
 {
     int ends[2] = {-1, -1};
     show_begin_attempt();
+    /* What was sent while the job waited in the queue had nobody to hear it. */
+    buffer_free(&front.link.lanes[LANE_ORDERS].out);
     front.link = (struct link){0};
     front.agent = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0 ? fork() : -1;
     if (front.agent == 0) {
