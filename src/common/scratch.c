@@ -33,6 +33,7 @@ static struct {
     bool known;                         /* this process has a record: it is an agent or a keeper */
     char paths[SCRATCH_USES][PATH_MAX]; /* "" for none */
     struct strings leftovers, avoided;
+    int watched; /* the lock on the library's directory, if that is in a /dev/shm that cannot hang; else 0 */
     void (*send_leftover)(const char *path); /* in the agent */
 } scratch;
 
@@ -64,10 +65,11 @@ static int open_directory(const char *path)
     return open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 }
 
-static bool claim(const char *path)
+/* Returns the lock, which stays open, or -1. */
+static int claim(const char *path)
 {
     if (mkdir(path, 0700) < 0)
-        return false;
+        return -1;
     /* The lock lasts as long as the keeper. The list comes after it, so an unlocked list means a dead job. */
     int lock = open_directory(path);
     flock(lock, LOCK_EX);
@@ -79,10 +81,10 @@ static bool claim(const char *path)
         unlinkat(lock, HOST_LINK, 0);
         file_close(&lock);
         rmdir(path);
-        return false;
+        return -1;
     }
     close(list);
-    return true;
+    return lock;
 }
 
 void scratch_moved(enum scratch_use use, const char *path)
@@ -104,8 +106,11 @@ const char *scratch_make(const struct job *job, uint32_t node, enum scratch_use 
         struct statvfs mount;
         bool noexec =
             use == SCRATCH_STAGE && statvfs(tries.items[i], &mount) == 0 && mount.f_flag & ST_NOEXEC;
-        if (!noexec && claim(path))
+        int lock = noexec ? -1 : claim(path);
+        if (lock >= 0)
             scratch_moved(use, path);
+        if (lock >= 0 && use == SCRATCH_LIBRARY && i == 0 && !helper_is_needed(lock))
+            scratch.watched = lock;
         helper_waits_for(NULL);
         free(path);
     }
@@ -117,11 +122,18 @@ const char *scratch_make(const struct job *job, uint32_t node, enum scratch_use 
 
 void scratch_restore(void)
 {
-    const char *path = scratch.paths[SCRATCH_LIBRARY];
-    helper_waits_for(path);
-    if (text_starts(path, places[SCRATCH_LIBRARY][0]))
-        claim(path);
+    /* This asks the descriptor and not the path: while the keeper waits for a server, it passes on no signal.
+     */
+    struct stat status;
+    if (!scratch.watched || fstat(scratch.watched, &status) < 0 || status.st_nlink)
+        return;
+    helper_waits_for(scratch.paths[SCRATCH_LIBRARY]);
+    int lock = claim(scratch.paths[SCRATCH_LIBRARY]);
     helper_waits_for(NULL);
+    if (lock >= 0) {
+        close(scratch.watched);
+        scratch.watched = lock;
+    }
 }
 
 void scratch_leave_to_keeper(void (*send_leftover)(const char *))

@@ -168,6 +168,20 @@ test_directory_that_hangs_in_mid_job() { # nodes=1 each=scratch,stage,agent
     expect_clean
 }
 
+test_signals_pass_while_the_scratch_directory_hangs() { # nodes=1
+    serve /dev/shm
+    start_job 1 --node-timeout 2 -host n1 sh -c 'trap "echo heard" USR1; echo ready; while :; do sleep 0.05; done'
+    hang
+    # Several heartbeats pass.
+    holds_for 2 not is_blocked
+    kill -USR1 "$PID"
+    wait_for 10 has_lines 1 heard "$JOB_OUT"
+    kill -TERM "$PID"
+    finish
+    expect_status 143
+    end_server /dev/shm
+}
+
 test_directory_for_pmix_that_hangs() { # nodes=1
     serve /dev/shm
     start_job 1 -host n1 sh -c 'echo ready; until [ -e go ]; do sleep 0.02; done; exec "$0" 1' "$STAGE/tools/pmix_events"
