@@ -56,7 +56,7 @@ static int next_kept(const struct helper_task *task, int own, int first)
 static _Noreturn void become_helper(const struct helper_task *task, int fd, pid_t parent)
 {
     if (task->outlives_parent)
-        setsid();
+        proc_leave_session();
     else if (prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) == 0 && getppid() != parent)
         _exit(0);
     proc_rename("mpilite-helper");

@@ -17,6 +17,15 @@
 
 enum { LARGEST_FILE = 16 << 20 };
 
+void proc_leave_session(void)
+{
+    /* A STOP that comes during setsid takes effect in the new session, where no signal to the old group
+     * follows. */
+    prctl(PR_SET_PDEATHSIG, SIGCONT, 0, 0, 0);
+    setsid();
+    prctl(PR_SET_PDEATHSIG, 0, 0, 0, 0);
+}
+
 bool proc_available(void)
 {
     static int known = -1;

@@ -30,6 +30,9 @@ struct processes {
 /* The path of this program's file, handed over. */
 char *proc_own_path(void);
 
+/* setsid, for a child that must not stay stopped if its parent's group is stopped just then, and killed. */
+void proc_leave_session(void);
+
 bool proc_available(void);
 bool proc_read(pid_t pid, struct process *process);
 /* The state alone, or 0, cheaply enough to poll. It keeps `*fd` open, which starts as -1. */

@@ -8,6 +8,7 @@
 #include "agent/tree/children.h"
 #include "agent/tree/shell_command.h"
 #include "base/helper.h"
+#include "base/proc.h"
 #include "base/signals.h"
 #include "base/spawn.h"
 #include "common/event_file.h"
@@ -242,7 +243,7 @@ _Noreturn void coordinator_main(struct attempt *attempt, int front)
     static char own_name[256];
     /* In a session of its own and without the user's stdio, it can outlive the front and holds no pipe open.
      */
-    setsid();
+    proc_leave_session();
     loop_reset();
     for (int fd = 0; fd < 3; fd++)
         silence_descriptor(fd);

@@ -188,3 +188,12 @@ test_survivor_is_named() { # nodes=1
     expect_match "$ERR" "n1: process $(inner_pid "$survivor") \(unruly\) outlived SIGKILL and is sleeping"
     kill -KILL "$survivor"
 }
+
+# strace sends each process a STOP as it leaves its session, as a STOP to mpilite's group may.
+test_child_that_is_stopped_as_it_leaves_the_session() { # nodes=1
+    start strace -f -o trace -e trace=setsid -e inject=setsid:signal=STOP:when=1 mpilite sleep 600
+    wait_for 10 has_lines 1 'stopped by SIGSTOP' trace
+    kill -KILL "$(pgrep -P "$(pids '^head .* strace ')")"
+    wait_for 20 count_is 0 mpilite
+    expect_clean
+}
