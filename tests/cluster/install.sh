@@ -43,7 +43,7 @@ test_unpacked_from_a_release() {
     expect_file checked mpilite.{x86_64,aarch64,armhf,riscv64,1}': OK'
     file -b private/mpilite.{x86_64,aarch64,armhf,riscv64} >types
     expect_match types {x86-64,aarch64,'ARM, EABI5',RISC-V}'.*statically linked'
-    expect_equal "$(find private -name 'mpilite.*' -size +400k ! -name '*.aarch64' -o -size +432k)" ''
+    expect_equal "$(find private -name 'mpilite.*' -size +400k)" ''
     expect_staged_mpi_job private/mpilite
 }
 
@@ -57,9 +57,9 @@ test_make_dist_refuses_a_release_that_is_too_large() { # nodes=1
     run make -s dist-mpilite.armhf CC_armhf="$PWD/compiler 409601"
     expect_status 2
     expect_match "$ERR" 'dist/mpilite.armhf has 409601 bytes'
-    run make -s dist-mpilite.aarch64 CC_aarch64="$PWD/compiler 442369"
+    run make -s dist-mpilite.aarch64 CC_aarch64="$PWD/compiler 409601"
     expect_status 2
-    expect_match "$ERR" 'dist/mpilite.aarch64 has 442369 bytes, and a release may have 442368'
+    expect_match "$ERR" 'dist/mpilite.aarch64 has 409601 bytes, and a release may have 409600'
     run make -s dist-mpilite.armhf CC_armhf=absent
     expect_status 2
     expect_match "$ERR" "there is no absent; run 'make setup-all'"
