@@ -67,34 +67,21 @@ install-links: install
 
 # A launcher seeks these names beside itself, for nodes of another CPU type.
 DIST_FILES := mpilite.x86_64 mpilite.aarch64 mpilite.armhf mpilite.riscv64
-DIST_MOST_BYTES ?= 409600
+# An alarm for a release that has linked in something large by accident: 768 KiB.
+DIST_MOST_BYTES ?= 786432
 CROSS_ROOT ?= /opt/mpilite-cross
 export CROSS_ROOT
 # The compiler that `make setup-all` made for a CPU type, or else one of the usual name.
 musl_gcc = $(firstword $(wildcard $(CROSS_ROOT)/$1/bin/musl-gcc) $2-gcc)
 CC_x86_64 ?= $(call musl_gcc,x86_64,x86_64-linux-musl)
-# aarch64's instructions all take four bytes. Only clang, which shares repeated sequences of them, meets the limit.
-CC_aarch64 ?= $(firstword $(wildcard $(CROSS_ROOT)/clang/musl-clang) $(call musl_gcc,aarch64,aarch64-linux-musl))
+CC_aarch64 ?= $(call musl_gcc,aarch64,aarch64-linux-musl)
 CC_armhf ?= $(call musl_gcc,armhf,arm-linux-musleabihf)
 CC_riscv64 ?= $(call musl_gcc,riscv64,riscv64-linux-musl)
-# Only releases get these flags, which make each link take seconds.
-DIST_CFLAGS ?= -Os -flto -fno-pie -fomit-frame-pointer -fno-asynchronous-unwind-tables -fno-unwind-tables \
-	-fmerge-all-constants $(if $(findstring clang,$(notdir $(CC_$*))),$(CLANG_FLAGS),$(GCC_FLAGS))
-DIST_LDFLAGS ?= -static -s -Wl,-z,noseparate-code,-z,norelro
-GCC_FLAGS := -flto-partition=one -fno-move-loop-invariants
-# The outliner finds more repeats in further rounds, and without the passes that reorder instructions. That saves 14 KiB.
-LLVM_OPTIONS := -machine-outliner-reruns=5 -enable-misched=0 -enable-post-misched=0 -disable-machine-licm \
-	-disable-machine-sink -disable-block-placement -disable-lsr -enable-pre=0 -inline-threshold=0
-CLANG_FLAGS := -Oz -mno-implicit-float -Wl,-O2,--no-rosegment,--build-id=none,--no-eh-frame-hdr \
-	$(LLVM_OPTIONS:%=-Wl,-mllvm,%)
-# -Oz needs gcc 12. It saves 5 KiB, and the other flags together as much again.
-CFLAGS_x86_64 ?= -Oz -malign-data=abi -fno-caller-saves -fno-jump-tables -fno-inline-functions-called-once \
-	-fno-expensive-optimizations -fno-tree-dominator-opts -fno-tree-loop-optimize --param=uninlined-function-insns=0
-# The tiny model holds 1 MiB of code and static data; beyond that the link fails with "relocation truncated".
-# Neither wrapper for musl asks for the linker's fix for an erratum of the Cortex-A53, which many boards have.
-CFLAGS_aarch64 ?= -mcmodel=tiny -mno-outline-atomics -Wl,--fix-cortex-a53-843419
-CFLAGS_armhf ?= -mthumb
-CFLAGS_riscv64 ?= -msave-restore
+# Only releases get link-time optimisation, which makes each link take seconds.
+DIST_CFLAGS ?= -Os -flto=auto
+DIST_LDFLAGS ?= -static -s
+# musl-gcc does not ask for the linker's fix for an erratum of the Cortex-A53, which many boards have.
+CFLAGS_aarch64 ?= -Wl,--fix-cortex-a53-843419
 RELEASE = mpilite-$(shell sed -n 's/^.define VERSION "\(.*\)"/\1/p' mpilite.h)
 
 dist:

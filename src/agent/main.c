@@ -28,14 +28,14 @@ static struct {
     bool started, done, alone, frozen;
     bool cut_off; /* this agent is alone, or one above it is */
     struct tcp_dial *dial;
+    int knock;            /* see net_knock; or -1 */
     uint64_t answered_at; /* when the parent's kernel was last known to hear us */
     struct buffer unread; /* frames that came after the lease had run out */
     uint64_t ask_at;      /* no MSG_LEASE is sent before this */
     int status;
     uint64_t leave_by;
     struct timer tick, hurry, giving_up;
-} remote;
-static int knock = -1; /* see net_knock */
+} remote = {.knock = -1};
 
 static void exit_once_written(void *context)
 {
@@ -136,11 +136,11 @@ static void sound_out_head(void)
 {
     int fd = remote.link.lanes[LANE_TRAFFIC].in_fd;
     bool acknowledged = net_all_acknowledged(fd);
-    if (acknowledged || net_knock_answered(knock))
+    if (acknowledged || net_knock_answered(remote.knock))
         remote.answered_at = loop_now();
-    file_close(&knock);
+    file_close(&remote.knock);
     if (!acknowledged)
-        knock = net_knock(fd);
+        remote.knock = net_knock(fd);
 }
 
 static void watch_parent(const struct job *job)
@@ -150,7 +150,7 @@ static void watch_parent(const struct job *job)
     if (remote.setup.under_head && remote.link.on_tcp && silence >= timeout / 2)
         sound_out_head();
     else
-        file_close(&knock);
+        file_close(&remote.knock);
     /*
      * A silent head whose kernel still answers is frozen, as by a scheduler, and may come back.
      * Any other parent that is silent for so long has been given up, and we with it.

@@ -1,6 +1,6 @@
 /*
- * Patterns in which * stands for any text, and case does not count. libc's glob and fnmatch would add 20 KiB
- * to a release, and would take a [ in a user's path for a part of the pattern.
+ * Patterns in which * stands for any text, and case does not count. libc's glob and fnmatch would take a [ in
+ * a user's path for a part of the pattern.
  */
 #ifndef BASE_PATTERN_H
 #define BASE_PATTERN_H

@@ -88,8 +88,8 @@ bool proc_read(pid_t pid, struct process *process)
         process->exiting = fields[FLAGS] & PF_EXITING;
         process->ignored = (uint32_t)fields[IGNORED];
         process->started = fields[STARTED];
-        process->cpu = (fields[USER] + fields[SYSTEM]) * 1000 / getauxval(AT_CLKTCK);
-        process->memory = fields[RESIDENT] * getauxval(AT_PAGESZ);
+        process->cpu = (fields[USER] + fields[SYSTEM]) * 1000 / (uint64_t)sysconf(_SC_CLK_TCK);
+        process->memory = fields[RESIDENT] * (uint64_t)sysconf(_SC_PAGESIZE);
     }
     buffer_free(&line);
     return found;

@@ -435,11 +435,10 @@ static bool made_elsewhere(int directory)
 enum scratch_state scratch_examine(const char *path)
 {
     int fd = type_if_mine(path) == S_IFDIR ? open_directory(path) : -1;
-    struct stat list;
-    enum scratch_state state = fd < 0 || made_elsewhere(fd)                ? SCRATCH_FOREIGN
-                               : flock(fd, LOCK_SH | LOCK_NB) < 0          ? SCRATCH_LIVE
-                               : fstatat(fd, LEFTOVER_LIST, &list, 0) == 0 ? SCRATCH_DEAD
-                                                                           : SCRATCH_UNFINISHED;
+    enum scratch_state state = fd < 0 || made_elsewhere(fd)                 ? SCRATCH_FOREIGN
+                               : flock(fd, LOCK_SH | LOCK_NB) < 0           ? SCRATCH_LIVE
+                               : faccessat(fd, LEFTOVER_LIST, F_OK, 0) == 0 ? SCRATCH_DEAD
+                                                                            : SCRATCH_UNFINISHED;
     file_close(&fd);
     helper_waits_for(NULL);
     return state;

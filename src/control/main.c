@@ -112,11 +112,15 @@ static bool matches(const struct target *target, const char *job)
            text_equal(job, cell(&target->about, ABOUT_PID));
 }
 
-/* The oldest first. Ages have one decimal, so they sort as versions do; strtod would add 11 KiB on ARM. */
+static double age_of(const struct target *target)
+{
+    return strtod(cell(&target->about, ABOUT_AGE), NULL);
+}
+
+/* The oldest first. */
 static int compare_ages(const void *a, const void *b)
 {
-    return strverscmp(cell(&((const struct target *)b)->about, ABOUT_AGE),
-                      cell(&((const struct target *)a)->about, ABOUT_AGE));
+    return (age_of(a) < age_of(b)) - (age_of(a) > age_of(b));
 }
 
 /* Keeps the jobs that JOB names. One that does not answer may be the one that is meant. */

@@ -36,8 +36,8 @@ static void put_date(struct buffer *out)
 {
     char text[40];
     time_t now = time(NULL);
-    if (ctime_r(&now, text))
-        put_raw(out, text, strcspn(text, "\n"));
+    struct tm local;
+    put_raw(out, text, strftime(text, sizeof text, "%a %b %e %H:%M:%S %Y", localtime_r(&now, &local)));
 }
 
 static void expand(struct buffer *out, const char *pattern, const struct rank_label *who, int stream)

@@ -32,6 +32,7 @@ enum { DOUBLE_SIGNAL = 20, LAST_SILENCE = 3000, CLOSING_TIME = 4000 };
 static struct {
     struct attempt attempt;
     struct link link;
+    int listener;
     bool signals_taken, listed;
     pid_t agent; /* 0 once it is reaped */
     bool draining, told, over;
@@ -40,8 +41,7 @@ static struct {
     int status, signal; /* the front's own reason for ending the job */
     uint64_t signalled_at;
     struct timer output_deadline, closing_deadline, review, pulse;
-} front;
-static int listener = -1; /* the job's control socket */
+} front = {.listener = -1};
 
 static void review(void *context)
 {
@@ -178,7 +178,7 @@ static void end_attempt(void)
         timer_start(&front.closing_deadline, GREATER(front.outcome.time_left, CLOSING_TIME), time_out_closing,
                     NULL);
     stdin_close();
-    file_close(&listener);
+    file_close(&front.listener);
     const char *hung = job_sockets_remove();
     if (hung)
         labels_show_message("gave up removing %s; " HELPER_CURE, hung);
@@ -421,7 +421,7 @@ void front_options_known(const struct plan *plan)
         return;
     /* Neither a signal nor a lack of descriptors for the loop may end the front once its socket exists. */
     take_signals();
-    listener = startup_list_job();
+    front.listener = startup_list_job();
     front.listed = true;
 }
 
@@ -441,8 +441,8 @@ static int start_up(struct plan *plan)
         plan->show_map = false;
     }
     take_signals();
-    attempt->control = run ? listener : -1;
-    if (run && listener < 0 && plan->settings.verbose)
+    attempt->control = run ? front.listener : -1;
+    if (run && front.listener < 0 && plan->settings.verbose)
         complain("no directory for job records is usable, so --jobs will not show this job");
     if (run && plan->fetch && !make_fetch_folders(attempt))
         return STATUS_USAGE;

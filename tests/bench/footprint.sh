@@ -11,7 +11,7 @@ row_size() {
         mpich4 "$(kib_of /usr/bin/{mpiexec.hydra,hydra_pmi_proxy})" \
         mpich5 "$(kib_of "$MPI_ROOT"/mpich5/bin/{mpiexec.hydra,hydra_pmi_proxy})" \
         intel "$(kib_of "$MPI_ROOT"/intel/bin/{mpiexec.hydra,hydra_pmi_proxy,hydra_bstrap_proxy})"
-    verdict "$(kib_of "$MPILITE")" 400 KiB
+    verdict "$(kib_of "$MPILITE")" 768 KiB
 }
 
 # Starts 8 ranks on 4 nodes and waits until all run. Their output goes to the command $1.

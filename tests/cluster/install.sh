@@ -43,7 +43,7 @@ test_unpacked_from_a_release() {
     expect_file checked mpilite.{x86_64,aarch64,armhf,riscv64,1}': OK'
     file -b private/mpilite.{x86_64,aarch64,armhf,riscv64} >types
     expect_match types {x86-64,aarch64,'ARM, EABI5',RISC-V}'.*statically linked'
-    expect_equal "$(find private -name 'mpilite.*' -size +400k)" ''
+    expect_equal "$(find private -name 'mpilite.*' -size +768k)" ''
     expect_staged_mpi_job private/mpilite
 }
 
@@ -52,17 +52,23 @@ test_make_dist_refuses_a_release_that_is_too_large() { # nodes=1
     printf '%s\n' '#!/bin/sh' 'size=$1; while [ "$1" != -o ]; do shift; done; truncate -s "$size" "$2"' |
         install /dev/stdin compiler
     on head cp "$SOURCE"/{Makefile,mpilite.c} .
-    run make -s dist-mpilite.armhf CC_armhf="$PWD/compiler 409600"
+    run make -s dist-mpilite.armhf CC_armhf="$PWD/compiler 786432"
     expect_success
-    run make -s dist-mpilite.armhf CC_armhf="$PWD/compiler 409601"
+    run make -s dist-mpilite.armhf CC_armhf="$PWD/compiler 786433"
     expect_status 2
-    expect_match "$ERR" 'dist/mpilite.armhf has 409601 bytes'
-    run make -s dist-mpilite.aarch64 CC_aarch64="$PWD/compiler 409601"
-    expect_status 2
-    expect_match "$ERR" 'dist/mpilite.aarch64 has 409601 bytes, and a release may have 409600'
+    expect_match "$ERR" 'dist/mpilite.armhf has 786433 bytes, and a release may have 786432'
     run make -s dist-mpilite.armhf CC_armhf=absent
     expect_status 2
     expect_match "$ERR" "there is no absent; run 'make setup-all'"
+}
+
+test_aarch64_release_is_linked_with_the_fix_for_the_cortex_a53() { # nodes=1
+    on head cp "$SOURCE"/{Makefile,mpilite.c} .
+    printf '%s\n' '#!/bin/sh' 'echo "$*" >last; while [ "$1" != -o ]; do shift; done; touch "$2"' |
+        install /dev/stdin compiler
+    run make -s dist-mpilite.aarch64 CC_aarch64="$PWD/compiler"
+    expect_success
+    expect_match last '--fix-cortex-a53-843419.* -o dist/mpilite.aarch64 '
 }
 
 # emulate NODE MACHINE QEMU: the node says that it has this CPU, and runs under QEMU the binary that it is sent.
