@@ -7,12 +7,19 @@ BIN = $(DESTDIR)$(PREFIX)/bin
 SHARE = $(DESTDIR)$(PREFIX)/share
 COMPLETION = "$(PREFIX)/bin/mpilite" --completion
 
-# Linked statically, musl is a fraction of glibc's size.
+# Linked statically, musl is a fraction of glibc's size. Without the redirection, make before 4.3 starts no shell.
 ifeq ($(origin CC),default)
-CC := $(if $(shell command -v musl-gcc),musl-gcc,cc)
+CC := $(if $(shell command -v musl-gcc 2>/dev/null),musl-gcc,cc)
 endif
 CFLAGS ?= -Os -fno-asynchronous-unwind-tables
-LDFLAGS ?= -static -s
+# RHEL and CentOS install the compiler without the static libc. The binary is then linked with the shared one.
+ifeq ($(origin LDFLAGS),undefined)
+STATIC := $(shell echo 'int main(void) { return 0; }' | $(CC) -static -x c -o /dev/null - 2>/dev/null && echo -static)
+LDFLAGS := $(STATIC) -s
+LINK_NOTE := $(if $(STATIC),,there is no static libc (glibc-static or musl), so each node needs this libc or a later one)
+endif
+# Before glibc 2.34, threads, timers and openpty have libraries of their own.
+LIBRARIES := -pthread -lrt -lutil
 WARNINGS := -Wall -Wextra -Wpedantic -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes \
 	-Wundef -Wvla -Wwrite-strings
 LANGUAGE := -std=c11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -I. -Isrc
@@ -30,7 +37,8 @@ SOURCES := $(wildcard *.c src/*/*.c src/*/*/*.c)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 
 $(BINARY): $(OBJECTS)
-	$(CC) $(CFLAGS) $(LDFLAGS) -pthread -Wl,--gc-sections -o $@ $^
+	$(CC) $(CFLAGS) $(LDFLAGS) -Wl,--gc-sections -o $@ $^ $(LIBRARIES)
+	$(if $(LINK_NOTE),@echo '$@: $(LINK_NOTE)' >&2)
 
 $(SETTING_FILES): $(BUILD)/settings/%:
 	@mkdir -p $(@D)

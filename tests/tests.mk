@@ -1,6 +1,6 @@
 # The targets that test; docs/testing.md describes them. `make test T=PATTERN` selects tests.
 TEST_CC ?= cc
-STATIC_CC := $(if $(shell command -v musl-gcc),musl-gcc,$(TEST_CC))
+STATIC_CC := $(if $(shell command -v musl-gcc 2>/dev/null),musl-gcc,$(TEST_CC))
 # Programs that only serve the tests are the same for every build of mpilite.
 TEST_BUILD ?= build/tests
 export TEST_BUILD
@@ -98,7 +98,7 @@ run-fuzz-%: $(BUILD)/fuzz_%
 LINT_C := $(SOURCES) $(wildcard tests/*/*.c examples/*.c)
 LINT_HEADERS := $(wildcard *.h src/*/*.h src/*/*/*.h tests/*/*.h)
 LINT_SHELL = $(sort $(wildcard tests/*/*.sh docs/*.bash docs/*/*.bash) \
-	$(shell grep -rIlE '^#!.*[/ ](ba)?sh$$' .ci tests examples docs --exclude-dir=seeds))
+	$(shell grep -rIlE '^.!.*[/ ](ba)?sh$$' .ci tests examples docs --exclude-dir=seeds))
 
 lint:
 	+@$(BUILD_ALL) -k -Otarget BUILD=build/lint BINARY=build/lint/mpilite CFLAGS='-O2 -Werror' \

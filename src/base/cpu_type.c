@@ -1,7 +1,6 @@
 #include "base/cpu_type.h"
 
-#include <elf.h>
-
+#include "base/linux.h"
 #include "base/text.h"
 
 /* The first row whose name starts uname's counts. A 64-bit CPU may also run programs of its `narrow` kin. */

@@ -7,6 +7,9 @@
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define LESSER(a, b) ((a) < (b) ? (a) : (b))
 #define GREATER(a, b) ((a) > (b) ? (a) : (b))
+/* For a variable that two threads use. The gcc of CentOS 7 has no _Atomic. */
+#define ATOMIC_GET(variable) __atomic_load_n(&(variable), __ATOMIC_SEQ_CST)
+#define ATOMIC_SET(variable, value) __atomic_store_n(&(variable), (value), __ATOMIC_SEQ_CST)
 #define PRINTF(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
 
 /* Zeroed. */

@@ -26,10 +26,13 @@ union address {
 /* Returns the size of the address, or 0 if the text is none. */
 static socklen_t parse(const char *text, uint16_t port, union address *address)
 {
-    *address = (union address){.v4 = {.sin_family = AF_INET, .sin_port = htons(port)}};
+    memset(address, 0, sizeof *address);
+    address->v4.sin_family = AF_INET;
+    address->v4.sin_port = htons(port);
     if (inet_pton(AF_INET, text, &address->v4.sin_addr) == 1)
         return sizeof address->v4;
-    *address = (union address){.v6 = {.sin6_family = AF_INET6, .sin6_port = htons(port)}};
+    address->v6.sin6_family = AF_INET6;
+    address->v6.sin6_port = htons(port);
     return inet_pton(AF_INET6, text, &address->v6.sin6_addr) == 1 ? sizeof address->v6 : 0;
 }
 

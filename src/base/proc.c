@@ -10,10 +10,10 @@
 #include <sys/auxv.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/linux.h"
 
 enum { LARGEST_FILE = 16 << 20 };
 

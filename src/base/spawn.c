@@ -3,12 +3,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
-#include <sys/random.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/linux.h"
 
 void spawn_become(const struct spawn *spawn)
 {
@@ -77,7 +76,7 @@ void silence_descriptor(int fd)
 void random_hex(char *text, size_t size)
 {
     /* A board that has just booted may lack entropy, and getrandom would wait for minutes. */
-    if (getrandom(text, size, GRND_NONBLOCK) != (ssize_t)size) {
+    if (syscall(SYS_getrandom, text, size, GRND_NONBLOCK) != (long)size) {
         int fd = open("/dev/urandom", O_RDONLY | O_CLOEXEC);
         if (fd < 0 || read(fd, text, size) != (ssize_t)size) {
             complain("cannot get random numbers: %s", strerror(errno));

@@ -23,7 +23,7 @@ static const char *const places[] = {"/tmp", "/dev/shm", "/var/tmp"};
 
 /* This job's own socket. */
 static struct {
-    char *_Atomic path; /* the watchdog of front/startup.c may read it */
+    char *path; /* the watchdog of front/startup.c may read it */
     size_t place;
     ino_t inode;
     bool may_hang;
@@ -89,7 +89,7 @@ int job_sockets_enter(const char *job)
             own.may_hang = helper_is_needed(opened);
             file_close(&opened);
             own.place = place;
-            own.path = path;
+            ATOMIC_SET(own.path, path);
         } else {
             free(path);
         }
@@ -154,7 +154,7 @@ bool job_sockets_change(void (*change)(int fd, void *context), void *context)
 
 const char *job_sockets_remove(void)
 {
-    return !own.path || job_sockets_change(remove_own, NULL) ? NULL : own.path;
+    return !ATOMIC_GET(own.path) || job_sockets_change(remove_own, NULL) ? NULL : own.path;
 }
 
 static void list_directory(const char *directory, const char *prefix, struct strings *paths)

@@ -21,16 +21,16 @@ enum { TICK = 50, STUCK = 200, WARN_AFTER = 10 * 1000, LAST_WORDS = 3000 };
 static struct {
     pthread_t watchdog;
     bool watching;
-    _Atomic bool finished;
+    bool finished;
     struct helper self;
     sigset_t ending, mask_before, taken;
     char id[JOB_ID_SIZE + 1];
-    /* The main thread sets these two, and the listener, while the watchdog runs. */
-    _Atomic uint32_t timeout_ticks; /* 0 for no limit */
-    const char *_Atomic name;
+    /* The main thread sets these three, and `finished`, while the watchdog runs. */
+    int listener;
+    uint32_t timeout_ticks; /* 0 for no limit */
+    const char *name;
     uint64_t timeout, waited;
-} startup;
-static _Atomic int listener = -1;
+} startup = {.listener = -1};
 
 void die_by(int number)
 {
@@ -68,12 +68,14 @@ static _Noreturn void give_up(int number)
 
 static void serve_caller(void)
 {
+    int listener = ATOMIC_GET(startup.listener);
     int fd = listener < 0 ? -1 : accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
     if (fd < 0)
         return;
     struct strings about = {0};
     strings_add(&about, startup.id);
-    strings_add(&about, startup.name ? startup.name : "");
+    const char *name = ATOMIC_GET(startup.name);
+    strings_add(&about, name ? name : "");
     strings_add(&about, "starting");
     strings_add_format(&about, "%.1f", (double)startup.waited / 1000);
     strings_add(&about, ""); /* its ranks and nodes are not yet known */
@@ -95,9 +97,9 @@ static int take_signal(sigset_t set, int also, long milliseconds)
  */
 static bool wait_for_tick(void)
 {
-    if (!startup.finished)
+    if (!ATOMIC_GET(startup.finished))
         take_signal((sigset_t){0}, SIGURG, TICK);
-    return !startup.finished;
+    return !ATOMIC_GET(startup.finished);
 }
 
 static void *watch(void *context)
@@ -113,12 +115,12 @@ static void *watch(void *context)
             kill(getpid(), SIGSTOP);
         else if (number > 0)
             give_up(number);
-        if (startup.timeout_ticks && startup.waited >= (uint64_t)startup.timeout_ticks * TICK + STUCK)
+        uint32_t timeout_ticks = ATOMIC_GET(startup.timeout_ticks);
+        if (timeout_ticks && startup.waited >= (uint64_t)timeout_ticks * TICK + STUCK)
             give_up(0);
         serve_caller();
         /* With --timeout the message comes then, so that a hung stderr cannot hold that up. */
-        const char *path =
-            warned || startup.timeout_ticks ? NULL : helper_stuck_on(&startup.self, WARN_AFTER);
+        const char *path = warned || timeout_ticks ? NULL : helper_stuck_on(&startup.self, WARN_AFTER);
         if (path) {
             let_signals_in(true);
             complain("still waiting for %s; " HELPER_CURE, path);
@@ -182,14 +184,14 @@ const sigset_t *startup_take_signals(void)
 void startup_set_options(const struct plan *plan)
 {
     startup.timeout = plan->timeout;
-    startup.timeout_ticks = (uint32_t)LESSER((plan->timeout + TICK - 1) / TICK, UINT32_MAX);
-    startup.name = plan->name;
+    ATOMIC_SET(startup.timeout_ticks, (uint32_t)LESSER((plan->timeout + TICK - 1) / TICK, UINT32_MAX));
+    ATOMIC_SET(startup.name, plan->name);
 }
 
 int startup_list_job(void)
 {
-    listener = job_sockets_enter(startup.id);
-    return listener;
+    ATOMIC_SET(startup.listener, job_sockets_enter(startup.id));
+    return startup.listener;
 }
 
 static void end_watch(void)
@@ -197,7 +199,7 @@ static void end_watch(void)
     helper_waits_for(NULL);
     if (!startup.watching)
         return;
-    startup.finished = true;
+    ATOMIC_SET(startup.finished, true);
     pthread_kill(startup.watchdog, SIGURG);
     pthread_join(startup.watchdog, NULL);
     startup.watching = false;

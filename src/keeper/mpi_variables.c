@@ -136,7 +136,8 @@ static void yield_to_files(const struct mpi_config *config, const struct strings
 static void warn_of_launcher_settings(const struct mpi_config *config, void (*note)(enum note, char *))
 {
     for (uint32_t i = 0; i < config->files.count; i++) {
-        struct mpi_config one = {.env = &(struct strings){&config->files.items[i], 1}};
+        struct strings entry = {&config->files.items[i], 1};
+        struct mpi_config one = {.env = &entry};
         const char *setting = mpi_config_match(&one, "*_default_*host* *_rmaps_*policy=* *_rmaps_*_n_per* "
                                                      "*_binding_policy=* *_plm_*sh_a* *_env_list=*");
         if (setting && !strstr(setting, "=none"))

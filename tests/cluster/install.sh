@@ -37,6 +37,36 @@ test_installed_from_a_clone_without_musl() { # limit=240
     expect_staged_mpi_job private/bin/mpirun
 }
 
+# With that distribution's libc, headers and make, and a compiler of its time.
+test_built_on_an_old_distribution() { # limit=240 each=glibc2.17,glibc2.28
+    local bin=$MPI_ROOT/$1/bin
+    [[ -e $bin/make ]] || skip "$1 is not installed; run 'make setup-all'"
+    mkdir private
+    "$bin/make" -s -j 2 -C "$SOURCE" BUILD="$PWD/build" BINARY="$PWD/private/mpilite" \
+        CC="$bin/x86_64-conda-linux-gnu-gcc" >log 2>&1 || fail "$(<log)"
+    expect_file log
+    expect_match <(file private/mpilite) 'statically linked'
+    expect_staged_mpi_job private/mpilite
+
+    # These use the calls that the old headers lack: helpers, a terminal, timers, and signals by descriptor.
+    start private/mpilite --pty --events events -host n1,n2 sh -c 'test -t 1 && echo up; sleep 600 & wait'
+    wait_for 30 has_lines 2 up "$JOB_OUT"
+    kill -TERM "$PID"
+    finish
+    expect_status 143
+    expect_clean
+}
+
+test_built_without_a_static_libc() { # limit=240
+    use_mpi ompi4
+    mount -n --bind /dev/null "$(cc -print-file-name=libc.a)"
+    mkdir private
+    make -s -j 2 -C "$SOURCE" BUILD="$PWD/build" BINARY="$PWD/private/mpilite" CC=cc CFLAGS=-O0 >log 2>&1 || fail "$(<log)"
+    expect_file log "$PWD/private/mpilite: there is no static libc (glibc-static or musl), so each node needs this libc or a later one"
+    expect_match <(file private/mpilite) 'dynamically linked'
+    expect_staged_mpi_job private/mpilite
+}
+
 test_unpacked_from_a_release() {
     unpack_release
     (cd private && sha256sum --check SHA256SUMS) >checked
