@@ -57,7 +57,7 @@ enum message {
     MSG_END,           /* struct end_order */
     MSG_STDIN,         /* bytes for the ranks that read stdin; an empty body is end of file */
     MSG_WINDOW,        /* u16 rows, u16 columns: the terminal's new size */
-    MSG_STAGE,         /* see common/stage_wire.h */
+    MSG_STAGE,         /* see files/wire/stage.h */
     MSG_DEAD,          /* u32 first, u32 count: these procs have failed */
     MSG_SPAWNED,       /* u32 ticket of a MSG_SPAWN, u32 index of the new world or 0 if the spawn failed */
     MSG_PS,            /* see agent/queries/ps.h */
@@ -65,7 +65,7 @@ enum message {
     MSG_MISSING_RANKS, /* a barrier, as in MSG_STALLED: answer with the ranks that have not entered it */
     MSG_CHECK,         /* see agent/queries/check.h */
     MSG_CLEAN,         /* u8: --dry-run, so only list what is found; u8: --cache */
-    MSG_FETCH_REPLY,   /* see common/fetch_wire.h */
+    MSG_FETCH_REPLY,   /* see files/wire/fetch.h */
     /* Up. */
     MSG_ACK,     /* the subtree has obeyed the order with this tag */
     MSG_ROW,     /* part of the answer to the order with this tag: a proc or NO_PROC, and strings */
@@ -77,7 +77,7 @@ enum message {
     MSG_OUTPUT,  /* tag: twice a proc, plus 1 for stderr; bytes */
     MSG_EXIT,    /* tag: a proc; struct rank_exit */
     MSG_STALLED, /* a barrier in which ranks have waited long, as service_stalled describes it */
-    MSG_FETCH,   /* see common/fetch_wire.h */
+    MSG_FETCH,   /* see files/wire/fetch.h */
     MSG_LEAVING, /* a string: why the sender gives up on its parent, and ends its subtree */
     /* u64, the sender's clock: asks for its lease anew. A parent that still counts it in sends this back. */
     MSG_LEASE,

@@ -23,7 +23,7 @@
 #include "base/proc.h"
 #include "base/signals.h"
 #include "base/spawn.h"
-#include "common/fetch_wire.h"
+#include "files/wire/fetch.h"
 
 static struct {
     bool suspended, held, ending, done;

@@ -18,10 +18,10 @@
 #include "coordinator/control_server.h"
 #include "coordinator/driver.h"
 #include "coordinator/event_log.h"
-#include "coordinator/fetch.h"
 #include "coordinator/front_link.h"
 #include "coordinator/progress.h"
-#include "coordinator/stage_send.h"
+#include "files/head/fetch.h"
+#include "files/head/stage_send.h"
 
 enum { LEAVE_STEP = 5, LEAVE_SLOW_STEP = 200, LEAVE_TIMEOUT = 3000 };
 

@@ -2,9 +2,9 @@
 
 #include "common/hostlist.h"
 #include "coordinator/driver.h"
-#include "coordinator/fetch.h"
 #include "coordinator/front_link.h"
-#include "coordinator/stage_send.h"
+#include "files/head/fetch.h"
+#include "files/head/stage_send.h"
 
 enum { FIRST_UPDATE = 1000, NEXT_UPDATE = 200 };
 

@@ -5,14 +5,14 @@
 
 #include "base/proc.h"
 #include "common/scratch.h"
-#include "common/ship_wire.h"
-#include "common/stage_wire.h"
 #include "coordinator/ending.h"
 #include "coordinator/messages.h"
 #include "coordinator/nodes.h"
 #include "coordinator/orders.h"
 #include "coordinator/ranks.h"
 #include "coordinator/survey.h"
+#include "files/wire/ship.h"
+#include "files/wire/stage.h"
 #include "plan/place.h"
 
 /* A world travels in one frame, with up to two numbers for each rank. */

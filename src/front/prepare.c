@@ -13,11 +13,11 @@
 #include "base/loop.h"
 #include "base/proc.h"
 #include "base/spawn.h"
+#include "files/head/ship.h"
+#include "files/head/stage_list.h"
 #include "front/startup.h"
 #include "plan/place.h"
 #include "plan/queue_fit.h"
-#include "plan/ship.h"
-#include "plan/stage_list.h"
 
 enum { ALL_WINDOWS = 4 << 20, LEAST_WINDOW = 16 << 10, MOST_WINDOW = 1 << 20 };
 

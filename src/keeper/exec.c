@@ -15,7 +15,7 @@
 #include "base/libraries.h"
 #include "base/spawn.h"
 #include "common/environ.h"
-#include "keeper/shipped.h"
+#include "files/node/shipped.h"
 
 static struct {
     struct rlimit limits[LIMIT_COUNT];

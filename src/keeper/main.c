@@ -16,13 +16,13 @@
 #include "base/signals.h"
 #include "common/orphans.h"
 #include "common/scratch.h"
+#include "files/node/fetch.h"
+#include "files/node/stage.h"
 #include "keeper/exec.h"
-#include "keeper/fetch.h"
 #include "keeper/groups.h"
 #include "keeper/memory.h"
 #include "keeper/mpi_variables.h"
 #include "keeper/segments.h"
-#include "keeper/stage.h"
 #include "transport.h"
 
 enum {

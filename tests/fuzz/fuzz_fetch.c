@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "common/fetch_wire.h"
-#include "coordinator/fetch_store.h"
+#include "files/head/fetch_store.h"
+#include "files/wire/fetch.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

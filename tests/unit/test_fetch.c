@@ -7,8 +7,8 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "common/fetch_wire.h"
-#include "coordinator/fetch_store.h"
+#include "files/head/fetch_store.h"
+#include "files/wire/fetch.h"
 #include "tests/unit/suite.h"
 
 static char names[][8] = {"a", "b", "c", "a"}, home[64];

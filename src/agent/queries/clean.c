@@ -10,8 +10,8 @@
 #include "agent/core/self.h"
 #include "agent/queries/file_query.h"
 #include "base/proc.h"
-#include "common/cache.h"
 #include "common/scratch.h"
+#include "files/cache.h"
 
 /* A directory without its list of leftover files may be one that an agent is just making. */
 enum { UNFINISHED_SECONDS = 120, STEP = 10 };

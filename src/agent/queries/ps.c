@@ -6,7 +6,7 @@
 #include "agent/core/self.h"
 #include "agent/ranks/keeper_link.h"
 #include "agent/ranks/pmi_sockets.h"
-#include "common/ship_wire.h"
+#include "files/wire/ship.h"
 
 /* An orphan has lost the line to its rank, but has most likely kept its environment. */
 static uint32_t proc_by_environment(pid_t pid)

@@ -11,9 +11,9 @@
 #include "agent/tree/children.h"
 #include "base/net.h"
 #include "base/signals.h"
-#include "common/fetch_wire.h"
 #include "common/orphans.h"
 #include "common/scratch.h"
+#include "files/wire/fetch.h"
 #include "keeper/main.h"
 
 enum { SWEEP_STEP = 5, MARGIN = 2000, WATCH_STEP = 1000, ENDING_WATCH_STEP = 250 };

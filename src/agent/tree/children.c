@@ -10,7 +10,7 @@
 #include "agent/tree/release.h"
 #include "agent/tree/setup.h"
 #include "base/net.h"
-#include "common/stage_wire.h"
+#include "files/wire/stage.h"
 
 enum { CREDIT_DELAY = 2, REROUTE_DELAY = 10, LONE_LANE_TIMEOUTS = 4 };
 

@@ -1,0 +1,233 @@
+#include "files/head/fetch.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "agent/agent.h"
+#include "base/helper.h"
+#include "coordinator/driver.h"
+#include "coordinator/front_link.h"
+#include "coordinator/progress.h"
+#include "files/head/fetch_write.h"
+#include "files/wire/fetch.h"
+
+/* All nodes together may have ALL_WINDOWS under way, which bounds the memory of every agent. */
+enum { ALL_WINDOWS = 8 << 20, LEAST_WINDOW = 16 << 10, WATCH_STEP = 250, LAST_WAIT = 1000 };
+
+struct source {
+    enum { SOURCE_CLEAR, SOURCE_HOLDING, SOURCE_SENDING, SOURCE_FAILED } state;
+    char *directory, *problem;
+};
+
+static struct {
+    struct source *sources; /* by node; NULL until one has reported */
+    uint32_t sending;
+    uint64_t files, bytes, written;
+    char *problem; /* why all was stopped, or NULL */
+
+    struct helper helper;
+    struct link writer;
+    size_t unanswered;
+    uint32_t silent_for;
+    uint32_t differing;
+    char *first_differing;
+
+    void (*done)(void);
+    struct timer watch, refusing;
+} fetch;
+
+static void reply(uint32_t node, enum fetch_reply kind, uint32_t size)
+{
+    struct buffer body = {0};
+    put_u8(&body, kind);
+    put_u32(&body, size);
+    put_u32(&body, GREATER(ALL_WINDOWS / GREATER(fetch.sending, 1), LEAST_WINDOW));
+    agent_receive(&(struct frame){MSG_FETCH_REPLY, node, 0, reader_of(body.data, body.size)});
+    buffer_free(&body);
+}
+
+static void refuse_all(void *context)
+{
+    (void)context;
+    reply(ALL_NODES, FETCH_KEEP, 0);
+}
+
+/* Takes the problem. The order waits for the loop, because the agent may be the caller. */
+static void stop_all(char *problem)
+{
+    if (fetch.problem) {
+        free(problem);
+        return;
+    }
+    fetch.problem = problem;
+    timer_stop(&fetch.watch);
+    link_hang_up(&fetch.writer);
+    timer_start(&fetch.refusing, 0, refuse_all, NULL);
+}
+
+static void warn(char *text)
+{
+    if (!driver_records()->plan->settings.quiet)
+        front_link_send_text(MSG_FRONT_SAY, text);
+    free(text);
+}
+
+static void tell_of_left_results(uint32_t node)
+{
+    const struct source *source = &fetch.sources[node];
+    const char *why = source->problem ? source->problem : fetch.problem;
+    char *text = text_format("%s results stay in %s: %s", source->state == SOURCE_HOLDING ? "any" : "the",
+                             source->directory, why ? why : "the node was lost");
+    driver_handle(&(struct event){EVENT_RESULTS_LEFT, node, .text = text});
+    free(text);
+}
+
+static void conclude(void *context)
+{
+    (void)context;
+    const struct records *records = driver_records();
+    timer_stop(&fetch.watch);
+    link_close(&fetch.writer);
+    helper_stop(&fetch.helper);
+    fetch.sending = 0;
+    if (fetch.files && !records->plan->fetch)
+        warn(text_format("discarding %llu new or changed file%s in the staged directory; "
+                         "--fetch DIR brings results back",
+                         (unsigned long long)fetch.files, fetch.files > 1 ? "s" : ""));
+    if (fetch.differing)
+        warn(text_format("--fetch: hosts wrote different bytes to %s%s; each is kept as NAME.HOST",
+                         fetch.first_differing, fetch.differing > 1 ? " and other files" : ""));
+    for (uint32_t node = 0; fetch.sources && node < records->node_count; node++)
+        if (fetch.sources[node].state != SOURCE_CLEAR)
+            tell_of_left_results(node);
+    fetch.done();
+}
+
+static void hear_writer(void *context, struct frame *frame)
+{
+    (void)context;
+    struct source *source = &fetch.sources[frame->node];
+    fetch.silent_for = 0;
+    if (frame->tag == WRITER_DIFFERS) {
+        if (!fetch.differing++)
+            fetch.first_differing = text_copy(get_string(&frame->body));
+    } else if (frame->tag == WRITER_WROTE) {
+        uint32_t size = get_u32(&frame->body);
+        fetch.unanswered--;
+        fetch.written += size;
+        if (source->state == SOURCE_SENDING)
+            reply(frame->node, FETCH_WRITTEN, size);
+    } else if (source->state == SOURCE_SENDING) {
+        bool stored = frame->tag == WRITER_STORED;
+        fetch.sending--;
+        source->state = stored ? SOURCE_CLEAR : SOURCE_FAILED;
+        source->problem = text_copy(get_string(&frame->body));
+        reply(frame->node, stored ? FETCH_STORED : FETCH_KEEP, 0);
+    }
+}
+
+static void lose_writer(void *context, enum lane lane, const char *why)
+{
+    (void)lane, (void)why;
+    if (fetch.done)
+        conclude(context);
+    else
+        stop_all(text_copy("mpilite-helper was killed"));
+}
+
+/* A helper that compares two large files is silent, but makes call after call. One that is stopped does not.
+ */
+static void watch_writer(void *context)
+{
+    uint32_t timeout = driver_records()->plan->settings.start_timeout;
+    bool idle = fetch.unanswered && !helper_stuck_on(&fetch.helper, 0);
+    fetch.silent_for = idle ? fetch.silent_for + WATCH_STEP : 0;
+    const char *path = helper_stuck_on(&fetch.helper, timeout);
+    timer_start(&fetch.watch, WATCH_STEP, watch_writer, context);
+    if (path || fetch.silent_for > timeout)
+        stop_all(text_format("still writing %s after %g s; see whether its file system hangs, or raise "
+                             "--start-timeout",
+                             path ? path : driver_records()->plan->fetch, timeout / 1000.0));
+}
+
+static void start_writer(void)
+{
+    /* It outlives this process, to remove its unfinished files. */
+    if (!helper_start(&fetch.helper,
+                      &(struct helper_task){.run = fetch_write_main, .outlives_parent = true})) {
+        stop_all(text_format("cannot start a process: %s", strerror(errno)));
+        return;
+    }
+    link_open(&fetch.writer, fetch.helper.fd, fetch.helper.fd, hear_writer, lose_writer, NULL);
+    timer_start(&fetch.watch, WATCH_STEP, watch_writer, NULL);
+}
+
+static void hear_found(struct source *source, struct reader body)
+{
+    bool any = get_u8(&body);
+    fetch.files += get_u32(&body);
+    fetch.bytes += get_u64(&body);
+    if (source->state != SOURCE_HOLDING)
+        return;
+    source->state = any ? SOURCE_SENDING : SOURCE_CLEAR;
+    if (any && !fetch.sending++)
+        progress_start();
+    if (any && !fetch.helper.pid && !fetch.problem)
+        start_writer();
+}
+
+void fetch_hear(const struct frame *frame)
+{
+    const struct plan *plan = driver_records()->plan;
+    if (!fetch.sources)
+        fetch.sources = mem_new(plan->host_count + 1, sizeof *fetch.sources);
+    struct source *source = &fetch.sources[frame->node];
+    struct reader body = frame->body;
+    if (frame->tag == FETCH_HELD) {
+        if (plan->fetch && !source->directory)
+            *source = (struct source){SOURCE_HOLDING, text_copy(get_string(&body)), NULL};
+    } else if (frame->tag == FETCH_FOUND) {
+        hear_found(source, body);
+    } else if (source->state == SOURCE_SENDING && !fetch.problem) {
+        fetch.unanswered++;
+        link_send(&fetch.writer, frame);
+    } else if (source->state == SOURCE_HOLDING && frame->tag == FETCH_END && !source->problem) {
+        source->problem = text_copy(get_string(&body));
+    }
+}
+
+/* A node that is lost half way stays SOURCE_SENDING, for the helper may yet have got all of it. */
+static bool is_under_way(void)
+{
+    const struct records *records = driver_records();
+    for (uint32_t node = 0; fetch.sending && !fetch.problem && node < records->node_count; node++)
+        if (fetch.sources[node].state == SOURCE_SENDING &&
+            (records->nodes[node].state != NODE_LOST || records->nodes[node].still_linked))
+            return true;
+    return false;
+}
+
+void fetch_stop(void)
+{
+    if (!fetch.done && (is_under_way() || !front_link_is_open()))
+        stop_all(text_copy("the fetch was interrupted"));
+}
+
+void fetch_finish(void (*done)(void))
+{
+    fetch.done = done;
+    if (link_ended(&fetch.writer)) {
+        conclude(NULL);
+        return;
+    }
+    link_hang_up(&fetch.writer);
+    timer_start(&fetch.watch, LAST_WAIT, conclude, NULL);
+}
+
+void fetch_put_progress(struct buffer *line)
+{
+    if (is_under_way())
+        put_format(line, "fetching: %.0f/%.0f MiB", (double)LESSER(fetch.written, fetch.bytes) / (1 << 20),
+                   (double)fetch.bytes / (1 << 20));
+}

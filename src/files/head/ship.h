@@ -1,0 +1,13 @@
+/*
+ * --ship, in the front: finds each program and all that it loads, adds those files to the list of --stage,
+ * and leaves each app the notes of files/wire/ship.h. It only reads files, and runs nothing.
+ */
+#ifndef FILES_HEAD_SHIP_H
+#define FILES_HEAD_SHIP_H
+
+#include "plan/plan.h"
+
+/* Does all that stage_list_build does, too. Returns 0, or after a message the exit status. */
+int ship_build(struct plan *plan);
+
+#endif

@@ -1,0 +1,101 @@
+#include "files/head/stage_key.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/utsname.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/helper.h"
+#include "base/loop.h"
+
+/* File times advance with the kernel's tick, which is 10 ms at most. Two changes in one tick look alike. */
+enum { TICK_NANOSECONDS = 10 * 1000 * 1000, SETTLE = 12 };
+
+static uint64_t last_made; /* by boot_clock */
+
+void stage_key_set(struct stage_offer *offer, struct digest digest)
+{
+    digest = digest_end(digest);
+    snprintf(offer->key, sizeof offer->key, "%016llx%016llx", (unsigned long long)digest.high,
+             (unsigned long long)digest.low);
+}
+
+/* FAT, squashfs and the like keep coarse times, and tmpfs misses some writes. Their files are known by
+ * content. */
+static bool has_true_times(const struct stat *status, int fd)
+{
+    return status->st_ctim.tv_nsec % TICK_NANOSECONDS && !file_is_in_memory(fd);
+}
+
+static bool describe(struct stage_offer *offer, const struct stat *status, int fd, const char *path,
+                     bool shipped)
+{
+    static struct utsname system;
+    if (!*system.nodename)
+        uname(&system);
+    uint64_t facts[] = {shipped,
+                        status->st_dev,
+                        status->st_ino,
+                        status->st_mode,
+                        (uint64_t)status->st_size,
+                        (uint64_t)status->st_mtime,
+                        (uint64_t)status->st_mtim.tv_nsec,
+                        (uint64_t)status->st_ctime,
+                        (uint64_t)status->st_ctim.tv_nsec};
+    struct digest digest = {0};
+    digest_add(&digest, facts, sizeof facts);
+    digest_add(&digest, system.nodename, strlen(system.nodename));
+    char bytes[16 << 10];
+    ssize_t got = 0;
+    bool by_content = !has_true_times(status, fd);
+    for (off_t at = 0; by_content && (got = pread(fd, bytes, sizeof bytes, at)) > 0; at += got) {
+        digest_add(&digest, bytes, (size_t)got);
+        helper_waits_for(path);
+    }
+    stage_key_set(offer, digest);
+    offer->size = (uint64_t)status->st_size;
+    offer->mode = status->st_mode;
+    return got == 0;
+}
+
+/* It is opened, because only that makes NFS ask the server for the times. */
+bool stage_key_make(struct stage_offer *offer, const char *path, bool shipped)
+{
+    struct stat status;
+    helper_waits_for(path);
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    bool made = fd >= 0 && fstat(fd, &status) == 0 && describe(offer, &status, fd, path, shipped);
+    file_close(&fd);
+    helper_waits_for(NULL);
+    last_made = boot_clock();
+    return made;
+}
+
+/* Counting from our own look at the file needs no trust in the clock of a file server. */
+void stage_key_settle(void)
+{
+    while (boot_clock() - last_made < SETTLE)
+        nanosleep(&(struct timespec){0, 1000L * 1000}, NULL);
+}
+
+/* A lease is refused for a file that is open for writing. File servers refuse it for other reasons too. */
+bool stage_key_has_writer(int fd)
+{
+    if (fcntl(fd, F_SETLEASE, F_RDLCK) < 0)
+        return errno == EAGAIN && !helper_is_needed(fd);
+    fcntl(fd, F_SETLEASE, F_UNLCK);
+    return false;
+}
+
+bool stage_key_holds(const struct stage_offer *offer, int fd, const char *path, bool shipped)
+{
+    struct stat status;
+    struct stage_offer now;
+    return fstat(fd, &status) == 0 && describe(&now, &status, fd, path, shipped) &&
+           text_equal(now.key, offer->key);
+}

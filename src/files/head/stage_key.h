@@ -1,0 +1,23 @@
+/*
+ * Runs in the helper that reads staged files: the keys by which nodes cache them. A key stands for one
+ * content, and is made without reading the file: from its device, inode, size, and times in nanoseconds. No
+ * program can set the time of a change, so a rebuilt file always has a new key.
+ */
+#ifndef FILES_HEAD_STAGE_KEY_H
+#define FILES_HEAD_STAGE_KEY_H
+
+#include "base/digest.h"
+#include "files/wire/stage.h"
+
+/* Sets the offer's key, size and mode. A shipped file has another key than a staged one. False with errno. */
+bool stage_key_make(struct stage_offer *offer, const char *path, bool shipped);
+/* Sets the key alone. */
+void stage_key_set(struct stage_offer *offer, struct digest digest);
+/* Call it before reading a file for its offer. It waits until any further change would give a new key. */
+void stage_key_settle(void);
+/* Whether a process may be writing the file. Its writes to a mapping need not show in the times. */
+bool stage_key_has_writer(int fd);
+/* Call it after reading: whether the file still has the key. */
+bool stage_key_holds(const struct stage_offer *offer, int fd, const char *path, bool shipped);
+
+#endif

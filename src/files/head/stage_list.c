@@ -1,0 +1,215 @@
+#include "files/head/stage_list.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/helper.h"
+#include "base/table.h"
+
+static struct {
+    struct stage_list list;
+    struct strings roots, names; /* what the user gave: real paths, and their names there */
+    struct table sources;        /* by each name there, its path here */
+    struct strings parents;      /* directories that are there only for the sake of a path in them */
+} staging;
+
+static void add_entry(enum stage_record kind, const char *name, const char *source, mode_t mode)
+{
+    *APPEND(staging.list.entries, staging.list.count) =
+        (struct staged_entry){kind, text_copy(name), text_copy(source), mode};
+}
+
+static bool refuse(const char *path, const char *why)
+{
+    complain("--stage: cannot copy %s: %s", path, why);
+    return false;
+}
+
+static bool add_tree(const char *path, const char *name)
+{
+    bool top = text_equal(name, ".");
+    struct reader key = reader_of(name, strlen(name)), known = table_get(&staging.sources, key);
+    if (!known.bad && !top) {
+        if (!text_equal(known.data, path))
+            complain("--stage: %s and %s would both arrive as '%s'", known.data, path, name);
+        return text_equal(known.data, path);
+    }
+    table_set(&staging.sources, key, reader_of(path, strlen(path)));
+
+    helper_waits_for(path);
+    struct stat status;
+    char target[PATH_MAX] = "";
+    if (lstat(path, &status) < 0 ||
+        (S_ISLNK(status.st_mode) ? readlink(path, target, sizeof target - 1) : access(path, R_OK)) < 0)
+        return refuse(path, strerror(errno));
+    if (S_ISLNK(status.st_mode)) {
+        add_entry(STAGE_LINK, name, target, 0);
+        return true;
+    }
+    if (!S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode))
+        return refuse(path, "it is not a file, a directory or a link");
+    if (!S_ISDIR(status.st_mode) || !strings_have(&staging.parents, name))
+        add_entry(S_ISDIR(status.st_mode) ? STAGE_DIRECTORY : STAGE_FILE, name, path, 0);
+    struct strings inside = {0};
+    bool whole = S_ISREG(status.st_mode) || file_list(path, &inside) || refuse(path, strerror(errno));
+    for (uint32_t i = 0; i < inside.count && whole; i++) {
+        char *inner_path = text_format("%s/%s", path, inside.items[i]);
+        char *inner_name = top ? text_copy(inside.items[i]) : text_format("%s/%s", name, inside.items[i]);
+        whole = add_tree(inner_path, inner_name);
+        free(inner_path);
+        free(inner_name);
+    }
+    strings_free(&inside);
+    staging.list.bytes += S_ISREG(status.st_mode) ? (uint64_t)status.st_size : 0;
+    add_entry(STAGE_MODE, name, "", status.st_mode);
+    return whole;
+}
+
+/* It arrives under its last name, as with cp -r; so what `.` holds arrives in the directory itself. */
+static bool add_root(const char *given)
+{
+    helper_waits_for(given);
+    char *real = realpath(given, NULL), *trimmed = text_copy(given);
+    for (size_t size = strlen(trimmed); size > 1 && trimmed[size - 1] == '/';)
+        trimmed[--size] = '\0';
+    const char *name = text_base_name(trimmed);
+    name = !*name || text_equal(name, "..") ? "." : name;
+    bool added = real ? add_tree(real, name) : refuse(given, strerror(errno));
+    if (added) {
+        strings_add(&staging.roots, real);
+        strings_add(&staging.names, name);
+    }
+    free(real);
+    free(trimmed);
+    return added;
+}
+
+/* The copy of a path here, relative to the staged directory; NULL if there is none. */
+static char *copy_of(const char *path)
+{
+    helper_waits_for(path);
+    char *real = realpath(path, NULL), *copy = NULL;
+    for (uint32_t i = 0; real && i < staging.roots.count && !copy; i++) {
+        size_t size = strlen(staging.roots.items[i]);
+        if (text_starts(real, staging.roots.items[i]) && (!real[size] || real[size] == '/'))
+            copy = text_format("%s%s", staging.names.items[i], real + size);
+    }
+    free(real);
+    return copy;
+}
+
+static bool stage_program(struct app *app)
+{
+    char **program = &app->argv.items[0];
+    /* With -wdir a relative path starts there, and means what it says. */
+    if (*app->directory || !strchr(*program, '/'))
+        return true;
+    /* A link in a staged directory is run as that link: Python and busybox go by their names. */
+    const char *name = text_base_name(*program);
+    char *directory = mem_copy(*program, (size_t)(name - *program)), *parent = copy_of(directory);
+    char *copy = parent ? text_format("%s/%s", parent, name) : copy_of(*program);
+    bool good = true;
+    if (!copy && **program != '/' && access(*program, F_OK) == 0 && (good = add_root(*program)))
+        copy = copy_of(*program);
+    if (copy) {
+        free(*program);
+        *program = text_format("%s%s", text_starts(copy, "./") ? "" : "./", copy);
+    }
+    free(copy);
+    free(parent);
+    free(directory);
+    return good;
+}
+
+bool stage_list_add_given(const struct plan *plan)
+{
+    for (uint32_t i = 0; i < plan->stage.count; i++)
+        if (!add_root(plan->stage.items[i]))
+            return false;
+    return true;
+}
+
+bool stage_list_add_programs(struct plan *plan)
+{
+    for (uint32_t i = 0; i < plan->app_count; i++)
+        if (!stage_program(&plan->apps[i]))
+            return false;
+    return true;
+}
+
+bool stage_list_build(struct plan *plan)
+{
+    return stage_list_add_given(plan) && stage_list_add_programs(plan);
+}
+
+/* Makes the directories above the last step, and puts the whole in `name`. False if they are not ours to
+ * fill. */
+static bool add_parents(const struct strings *steps, struct buffer *name)
+{
+    for (uint32_t i = 0; i < steps->count; i++) {
+        if (text_equal(steps->items[i], "."))
+            continue;
+        const char *parent = buffer_text(name);
+        if (!table_get(&staging.sources, reader_of(parent, name->size)).bad && *parent)
+            return false;
+        if (*parent && !strings_have(&staging.parents, parent)) {
+            strings_add(&staging.parents, parent);
+            add_entry(STAGE_DIRECTORY, parent, "", 0);
+        }
+        put_format(name, "%s%s", name->size ? "/" : "", steps->items[i]);
+    }
+    return name->size;
+}
+
+bool stage_list_add_beside(const char *path)
+{
+    struct strings steps = {0};
+    struct buffer name = {0};
+    strings_split(&steps, path, "/");
+    char *copy = copy_of(path), *real = realpath(path, NULL);
+    bool in_place = !copy && real && !strings_have(&steps, "..") && add_parents(&steps, &name);
+    bool added = copy || (in_place ? add_tree(real, buffer_text(&name)) : add_root(path));
+    strings_free(&steps);
+    buffer_free(&name);
+    free(real);
+    free(copy);
+    return added;
+}
+
+void stage_list_add(const char *name, const char *source, const struct stat *status)
+{
+    mode_t mode = status->st_mode;
+    add_entry(S_ISLNK(mode) ? STAGE_LINK : S_ISDIR(mode) ? STAGE_DIRECTORY : STAGE_FILE, name, source, 0);
+    if (!S_ISREG(mode))
+        return;
+    staging.list.bytes += (uint64_t)status->st_size;
+    add_entry(STAGE_MODE, name, "", mode | S_IRUSR);
+}
+
+char *stage_list_source(const char *name)
+{
+    struct strings steps = {0};
+    struct buffer plain = {0};
+    strings_split(&steps, name, "/");
+    for (uint32_t i = 0; i < steps.count; i++) {
+        if (text_equal(steps.items[i], ".."))
+            while (plain.size && plain.data[--plain.size] != '/')
+                continue;
+        else if (!text_equal(steps.items[i], "."))
+            put_format(&plain, "%s%s", plain.size ? "/" : "", steps.items[i]);
+    }
+    struct reader source = table_get(&staging.sources, reader_of(buffer_text(&plain), plain.size));
+    strings_free(&steps);
+    buffer_free(&plain);
+    return source.bad ? NULL : text_copy(source.data);
+}
+
+const struct stage_list *stage_list(void)
+{
+    return &staging.list;
+}

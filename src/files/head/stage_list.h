@@ -1,0 +1,43 @@
+/* What --stage copies. The front lists it once, and each coordinator inherits the list. */
+#ifndef FILES_HEAD_STAGE_LIST_H
+#define FILES_HEAD_STAGE_LIST_H
+
+#include <sys/stat.h>
+
+#include "files/wire/stage.h"
+#include "plan/plan.h"
+
+struct staged_entry {
+    enum stage_record kind;
+    char *name;   /* in the staged directory */
+    char *source; /* a file's path here, or a link's target */
+    uint32_t mode;
+};
+
+struct stage_list {
+    struct staged_entry *entries; /* in the order in which a node must make them */
+    size_t count;
+    uint64_t bytes;
+};
+
+/*
+ * In the front: lists the files, and points each program that is among them at its copy. A program given
+ * by a relative path is staged too. False after a message.
+ */
+bool stage_list_build(struct plan *plan);
+const struct stage_list *stage_list(void);
+
+/* For --ship: the two halves of stage_list_build. */
+bool stage_list_add_given(const struct plan *plan);
+bool stage_list_add_programs(struct plan *plan);
+/*
+ * Stages a relative path under that same path, or where it cannot lie there as --stage does. Does nothing if
+ * it is among the files already. False after a message.
+ */
+bool stage_list_add_beside(const char *path);
+/* Adds one file, empty directory or link. `source` is its path here, or a link's target. */
+void stage_list_add(const char *name, const char *source, const struct stat *status);
+/* The path here of what has this path in the staged directory, handed over; NULL if there is none. */
+char *stage_list_source(const char *name);
+
+#endif
