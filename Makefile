@@ -18,8 +18,8 @@ STATIC := $(shell echo 'int main(void) { return 0; }' | $(CC) -static -x c -o /d
 LDFLAGS := $(STATIC) -s
 LINK_NOTE := $(if $(STATIC),,there is no static libc (glibc-static or musl), so each node needs this libc or a later one)
 endif
-# Before glibc 2.34, threads, timers and openpty have libraries of their own.
-LIBRARIES := -pthread -lrt -lutil
+# Before glibc 2.34, threads and timers have libraries of their own.
+LIBRARIES := -pthread -lrt
 WARNINGS := -Wall -Wextra -Wpedantic -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes \
 	-Wundef -Wvla -Wwrite-strings
 LANGUAGE := -std=c11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -I. -Isrc

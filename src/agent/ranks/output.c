@@ -2,9 +2,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <pty.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
+#include <termios.h>
 #include <unistd.h>
 
 #include "agent/core/credit.h"
@@ -198,14 +199,22 @@ static void add_source(struct rank *rank, int stream, int fd, enum flush_policy 
     output.open++;
 }
 
+/*
+ * Not openpty: before glibc 2.33 it looks up the group tty, for which a static program loads the node's own
+ * libc, and crashes if that is another version. devpts needs no grantpt.
+ */
 int output_make_terminal(bool raw, int *slave)
 {
     const struct job *job = agent_self()->job;
-    int master;
+    char name[64];
     struct termios modes;
-    if (openpty(&master, slave, NULL, NULL, &(struct winsize){job->rows, job->columns, 0, 0}) < 0)
+    int master = posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC);
+    if (master < 0 || unlockpt(master) < 0 || ptsname_r(master, name, sizeof name) != 0 ||
+        (*slave = open(name, O_RDWR | O_NOCTTY | O_CLOEXEC)) < 0) {
+        file_close(&master);
         return -1;
-    fcntl(master, F_SETFD, FD_CLOEXEC);
+    }
+    ioctl(*slave, TIOCSWINSZ, &(struct winsize){job->rows, job->columns, 0, 0});
     if (raw && tcgetattr(*slave, &modes) == 0) {
         cfmakeraw(&modes);
         tcsetattr(*slave, TCSANOW, &modes);
