@@ -204,6 +204,15 @@ void ending_clean(struct machine *machine, const struct event *event)
         start_draining(machine);
 }
 
+/* Results that stay on a node change the status, so a staged job must hear of those first. */
+void ending_swept(struct machine *machine, const struct event *event)
+{
+    if (machine->attempt->job.staged)
+        emit(machine, (struct effect){.kind = EFFECT_FINISH_FETCH});
+    else
+        ending_clean(machine, event);
+}
+
 void ending_drained(struct machine *machine, const struct event *event)
 {
     (void)event;

@@ -22,7 +22,7 @@ void ending_normally(struct machine *machine);
 /* Moves on from JOB_RESTARTING and JOB_DRAINING once their wait is over. */
 void ending_step(struct machine *machine);
 
-event_handler ending_by_user, ending_timeout, ending_orphaned, ending_query, ending_unsaved, ending_clean,
-    ending_drained;
+event_handler ending_by_user, ending_timeout, ending_orphaned, ending_query, ending_unsaved, ending_swept,
+    ending_clean, ending_drained;
 
 #endif

@@ -59,8 +59,8 @@ struct event {
         /* From the machine's clients. */
         EVENT_ORDER,        /* order, node, body, callback */
         EVENT_FILES_SENT,   /* text: what went wrong, or NULL */
-        EVENT_RESULTS_LEFT, /* node, text: --fetch has not stored all of its results. Before EVENT_TREE_DONE
-                             */
+        EVENT_RESULTS_LEFT, /* node, text: --fetch has not stored all of its results */
+        EVENT_FETCH_DONE,   /* no more of those follow */
         EVENT_QUERY_DONE,   /* status: --check or --clean has finished */
         /* From the clock. */
         EVENT_TIMEOUT, /* --timeout has run out. The machine raises this itself */
@@ -104,7 +104,8 @@ struct effect {
         EFFECT_SEND_FILES,  /* node or ALL_NODES. EVENT_FILES_SENT follows, unless the job ends first */
         EFFECT_BEGIN_QUERY, /* every node has joined or failed to, so --check or --clean can ask them */
         EFFECT_STOP_FETCH,  /* the user will not wait for results that are on their way, or is gone */
-        EFFECT_ANSWER,      /* callback, answers */
+        EFFECT_FINISH_FETCH, /* no more results can come. EVENT_FETCH_DONE follows */
+        EFFECT_ANSWER,       /* callback, answers */
         /* The rest cannot. */
         EFFECT_SAY,        /* text: a message for the user */
         EFFECT_TELL_FRONT, /* message, tag */

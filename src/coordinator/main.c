@@ -7,7 +7,6 @@
 #include "agent/ranks/pmi_sockets.h"
 #include "agent/tree/children.h"
 #include "agent/tree/shell_command.h"
-#include "base/helper.h"
 #include "base/proc.h"
 #include "base/signals.h"
 #include "base/spawn.h"
@@ -18,10 +17,9 @@
 #include "coordinator/control_server.h"
 #include "coordinator/driver.h"
 #include "coordinator/event_log.h"
+#include "coordinator/files_link.h"
 #include "coordinator/front_link.h"
 #include "coordinator/progress.h"
-#include "files/head/fetch.h"
-#include "files/head/stage_send.h"
 
 enum { LEAVE_STEP = 5, LEAVE_SLOW_STEP = 200, LEAVE_TIMEOUT = 3000 };
 
@@ -69,23 +67,13 @@ static void end_attempt(const struct outcome *outcome)
     timer_start(&coordinator.leaving, 0, leave, NULL);
 }
 
-static void stop_staging(void)
-{
-    const char *path = stage_send_stop();
-    if (!path)
-        return;
-    char *text = text_format("gave up waiting for %s; " HELPER_CURE, path);
-    front_link_send_text(MSG_FRONT_SAY, text);
-    free(text);
-}
-
 static void carry_out(struct effect *effect)
 {
     const struct records *records = driver_records();
     switch (effect->kind) {
     case EFFECT_ORDER:
         if (effect->message == MSG_END)
-            stop_staging();
+            files_stop_sending();
         agent_receive(&(struct frame){effect->message, effect->node, effect->tag,
                                       reader_of(effect->body.data, effect->body.size)});
         break;
@@ -95,13 +83,16 @@ static void carry_out(struct effect *effect)
         front_link_beat_soon();
         break;
     case EFFECT_SEND_FILES:
-        stage_send_start(effect->node);
+        files_send(effect->node);
         break;
     case EFFECT_BEGIN_QUERY:
         (records->plan->command == COMMAND_CHECK ? check_begin : clean_begin)();
         break;
     case EFFECT_STOP_FETCH:
-        fetch_stop();
+        files_stop_fetch(!front_link_is_open());
+        break;
+    case EFFECT_FINISH_FETCH:
+        files_finish_fetch();
         break;
     case EFFECT_ANSWER:
         effect->callback.done(effect->callback.context, &effect->answers);
@@ -201,14 +192,12 @@ static bool read_report(const struct frame *frame, struct event *event)
     case MSG_ACK:
         event->kind = EVENT_ACK;
         return true;
+    case MSG_DONE:
+        event->kind = EVENT_TREE_DONE;
+        return true;
     default:
         return false;
     }
-}
-
-static void tree_done(void)
-{
-    driver_handle(&(struct event){.kind = EVENT_TREE_DONE});
 }
 
 static void hear_agent(const struct frame *frame)
@@ -217,9 +206,7 @@ static void hear_agent(const struct frame *frame)
     if (frame->type == MSG_OUTPUT)
         front_link_send(frame);
     else if (frame->type == MSG_FETCH)
-        fetch_hear(frame);
-    else if (frame->type == MSG_DONE)
-        fetch_finish(tree_done);
+        files_hear(frame);
     else if (read_report(frame, &event))
         driver_handle(&event);
 }
@@ -255,6 +242,7 @@ _Noreturn void coordinator_main(struct attempt *attempt, int front)
     front_link_open(front, attempt);
     driver_start(machine_create(attempt, own_name, take_effect, NULL));
     const struct records *records = driver_records();
+    files_link_open();
     pmi_sockets_judge_with(left_barrier);
     agent_start(&(struct agent){&attempt->job, HEAD, records->hosts[HEAD].name, hear_agent, hear_signal,
                                 front, records->nodes[HEAD].host == NO_HOST, records->hosts});

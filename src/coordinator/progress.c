@@ -3,8 +3,7 @@
 #include "common/hostlist.h"
 #include "coordinator/driver.h"
 #include "coordinator/front_link.h"
-#include "files/head/fetch.h"
-#include "files/head/stage_send.h"
+#include "files/head.h"
 
 enum { FIRST_UPDATE = 1000, NEXT_UPDATE = 200 };
 
@@ -30,9 +29,7 @@ static void update(void *context)
     if (driver_records()->joining)
         put_joining(&line, driver_records());
     else
-        stage_send_put_progress(&line);
-    if (!line.size)
-        fetch_put_progress(&line);
+        files_put_progress(&line);
     front_link_send_text(MSG_FRONT_PROGRESS, buffer_text(&line));
     if (line.size)
         timer_start(&timer, NEXT_UPDATE, update, context);

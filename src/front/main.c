@@ -16,7 +16,7 @@
 #include "common/event_file.h"
 #include "common/job_sockets.h"
 #include "coordinator/main.h"
-#include "files/head/fetch_folder.h"
+#include "files/head.h"
 #include "front/agent_lost.h"
 #include "front/labels.h"
 #include "front/prepare.h"
@@ -353,27 +353,6 @@ static bool report_pid(const char *target)
     return written;
 }
 
-/* A week's results must not be the first to show that the DIR of --fetch is of no use. */
-static bool make_fetch_folders(const struct attempt *attempt)
-{
-    const struct plan *plan = attempt->plan;
-    bool *tried = mem_new(plan->host_count, sizeof *tried), good = true, each = strstr(plan->fetch, "%h");
-    for (uint32_t app = 0, rank = 0; app < plan->app_count; app++)
-        for (uint32_t i = 0; good && i < plan->apps[app].count; i++) {
-            uint32_t host = attempt->hosts[each ? rank++ : 0];
-            if (tried[host])
-                continue;
-            tried[host] = true;
-            char *folder = fetch_folder_of(plan->fetch, plan->hosts[host].host.name);
-            good = fetch_folder_try(folder, &attempt->job);
-            if (!good)
-                complain("--fetch: cannot write in %s: %s", folder, strerror(errno));
-            free(folder);
-        }
-    free(tried);
-    return good;
-}
-
 /* OpenSSH's own connection sharing, with its sockets beside the job records. */
 static void keep_warm(const struct plan *plan)
 {
@@ -444,7 +423,7 @@ static int start_up(struct plan *plan)
     attempt->control = run ? front.listener : -1;
     if (run && front.listener < 0 && plan->settings.verbose)
         complain("no directory for job records is usable, so --jobs will not show this job");
-    if (run && plan->fetch && !make_fetch_folders(attempt))
+    if (run && plan->fetch && !files_try_folders(attempt))
         return STATUS_USAGE;
     /* Whoever sees the pid file must find the event log emptied already. */
     if (!show_prepare(attempt, &front.link, &(struct show_hooks){review_soon, output_failed}) ||

@@ -13,8 +13,7 @@
 #include "base/loop.h"
 #include "base/proc.h"
 #include "base/spawn.h"
-#include "files/head/ship.h"
-#include "files/head/stage_list.h"
+#include "files/head.h"
 #include "front/startup.h"
 #include "plan/place.h"
 #include "plan/queue_fit.h"
@@ -132,9 +131,8 @@ bool prepare_job(struct attempt *attempt, struct plan *plan)
         return false;
     helper_waits_for("the file of stdout or stderr");
     choose_output_mode(job, plan);
-    if (plan->settings.ship)
-        return !(attempt->status = ship_build(plan));
-    return !job->staged || stage_list_build(plan);
+    attempt->status = job->staged || plan->settings.ship ? files_list(plan) : 0;
+    return !attempt->status;
 }
 
 bool prepare_attempt(struct attempt *attempt)

@@ -15,7 +15,7 @@
 #include "base/libraries.h"
 #include "base/spawn.h"
 #include "common/environ.h"
-#include "files/node/shipped.h"
+#include "files/node.h"
 
 static struct {
     struct rlimit limits[LIMIT_COUNT];

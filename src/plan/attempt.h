@@ -16,7 +16,7 @@ struct attempt {
     uint64_t began;     /* the first attempt's wall clock */
     uint64_t time_left; /* of --timeout */
     bool suspended;
-    int status;  /* not 0 if the front was told to end between two attempts, or --ship has failed */
+    int status;  /* not 0 if the front was told to end between two attempts, or files_list has failed */
     int control; /* the control socket's listener, or -1 */
     int events;  /* the socket to the event log's writer, or -1 */
     pid_t events_writer;

@@ -73,22 +73,22 @@ static void leaves_barrier(struct step *step)
     give_event((struct event){EVENT_LEFT_BARRIER, .proc = step->who});
 }
 
-/* As fetch.c: before the tree is done, the nodes whose results were not stored. */
-static void finish_fetch(void)
+/* As files/head/fetch.c: the nodes whose results were not stored. */
+static void fetch_finishes(struct step *step)
 {
-    for (uint32_t node = 0; node < sim.records->node_count; node++) {
+    (void)step;
+    for (uint32_t node = 0; sim.plan.settings.fetch && node < sim.records->node_count; node++) {
         const struct node_record *record = &sim.records->nodes[node];
         if (record->proc_count &&
             (record->state == NODE_LOST || chance(sim.fetch_stopped ? 50 : sim.trouble / 2)))
             give_event((struct event){EVENT_RESULTS_LEFT, node, .text = "the results stay in /tmp"});
     }
+    give_event((struct event){.kind = EVENT_FETCH_DONE});
 }
 
 void give_event(struct event event)
 {
     struct buffer request = {0};
-    if (event.kind == EVENT_TREE_DONE && sim.plan.settings.fetch)
-        finish_fetch();
     if (event.kind == EVENT_SPAWN) {
         put_spawn_request(&request, event.proc);
         event.body = reader_of(request.data, request.size);
@@ -263,6 +263,8 @@ static void take_effect(void *context, struct effect *effect)
            (struct step){nodes_are_started, effect->node, .order = {.first = effect->count, effect->fanout}});
     else if (effect->kind == EFFECT_SEND_FILES)
         after(0, files_are_sent, effect->node);
+    else if (effect->kind == EFFECT_FINISH_FETCH)
+        after(delay(), fetch_finishes, 0);
     else if (effect->kind == EFFECT_BEGIN_QUERY)
         after(0, query_begins, 0);
     else if (effect->kind == EFFECT_ANSWER)

@@ -55,6 +55,7 @@ static const char *const event_names[EVENT_KINDS] = {
     [EVENT_ORDER] = "a client's order",
     [EVENT_FILES_SENT] = "files sent",
     [EVENT_RESULTS_LEFT] = "results left",
+    [EVENT_FETCH_DONE] = "fetch done",
     [EVENT_QUERY_DONE] = "query done",
     [EVENT_TICK] = "tick",
 };

@@ -1,15 +1,14 @@
-#include "files/head/fetch.h"
-
+/*
+ * The head's side of --fetch. It passes the nodes' pieces to a helper that writes them, paces the nodes, and
+ * knows whose results are not yet stored. See files/wire/fetch.h.
+ */
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "agent/agent.h"
 #include "base/helper.h"
-#include "coordinator/driver.h"
-#include "coordinator/front_link.h"
-#include "coordinator/progress.h"
 #include "files/head/fetch_write.h"
+#include "files/head/internal.h"
 #include "files/wire/fetch.h"
 
 /* All nodes together may have ALL_WINDOWS under way, which bounds the memory of every agent. */
@@ -33,8 +32,8 @@ static struct {
     uint32_t differing;
     char *first_differing;
 
-    void (*done)(void);
-    struct timer watch, refusing;
+    bool finishing;
+    struct timer watch;
 } fetch;
 
 static void reply(uint32_t node, enum fetch_reply kind, uint32_t size)
@@ -43,17 +42,11 @@ static void reply(uint32_t node, enum fetch_reply kind, uint32_t size)
     put_u8(&body, kind);
     put_u32(&body, size);
     put_u32(&body, GREATER(ALL_WINDOWS / GREATER(fetch.sending, 1), LEAST_WINDOW));
-    agent_receive(&(struct frame){MSG_FETCH_REPLY, node, 0, reader_of(body.data, body.size)});
+    files_head.hooks->reply(node, reader_of(body.data, body.size));
     buffer_free(&body);
 }
 
-static void refuse_all(void *context)
-{
-    (void)context;
-    reply(ALL_NODES, FETCH_KEEP, 0);
-}
-
-/* Takes the problem. The order waits for the loop, because the agent may be the caller. */
+/* Takes the problem. */
 static void stop_all(char *problem)
 {
     if (fetch.problem) {
@@ -63,13 +56,13 @@ static void stop_all(char *problem)
     fetch.problem = problem;
     timer_stop(&fetch.watch);
     link_hang_up(&fetch.writer);
-    timer_start(&fetch.refusing, 0, refuse_all, NULL);
+    reply(ALL_NODES, FETCH_KEEP, 0);
 }
 
 static void warn(char *text)
 {
-    if (!driver_records()->plan->settings.quiet)
-        front_link_send_text(MSG_FRONT_SAY, text);
+    if (!files_head.plan->settings.quiet)
+        files_head.hooks->say(text);
     free(text);
 }
 
@@ -79,29 +72,28 @@ static void tell_of_left_results(uint32_t node)
     const char *why = source->problem ? source->problem : fetch.problem;
     char *text = text_format("%s results stay in %s: %s", source->state == SOURCE_HOLDING ? "any" : "the",
                              source->directory, why ? why : "the node was lost");
-    driver_handle(&(struct event){EVENT_RESULTS_LEFT, node, .text = text});
+    files_head.hooks->results_left(node, text);
     free(text);
 }
 
 static void conclude(void *context)
 {
     (void)context;
-    const struct records *records = driver_records();
     timer_stop(&fetch.watch);
     link_close(&fetch.writer);
     helper_stop(&fetch.helper);
     fetch.sending = 0;
-    if (fetch.files && !records->plan->fetch)
+    if (fetch.files && !files_head.plan->fetch)
         warn(text_format("discarding %llu new or changed file%s in the staged directory; "
                          "--fetch DIR brings results back",
                          (unsigned long long)fetch.files, fetch.files > 1 ? "s" : ""));
     if (fetch.differing)
         warn(text_format("--fetch: hosts wrote different bytes to %s%s; each is kept as NAME.HOST",
                          fetch.first_differing, fetch.differing > 1 ? " and other files" : ""));
-    for (uint32_t node = 0; fetch.sources && node < records->node_count; node++)
+    for (uint32_t node = 0; fetch.sources && node <= files_head.plan->host_count; node++)
         if (fetch.sources[node].state != SOURCE_CLEAR)
             tell_of_left_results(node);
-    fetch.done();
+    files_head.hooks->fetched();
 }
 
 static void hear_writer(void *context, struct frame *frame)
@@ -130,7 +122,7 @@ static void hear_writer(void *context, struct frame *frame)
 static void lose_writer(void *context, enum lane lane, const char *why)
 {
     (void)lane, (void)why;
-    if (fetch.done)
+    if (fetch.finishing)
         conclude(context);
     else
         stop_all(text_copy("mpilite-helper was killed"));
@@ -140,7 +132,7 @@ static void lose_writer(void *context, enum lane lane, const char *why)
  */
 static void watch_writer(void *context)
 {
-    uint32_t timeout = driver_records()->plan->settings.start_timeout;
+    uint32_t timeout = files_head.plan->settings.start_timeout;
     bool idle = fetch.unanswered && !helper_stuck_on(&fetch.helper, 0);
     fetch.silent_for = idle ? fetch.silent_for + WATCH_STEP : 0;
     const char *path = helper_stuck_on(&fetch.helper, timeout);
@@ -148,7 +140,7 @@ static void watch_writer(void *context)
     if (path || fetch.silent_for > timeout)
         stop_all(text_format("still writing %s after %g s; see whether its file system hangs, or raise "
                              "--start-timeout",
-                             path ? path : driver_records()->plan->fetch, timeout / 1000.0));
+                             path ? path : files_head.plan->fetch, timeout / 1000.0));
 }
 
 static void start_writer(void)
@@ -172,14 +164,14 @@ static void hear_found(struct source *source, struct reader body)
         return;
     source->state = any ? SOURCE_SENDING : SOURCE_CLEAR;
     if (any && !fetch.sending++)
-        progress_start();
+        files_head.hooks->fetching();
     if (any && !fetch.helper.pid && !fetch.problem)
         start_writer();
 }
 
-void fetch_hear(const struct frame *frame)
+void files_hear(const struct frame *frame)
 {
-    const struct plan *plan = driver_records()->plan;
+    const struct plan *plan = files_head.plan;
     if (!fetch.sources)
         fetch.sources = mem_new(plan->host_count + 1, sizeof *fetch.sources);
     struct source *source = &fetch.sources[frame->node];
@@ -200,23 +192,21 @@ void fetch_hear(const struct frame *frame)
 /* A node that is lost half way stays SOURCE_SENDING, for the helper may yet have got all of it. */
 static bool is_under_way(void)
 {
-    const struct records *records = driver_records();
-    for (uint32_t node = 0; fetch.sending && !fetch.problem && node < records->node_count; node++)
-        if (fetch.sources[node].state == SOURCE_SENDING &&
-            (records->nodes[node].state != NODE_LOST || records->nodes[node].still_linked))
+    for (uint32_t node = 0; fetch.sending && !fetch.problem && node <= files_head.plan->host_count; node++)
+        if (fetch.sources[node].state == SOURCE_SENDING && files_head.hooks->is_linked(node))
             return true;
     return false;
 }
 
-void fetch_stop(void)
+void files_stop_fetch(bool for_good)
 {
-    if (!fetch.done && (is_under_way() || !front_link_is_open()))
+    if (!fetch.finishing && (for_good || is_under_way()))
         stop_all(text_copy("the fetch was interrupted"));
 }
 
-void fetch_finish(void (*done)(void))
+void files_finish_fetch(void)
 {
-    fetch.done = done;
+    fetch.finishing = true;
     if (link_ended(&fetch.writer)) {
         conclude(NULL);
         return;

@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "coordinator/driver.h"
 #include "files/head/fetch_store.h"
+#include "files/head/internal.h"
 #include "files/wire/fetch.h"
 #include "transport.h"
 
@@ -49,9 +49,9 @@ static void take(struct fetch_store *store, struct frame *frame)
 void fetch_write_main(int fd, void *context)
 {
     (void)context;
-    const struct records *records = driver_records();
-    struct fetch_store *store = fetch_store_create(records->plan->fetch, &records->attempt->job,
-                                                   records->hosts, records->node_count, differs);
+    struct fetch_store *store =
+        fetch_store_create(files_head.plan->fetch, &files_head.attempt->job, files_head.hosts,
+                           files_head.plan->host_count + 1, differs);
     struct buffer in = {0};
     struct frame frame;
     umask(0);

@@ -7,7 +7,7 @@
 
 #include "plan/plan.h"
 
-/* Does all that stage_list_build does, too. Returns 0, or after a message the exit status. */
+/* Lists the files of --stage too. Returns 0, or after a message the exit status. */
 int ship_build(struct plan *plan);
 
 #endif

@@ -142,11 +142,6 @@ bool stage_list_add_programs(struct plan *plan)
     return true;
 }
 
-bool stage_list_build(struct plan *plan)
-{
-    return stage_list_add_given(plan) && stage_list_add_programs(plan);
-}
-
 /* Makes the directories above the last step, and puts the whole in `name`. False if they are not ours to
  * fill. */
 static bool add_parents(const struct strings *steps, struct buffer *name)

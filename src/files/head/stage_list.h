@@ -20,15 +20,14 @@ struct stage_list {
     uint64_t bytes;
 };
 
-/*
- * In the front: lists the files, and points each program that is among them at its copy. A program given
- * by a relative path is staged too. False after a message.
- */
-bool stage_list_build(struct plan *plan);
 const struct stage_list *stage_list(void);
 
-/* For --ship: the two halves of stage_list_build. */
+/* Lists the paths of --stage. False after a message. */
 bool stage_list_add_given(const struct plan *plan);
+/*
+ * Points each program that is among the files at its copy. A program given by a relative path is staged too.
+ * False after a message.
+ */
 bool stage_list_add_programs(struct plan *plan);
 /*
  * Stages a relative path under that same path, or where it cannot lie there as --stage does. Does nothing if

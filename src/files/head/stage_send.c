@@ -1,12 +1,11 @@
-#include "files/head/stage_send.h"
-
+/* Sends the files of --stage and --ship. A helper reads them, and is told which nodes want which. */
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/helper.h"
 #include "common/pace.h"
-#include "coordinator/driver.h"
+#include "files/head/internal.h"
 #include "files/head/stage_read.h"
 #include "transport.h"
 
@@ -23,14 +22,22 @@ static struct {
     struct timer look;
 } sending;
 
-const char *stage_send_stop(void)
+static void stop(void)
 {
-    const char *path = helper_stuck_on(&sending.helper, STUCK);
     sending.active = false;
     timer_stop(&sending.look);
     stream_close(&sending.pieces);
     helper_stop(&sending.helper);
-    return path;
+}
+
+void files_stop_sending(void)
+{
+    const char *path = helper_stuck_on(&sending.helper, STUCK);
+    char *text = path ? text_format("gave up waiting for %s; " HELPER_CURE, path) : NULL;
+    stop();
+    if (text)
+        files_head.hooks->say(text);
+    free(text);
 }
 
 /* Takes the error, which is NULL if every file was read. */
@@ -50,15 +57,11 @@ static void tell_helper(enum message type, uint32_t node, uint32_t tag)
 
 static bool may_send(void)
 {
-    return pace_allows(&sending.pace) && !machine_ending(driver_machine());
+    return pace_allows(&sending.pace);
 }
 
-static void send_more(void *context, struct answers *answers)
+static void send_more(void)
 {
-    if (answers)
-        pace_acknowledged(&sending.pace, loop_now());
-    for (size_t i = 0; sending.active && answers && i < answers->count; i++)
-        tell_helper(MSG_ROW, answers->items[i].node, answers->items[i].proc);
     struct frame frame;
     bool bad;
     while (sending.active && !sending.all_read && may_send()) {
@@ -73,8 +76,7 @@ static void send_more(void *context, struct answers *answers)
             sending.done = frame.tag;
             sending.total = frame.node;
             pace_sent(&sending.pace, frame.body.size, loop_now());
-            driver_handle(&(struct event){EVENT_ORDER, sending.node, .order = MSG_STAGE, .body = frame.body,
-                                          .callback = {send_more, context}});
+            files_head.hooks->send_piece(sending.node, frame.body);
         } else {
             const char *error = get_string(&frame.body);
             end_reading(*error ? text_copy(error) : NULL);
@@ -90,25 +92,39 @@ static void send_more(void *context, struct answers *answers)
     sending.owes_answers = false;
     if (!sending.all_read)
         return;
-    stage_send_stop();
-    driver_handle(&(struct event){EVENT_FILES_SENT, .text = sending.error});
+    stop();
+    files_head.hooks->sent(sending.error);
     free(sending.error);
+}
+
+void files_wanted(uint32_t node, uint32_t offer)
+{
+    if (sending.active)
+        tell_helper(MSG_ROW, node, offer);
+}
+
+void files_piece_written(void)
+{
+    pace_acknowledged(&sending.pace, loop_now());
+    send_more();
 }
 
 static void hear_pieces(void *context)
 {
-    send_more(context, NULL);
+    (void)context;
+    send_more();
 }
 
 static void hear_end(void *context, int error)
 {
     (void)error;
-    send_more(context, NULL);
+    (void)context;
+    send_more();
 }
 
 static void look_at_helper(void *context)
 {
-    uint32_t timeout = driver_records()->plan->settings.start_timeout;
+    uint32_t timeout = files_head.plan->settings.start_timeout;
     const char *path = helper_stuck_on(&sending.helper, timeout);
     if (!path) {
         timer_start(&sending.look, LOOK_INTERVAL, look_at_helper, context);
@@ -116,10 +132,11 @@ static void look_at_helper(void *context)
     }
     end_reading(text_format("--stage: still reading %s after %g s; " HELPER_CURE ", or raise --start-timeout",
                             path, timeout / 1000.0));
-    send_more(context, NULL);
+    (void)context;
+    send_more();
 }
 
-void stage_send_start(uint32_t node)
+void files_send(uint32_t node)
 {
     sending.node = node;
     sending.active = true;
@@ -127,14 +144,13 @@ void stage_send_start(uint32_t node)
     sending.done = sending.total = 0;
     pace_reset(&sending.pace);
     sending.pieces = (struct stream){.on_input = hear_pieces, .on_end = hear_end};
-    if (helper_start(
-            &sending.helper,
-            &(struct helper_task){stage_read_main, .context = (void *)&driver_records()->plan->settings})) {
+    if (helper_start(&sending.helper,
+                     &(struct helper_task){stage_read_main, .context = (void *)&files_head.plan->settings})) {
         stream_open(&sending.pieces, sending.helper.fd, sending.helper.fd);
         timer_start(&sending.look, LOOK_INTERVAL, look_at_helper, NULL);
     } else {
         end_reading(text_format("--stage: cannot start a process: %s", strerror(errno)));
-        send_more(NULL, NULL);
+        send_more();
     }
 }
 

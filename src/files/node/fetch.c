@@ -1,4 +1,5 @@
-#include "files/node/fetch.h"
+/* Sends the results to the head. */
+#include "files/node.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -1,4 +1,5 @@
-#include "files/node/shipped.h"
+/* Runs what --ship has sent. */
+#include "files/node.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -10,7 +11,6 @@
 #include "base/helper.h"
 #include "base/sysroot.h"
 #include "common/environ.h"
-#include "files/node/stage.h"
 #include "files/wire/ship.h"
 #include "files/wire/stage.h"
 

@@ -1,4 +1,5 @@
-#include "files/node/stage.h"
+/* Writes the files of --stage and --ship. */
+#include "files/node.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,0 +1,58 @@
+#include "coordinator/files_link.h"
+
+#include "coordinator/driver.h"
+#include "coordinator/front_link.h"
+#include "coordinator/progress.h"
+
+static void piece_written(void *context, struct answers *answers)
+{
+    (void)context;
+    for (size_t i = 0; i < answers->count; i++)
+        files_wanted(answers->items[i].node, answers->items[i].proc);
+    files_piece_written();
+}
+
+static void send_piece(uint32_t node, struct reader piece)
+{
+    if (!machine_ending(driver_machine()))
+        driver_handle(&(struct event){EVENT_ORDER, node, .order = MSG_STAGE, .body = piece,
+                                      .callback = {piece_written, NULL}});
+}
+
+static void sent(const char *error)
+{
+    driver_handle(&(struct event){EVENT_FILES_SENT, .text = error});
+}
+
+static void reply(uint32_t node, struct reader body)
+{
+    driver_handle(&(struct event){EVENT_ORDER, node, .order = MSG_FETCH_REPLY, .body = body});
+}
+
+static bool is_linked(uint32_t node)
+{
+    const struct node_record *record = &driver_records()->nodes[node];
+    return record->state != NODE_LOST || record->still_linked;
+}
+
+static void results_left(uint32_t node, const char *text)
+{
+    driver_handle(&(struct event){EVENT_RESULTS_LEFT, node, .text = text});
+}
+
+static void fetched(void)
+{
+    driver_handle(&(struct event){.kind = EVENT_FETCH_DONE});
+}
+
+static void say(const char *text)
+{
+    front_link_send_text(MSG_FRONT_SAY, text);
+}
+
+void files_link_open(void)
+{
+    static const struct files_hooks hooks = {send_piece,   sent,    reply, is_linked,
+                                             results_left, fetched, say,   progress_start};
+    files_start(driver_records()->attempt, driver_records()->hosts, &hooks);
+}

@@ -1,0 +1,57 @@
+/*
+ * The head's side of --stage, --ship and --fetch: all that the front and the coordinator know of it. The
+ * front lists the files once, and each agent 0 inherits the list.
+ */
+#ifndef FILES_HEAD_H
+#define FILES_HEAD_H
+
+#include "plan/attempt.h"
+#include "transport.h"
+
+/* In the front. These two wait for the file system. */
+
+/*
+ * Lists the files to send, with --ship all that the programs load too, and points each program at its copy.
+ * Returns 0, or after a message the exit status.
+ */
+int files_list(struct plan *plan);
+/* Makes the folders of --fetch for the hosts that have ranks, and tries them. False after a message. */
+bool files_try_folders(const struct attempt *attempt);
+
+/* In agent 0. Texts and bodies are borrowed. */
+
+struct files_hooks {
+    /* Orders MSG_STAGE. files_wanted follows for each row of its answer, and then files_piece_written. */
+    void (*send_piece)(uint32_t node, struct reader piece);
+    void (*sent)(const char *error);                  /* ends files_send; `error` is NULL if all is written */
+    void (*reply)(uint32_t node, struct reader body); /* orders MSG_FETCH_REPLY */
+    bool (*is_linked)(uint32_t node);                 /* whether more can come from the node */
+    void (*results_left)(uint32_t node, const char *text);
+    void (*fetched)(void); /* ends files_finish_fetch */
+    void (*say)(const char *text);
+    void (*fetching)(void); /* files_put_progress has something to show again */
+};
+
+/* `hosts` is by node. The arguments are borrowed for the life of the process. */
+void files_start(const struct attempt *attempt, const struct host *hosts, const struct files_hooks *hooks);
+
+/* Sends all files to one node or to ALL_NODES, as fast as the slowest takes them. */
+void files_send(uint32_t node);
+void files_wanted(uint32_t node, uint32_t offer);
+void files_piece_written(void);
+/* The job is ending: `sent` will not be called. */
+void files_stop_sending(void);
+
+/* Takes MSG_FETCH. */
+void files_hear(const struct frame *frame);
+/* Leaves the results that are on their way on their nodes; with `for_good`, those that are yet to come too.
+ */
+void files_stop_fetch(bool for_good);
+/* Once the tree is done: gives the warnings, and calls `results_left` for each node that still has results.
+ */
+void files_finish_fetch(void);
+
+/* Adds nothing unless files are on their way. */
+void files_put_progress(struct buffer *line);
+
+#endif

@@ -1,0 +1,52 @@
+/* A node's side of --stage, --ship and --fetch: all that the keeper knows of it. */
+#ifndef FILES_NODE_H
+#define FILES_NODE_H
+
+#include "transport.h"
+
+/* Writing the files, from MSG_STAGE or from the node's cache. */
+
+bool stage_has_begun(void);
+/* Takes the keeper's link, and the scratch directory or "" if there is none. */
+void stage_open(const struct job *job, uint32_t node, struct link *link, const char *scratch);
+/* Takes MSG_STAGE, and acknowledges it once it is written. A failure is reported as MSG_LOST. */
+void stage_receive(const struct frame *frame);
+/* Makes an app's directory an absolute path. */
+void stage_resolve(char **directory);
+/* Gives up a transfer that was cut short. */
+void stage_end(void);
+
+/*
+ * Running what --ship has sent. A program runs through its own shipped loader, which is told of the libraries
+ * by its arguments. So what the program starts in turn gets the node's libraries.
+ */
+
+/* A zeroed one stands for a job without --ship. */
+struct shipped {
+    char *scratch, *root, *sysroot; /* on this node */
+    struct strings options;         /* the loader's */
+    char *library_path;
+    char *loader;        /* what to execute; NULL if the program runs by itself */
+    struct strings argv; /* for that */
+};
+
+/* Takes the notes of files/wire/ship.h out of the app's variables, and sets those that they ask for. */
+struct shipped shipped_read_notes(struct app *app);
+/* The path of the shipped copy of the app's program, handed over; NULL if there is none. */
+char *shipped_find_program(const struct shipped *shipped, const struct app *app);
+/* Sets `loader` and `argv` if the program at `path` was shipped and needs one. NULL, or a message to free. */
+char *shipped_choose_loader(struct shipped *shipped, struct app *app, const char *path);
+void shipped_free(struct shipped *shipped);
+
+/* Sending the results, as files/wire/fetch.h describes. Whatever ends that early leaves them on the node. */
+
+/* Before each rank's program. Without staged files it does nothing. Returns NULL, or a message to free. */
+char *fetch_prepare(const struct job *job, struct link *agent);
+/* Once no process is left. Calls `done`, perhaps at once, when the scratch directories may be removed. */
+void fetch_start(void (*done)(void));
+/* Takes the body of MSG_FETCH_REPLY. */
+void fetch_hear_reply(struct reader body);
+/* For a keeper without an agent: lets the staged directory go if it holds no results, within seconds. */
+void fetch_give_up(void);
+
+#endif
