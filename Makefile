@@ -12,12 +12,11 @@ ifeq ($(origin CC),default)
 CC := $(if $(shell command -v musl-gcc 2>/dev/null),musl-gcc,cc)
 endif
 CFLAGS ?= -Os -fno-asynchronous-unwind-tables
-# RHEL and CentOS install the compiler without the static libc. The binary is then linked with the shared one.
-ifeq ($(origin LDFLAGS),undefined)
-STATIC := $(shell echo 'int main(void) { return 0; }' | $(CC) -static -x c -o /dev/null - 2>/dev/null && echo -static)
-LDFLAGS := $(STATIC) -s
-LINK_NOTE := $(if $(STATIC),,there is no static libc (glibc-static or musl), so each node needs this libc or a later one)
-endif
+LDFLAGS ?= -static -s
+# RHEL and CentOS install the compiler without the static libc. The default flags then link with the shared one.
+STATIC_FAILS = $(and $(filter file,$(origin LDFLAGS)), \
+	$(shell echo 'int main(void) { return 0; }' | $(CC) -static -x c -o /dev/null - 2>/dev/null || echo yes))
+NOT_STATIC = $(info $@: there is no static libc (glibc-static or musl), so each node needs this libc or a later one)-s
 # Before glibc 2.34, threads and timers have libraries of their own.
 LIBRARIES := -pthread -lrt
 WARNINGS := -Wall -Wextra -Wpedantic -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes \
@@ -37,8 +36,7 @@ SOURCES := $(wildcard *.c src/*/*.c src/*/*/*.c)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 
 $(BINARY): $(OBJECTS)
-	$(CC) $(CFLAGS) $(LDFLAGS) -Wl,--gc-sections -o $@ $^ $(LIBRARIES)
-	$(if $(LINK_NOTE),@echo '$@: $(LINK_NOTE)' >&2)
+	$(CC) $(CFLAGS) $(if $(STATIC_FAILS),$(NOT_STATIC),$(LDFLAGS)) -Wl,--gc-sections -o $@ $^ $(LIBRARIES)
 
 $(SETTING_FILES): $(BUILD)/settings/%:
 	@mkdir -p $(@D)

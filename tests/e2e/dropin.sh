@@ -19,6 +19,7 @@ test_install_into_destdir() {
 }
 
 # The compiler only logs its name and makes an empty file, since what counts is what make asks of it.
+# Beside the sources, it is asked whether it can link statically, and then to link.
 test_another_compiler_or_flag_rebuilds_everything() {
     printf '%s\n' '#!/bin/sh' 'echo "${0##*/}" >>"$HOME/calls"' 'while [ "$1" != -o ]; do shift; done; : >"$2"' >first
     chmod +x first
@@ -30,10 +31,10 @@ test_another_compiler_or_flag_rebuilds_everything() {
         "${build[@]}" "$@"
         sort "$HOME/calls" | uniq -c | xargs
     }
-    expect_equal "$(calls CC="$PWD/first")" "$((sources + 1)) first"
+    expect_equal "$(calls CC="$PWD/first")" "$((sources + 2)) first"
     expect_equal "$(calls CC="$PWD/first")" ''
-    expect_equal "$(calls CC="$PWD/second")" "$((sources + 1)) second"
-    expect_equal "$(calls CC="$PWD/second" CFLAGS="-DQUOTED='a b'")" "$((sources + 1)) second"
+    expect_equal "$(calls CC="$PWD/second")" "$((sources + 2)) second"
+    expect_equal "$(calls CC="$PWD/second" CFLAGS="-DQUOTED='a b'")" "$((sources + 2)) second"
     expect_equal "$(calls CC="$PWD/second" CFLAGS="-DQUOTED='a b'")" ''
     expect_equal "$(calls install)" ''
     expect_file bin/mpilite
