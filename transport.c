@@ -79,17 +79,18 @@ bool frame_take(struct buffer *buffer, struct frame *frame, bool *bad)
     return true;
 }
 
-static void send_on(struct link *link, enum lane lane, const struct frame *frame)
+void frame_write(struct stream *stream, const struct frame *frame)
 {
     static struct buffer header;
     header.size = 0;
     put_header(&header, frame);
-    stream_write(&link->lanes[lane], reader_of(header.data, header.size), frame->body);
+    stream_write(stream, reader_of(header.data, header.size), frame->body);
 }
 
 void link_send(struct link *link, const struct frame *frame)
 {
-    send_on(link, link->on_tcp && ways[frame->type] & TRAFFIC ? LANE_TRAFFIC : LANE_ORDERS, frame);
+    frame_write(&link->lanes[link->on_tcp && ways[frame->type] & TRAFFIC ? LANE_TRAFFIC : LANE_ORDERS],
+                frame);
 }
 
 static enum lane last_lane(const struct link *link)
@@ -100,7 +101,7 @@ static enum lane last_lane(const struct link *link)
 void link_send_on_all(struct link *link, const struct frame *frame)
 {
     for (enum lane lane = LANE_ORDERS; lane <= last_lane(link); lane++) {
-        send_on(link, lane, frame);
+        frame_write(&link->lanes[lane], frame);
         stream_flush(&link->lanes[lane]);
     }
 }
@@ -218,7 +219,7 @@ void link_beat(struct link *link)
     /* A lane with queued data needs no heartbeat, and a frozen peer must not make the queue grow. */
     for (enum lane lane = LANE_ORDERS; lane <= last_lane(link); lane++)
         if (!link->lanes[lane].out.size)
-            send_on(link, lane, &(struct frame){MSG_BEAT, .tag = link->beat_tag});
+            frame_write(&link->lanes[lane], &(struct frame){MSG_BEAT, .tag = link->beat_tag});
 }
 
 uint64_t link_silence(const struct link *link)

@@ -19,6 +19,7 @@ struct frame {
 bool message_goes_up(enum message type);
 
 void put_frame(struct buffer *buffer, const struct frame *frame);
+void frame_write(struct stream *stream, const struct frame *frame);
 /* For bytes that put_frame made. False at their end. */
 bool get_frame(struct reader *reader, struct frame *frame);
 /* Consumes a frame, whose body stays valid until more is put. Sets `*bad` if the bytes cannot be one. */

@@ -16,8 +16,8 @@
 #include "agent/ranks/pmi_sockets.h"
 #include "agent/ranks/start.h"
 #include "agent/ranks/stdin.h"
+#include "agent/tree/bootstrap.h"
 #include "agent/tree/children.h"
-#include "agent/tree/helper_call.h"
 #include "agent/tree/login.h"
 #include "base/file.h"
 #include "base/proc.h"
@@ -32,11 +32,10 @@ static struct {
 static void review(void *context)
 {
     (void)context;
-    if (agent.done || !agent.ending || !keeper_link_over() || !output_over() || !tree_over() ||
-        !stacks_over())
+    if (agent.done || !agent.ending || !keeper_link_over() || !output_over() || !tree_over())
         return;
     agent.done = true;
-    helper_calls_cancel();
+    bootstrap_cancel();
     agent_report(MSG_DONE, 0, NULL);
 }
 
@@ -159,7 +158,7 @@ static void handle_signal(int number, bool by_kernel)
         agent_self()->on_signal(number);
     int status;
     for (pid_t pid; number == SIGCHLD && (pid = waitpid(-1, &status, WNOHANG)) > 0;)
-        if (!keeper_link_reaped(pid, status) && !stacks_reaped(pid))
+        if (!keeper_link_reaped(pid, status))
             login_reaped(pid, status);
 }
 

@@ -1,7 +1,10 @@
 #include "base/digest.h"
 
+#include <endian.h>
+#include <fcntl.h>
 #include <string.h>
 
+#include "base/file.h"
 #include "base/mem.h"
 
 enum { WORD = 8 };
@@ -12,7 +15,7 @@ static void mix(struct digest *digest, const char *bytes, size_t words)
     uint64_t low = digest->low, high = digest->high;
     for (uint64_t word; words--; bytes += WORD) {
         __builtin_memcpy(&word, bytes, WORD);
-        low = (low ^ word) * 0x9e3779b97f4a7c15U + 1;
+        low = (low ^ le64toh(word)) * 0x9e3779b97f4a7c15U + 1;
         low ^= low >> 29;
         high = (high + low) * 0xd1b54a32d192ed03U;
         high ^= high >> 32;
@@ -37,9 +40,21 @@ void digest_add(struct digest *digest, const void *bytes, size_t size)
     }
 }
 
+bool digest_add_file(struct digest *digest, const char *path)
+{
+    char bytes[64 << 10];
+    WAITING_FOR(path);
+    int fd = file_open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    ssize_t got = -1;
+    while (fd >= 0 && (got = file_read_some(fd, path, bytes, sizeof bytes)) > 0)
+        digest_add(digest, bytes, (size_t)got);
+    file_close(&fd);
+    return got == 0;
+}
+
 struct digest digest_end(struct digest digest)
 {
-    uint64_t tail[] = {digest.size, digest.high, 0};
+    uint64_t tail[] = {htole64(digest.size), htole64(digest.high), 0};
     digest_add(&digest, tail, sizeof tail);
     return digest;
 }

@@ -1,10 +1,11 @@
 /*
- * A fast 128-bit digest that tells accidents apart. It is no defence against chosen input, and differs
- * between byte orders. How the bytes are split among calls does not matter. A zeroed digest is empty.
+ * A fast 128-bit digest that tells accidents apart. It is no defence against chosen input.
+ * How the bytes are split among calls does not matter. A zeroed digest is empty.
  */
 #ifndef BASE_DIGEST_H
 #define BASE_DIGEST_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -14,6 +15,8 @@ struct digest {
 };
 
 void digest_add(struct digest *digest, const void *bytes, size_t size);
+/* Adds all that a regular file holds. False with errno. */
+bool digest_add_file(struct digest *digest, const char *path);
 /* The result is in `low` and `high`. */
 struct digest digest_end(struct digest digest);
 

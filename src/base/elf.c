@@ -9,7 +9,6 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/helper.h"
 
 /* Far beyond any real file. They bound the work that a damaged one can cause. */
 enum { MOST_SEGMENTS = 256, LARGEST_DYNAMIC = 64 << 10, LONGEST_STRING = 64 << 10, MOST_NEEDED = 1024 };
@@ -201,11 +200,10 @@ bool elf_read(int fd, struct elf *elf)
 bool elf_read_path(const char *path, struct elf *elf)
 {
     struct stat status;
-    helper_waits_for(path);
-    int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    WAITING_FOR(path);
+    int fd = file_open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     bool read = fd >= 0 && fstat(fd, &status) == 0 && S_ISREG(status.st_mode) && elf_read(fd, elf);
     file_close(&fd);
-    helper_waits_for(NULL);
     return read;
 }
 

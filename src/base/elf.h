@@ -19,7 +19,7 @@ struct elf {
 
 /* False if the file is no program or shared library, or is damaged; then there is nothing to free. */
 bool elf_read(int fd, struct elf *elf);
-/* The same for a regular file, whose path goes to helper_waits_for. */
+/* The same for a regular file. */
 bool elf_read_path(const char *path, struct elf *elf);
 void elf_free(struct elf *elf);
 

@@ -3,14 +3,14 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
 #include <unistd.h>
-
-#include "base/helper.h"
 
 bool file_read_fd(int fd, struct buffer *contents, size_t limit)
 {
@@ -28,12 +28,18 @@ bool file_read_fd(int fd, struct buffer *contents, size_t limit)
     return false;
 }
 
-bool file_read(const char *path, struct buffer *contents, size_t limit)
+bool file_read_as(const char *path, const char *name, struct buffer *contents, size_t limit)
 {
+    WAITING_FOR(name);
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
     bool done = fd >= 0 && file_read_fd(fd, contents, limit);
     file_close(&fd);
     return done;
+}
+
+bool file_read(const char *path, struct buffer *contents, size_t limit)
+{
+    return file_read_as(path, path, contents, limit);
 }
 
 bool file_write(int fd, const void *bytes, size_t size)
@@ -68,17 +74,43 @@ void file_raise_limit(void)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
 }
 
-bool file_is_in_memory(int fd)
+bool file_is_in_memory(int fd, const char *name)
 {
     enum { TMPFS = 0x01021994 };
     struct statfs system;
+    WAITING_FOR(name);
     /* ramfs, the root of many boards, reports no blocks. */
     return fstatfs(fd, &system) == 0 && (system.f_type == TMPFS || !system.f_blocks);
 }
 
+bool file_may_hang(int fd, const char *name)
+{
+    /* From statfs(2): tmpfs, ramfs, ext2 to ext4, XFS, Btrfs, F2FS, ZFS, UBIFS, FAT and overlayfs. */
+    static const uint32_t local[] = {0x01021994, 0x858458f6, 0xef53,     0x58465342, 0x9123683e,
+                                     0xf2f52010, 0x2fc12fc1, 0x24051905, 0x4d44,     0x794c7630};
+    struct stat status;
+    struct statfs system;
+    WAITING_FOR(name);
+    if (fstat(fd, &status) < 0 || !(S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)) ||
+        fstatfs(fd, &system) < 0)
+        return false;
+    for (size_t i = 0; i < COUNT(local); i++)
+        if ((uint32_t)system.f_type == local[i])
+            return false;
+    return true;
+}
+
+char *file_path_of(int fd, const char *otherwise)
+{
+    char link[32], path[PATH_MAX] = "";
+    snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
+    return text_copy(readlink(link, path, sizeof path - 1) > 0 && *path == '/' ? path : otherwise);
+}
+
 bool file_list(const char *directory, struct strings *names)
 {
-    DIR *stream = opendir(directory);
+    WAITING_FOR(directory);
+    DIR *stream = file_opendir(directory);
     if (!stream)
         return false;
     for (struct dirent *entry; (entry = readdir(stream));)
@@ -112,7 +144,6 @@ static void remove_contents(struct tree_removal *removal, DIR *stream)
         put_format(&removal->path, "/%s", entry->d_name);
         remove_or_note(removal, dirfd(stream), entry->d_name);
         removal->path.size = size;
-        helper_waits_for(buffer_text(&removal->path));
     }
 }
 
@@ -122,7 +153,7 @@ static void remove_contents(struct tree_removal *removal, DIR *stream)
  */
 static bool remove_entry(struct tree_removal *removal, int parent, const char *name)
 {
-    helper_waits_for(buffer_text(&removal->path));
+    WAITING_FOR(buffer_text(&removal->path));
     if (unlinkat(parent, name, AT_REMOVEDIR) == 0 || errno == ENOENT)
         return true;
     if (errno == ENOTDIR)
@@ -148,7 +179,6 @@ char *file_remove_tree(const char *path)
     struct tree_removal removal = {0};
     put_text(&removal.path, path);
     remove_or_note(&removal, AT_FDCWD, path);
-    helper_waits_for(NULL);
     buffer_free(&removal.path);
     return removal.problem;
 }
@@ -160,10 +190,8 @@ char *file_find_program(const char *name, const char *directories)
         int size = (int)strcspn(at, ":");
         char *path = text_format("%.*s%s%s", size, at, size ? "/" : "", name);
         struct stat status;
-        helper_waits_for(path);
-        bool exists = stat(path, &status) == 0;
-        bool runs = exists && S_ISREG(status.st_mode) && access(path, X_OK) == 0;
-        helper_waits_for(NULL);
+        bool exists = file_stat(path, &status) == 0;
+        bool runs = exists && S_ISREG(status.st_mode) && file_access(path, X_OK) == 0;
         if (runs)
             return path;
         if (exists)

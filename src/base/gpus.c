@@ -39,7 +39,7 @@ static const char *after(const char *text, const char *label)
 static bool may_open(const char *root, const char *device, const char *minor)
 {
     char *path = text_format("/dev/%s%.*s", device, (int)strspn(minor, "0123456789"), minor);
-    bool allowed = *root || !*minor || access(path, R_OK | W_OK) == 0;
+    bool allowed = *root || !*minor || file_access(path, R_OK | W_OK) == 0;
     free(path);
     return allowed;
 }

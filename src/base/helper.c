@@ -2,13 +2,10 @@
 
 #include <errno.h>
 #include <limits.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
-#include <sys/statfs.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -20,12 +17,19 @@
 #include "base/spawn.h"
 
 /* Memory that a helper shares with its parent, so that it costs no message to say what it waits for. */
-struct helper_wait {
-    volatile uint32_t since; /* by clock_now; 0 while it waits for nothing */
+struct helper_note {
+    volatile uint32_t since; /* the last progress, by clock_now */
+    volatile bool waiting, finished;
     char path[PATH_MAX];
 };
 
-static struct helper_wait *own_wait;
+static __thread struct helper_note *own_note;
+
+/* The paths of the WAITING_FOR blocks that have begun, each with its NUL. "" stands for no file. */
+static struct {
+    struct buffer paths;
+    size_t innermost;
+} waits;
 
 /* Milliseconds, and never 0. The loop's clock is not the same in two processes. */
 static uint32_t clock_now(void)
@@ -44,82 +48,78 @@ static void close_between(int first, int last)
 }
 
 /* The lowest descriptor from `first` on that must stay open, or INT_MAX. */
-static int next_kept(const struct helper_task *task, int own, int first)
+static int next_kept(const struct helper_options *options, int own, int first)
 {
     int next = own >= first ? own : INT_MAX;
-    for (size_t i = 0; i < task->keep_count; i++)
-        if (task->keep[i] >= first)
-            next = LESSER(next, task->keep[i]);
+    for (size_t i = 0; i < options->keep_count; i++)
+        if (options->keep[i] >= first)
+            next = LESSER(next, options->keep[i]);
     return next;
 }
 
-static _Noreturn void become_helper(const struct helper_task *task, int fd, pid_t parent)
+static void become_helper(const struct helper_options *options, int fd, pid_t parent)
 {
-    if (task->outlives_parent)
+    if (options->outlives_parent)
         proc_leave_session();
     else if (prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) == 0 && getppid() != parent)
         _exit(0);
     proc_rename("mpilite-helper");
     signals_take_all();
     loop_reset();
-    for (int first = 3, kept = 0; kept != INT_MAX && !task->keep_all; first = LESSER(kept, INT_MAX - 1) + 1) {
-        kept = next_kept(task, fd, first);
+    for (int first = 3, kept = 0; kept != INT_MAX && !options->keep_all;
+         first = LESSER(kept, INT_MAX - 1) + 1) {
+        kept = next_kept(options, fd, first);
         close_between(first, kept - 1);
     }
-    for (int standard = 0; standard < 3 && !task->keep_all; standard++)
-        if (next_kept(task, fd, standard) != standard)
+    for (int standard = 0; standard < 3 && !options->keep_all; standard++)
+        if (next_kept(options, fd, standard) != standard)
             silence_descriptor(standard);
-    task->run(fd, task->context);
-    _exit(0);
 }
 
-bool helper_start(struct helper *helper, const struct helper_task *task)
+static void start_noting(struct helper_note *note)
+{
+    own_note = note;
+    waits.paths.size = waits.innermost = 0;
+    put_u8(&waits.paths, 0);
+}
+
+bool helper_start(struct helper *helper, void (*run)(int, void *), void *context,
+                  const struct helper_options *options)
 {
     int ends[2] = {-1, -1};
     pid_t parent = getpid();
-    struct helper_wait *wait =
-        mmap(NULL, sizeof *wait, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    if (wait == MAP_FAILED)
+    struct helper_note *note =
+        mmap(NULL, sizeof *note, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (note == MAP_FAILED)
         return false;
+    note->since = clock_now();
     pid_t pid = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0 ? fork() : -1;
     if (pid == 0) {
-        own_wait = wait;
+        start_noting(note);
         close(ends[0]);
-        become_helper(task, ends[1], parent);
+        become_helper(options, ends[1], parent);
+        run(ends[1], context);
+        note->finished = true;
+        _exit(0);
     }
     file_close(&ends[1]);
     if (pid < 0) {
         int error = errno;
         file_close(&ends[0]);
-        munmap(wait, sizeof *wait);
+        munmap(note, sizeof *note);
         errno = error;
         return false;
     }
-    *helper = (struct helper){pid, ends[0], wait};
+    *helper = (struct helper){pid, ends[0], note};
     return true;
 }
 
-void helper_waits_for(const char *path)
+/* A program that the helper ran is in its group, and may have become our child. */
+static bool is_gone(pid_t pid)
 {
-    if (!own_wait)
-        return;
-    own_wait->since = 0;
-    if (!path)
-        return;
-    int error = errno;
-    snprintf(own_wait->path, sizeof own_wait->path, "%s", path);
-    own_wait->since = clock_now();
-    errno = error;
-}
-
-const char *helper_stuck_on(const struct helper *helper, uint32_t milliseconds)
-{
-    static char path[PATH_MAX];
-    uint32_t since = helper->wait ? helper->wait->since : 0;
-    if (!since || clock_now() - since < milliseconds)
-        return NULL;
-    memcpy(path, helper->wait->path, sizeof path - 1);
-    return helper->wait->since == since ? path : NULL;
+    while (waitpid(-pid, NULL, WNOHANG) > 0)
+        continue;
+    return waitpid(pid, NULL, WNOHANG) != 0 && kill(-pid, 0) < 0;
 }
 
 void helper_stop(struct helper *helper)
@@ -127,41 +127,83 @@ void helper_stop(struct helper *helper)
     enum { STEP = 100 * 1000, MOST_STEPS = 11 }; /* nanoseconds, doubled each time: 0.2 s in all */
     /* Once another waitpid has reaped it, its pid may be a stranger's. */
     if (helper->pid && waitpid(helper->pid, NULL, WNOHANG) == 0) {
+        kill(-helper->pid, SIGKILL);
         kill(helper->pid, SIGKILL);
-        for (int step = 0; step < MOST_STEPS && waitpid(helper->pid, NULL, WNOHANG) == 0; step++)
+        for (int step = 0; step < MOST_STEPS && !is_gone(helper->pid); step++)
             nanosleep(&(struct timespec){0, STEP << step}, NULL);
     }
-    if (helper->wait)
-        munmap(helper->wait, sizeof *helper->wait);
+    if (helper->note)
+        munmap(helper->note, sizeof *helper->note);
     helper->pid = 0;
-    helper->wait = NULL;
+    helper->note = NULL;
+}
+
+/* The time changes first, so a parent that copies the path meanwhile can tell. */
+static void note_innermost(void)
+{
+    const char *path = waits.paths.data + waits.innermost;
+    size_t size = strnlen(path, sizeof own_note->path - 1);
+    own_note->since = clock_now();
+    memcpy(own_note->path, path, size);
+    own_note->path[size] = '\0';
+    own_note->waiting = size > 0;
+}
+
+size_t helper_begin_wait(const char *path)
+{
+    if (!own_note)
+        return 0;
+    size_t outer = waits.innermost;
+    int error = errno;
+    waits.innermost = waits.paths.size;
+    put_text(&waits.paths, path ? path : "");
+    put_u8(&waits.paths, 0);
+    note_innermost();
+    errno = error;
+    return outer;
+}
+
+void helper_end_wait(const size_t *outer)
+{
+    if (!own_note)
+        return;
+    waits.paths.size = waits.innermost;
+    waits.innermost = *outer;
+    note_innermost();
+}
+
+struct helper_progress helper_progress(const struct helper *helper)
+{
+    const struct helper_note *note = helper->note;
+    uint32_t since = note->since;
+    return (struct helper_progress){since, clock_now() - since, note->waiting, note->finished};
+}
+
+void helper_made_progress(void)
+{
+    if (own_note)
+        own_note->since = clock_now();
+}
+
+void helper_given_work(const struct helper *helper)
+{
+    if (!helper->note->waiting)
+        helper->note->since = clock_now();
+}
+
+const char *helper_stuck_on(const struct helper *helper, uint32_t milliseconds)
+{
+    static char path[PATH_MAX];
+    struct helper_progress progress = helper->note ? helper_progress(helper) : (struct helper_progress){0};
+    if (!progress.waiting || progress.age < milliseconds)
+        return NULL;
+    memcpy(path, helper->note->path, sizeof path - 1);
+    return helper->note->since == progress.mark ? path : NULL;
 }
 
 void helper_watch_self(struct helper *self)
 {
-    static struct helper_wait wait;
-    *self = (struct helper){.fd = -1, .wait = own_wait = &wait};
-}
-
-bool helper_is_needed(int fd)
-{
-    /* From statfs(2): tmpfs, ramfs, ext2 to ext4, XFS, Btrfs, F2FS, ZFS, UBIFS, FAT and overlayfs. */
-    static const uint32_t local[] = {0x01021994, 0x858458f6, 0xef53,     0x58465342, 0x9123683e,
-                                     0xf2f52010, 0x2fc12fc1, 0x24051905, 0x4d44,     0x794c7630};
-    struct stat status;
-    struct statfs system;
-    if (fstat(fd, &status) < 0 || !(S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)) ||
-        fstatfs(fd, &system) < 0)
-        return false;
-    for (size_t i = 0; i < COUNT(local); i++)
-        if ((uint32_t)system.f_type == local[i])
-            return false;
-    return true;
-}
-
-char *helper_path_of(int fd, const char *otherwise)
-{
-    char link[32], path[PATH_MAX] = "";
-    snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
-    return text_copy(readlink(link, path, sizeof path - 1) > 0 && *path == '/' ? path : otherwise);
+    static struct helper_note note;
+    *self = (struct helper){.fd = -1, .note = &note};
+    start_noting(&note);
 }

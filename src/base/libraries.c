@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "base/file.h"
-#include "base/helper.h"
 #include "base/sysroot.h"
 
 enum { MOST_LIBRARIES = 4096, LARGEST_CACHE = 16 << 20 };
@@ -36,9 +35,7 @@ static bool read_elf(const char *sysroot, const char *path, struct elf *elf)
 static void read_settings(const struct walk *walk, const char *name, struct buffer *contents)
 {
     char *path = text_format("%s%s", sysroot_of(walk), name);
-    helper_waits_for(path);
     file_read(path, contents, LARGEST_CACHE);
-    helper_waits_for(NULL);
     free(path);
 }
 

@@ -41,7 +41,6 @@ struct libraries {
 
 /*
  * The program, and then its libraries in the order of loading, each name once. Nothing if it is no ELF file.
- * Each path that is tried goes to helper_waits_for.
  */
 struct libraries libraries_find(const char *program, const struct library_search *search);
 /*

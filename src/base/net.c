@@ -143,7 +143,7 @@ void net_look_up(const char *name, struct strings *addresses)
         return;
     }
     struct buffer hosts = {0};
-    int fd = *name ? open("/etc/hosts", O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+    int fd = *name ? file_open("/etc/hosts", O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
     if (fd >= 0)
         file_read_fd(fd, &hosts, 1 << 20);
     file_close(&fd);

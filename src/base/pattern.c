@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/helper.h"
 
 bool pattern_matches(const char *pattern, const char *text)
 {
@@ -34,8 +33,7 @@ static void find_paths(struct strings *paths, const char *pattern, size_t settle
 {
     const char *star = strchr(pattern + settled, '*'), *start = star;
     if (!star) {
-        helper_waits_for(pattern);
-        if (access(pattern, F_OK) == 0)
+        if (file_access(pattern, F_OK) == 0)
             strings_add(paths, pattern);
         return;
     }
@@ -45,7 +43,6 @@ static void find_paths(struct strings *paths, const char *pattern, size_t settle
     char *directory = mem_copy(pattern, (size_t)(start - pattern));
     char *wanted = mem_copy(start, (size_t)(rest - start));
     struct strings names = {0};
-    helper_waits_for(*directory ? directory : ".");
     file_list(*directory ? directory : ".", &names);
     for (uint32_t i = 0; i < names.count; i++) {
         char *path = text_format("%s%s%s", directory, names.items[i], rest);
@@ -63,6 +60,5 @@ void pattern_find_paths(struct strings *paths, const char *format, ...)
     char *pattern;
     FORMAT_INTO(pattern, format);
     find_paths(paths, pattern, 0);
-    helper_waits_for(NULL);
     free(pattern);
 }

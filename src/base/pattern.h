@@ -8,8 +8,7 @@
 #include "base/text.h"
 
 bool pattern_matches(const char *pattern, const char *text);
-/* Adds the paths that fit the formatted pattern, and exist. Each path that it tries goes to helper_waits_for.
- */
+/* Adds the paths that fit the formatted pattern, and exist. */
 void pattern_find_paths(struct strings *paths, const char *format, ...) PRINTF(2, 3);
 
 #endif

@@ -11,9 +11,9 @@
 
 void spawn_become(const struct spawn *spawn)
 {
-    if (spawn->session)
+    if (spawn->group == GROUP_SESSION)
         setsid();
-    else
+    else if (spawn->group == GROUP_OWN)
         setpgid(0, 0);
     for (int fd = 0; fd < 3; fd++)
         if (spawn->stdio[fd] >= 0)
@@ -43,6 +43,25 @@ pid_t spawn(const struct spawn *spawn)
     waitpid(pid, NULL, 0);
     errno = error;
     return -1;
+}
+
+void lifeline_arm(const int lifeline[2])
+{
+    for (int i = 0; i < 2; i++) {
+        fcntl(lifeline[i], F_SETOWN, -getpid());
+        fcntl(lifeline[i], F_SETSIG, SIGKILL);
+        fcntl(lifeline[i], F_SETFL, O_ASYNC);
+    }
+}
+
+void lifeline_release(int lifeline[2])
+{
+    if (lifeline[0] < 0)
+        return;
+    fcntl(lifeline[0], F_SETFL, 0);
+    fcntl(lifeline[1], F_SETFL, 0);
+    file_close(&lifeline[0]);
+    file_close(&lifeline[1]);
 }
 
 sigset_t signals_take_all(void)

@@ -10,7 +10,8 @@ struct spawn {
     const char *path;
     char *const *argv, *const *env;
     int stdio[3]; /* -1 keeps the caller's; others are above 2 */
-    bool session; /* it leads a session, and not only a process group */
+    /* It leads a process group, or a session too, or it stays in the caller's group. */
+    enum { GROUP_OWN, GROUP_SESSION, GROUP_SHARED } group;
     /* Runs in the child, which shares the caller's memory: system calls only. */
     void (*prepare)(const void *context);
     const void *context;
@@ -20,6 +21,14 @@ struct spawn {
 pid_t spawn(const struct spawn *spawn);
 /* Makes this process the program, as spawn does its child. It returns only if exec fails, with errno. */
 void spawn_become(const struct spawn *spawn);
+
+/*
+ * Makes a pipe a lifeline of the group that this process leads. Once the last holder of one end has closed
+ * it, as by dying, the other end sends SIGKILL to the group, stopped processes and grandchildren included.
+ */
+void lifeline_arm(const int lifeline[2]);
+/* Closes a lifeline without killing its group. */
+void lifeline_release(int lifeline[2]);
 
 /* Blocks all signals but faults and returns their set, with none ignored: children get the defaults. */
 sigset_t signals_take_all(void);

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/helper.h"
+#include "base/file.h"
 #include "base/text.h"
 
 enum { MOST_LINKS = 40 };
@@ -37,11 +37,9 @@ static bool take_step(struct walk *walk, const char *name)
     const char *path = buffer_text(&walk->real);
     struct stat status;
     char text[PATH_MAX];
-    helper_waits_for(path);
-    ssize_t size = lstat(path, &status) < 0  ? -1
-                   : S_ISLNK(status.st_mode) ? readlink(path, text, sizeof text)
-                                             : 0;
-    helper_waits_for(NULL);
+    ssize_t size = file_lstat(path, &status) < 0 ? -1
+                   : S_ISLNK(status.st_mode)     ? file_readlink(path, text, sizeof text)
+                                                 : 0;
     if (size < 0)
         return false;
     bool restarts = size && *text == '/' && sysroot_holds(walk->sysroot, path);

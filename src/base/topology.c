@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "base/file.h"
-#include "base/helper.h"
 
 #define CPUS "/sys/devices/system/cpu"
 #define NODES "/sys/devices/system/node"
@@ -15,9 +14,7 @@ char *sysfs_text(const char *root, const char *format, ...)
     char *name;
     FORMAT_INTO(name, format);
     char *path = text_format("%s%s", root, name);
-    helper_waits_for(path);
     file_read(path, &text, 1 << 16);
-    helper_waits_for(NULL);
     /* Some kernels put a NUL or a second newline after the newline. */
     text.size = strlen(buffer_text(&text));
     while (text.size && text.data[text.size - 1] == '\n')
@@ -44,9 +41,7 @@ static void list_numbered(const char *root, const char *directory, struct cpuset
     struct strings names = {0};
     char *path = text_format("%s%s", root, directory);
     const char *prefix = text_base_name(directory);
-    helper_waits_for(path);
     file_list(path, &names);
-    helper_waits_for(NULL);
     for (uint32_t i = 0, number; i < names.count; i++)
         if (text_starts(names.items[i], prefix) &&
             text_number(names.items[i] + strlen(prefix), 0, MAX_CPUS, &number))

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "base/helper.h"
+#include "base/file.h"
 #include "base/net.h"
 #include "base/signals.h"
 #include "cli/options.h"
@@ -144,9 +144,7 @@ char *take_hosts(const struct use *use)
 char *take_machine(const struct use *use)
 {
     struct stat status;
-    helper_waits_for(use->value);
-    bool is_list = !strchr(use->value, '/') && stat(use->value, &status) < 0;
-    helper_waits_for(NULL);
+    bool is_list = !strchr(use->value, '/') && file_stat(use->value, &status) < 0;
     if (is_list)
         return take_hosts(use);
     use->request->segment.hostfile = use->request->hostfile = use->value;

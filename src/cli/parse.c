@@ -9,7 +9,6 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/helper.h"
 #include "cli/options.h"
 #include "plan/allocation.h"
 #include "plan/place.h"
@@ -235,11 +234,9 @@ static char *check_staged(const struct strings *paths)
 {
     struct stat status;
     for (uint32_t i = 0; i < paths->count; i++) {
-        helper_waits_for(paths->items[i]);
-        if (stat(paths->items[i], &status) < 0)
+        if (file_stat(paths->items[i], &status) < 0)
             return text_format("cannot stage '%s': %s", paths->items[i], strerror(errno));
     }
-    helper_waits_for(NULL);
     return NULL;
 }
 
@@ -276,9 +273,10 @@ static char *settle(struct request *request)
         (error = settle_apps(request)))
         return error;
     warn_of_unfetched(request);
-    if (settings->shell_kind == SHELL_SLURM && !plan->dry_run && !slurm_gpus_read(&plan->layout->all))
-        strings_add(&request->warnings,
-                    "scontrol does not tell the allocation's GPUs, so ranks may lack some");
+    bool by_srun = settings->shell_kind == SHELL_SLURM && !plan->dry_run;
+    char *warning = by_srun ? slurm_gpus_read(&plan->layout->all, settings->start_timeout) : NULL;
+    if (warning)
+        strings_take(&request->warnings, warning);
     place_fit(plan);
     uint32_t size = plan_size(plan), slots = 0;
     if (size > MAX_RANKS)

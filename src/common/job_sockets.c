@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,10 +12,12 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/helper.h"
 #include "base/net.h"
+#include "common/task.h"
 
 #define NAME "mpilite-"
+
+enum { PATIENCE = 1000 };
 
 /* Not TMPDIR or XDG_RUNTIME_DIR: cron, a login and a script must all look in the same place. */
 static const char *const places[] = {"/tmp", "/dev/shm", "/var/tmp"};
@@ -32,16 +33,15 @@ static struct {
 static bool is_private(const char *path, uid_t owner)
 {
     struct stat status;
-    return lstat(path, &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == owner &&
+    return file_lstat(path, &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == owner &&
            !(status.st_mode & 077);
 }
 
 static char *directory_in(size_t place)
 {
     char *path = text_format("%s/" NAME "%u", places[place], geteuid());
-    helper_waits_for(path);
     mode_t mask = umask(077);
-    mkdir(path, 0700);
+    file_mkdir(path, 0700);
     umask(mask);
     if (is_private(path, geteuid()))
         return path;
@@ -66,6 +66,7 @@ static int open_socket(const char *path, struct sockaddr_un *address)
 
 static int listen_at(const char *path)
 {
+    WAITING_FOR(path);
     struct sockaddr_un address;
     struct stat status = {0};
     int fd = open_socket(path, &address);
@@ -73,7 +74,7 @@ static int listen_at(const char *path)
     if (fd >= 0 && (bind(fd, (struct sockaddr *)&address, sizeof address) < 0 || listen(fd, 64) < 0))
         file_close(&fd);
     umask(mask);
-    if (fd >= 0 && lstat(path, &status) == 0)
+    if (fd >= 0 && file_lstat(path, &status) == 0)
         own.inode = status.st_ino;
     return fd;
 }
@@ -85,8 +86,8 @@ int job_sockets_enter(const char *job)
         char *directory = directory_in(place),
              *path = directory ? text_format("%s/%s", directory, job) : NULL;
         if (path && (fd = listen_at(path)) >= 0) {
-            int opened = open(directory, O_PATH | O_CLOEXEC);
-            own.may_hang = helper_is_needed(opened);
+            int opened = file_open(directory, O_PATH | O_CLOEXEC);
+            own.may_hang = file_may_hang(opened, directory);
             file_close(&opened);
             own.place = place;
             ATOMIC_SET(own.path, path);
@@ -95,7 +96,6 @@ int job_sockets_enter(const char *job)
         }
         free(directory);
     }
-    helper_waits_for(NULL);
     return fd;
 }
 
@@ -108,53 +108,44 @@ bool job_sockets_admits(int fd)
 int job_sockets_renew(void)
 {
     struct stat status;
-    if (!own.path || own.may_hang || (lstat(own.path, &status) == 0 && status.st_ino == own.inode))
+    if (!own.path || own.may_hang || (file_lstat(own.path, &status) == 0 && status.st_ino == own.inode))
         return -1;
     char *directory = directory_in(own.place);
     /* What is there now was made again by an earlier attempt, and nobody listens on it any more. */
     if (directory)
-        unlink(own.path);
+        file_unlink(own.path);
     int fd = directory ? listen_at(own.path) : -1;
     free(directory);
     return fd;
 }
 
-/* Waits a second for a helper to finish, and appends what it wrote. Returns false if it did not finish. */
-static bool finishes_in_time(struct helper *helper, struct buffer *output)
+static char *message_if_hung(struct task_end end)
 {
-    enum { TIMEOUT = 1000, PIECE = 4096 };
-    ssize_t got = 1;
-    while (got > 0 && poll(&(struct pollfd){helper->fd, POLLIN, 0}, 1, TIMEOUT) > 0) {
-        got = read(helper->fd, buffer_room(output, PIECE), PIECE);
-        output->size += (size_t)GREATER(got, 0);
-    }
-    file_close(&helper->fd);
-    helper_stop(helper);
-    return got <= 0;
+    if (end.outcome == TASK_HUNG)
+        return end.message;
+    free(end.message);
+    return NULL;
 }
 
-static void remove_own(int fd, void *context)
+char *job_sockets_change(void (*change)(void *context), void *context)
 {
-    (void)fd, (void)context;
-    unlink(own.path);
+    struct task_end end = {0};
+    if (!own.may_hang || !task_run(&(struct task_plan){change, .context = context, .patience = PATIENCE,
+                                                       .hang = HANG_CONTROL_SOCKET, .subject = own.path},
+                                   &end))
+        change(context);
+    return message_if_hung(end);
 }
 
-bool job_sockets_change(void (*change)(int fd, void *context), void *context)
+static void remove_own(void *context)
 {
-    struct helper helper;
-    struct buffer nothing = {0};
-    bool finished = true;
-    if (own.may_hang && helper_start(&helper, &(struct helper_task){change, .context = context}))
-        finished = finishes_in_time(&helper, &nothing);
-    else
-        change(-1, context);
-    buffer_free(&nothing);
-    return finished;
+    (void)context;
+    file_unlink(own.path);
 }
 
-const char *job_sockets_remove(void)
+char *job_sockets_remove(void)
 {
-    return !ATOMIC_GET(own.path) || job_sockets_change(remove_own, NULL) ? NULL : own.path;
+    return ATOMIC_GET(own.path) ? job_sockets_change(remove_own, NULL) : NULL;
 }
 
 static void list_directory(const char *directory, const char *prefix, struct strings *paths)
@@ -170,11 +161,12 @@ static void list_directory(const char *directory, const char *prefix, struct str
 struct search {
     const char *place;
     bool others;
+    struct strings *found;
 };
 
-static struct strings search_place(const struct search *search)
+static void search_place(const struct search *search)
 {
-    struct strings paths = {0}, directories = {0};
+    struct strings directories = {0};
     if (search->others)
         list_directory(search->place, NAME, &directories);
     else
@@ -182,35 +174,40 @@ static struct strings search_place(const struct search *search)
     for (uint32_t i = 0, owner; i < directories.count; i++)
         if (text_number(text_base_name(directories.items[i]) + strlen(NAME), 0, UINT32_MAX, &owner) &&
             (owner != geteuid()) == search->others && is_private(directories.items[i], owner))
-            list_directory(directories.items[i], "", &paths);
+            list_directory(directories.items[i], "", search->found);
     strings_free(&directories);
-    return paths;
 }
 
-static void search_in_helper(int fd, void *context)
+static void search_in_helper(void *context)
 {
-    struct strings paths = search_place(context);
-    struct buffer bytes = {0};
-    put_strings(&bytes, &paths);
-    file_write(fd, bytes.data, bytes.size);
+    struct search *search = context;
+    struct strings found = {0};
+    search->found = &found;
+    search_place(search);
+    for (uint32_t i = 0; i < found.count; i++)
+        task_post_text(0, found.items[i]);
 }
 
-struct strings job_sockets_list(bool others, struct strings *hung)
+static void add_found(void *context, struct frame *frame)
+{
+    const struct search *search = context;
+    strings_add(search->found, get_string(&frame->body));
+}
+
+struct strings job_sockets_list(bool others, struct strings *problems)
 {
     struct strings paths = {0};
     for (size_t i = 0; i < COUNT(places); i++) {
-        struct search search = {places[i], others};
-        struct helper helper;
-        struct buffer bytes = {0};
+        struct search search = {places[i], others, &paths};
+        struct task_end end = {0};
         /* Whoever is out of processes must still be able to end a job. */
-        bool helped = helper_start(&helper, &(struct helper_task){search_in_helper, .context = &search});
-        if (helped && !finishes_in_time(&helper, &bytes))
-            strings_add(hung, places[i]);
-        struct reader answer = reader_of(bytes.data, bytes.size);
-        struct strings found = helped ? get_strings(&answer) : search_place(&search);
-        strings_add_all(&paths, &found);
-        strings_free(&found);
-        buffer_free(&bytes);
+        if (!task_run(&(struct task_plan){search_in_helper, add_found, .context = &search,
+                                          .patience = PATIENCE, .hang = HANG_JOB_LIST, .subject = places[i]},
+                      &end))
+            search_place(&search);
+        char *problem = message_if_hung(end);
+        if (problem)
+            strings_take(problems, problem);
     }
     return paths;
 }
@@ -221,7 +218,7 @@ int job_sockets_connect(const char *path)
     enum { YOUNG_SECONDS = 2, SECOND_LOOK = 100 * 1000 * 1000 };
     struct sockaddr_un address;
     struct stat status;
-    if (lstat(path, &status) < 0 || !S_ISSOCK(status.st_mode)) {
+    if (file_lstat(path, &status) < 0 || !S_ISSOCK(status.st_mode)) {
         errno = ENOENT;
         return -1;
     }
@@ -235,7 +232,7 @@ int job_sockets_connect(const char *path)
             break;
         nanosleep(&(struct timespec){0, SECOND_LOOK}, NULL);
     }
-    unlink(path);
+    file_unlink(path);
     errno = ENOENT;
     return -1;
 }

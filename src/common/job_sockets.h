@@ -21,16 +21,19 @@ bool job_sockets_admits(int fd);
  * -1. On a file system that can hang it does nothing.
  */
 int job_sockets_renew(void);
-/* Makes a change in the directory, through a helper if that can hang. False if it took over a second. */
-bool job_sockets_change(void (*change)(int fd, void *context), void *context);
-/* Removes the socket, if there is one. Returns NULL, or its path if that did not answer within a second. */
-const char *job_sockets_remove(void);
+/*
+ * Makes a change in the directory, through a helper if that can hang. Returns NULL, or a message to free if
+ * it did not answer within a second.
+ */
+char *job_sockets_change(void (*change)(void *context), void *context);
+/* The same, to remove the socket if there is one. */
+char *job_sockets_remove(void);
 
 /*
  * The paths of this user's sockets or, with `others`, of every other user's. A place that does not answer
- * within a second is passed over, and added to `hung`.
+ * within a second is passed over, with a message in `problems`.
  */
-struct strings job_sockets_list(bool others, struct strings *hung);
+struct strings job_sockets_list(bool others, struct strings *problems);
 /* Returns a connection, or -1 with errno; ENOENT if the socket was stale. */
 int job_sockets_connect(const char *path);
 

@@ -14,9 +14,10 @@
 /* The cleaners of /tmp leave a file with the sticky bit alone. */
 enum { MODE = 01600 };
 
-static bool store(const char *path, int flags, struct buffer *bytes)
+/* Writes to a descriptor that may be -1, and closes it. */
+static bool store(int fd, const char *path, struct buffer *bytes)
 {
-    int fd = open(path, O_WRONLY | O_CLOEXEC | flags, MODE);
+    WAITING_FOR(path);
     bool good = fd >= 0 && fchmod(fd, MODE) == 0 && file_write(fd, bytes->data, bytes->size);
     file_close(&fd);
     buffer_free(bytes);
@@ -32,7 +33,7 @@ bool queue_record_write(const char *path, const struct queue_record *record)
     put_u32(&bytes, record->host_count);
     for (uint32_t i = 0; i < record->host_count; i++)
         put_host(&bytes, &record->hosts[i]);
-    return store(path, O_CREAT | O_TRUNC, &bytes);
+    return store(file_create(path, O_WRONLY | O_TRUNC | O_CLOEXEC, MODE), path, &bytes);
 }
 
 bool queue_record_read(const char *path, struct buffer *bytes, struct queue_record *record)
@@ -55,7 +56,7 @@ void queue_record_set_free_at(const char *path, uint64_t free_at)
 {
     struct buffer bytes = {0};
     put_u64(&bytes, free_at);
-    store(path, O_APPEND, &bytes);
+    store(file_open(path, O_WRONLY | O_APPEND | O_CLOEXEC), path, &bytes);
 }
 
 void queue_record_remove(const char *path)
@@ -63,7 +64,7 @@ void queue_record_remove(const char *path)
     static const char *const suffixes[] = {"", QUEUE_HOLDS, QUEUE_WAITS};
     for (size_t i = 0; i < COUNT(suffixes); i++) {
         char *file = text_format("%s%s", path, suffixes[i]);
-        unlink(file);
+        file_unlink(file);
         free(file);
     }
 }
@@ -71,9 +72,11 @@ void queue_record_remove(const char *path)
 int queue_fifo_create(const char *path, const char *suffix)
 {
     char *file = text_format("%s%s", path, suffix);
-    unlink(file);
-    int fd =
-        mkfifo(file, MODE) == 0 && chmod(file, MODE) == 0 ? open(file, O_RDWR | O_NONBLOCK | O_CLOEXEC) : -1;
+    WAITING_FOR(file);
+    file_unlink(file);
+    int fd = mkfifo(file, MODE) == 0 && file_chmod(file, MODE) == 0
+                 ? file_open(file, O_RDWR | O_NONBLOCK | O_CLOEXEC)
+                 : -1;
     if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) < 0)
         file_close(&fd);
     free(file);
@@ -83,8 +86,9 @@ int queue_fifo_create(const char *path, const char *suffix)
 int queue_fifo_open(const char *path, const char *suffix)
 {
     char *file = text_format("%s%s", path, suffix);
+    WAITING_FOR(file);
     /* The lock is tried after the open, because poll reports the end only of a writer that was there then. */
-    int fd = open(file, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    int fd = file_open(file, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     if (fd < 0 ? errno == ENOENT : flock(fd, LOCK_SH | LOCK_NB) == 0) {
         file_close(&fd);
         errno = ESRCH;
@@ -98,9 +102,8 @@ struct release {
     uint64_t delay;
 };
 
-static void release_now(int fd, void *context)
+static void release_now(void *context)
 {
-    (void)fd;
     const struct release *release = context;
     if (release->delay)
         queue_record_set_free_at(release->path, boot_clock() + release->delay);
@@ -112,6 +115,6 @@ void queue_release(const struct queue_place *place, uint64_t delay)
 {
     if (!place->path)
         return;
-    job_sockets_change(release_now, &(struct release){place->path, delay});
+    free(job_sockets_change(release_now, &(struct release){place->path, delay}));
     file_write(place->fifo, "", 1);
 }

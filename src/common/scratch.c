@@ -62,13 +62,14 @@ static char *path_in(const char *directory, const struct job *job, uint32_t node
 
 static int open_directory(const char *path)
 {
-    return open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    return file_open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 }
 
 /* Returns the lock, which stays open, or -1. */
 static int claim(const char *path)
 {
-    if (mkdir(path, 0700) < 0)
+    WAITING_FOR(path);
+    if (file_mkdir(path, 0700) < 0)
         return -1;
     /* The lock lasts as long as the keeper. The list comes after it, so an unlocked list means a dead job. */
     int lock = open_directory(path);
@@ -80,7 +81,7 @@ static int claim(const char *path)
     if (list < 0) {
         unlinkat(lock, HOST_LINK, 0);
         file_close(&lock);
-        rmdir(path);
+        file_rmdir(path);
         return -1;
     }
     close(list);
@@ -102,16 +103,14 @@ const char *scratch_make(const struct job *job, uint32_t node, enum scratch_use 
         char *path = path_in(tries.items[i], job, node, use);
         if (use != SCRATCH_LIBRARY || i > 0)
             tell(use, path);
-        helper_waits_for(tries.items[i]);
         struct statvfs mount;
         bool noexec =
-            use == SCRATCH_STAGE && statvfs(tries.items[i], &mount) == 0 && mount.f_flag & ST_NOEXEC;
+            use == SCRATCH_STAGE && file_statvfs(tries.items[i], &mount) == 0 && mount.f_flag & ST_NOEXEC;
         int lock = noexec ? -1 : claim(path);
         if (lock >= 0)
             scratch_moved(use, path);
-        if (lock >= 0 && use == SCRATCH_LIBRARY && i == 0 && !helper_is_needed(lock))
+        if (lock >= 0 && use == SCRATCH_LIBRARY && i == 0 && !file_may_hang(lock, path))
             scratch.watched = lock;
-        helper_waits_for(NULL);
         free(path);
     }
     if (!*scratch.paths[use])
@@ -127,9 +126,7 @@ void scratch_restore(void)
     struct stat status;
     if (!scratch.watched || fstat(scratch.watched, &status) < 0 || status.st_nlink)
         return;
-    helper_waits_for(scratch.paths[SCRATCH_LIBRARY]);
     int lock = claim(scratch.paths[SCRATCH_LIBRARY]);
-    helper_waits_for(NULL);
     if (lock >= 0) {
         close(scratch.watched);
         scratch.watched = lock;
@@ -159,11 +156,10 @@ void scratch_add_leftover(const char *path)
         scratch.send_leftover(path);
     } else if (*scratch.paths[SCRATCH_LIBRARY]) {
         char *name = text_format("%s/" LEFTOVER_LIST, scratch.paths[SCRATCH_LIBRARY]);
-        helper_waits_for(name);
-        int list = open(name, O_WRONLY | O_APPEND | O_NONBLOCK | O_CLOEXEC);
+        WAITING_FOR(name);
+        int list = file_open(name, O_WRONLY | O_APPEND | O_NONBLOCK | O_CLOEXEC);
         file_write(list, path, strlen(path) + 1);
         file_close(&list);
-        helper_waits_for(NULL);
         free(name);
     }
 }
@@ -193,14 +189,13 @@ static bool is_avoided(const char *path)
     return false;
 }
 
-/* The file's type, or 0 if it is not there or not this user's. Leaves the helper waiting for the path. */
+/* The file's type, or 0 if it is not there or not this user's. */
 static mode_t type_if_mine(const char *path)
 {
     struct stat status;
     if (is_avoided(path))
         return 0;
-    helper_waits_for(path);
-    return lstat(path, &status) == 0 && status.st_uid == geteuid() ? status.st_mode & S_IFMT : 0;
+    return file_lstat(path, &status) == 0 && status.st_uid == geteuid() ? status.st_mode & S_IFMT : 0;
 }
 
 struct strings scratch_leftover_files(const char *path)
@@ -214,7 +209,6 @@ struct strings scratch_leftover_files(const char *path)
     for (const char *at = start; at < start + list.size; at += strlen(at) + 1)
         if (type_if_mine(at) == S_IFREG && !strings_have(&files, at))
             strings_add(&files, at);
-    helper_waits_for(NULL);
     buffer_free(&list);
     free(name);
     return files;
@@ -230,9 +224,7 @@ bool scratch_put_staged(struct buffer *path)
 bool scratch_hold_results(bool held)
 {
     char *link = text_format("%s/" RESULTS_LINK, scratch.paths[SCRATCH_STAGE]);
-    helper_waits_for(link);
-    bool done = (held ? symlink(RESULTS_VERSION, link) : unlink(link)) == 0;
-    helper_waits_for(NULL);
+    bool done = (held ? file_symlink(RESULTS_VERSION, link) : file_unlink(link)) == 0;
     free(link);
     return done;
 }
@@ -242,17 +234,15 @@ static bool may_exist(const char *directory, const char *name)
 {
     struct stat status;
     char *path = text_format("%s/%s", directory, name);
-    bool found = lstat(path, &status) == 0 || errno != ENOENT;
+    bool found = file_lstat(path, &status) == 0 || errno != ENOENT;
     free(path);
     return found;
 }
 
 char *scratch_results_in(const char *path)
 {
-    helper_waits_for(path);
     bool held =
         strstr(text_base_name(path), STAGE_SUFFIX) && may_exist(path, RESULTS_LINK) && may_exist(path, WORK);
-    helper_waits_for(NULL);
     return held ? text_format("%s/" WORK, path) : NULL;
 }
 
@@ -275,7 +265,6 @@ static void add_removable(struct strings *paths, const char *directory)
     struct strings names = {0}, kept = {0};
     strings_split(&kept, WORK " " RESULTS_LINK " " HOST_LINK " " LEFTOVER_LIST, " ");
     char *results = scratch_results_in(directory);
-    helper_waits_for(directory);
     if (results)
         file_list(directory, &names);
     else
@@ -300,7 +289,6 @@ static char *remove_recorded(const char *path)
     else if (!tree && type == S_IFREG)
         strings_add(&paths, path);
     char *problem = remove_trees(&paths);
-    helper_waits_for(NULL);
     return problem;
 }
 
@@ -312,7 +300,6 @@ char *scratch_remove_path(const char *path)
         add_removable(&files, path);
         problem = remove_trees(&files);
     }
-    helper_waits_for(NULL);
     return problem;
 }
 
@@ -338,10 +325,8 @@ static char *remove_unrecorded(const char *first_path)
         free(scratch_remove_path(path));
         free(path);
         struct statvfs mount;
-        helper_waits_for(tries.items[i]);
-        done = access(tries.items[i], W_OK) == 0 && statvfs(tries.items[i], &mount) == 0 && mount.f_bavail &&
-               mount.f_favail && !(use == SCRATCH_STAGE && mount.f_flag & ST_NOEXEC);
-        helper_waits_for(NULL);
+        done = file_access(tries.items[i], W_OK) == 0 && file_statvfs(tries.items[i], &mount) == 0 &&
+               mount.f_bavail && mount.f_favail && !(use == SCRATCH_STAGE && mount.f_flag & ST_NOEXEC);
     }
     strings_free(&tries);
     return NULL;
@@ -355,7 +340,7 @@ static void start_unrecorded_removal(struct removal *removal, const struct job *
         strings_take(&paths, path_in(tries.items[0], job, node, use));
         strings_free(&tries);
     }
-    removal_start(removal, &paths, remove_unrecorded);
+    removal_add(removal, &paths, remove_unrecorded);
     strings_free(&paths);
 }
 
@@ -381,19 +366,19 @@ struct strings scratch_remove_now(void)
 void scratch_start_removal(struct removal *removal)
 {
     struct strings paths = recorded_directories();
-    removal_start(removal, &scratch.leftovers, remove_recorded);
-    removal_start(removal, &paths, remove_recorded);
+    removal_add(removal, &scratch.leftovers, remove_recorded);
+    removal_add(removal, &paths, remove_recorded);
     strings_free(&paths);
 }
 
-void scratch_remove(const struct job *job, uint32_t node)
+void scratch_remove(const struct job *job, uint32_t node, void (*done)(const struct strings *))
 {
-    struct removal removal = {0};
+    static struct removal removal;
     if (scratch.known)
         scratch_start_removal(&removal);
     else
         start_unrecorded_removal(&removal, job, node);
-    removal_wait(&removal);
+    removal_await(&removal, HURRIED_REMOVAL_TIMEOUT, done);
 }
 
 /* The prefix, a job id, and a dash before a number: nothing that a user would name a directory. */
@@ -411,10 +396,8 @@ struct strings scratch_list(void)
     struct strings tries = directories(SCRATCH_STAGE), paths = {0};
     for (uint32_t i = 0; i < tries.count; i++) {
         struct strings names = {0};
-        helper_waits_for(tries.items[i]);
         if (!strings_have(&scratch.avoided, tries.items[i]))
             file_list(tries.items[i], &names);
-        helper_waits_for(NULL);
         for (uint32_t n = 0; n < names.count; n++)
             if (has_scratch_name(names.items[n]))
                 strings_add_format(&paths, "%s/%s", tries.items[i], names.items[n]);
@@ -434,12 +417,12 @@ static bool made_elsewhere(int directory)
 
 enum scratch_state scratch_examine(const char *path)
 {
+    WAITING_FOR(path);
     int fd = type_if_mine(path) == S_IFDIR ? open_directory(path) : -1;
     enum scratch_state state = fd < 0 || made_elsewhere(fd)                 ? SCRATCH_FOREIGN
                                : flock(fd, LOCK_SH | LOCK_NB) < 0           ? SCRATCH_LIVE
                                : faccessat(fd, LEFTOVER_LIST, F_OK, 0) == 0 ? SCRATCH_DEAD
                                                                             : SCRATCH_UNFINISHED;
     file_close(&fd);
-    helper_waits_for(NULL);
     return state;
 }

@@ -44,8 +44,11 @@ void scratch_moved(enum scratch_use use, const char *path);
 /* Starts removing what is recorded. */
 void scratch_start_removal(struct removal *removal);
 
-/* For a keeper or a front whose agent has died: removes what it can in a few seconds. Not for the agent. */
-void scratch_remove(const struct job *job, uint32_t node);
+/*
+ * For a keeper or a front whose agent has died: removes what it can in a few seconds, and then calls `done`
+ * from the loop. Not for the agent.
+ */
+void scratch_remove(const struct job *job, uint32_t node, void (*done)(const struct strings *problems));
 
 enum scratch_state { SCRATCH_FOREIGN, SCRATCH_LIVE, SCRATCH_DEAD, SCRATCH_UNFINISHED };
 

@@ -33,7 +33,7 @@ struct targets {
 };
 
 static size_t waiting;
-static struct strings hung_places;
+static struct strings unlisted;
 
 static void finish_call(struct target *target, const char *error)
 {
@@ -153,7 +153,7 @@ static void find(struct targets *targets, const char *job, bool others)
 {
     static struct strings paths;
     strings_free(&paths);
-    paths = job_sockets_list(others, &hung_places);
+    paths = job_sockets_list(others, &unlisted);
     /* With an id, no other job is asked, so a frozen one costs no time. */
     bool by_id = false;
     for (uint32_t i = 0; job && i < paths.count; i++)
@@ -281,12 +281,11 @@ int control_main(const struct plan *plan)
     find(&targets, plan->job, false);
     if (one && plan->job && !targets.count && geteuid() == 0)
         find(&targets, plan->job, true);
-    for (uint32_t i = 0; i < hung_places.count; i++)
-        complain("gave up waiting for %s, so jobs that are listed there are left out; " HELPER_CURE,
-                 hung_places.items[i]);
+    for (uint32_t i = 0; i < unlisted.count; i++)
+        complain("%s", unlisted.items[i]);
     if (one && !is_one_job(&targets, plan->job))
         return 1;
-    int status = !one && hung_places.count;
+    int status = !one && unlisted.count;
     if (verb != VERB_DESCRIBE)
         ask(&targets, (struct request){verb, plan->signal});
     for (size_t i = 0; verb != VERB_DESCRIBE && i < targets.count; i++) {

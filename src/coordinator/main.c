@@ -60,7 +60,7 @@ static void end_attempt(const struct outcome *outcome)
 {
     control_server_close();
     if (outcome->next == NEXT_NONE || !front_link_is_open())
-        job_sockets_remove();
+        free(job_sockets_remove());
     if (front_link_is_open())
         front_link_send_outcome(outcome);
     coordinator.left_at = loop_now();

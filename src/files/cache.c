@@ -12,7 +12,6 @@
 
 #include "base/digest.h"
 #include "base/file.h"
-#include "base/helper.h"
 #include "base/proc.h"
 #include "base/spawn.h"
 
@@ -47,11 +46,11 @@ static int open_directory(int parent, const char *path)
 /* Whoever can replace a directory on the way chooses the code that the job runs. */
 static const char *check_directory(const char *path, bool own, bool make)
 {
+    WAITING_FOR(path);
     struct stat status;
     struct statvfs mount;
-    helper_waits_for(path);
-    int made = make && mkdir(path, 0700) < 0 && errno != EEXIST ? errno : 0;
-    int fd = own ? open_directory(AT_FDCWD, path) : open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    int made = make && file_mkdir(path, 0700) < 0 && errno != EEXIST ? errno : 0;
+    int fd = own ? open_directory(AT_FDCWD, path) : file_open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     const char *why = NULL;
     if (fd < 0 || fstat(fd, &status) < 0 || fstatvfs(fd, &mount) < 0)
         why = strerror(made ? made : errno);
@@ -62,10 +61,9 @@ static const char *check_directory(const char *path, bool own, bool make)
     else if (make && mount.f_flag & ST_NOEXEC)
         why = "it is mounted noexec";
     /* Other nodes may not see our locks there, and would take a tree in use for an idle one. */
-    else if (make && helper_is_needed(fd))
+    else if (make && file_may_hang(fd, path))
         why = "it is not on a local disk";
     file_close(&fd);
-    helper_waits_for(NULL);
     return why;
 }
 
@@ -151,8 +149,8 @@ static time_t walk_tree(struct census *census, int tree)
 
 bool cache_seal_tree(const char *path, int tree, bool only_check)
 {
+    WAITING_FOR(path);
     struct stat status;
-    helper_waits_for(path);
     time_t seal = walk_tree(&(struct census){0}, tree);
     return seal && (!only_check || (fstat(tree, &status) == 0 && status.st_mtime == seal)) &&
            futimens(tree, (struct timespec[]){{.tv_nsec = UTIME_NOW}, {seal, 0}}) == 0;
@@ -160,8 +158,8 @@ bool cache_seal_tree(const char *path, int tree, bool only_check)
 
 int cache_lock_tree(const char *path, int how)
 {
+    WAITING_FOR(path);
     struct stat status;
-    helper_waits_for(path);
     int tree = open_directory(AT_FDCWD, path);
     if (tree >= 0 && (flock(tree, how | LOCK_NB) < 0 || fstat(tree, &status) < 0 || !status.st_nlink))
         file_close(&tree);
@@ -184,9 +182,9 @@ struct survey {
 
 static void survey_item(struct survey *survey, char *path, bool tree)
 {
+    WAITING_FOR(path);
     struct stat status;
-    helper_waits_for(path);
-    if (lstat(path, &status) < 0) {
+    if (file_lstat(path, &status) < 0) {
         free(path);
         return;
     }
@@ -230,7 +228,6 @@ static void survey_take(struct survey *survey)
     for (size_t f = 0; f < COUNT(folders); f++) {
         struct strings names = {0};
         char *folder = cache_path(folders[f], "");
-        helper_waits_for(folder);
         file_list(folder, &names);
         for (uint32_t i = 0; i < names.count; i++)
             survey_item(survey, cache_path(folders[f], names.items[i]), f == 1);
@@ -244,6 +241,7 @@ static void survey_take(struct survey *survey)
 /* Keeps the first problem in `*problem`. */
 static bool remove_item(const struct item *item, char **problem)
 {
+    WAITING_FOR(item->path);
     int lock = item->tree ? cache_lock_tree(item->path, LOCK_EX) : -1;
     if (item->tree && lock < 0)
         return false;
@@ -278,17 +276,15 @@ bool cache_trim(uint64_t limit, uint64_t needed)
     struct statvfs mount;
     char *top = cache_path("", ""), *note = cache_path("/size", ""), *problem = NULL;
     survey_take(&survey);
-    helper_waits_for(top);
-    if (statvfs(top, &mount) == 0 && mount.f_blocks)
+    if (file_statvfs(top, &mount) == 0 && mount.f_blocks)
         limit = LESSER(limit, (survey.census.allocated + (uint64_t)mount.f_bavail * mount.f_frsize) / 2);
     while (needed <= limit && evict(&survey, limit, &problem))
         survey_take(&survey);
     bool fits = survey.census.bytes <= limit;
     char *size = text_format("%llu", (unsigned long long)survey.census.bytes >> 10);
-    helper_waits_for(note);
-    unlink(note);
+    file_unlink(note);
     /* Without the note, the next launch trims too. */
-    (void)!symlink(size, note);
+    file_symlink(size, note);
     survey_free(&survey);
     free(size);
     free(problem);
@@ -301,8 +297,7 @@ bool cache_exceeds(uint64_t limit)
 {
     char size[24] = "", *note = cache_path("/size", "");
     uint32_t kib;
-    helper_waits_for(note);
-    bool within = readlink(note, size, sizeof size - 1) > 0 && text_number(size, 0, UINT32_MAX, &kib) &&
+    bool within = file_readlink(note, size, sizeof size - 1) > 0 && text_number(size, 0, UINT32_MAX, &kib) &&
                   kib <= limit >> 10;
     free(note);
     return !within;
@@ -313,11 +308,10 @@ static void remove_folders(void)
     static const char *const names[] = {"/size", "/files", "/trees", ""};
     for (size_t i = 0; i < COUNT(names); i++) {
         char *path = cache_path(names[i], "");
-        helper_waits_for(path);
-        unlinkat(AT_FDCWD, path, i ? AT_REMOVEDIR : 0);
+        (i ? file_rmdir : file_unlink)(path);
         if (!*names[i]) {
             *strrchr(path, '/') = '\0';
-            rmdir(path);
+            file_rmdir(path);
         }
         free(path);
     }
@@ -327,10 +321,9 @@ char *cache_empty(bool only_tell, void (*tell)(const char *, bool))
 {
     struct survey survey = {0};
     char *top = cache_path("", ""), *reason = cache_check(false), *problem = NULL;
-    helper_waits_for(top);
     if (!reason)
         survey_take(&survey);
-    else if (access(top, F_OK) == 0)
+    else if (file_access(top, F_OK) == 0)
         problem = text_format("cannot empty the cache: %s", reason);
     bool found = false, in_use = false;
     for (size_t i = 0; i < survey.count; i++) {
@@ -346,7 +339,6 @@ char *cache_empty(bool only_tell, void (*tell)(const char *, bool))
         remove_folders();
     if (found && !problem)
         tell(top, false);
-    helper_waits_for(NULL);
     survey_free(&survey);
     free(reason);
     free(top);

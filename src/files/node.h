@@ -13,7 +13,9 @@ void stage_open(const struct job *job, uint32_t node, struct link *link, const c
 void stage_receive(const struct frame *frame);
 /* Makes an app's directory an absolute path. */
 void stage_resolve(char **directory);
-/* Gives up a transfer that was cut short. */
+/* Writes no more, and touches no file for that. */
+void stage_stop(void);
+/* The same, and removes what a transfer that was cut short has left in the cache. */
 void stage_end(void);
 
 /*

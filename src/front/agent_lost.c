@@ -40,6 +40,12 @@ static bool shells_remain(bool overdue)
     return remain;
 }
 
+static void removed(const struct strings *problems)
+{
+    (void)problems;
+    lost.done();
+}
+
 static void step(void *context)
 {
     uint64_t now = loop_now();
@@ -52,8 +58,7 @@ static void step(void *context)
         timer_start(&lost.timer, STEP, step, context);
         return;
     }
-    scratch_remove(lost.job, HEAD);
-    lost.done();
+    scratch_remove(lost.job, HEAD, removed);
 }
 
 void agent_lost_prepare(const struct job *job, pid_t agent)

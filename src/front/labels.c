@@ -205,6 +205,20 @@ void labels_show_message(const char *format, ...)
     free(text);
 }
 
+void labels_show_hang(void *context, const char *message)
+{
+    (void)context;
+    labels_show_message("%s", message);
+}
+
+void labels_abandon(struct task *task)
+{
+    char *message = task_abandon(task, HANG_GAVE_UP);
+    if (message)
+        labels_show_message("%s", message);
+    free(message);
+}
+
 void labels_show_progress(const char *text)
 {
     struct output_queue *queue = output_queue_standard(1);

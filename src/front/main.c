@@ -10,7 +10,6 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/helper.h"
 #include "base/proc.h"
 #include "base/signals.h"
 #include "common/event_file.h"
@@ -179,9 +178,10 @@ static void end_attempt(void)
                     NULL);
     stdin_close();
     file_close(&front.listener);
-    const char *hung = job_sockets_remove();
-    if (hung)
-        labels_show_message("gave up removing %s; " HELPER_CURE, hung);
+    char *problem = job_sockets_remove();
+    if (problem)
+        labels_show_message("%s", problem);
+    free(problem);
     event_file_open(attempt->events, attempt->job.id, &attempt->unsent_events);
     if (!front.told)
         event_file_write_end(front.outcome.status);
@@ -342,9 +342,9 @@ static bool prepare_next_attempt(void)
 
 static bool report_pid(const char *target)
 {
-    helper_waits_for(target);
+    WAITING_FOR(target);
     bool standard = text_equal(target, "-") || text_equal(target, "+");
-    int fd = standard ? 1 + (*target == '+') : open(target, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    int fd = standard ? 1 + (*target == '+') : file_create(target, O_WRONLY | O_TRUNC | O_CLOEXEC, 0666);
     bool written = fd >= 0 && dprintf(fd, "%d\n", getpid()) > 0;
     if (!written)
         complain("--report-pid: cannot write %s: %s", target, strerror(errno));
@@ -411,7 +411,6 @@ static int start_up(struct plan *plan)
     bool run = plan->command == COMMAND_RUN;
     if (!prepare_job(attempt, plan) || !prepare_attempt(attempt))
         return attempt->status ? attempt->status : STATUS_USAGE;
-    helper_waits_for(NULL);
     if (run && plan->dry_run)
         return show_placement(1);
     /* A placement that is not yet final is shown by the head's agent. */

@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/helper.h"
+#include "base/file.h"
 #include "base/table.h"
 #include "base/text.h"
 #include "front/timed_io.h"
@@ -59,6 +59,7 @@ void output_queues_start(void (*progress)(void), void (*failed)(const struct out
     /* A writer has inherited the front's queues. */
     if (queues.count)
         return;
+    WAITING_FOR(STANDARD_FILES);
     struct stat errors;
     queues.standard[0] = add_queue(1, "stdout");
     struct output_queue *same = fstat(2, &errors) == 0 ? find_queue(&errors) : NULL;
@@ -80,31 +81,38 @@ static void make_parents(const char *path)
     char *copy = text_copy(path);
     for (char *slash = copy; (slash = strchr(slash + 1, '/')); *slash = '/') {
         *slash = '\0';
-        mkdir(copy, 0777);
+        file_mkdir(copy, 0777);
     }
     free(copy);
 }
 
 struct output_queue *output_queue_open(const char *path, int flags, bool make_directories)
 {
+    WAITING_FOR(path);
     struct stat status;
-    struct output_queue *known = stat(path, &status) == 0 ? find_queue(&status) : NULL;
+    struct output_queue *known = file_stat(path, &status) == 0 ? find_queue(&status) : NULL;
     if (known)
         return known;
     if (make_directories)
         make_parents(path);
-    int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOCTTY | O_CLOEXEC | flags, 0666);
+    int fd = file_create(path, O_WRONLY | O_TRUNC | O_NOCTTY | O_CLOEXEC | flags, 0666);
     return fd < 0 ? NULL : add_queue(fd, path);
 }
 
 static void writable(void *context, unsigned events);
 
+static ssize_t write_once(const struct output_queue *queue, const char *bytes, size_t size)
+{
+    if (queue->may_block)
+        return timed_write(queue->fd, bytes, size);
+    WAITING_FOR(queue->path);
+    return write(queue->fd, bytes, size);
+}
+
 /* Returns how many bytes are dealt with. */
 static size_t write_some(struct output_queue *queue, const char *bytes, size_t size)
 {
-    helper_waits_for(queue->may_block ? NULL : queue->path);
-    ssize_t wrote = (queue->may_block ? timed_write : write)(queue->fd, bytes, size);
-    helper_waits_for(NULL);
+    ssize_t wrote = write_once(queue, bytes, size);
     queue->used = true;
     int error = wrote < 0 && errno != EAGAIN ? errno : 0;
     size_t done = (size_t)GREATER(wrote, 0);

@@ -9,6 +9,9 @@
 #include "base/buffer.h"
 #include "base/loop.h"
 
+/* For WAITING_FOR, since the path of a descriptor is not known. */
+#define STANDARD_FILES "the file of stdout or stderr"
+
 /* `open_line` is the tag of the MSG_OUTPUT that left a line unfinished, or one of these. */
 #define NO_LINE (-1)
 #define OLD_LINE INT64_MAX /* an earlier attempt left it */

@@ -9,11 +9,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/helper.h"
+#include "base/file.h"
 #include "base/loop.h"
 #include "base/proc.h"
 #include "base/spawn.h"
 #include "files/head.h"
+#include "front/output_queue.h"
 #include "front/startup.h"
 #include "plan/place.h"
 #include "plan/queue_fit.h"
@@ -54,6 +55,7 @@ static bool lacks_hardware(const struct plan *plan)
 
 static void choose_output_mode(struct job *job, const struct plan *plan)
 {
+    WAITING_FOR(STANDARD_FILES);
     const struct output_plan *output = &plan->output;
     bool single = plan->app_count == 1 && plan->apps[0].count == 1 && !lacks_hardware(plan);
     job->one_stream = wants_one_stream(output, single);
@@ -129,7 +131,6 @@ bool prepare_job(struct attempt *attempt, struct plan *plan)
     if (plan->command == COMMAND_RUN &&
         (!measure_hosts(plan) || (plan->queue && !is_good(queue_fit_idle(plan)))))
         return false;
-    helper_waits_for("the file of stdout or stderr");
     choose_output_mode(job, plan);
     attempt->status = job->staged || plan->settings.ship ? files_list(plan) : 0;
     return !attempt->status;

@@ -5,25 +5,24 @@
 #include <string.h>
 
 #include "base/acceptor.h"
-#include "base/helper.h"
 #include "common/control_wire.h"
 #include "common/job_sockets.h"
+#include "common/task.h"
 #include "front/early_control.h"
 #include "front/labels.h"
 #include "front/queue_turn.h"
 
 /* Milliseconds. A short wait shows no progress line. */
-enum { FIRST_PROGRESS = 500, WARN_AFTER = 10 * 1000 };
+enum { FIRST_PROGRESS = 500 };
 
 static struct {
     struct attempt *attempt;
     void (*end)(int signal);
-    struct helper helper;
-    struct link link;
+    struct task turn;
     struct acceptor acceptor;
-    struct timer progress, watch;
+    struct timer progress;
     char *waits_for;
-    bool granted;
+    bool waiting, granted;
 } queue;
 
 bool queue_enter(struct attempt *attempt)
@@ -57,17 +56,6 @@ static void show_progress(void *context)
     labels_show_progress(queue.waits_for ? queue.waits_for : "");
 }
 
-static void warn_if_stuck(void *context)
-{
-    const char *path = helper_stuck_on(&queue.helper, WARN_AFTER / 2);
-    if (path)
-        labels_show_message("still waiting for %s; see whether its file system hangs, or another --queue job "
-                            "is stopped",
-                            path);
-    else
-        timer_start(&queue.watch, WARN_AFTER, warn_if_stuck, context);
-}
-
 static void take_slots(struct reader *body)
 {
     struct plan *plan = queue.attempt->plan;
@@ -98,9 +86,9 @@ static void hear(void *context, struct frame *frame)
     }
 }
 
-static void hear_end(void *context, enum lane lane, const char *why)
+static void hear_end(void *context, const struct task_end *end)
 {
-    (void)context, (void)lane, (void)why;
+    (void)context, (void)end;
     labels_show_message("--queue: the process that waited for the job's slots was killed");
     queue.end(0);
 }
@@ -120,30 +108,30 @@ void queue_wait(struct attempt *attempt, void (*end)(int signal))
     queue.attempt = attempt;
     queue.end = end;
     queue.granted = false;
-    queue.link = (struct link){0};
-    if (!helper_start(&queue.helper, &(struct helper_task){queue_turn_wait, attempt, &attempt->queue.fifo,
-                                                           .keep_count = 1})) {
+    queue.waiting =
+        task_start(&queue.turn,
+                   &(struct task_plan){queue_turn_wait, hear, hear_end, labels_show_hang, attempt,
+                                       .helper = {.keep = &attempt->queue.fifo, .keep_count = 1},
+                                       .patience = WARN_OF_HANG_AFTER, .may_idle = true, .hang = HANG_QUEUE});
+    if (!queue.waiting) {
         labels_show_message("cannot start a process: %s", strerror(errno));
         end(0);
         return;
     }
-    link_open(&queue.link, queue.helper.fd, queue.helper.fd, hear, hear_end, NULL);
     if (attempt->control >= 0)
         acceptor_start(&queue.acceptor, attempt->control, serve_caller, NULL);
     timer_start(&queue.progress, FIRST_PROGRESS, show_progress, NULL);
-    timer_start(&queue.watch, WARN_AFTER, warn_if_stuck, NULL);
     loop_run();
 }
 
 void queue_stop(void)
 {
-    if (!queue.helper.pid)
+    if (!queue.waiting)
         return;
-    link_close(&queue.link);
+    queue.waiting = false;
     acceptor_stop(&queue.acceptor);
     timer_stop(&queue.progress);
-    timer_stop(&queue.watch);
-    helper_stop(&queue.helper);
+    task_stop(&queue.turn);
     labels_show_progress("");
     loop_stop();
 }

@@ -9,10 +9,9 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/helper.h"
+#include "common/task.h"
 #include "plan/hostset.h"
 #include "plan/queue_fit.h"
-#include "transport.h"
 
 /* Milliseconds after which the first in line looks again, in case a job that restarted has left slots. */
 enum { LOOK_AGAIN = 10 * 1000 };
@@ -31,22 +30,11 @@ struct look {
     int error;
 };
 
-static void tell(int fd, enum turn_news news, struct buffer *body)
-{
-    struct buffer frame = {0};
-    put_frame(&frame, &(struct frame){MSG_HELPER, 0, news, reader_of(body->data, body->size)});
-    file_write(fd, frame.data, frame.size);
-    buffer_free(&frame);
-    buffer_free(body);
-}
-
 /* Frees the text. */
-static void tell_text(int fd, enum turn_news news, char *text)
+static void tell(enum turn_news news, char *text)
 {
-    struct buffer body = {0};
-    put_string(&body, text);
+    task_post_text(news, text);
     free(text);
-    tell(fd, news, &body);
 }
 
 /* Returns whether the job names one of our hosts, and notes what it holds there. */
@@ -171,14 +159,13 @@ static bool write_own(const struct attempt *attempt, bool holds)
     return written;
 }
 
-static void sleep_on(int fd, struct look *look)
+static void sleep_on(struct look *look)
 {
     uint32_t size = plan_size(look->attempt->plan);
     char *holders = strings_join(&look->holder_ids, ", ");
-    tell_text(fd, TURN_WAITING,
-              look->before >= 0 ? text_format("queued: behind job %s", look->before_id)
-                                : text_format("queued: waiting for slots for %u rank%s, held by %s", size,
-                                              size == 1 ? "" : "s", holders));
+    tell(TURN_WAITING, look->before >= 0 ? text_format("queued: behind job %s", look->before_id)
+                                         : text_format("queued: waiting for slots for %u rank%s, held by %s",
+                                                       size, size == 1 ? "" : "s", holders));
     free(holders);
     if (look->before >= 0)
         poll(&(struct pollfd){look->before, POLLIN, 0}, 1, -1);
@@ -186,18 +173,24 @@ static void sleep_on(int fd, struct look *look)
         poll(look->holders, look->holder_count, (int)look->timeout);
 }
 
-static void grant(int fd, const struct attempt *attempt)
+static void grant(const struct attempt *attempt)
 {
     struct buffer body = {0};
     for (uint32_t i = 0; i < attempt->plan->host_count; i++) {
         put_u32(&body, attempt->plan->hosts[i].slots);
         put_host(&body, &attempt->plan->hosts[i].host);
     }
-    tell(fd, TURN_GRANTED, &body);
+    task_post(TURN_GRANTED, &body);
+}
+
+static bool lock_directory(int lock, const char *directory)
+{
+    WAITING_FOR(directory);
+    return flock(lock, LOCK_EX) == 0;
 }
 
 /* Returns 0 once the job has its slots, or else an errno. The directory is locked when it returns. */
-static int take_turns(int fd, const struct attempt *attempt, const char *directory, int lock)
+static int take_turns(const struct attempt *attempt, const char *directory, int lock)
 {
     for (bool granted = false;;) {
         struct look look = look_at_others(attempt, directory);
@@ -206,10 +199,8 @@ static int take_turns(int fd, const struct attempt *attempt, const char *directo
             error = write_own(attempt, true) ? 0 : errno;
         if (!error && !granted) {
             flock(lock, LOCK_UN);
-            helper_waits_for(NULL);
-            sleep_on(fd, &look);
-            helper_waits_for(directory);
-            flock(lock, LOCK_EX);
+            sleep_on(&look);
+            lock_directory(lock, directory);
         }
         look_free(&look);
         if (error || granted)
@@ -217,25 +208,24 @@ static int take_turns(int fd, const struct attempt *attempt, const char *directo
     }
 }
 
-void queue_turn_wait(int fd, void *context)
+void queue_turn_wait(void *context)
 {
     const struct attempt *attempt = context;
     const char *path = attempt->queue.path;
     char *directory = mem_copy(path, (size_t)(text_base_name(path) - 1 - path)), byte;
-    helper_waits_for(directory);
-    int lock = open(directory, O_RDONLY | O_CLOEXEC), waits = -1;
+    int lock = file_open(directory, O_RDONLY | O_CLOEXEC), waits = -1;
     /* The byte tells whoever waits for this job's slots that it has given them up for a restart. */
-    bool entered = lock >= 0 && flock(lock, LOCK_EX) == 0 &&
+    bool entered = lock >= 0 && lock_directory(lock, directory) &&
                    (waits = queue_fifo_create(path, QUEUE_WAITS)) >= 0 && write_own(attempt, false) &&
                    file_write(attempt->queue.fifo, "", 1);
-    int error = entered ? take_turns(fd, attempt, directory, lock) : errno;
+    int error = entered ? take_turns(attempt, directory, lock) : errno;
     while (read(attempt->queue.fifo, &byte, 1) > 0)
         continue;
     file_close(&waits);
     file_close(&lock);
     if (error)
-        tell_text(fd, TURN_FAILED, text_format("--queue: cannot use %s: %s", directory, strerror(error)));
+        tell(TURN_FAILED, text_format("--queue: cannot use %s: %s", directory, strerror(error)));
     else
-        grant(fd, attempt);
+        grant(attempt);
     free(directory);
 }

@@ -1,5 +1,5 @@
 /*
- * The helper that waits for a --queue job's turn. Jobs that share a host are served in the order in which
+ * The task that waits for a --queue job's turn. Jobs that share a host are served in the order in which
  * they were started, so small ones cannot starve a large one. Each waits only for the one before it, and the
  * first for those that hold slots.
  */
@@ -16,6 +16,6 @@ enum turn_news {
 };
 
 /* Runs in the helper. `context` is a struct attempt. */
-void queue_turn_wait(int fd, void *context);
+void queue_turn_wait(void *context);
 
 #endif

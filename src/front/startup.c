@@ -12,6 +12,7 @@
 #include "base/helper.h"
 #include "base/signals.h"
 #include "base/spawn.h"
+#include "common/hang.h"
 #include "common/job_sockets.h"
 #include "front/early_control.h"
 
@@ -49,18 +50,26 @@ static void let_signals_in(bool allowed)
     pthread_sigmask(allowed ? SIG_UNBLOCK : SIG_BLOCK, &startup.ending, NULL);
 }
 
+static void say_hang(enum hang hang, const char *path)
+{
+    char *message = hang_message(hang, (struct hang_facts){.path = path});
+    complain("%s", message);
+    free(message);
+}
+
 /* Ends the process by the signal, or with 0 as --timeout does. */
 static _Noreturn void give_up(int number)
 {
     let_signals_in(true);
     signal_every(number ? number : SIGTERM, LAST_WORDS);
     const char *path = helper_stuck_on(&startup.self, STUCK);
-    job_sockets_remove();
+    char *stuck = path ? text_copy(path) : NULL;
+    free(job_sockets_remove());
     bool writable = poll(&(struct pollfd){2, POLLOUT, 0}, 1, TICK) > 0;
     if (writable && !number)
         complain("the job ran out of its %g s (--timeout)", (double)startup.timeout / 1000);
-    if (writable && path)
-        complain("gave up waiting for %s; " HELPER_CURE, path);
+    if (writable && stuck)
+        say_hang(HANG_GAVE_UP, stuck);
     if (number)
         die_by(number);
     _exit(number ? 128 + number : STATUS_TIMEOUT);
@@ -123,7 +132,7 @@ static void *watch(void *context)
         const char *path = warned || timeout_ticks ? NULL : helper_stuck_on(&startup.self, WARN_AFTER);
         if (path) {
             let_signals_in(true);
-            complain("still waiting for %s; " HELPER_CURE, path);
+            say_hang(HANG_STILL_WAITING, path);
             let_signals_in(false);
             warned = true;
         }
@@ -196,7 +205,6 @@ int startup_list_job(void)
 
 static void end_watch(void)
 {
-    helper_waits_for(NULL);
     if (!startup.watching)
         return;
     ATOMIC_SET(startup.finished, true);
@@ -213,7 +221,7 @@ uint64_t startup_finish(void)
 
 void startup_cancel(void)
 {
-    job_sockets_remove();
+    free(job_sockets_remove());
     end_watch();
     pthread_sigmask(SIG_SETMASK, &startup.mask_before, NULL);
 }

@@ -6,7 +6,7 @@
 #include <termios.h>
 #include <unistd.h>
 
-#include "base/helper.h"
+#include "base/file.h"
 #include "common/pace.h"
 #include "front/labels.h"
 #include "front/stdin_reader.h"
@@ -86,10 +86,11 @@ static void readable(void *context, unsigned events)
 
 void stdin_prepare(bool raw)
 {
-    helper_waits_for("the file of stdin");
+    static const char name[] = "the file of stdin";
+    WAITING_FOR(name);
     input.terminal = isatty(0);
     input.wants_raw = raw && input.terminal;
-    input.helped = helper_is_needed(0) && stdin_reader_start(pass_on);
+    input.helped = file_may_hang(0, name) && stdin_reader_start(pass_on);
     input.origin = input.terminal || input.helped ? -1 : lseek(0, 0, SEEK_CUR);
 }
 

@@ -3,16 +3,15 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/spawn.h"
-#include "front/stuck.h"
-#include "transport.h"
+#include "front/labels.h"
 
 enum { PIECE = 64 << 10 };
 
 /* Both ways, a frame's tag counts the rewinds. An answer's node is an errno. */
 static struct {
-    struct helper helper;
-    struct link link;
+    struct task task;
     void (*take)(struct reader, int);
     char *path;
     off_t origin;
@@ -20,31 +19,24 @@ static struct {
     bool asked;
 } reader;
 
-static void helper_hears(void *context, struct frame *request)
+static ssize_t read_piece(char piece[PIECE], bool rewind)
+{
+    WAITING_FOR(reader.path);
+    if (rewind)
+        lseek(0, reader.origin, SEEK_SET);
+    return read(0, piece, PIECE);
+}
+
+static void serve_requests(void *context)
 {
     (void)context;
     char piece[PIECE];
-    helper_waits_for(reader.path);
-    if (request->tag != reader.round)
-        lseek(0, reader.origin, SEEK_SET);
-    reader.round = request->tag;
-    ssize_t got = read(0, piece, sizeof piece);
-    helper_waits_for(NULL);
-    link_send(&reader.link, &(struct frame){MSG_HELPER, got < 0 ? (uint32_t)errno : 0, reader.round,
-                                            reader_of(piece, (size_t)GREATER(got, 0))});
-}
-
-static void helper_hears_end(void *context, enum lane lane, const char *why)
-{
-    (void)context, (void)lane, (void)why;
-    loop_stop();
-}
-
-static void helper_main(int fd, void *context)
-{
     reader.origin = lseek(0, 0, SEEK_CUR);
-    link_open(&reader.link, fd, fd, helper_hears, helper_hears_end, context);
-    loop_run();
+    for (struct frame request; task_receive(&request); reader.round = request.tag) {
+        ssize_t got = read_piece(piece, request.tag != reader.round);
+        task_send(&(struct frame){MSG_HELPER, got < 0 ? (uint32_t)errno : 0, request.tag,
+                                  reader_of(piece, (size_t)GREATER(got, 0))});
+    }
 }
 
 static void hear(void *context, struct frame *frame)
@@ -56,10 +48,9 @@ static void hear(void *context, struct frame *frame)
     reader.take(frame->body, (int)frame->node);
 }
 
-static void hear_end(void *context, enum lane lane, const char *why)
+static void hear_end(void *context, const struct task_end *end)
 {
-    (void)context, (void)lane, (void)why;
-    link_close(&reader.link);
+    (void)context, (void)end;
     if (reader.asked)
         reader.take(reader_of("", 0), EIO);
 }
@@ -68,12 +59,12 @@ bool stdin_reader_start(void (*take)(struct reader, int))
 {
     static const int keep[] = {0};
     reader.take = take;
-    reader.path = helper_path_of(0, "stdin");
-    if (!helper_start(&reader.helper,
-                      &(struct helper_task){helper_main, NULL, keep, COUNT(keep), .outlives_parent = false}))
+    reader.path = file_path_of(0, "stdin");
+    if (!task_start(&reader.task, &(struct task_plan){serve_requests, hear, hear_end, labels_show_hang,
+                                                      .helper = {.keep = keep, .keep_count = COUNT(keep)},
+                                                      .patience = WARN_OF_HANG_AFTER, .may_idle = true,
+                                                      .hang = HANG_STILL_WAITING}))
         return false;
-    link_open(&reader.link, reader.helper.fd, reader.helper.fd, hear, hear_end, NULL);
-    stuck_watch(&reader.helper);
     /* Closing the file, as at the front's exit, can hang too. */
     silence_descriptor(0);
     return true;
@@ -84,13 +75,13 @@ void stdin_reader_ask(void)
     if (reader.asked)
         return;
     reader.asked = true;
-    if (!reader.link.lanes[LANE_ORDERS].open) {
+    if (!reader.task.running) {
         reader.take(reader_of("", 0), EIO);
         return;
     }
     /* It is in the front's process group, and may have been stopped with that. */
-    kill(reader.helper.pid, SIGCONT);
-    link_post(&reader.link, MSG_HELPER, 0, reader.round, NULL);
+    task_wake(&reader.task);
+    task_give(&reader.task, &(struct frame){MSG_HELPER, .tag = reader.round});
 }
 
 void stdin_reader_rewind(void)
@@ -101,6 +92,5 @@ void stdin_reader_rewind(void)
 
 void stdin_reader_stop(void)
 {
-    link_close(&reader.link);
-    stuck_stop(&reader.helper);
+    labels_abandon(&reader.task);
 }

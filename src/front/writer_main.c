@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/helper.h"
 #include "base/table.h"
 #include "transport.h"
 
@@ -104,7 +103,7 @@ static void end_line(void *context)
  */
 static void drop_inherited(void)
 {
-    int root = writer.inherited_count ? open("/", O_PATH | O_CLOEXEC) : -1;
+    int root = writer.inherited_count ? file_open("/", O_PATH | O_CLOEXEC) : -1;
     while (root >= 0 && writer.inherited_count)
         dup2(root, writer.inherited[--writer.inherited_count]);
     file_close(&root);
@@ -117,14 +116,12 @@ static const struct output_queue *find_or_open(const char *path)
     const struct output_queue *queue = output_queue_at(table_get_index(&writer.by_path, key));
     if (queue || writer.open_error)
         return queue;
-    helper_waits_for(path);
     if ((queue = output_queue_open(path, O_NONBLOCK, true))) {
         table_set_index(&writer.by_path, key, queue->index);
-        writer.may_hang |= helper_is_needed(queue->fd);
+        writer.may_hang |= file_may_hang(queue->fd, path);
     } else {
         writer.open_error = errno;
     }
-    helper_waits_for(NULL);
     return queue;
 }
 
@@ -178,11 +175,10 @@ static void close_files(void)
     for (uint32_t i = 0; (queue = output_queue_at(i)); i++) {
         if (!queue->used)
             continue;
-        helper_waits_for(queue->path);
+        WAITING_FOR(queue->path);
         if (close(queue->fd) < 0 && !queue->dead)
             write_failed(queue, errno);
     }
-    helper_waits_for(NULL);
 }
 
 static void hear_end(void *context, enum lane lane, const char *why)
@@ -200,19 +196,18 @@ static void events_ended(void *context, int error)
     review_soon();
 }
 
-void writer_main(int fd, void *context)
+void writer_main(int fd, struct writer_setup *setup)
 {
-    struct writer_task *task = context;
-    file_close(&task->unwanted);
-    for (int other = 0; task->opens_files && other < MOST_INHERITED; other++)
+    file_close(&setup->unwanted);
+    for (int other = 0; setup->opens_files && other < MOST_INHERITED; other++)
         if (other != fd && fcntl(other, F_GETFD) >= 0)
             *APPEND(writer.inherited, writer.inherited_count) = other;
     file_raise_limit();
     output_queues_start(review_soon, write_failed);
     link_open(&writer.front, fd, fd, hear, hear_end, NULL);
-    if ((writer.log = task->log)) {
+    if ((writer.log = setup->log)) {
         writer.events = (struct stream){.on_input = write_events, .on_end = events_ended};
-        stream_open(&writer.events, task->log_socket, task->log_socket);
+        stream_open(&writer.events, setup->log_socket, setup->log_socket);
     }
     loop_run();
     close_files();

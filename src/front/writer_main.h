@@ -23,7 +23,7 @@ enum writer_message {
 /* Milliseconds for which a reader that stalls is waited for, once nothing more will come. */
 enum { WRITER_LAST_WAIT = 3000 };
 
-struct writer_task {
+struct writer_setup {
     /* The event log, or NULL. Its lines come on a socket of their own, as common/event_file.h says. */
     struct output_queue *log;
     int log_socket;
@@ -31,7 +31,7 @@ struct writer_task {
     int unwanted; /* an inherited descriptor to close, or -1 */
 };
 
-/* For struct helper_task; the context is a struct writer_task. */
-void writer_main(int fd, void *context);
+/* Runs in the helper, whose socket to the front is `fd`. */
+void writer_main(int fd, struct writer_setup *setup);
 
 #endif

@@ -9,18 +9,16 @@
 #include "base/file.h"
 #include "base/spawn.h"
 #include "front/labels.h"
-#include "front/stuck.h"
 #include "front/writer_main.h"
-#include "transport.h"
 
 /* Once the job must end, a writer that makes no progress for so many milliseconds is abandoned. */
-enum { STALL_TIMEOUT = 1000 };
+enum { PROGRESS_TIMEOUT = 1000 };
 
 struct writer {
-    struct helper helper;
-    struct link link;
+    struct task task;
+    struct writer_setup setup;
     size_t unwritten, opening;
-    bool running, closing;
+    bool closing;
     /* the one queue that it writes; NULL if it writes all the ranks' files */
     const struct output_queue *queue;
     struct timer deadline;
@@ -55,35 +53,33 @@ static bool has_only_events(const struct writer *writer)
 static void abandon(void *context)
 {
     struct writer *writer = context;
-    writer->running = false;
     writer->unwritten = writer->opening = 0;
     timer_stop(&writer->deadline);
-    link_close(&writer->link);
-    stuck_stop(&writer->helper);
+    labels_abandon(&writer->task);
     writers.hooks.progress();
 }
 
 static void watch_progress(struct writer *writer, bool progressed)
 {
-    if (!writers.dropping || !writer->running)
+    if (!writers.dropping || !writer->task.running)
         return;
     if (writer->closing && !timer_running(&writer->deadline))
-        timer_start(&writer->deadline, STALL_TIMEOUT, abandon, writer);
+        timer_start(&writer->deadline, PROGRESS_TIMEOUT, abandon, writer);
     if (writer->closing)
         return;
     if (!writer->unwritten && !writer->opening)
         timer_stop(&writer->deadline);
     else if (progressed || !timer_running(&writer->deadline))
-        timer_start(&writer->deadline, STALL_TIMEOUT, abandon, writer);
+        timer_start(&writer->deadline, PROGRESS_TIMEOUT, abandon, writer);
 }
 
 static void forward(struct output_queue *queue, const char *bytes, size_t size)
 {
     struct writer *writer = queue->context;
-    if (!writer->running || writer->closing || !size)
+    if (!writer->task.running || writer->closing || !size)
         return;
     writer->unwritten += size;
-    link_send(&writer->link, &(struct frame){MSG_HELPER, queue->index, WRITER_WRITE, reader_of(bytes, size)});
+    task_give(&writer->task, &(struct frame){MSG_HELPER, queue->index, WRITER_WRITE, reader_of(bytes, size)});
     watch_progress(writer, false);
 }
 
@@ -120,10 +116,10 @@ static void hear(void *context, struct frame *frame)
     writers.hooks.progress();
 }
 
-static void hear_end(void *context, enum lane lane, const char *why)
+static void hear_end(void *context, const struct task_end *end)
 {
-    (void)lane, (void)why;
-    static char files[] = "the ranks' output files", killed[] = "mpilite-helper was killed";
+    (void)end;
+    static char files[] = "the ranks' output files", killed[] = TASK_WAS_KILLED;
     struct writer *writer = context;
     bool expected = writer->closing;
     abandon(writer);
@@ -134,23 +130,29 @@ static void hear_end(void *context, enum lane lane, const char *why)
                              0);
 }
 
-static struct writer *start_writer(struct output_queue *queue, struct writer_task *task)
+static void run_writer(void *context)
+{
+    struct writer *writer = context;
+    writer_main(task_socket(), &writer->setup);
+}
+
+static struct writer *start_writer(struct output_queue *queue, struct writer_setup setup)
 {
     struct writer *writer = &writers.all[writers.count];
-    int keep[] = {queue ? queue->fd : -1, task->log ? task->log_socket : -1};
+    int keep[] = {queue ? queue->fd : -1, setup.log ? setup.log_socket : -1};
     /*
      * The name of a rank's file may be one of the user's descriptors, as /dev/stdout and /dev/fd/63 are. Only
      * the event log goes on after the front is killed, to get its `end`.
      */
-    struct helper_task helper = {
-        writer_main, task, keep, COUNT(keep), .keep_all = !queue, .outlives_parent = task->log != NULL};
-    if (!helper_start(&writer->helper, &helper))
+    struct helper_options helper = {keep, COUNT(keep), .keep_all = !queue,
+                                    .outlives_parent = setup.log != NULL};
+    writer->setup = setup;
+    if (!task_start(&writer->task,
+                    &(struct task_plan){run_writer, hear, hear_end, labels_show_hang, writer, helper,
+                                        WARN_OF_HANG_AFTER, .may_idle = true, .hang = HANG_STILL_WAITING}))
         return NULL;
     writers.count++;
-    writer->running = true;
     writer->queue = queue;
-    link_open(&writer->link, writer->helper.fd, writer->helper.fd, hear, hear_end, writer);
-    stuck_watch(&writer->helper);
     if (queue) {
         queue->forward = forward;
         queue->context = writer;
@@ -163,33 +165,34 @@ static bool start_log_writer(struct attempt *attempt, struct output_queue *log)
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
         return false;
-    const struct writer *writer = start_writer(log, &(struct writer_task){log, ends[1], .unwanted = -1});
+    const struct writer *writer = start_writer(log, (struct writer_setup){log, ends[1], .unwanted = -1});
     file_close(&ends[1]);
     attempt->events = ends[0];
-    attempt->events_writer = writer ? writer->helper.pid : 0;
+    attempt->events_writer = writer ? writer->task.helper.pid : 0;
     return writer;
 }
 
 /* The front lets go of files that can hang, because closing one, as at its exit, can hang too. */
 static bool start_all(struct attempt *attempt)
 {
+    WAITING_FOR(attempt->plan->events ? attempt->plan->events : STANDARD_FILES);
     struct output_queue *log = writers.log;
     const struct output_plan *output = &attempt->plan->output;
-    bool may_hang[] = {helper_is_needed(1), helper_is_needed(2)};
+    bool may_hang[] = {file_may_hang(1, STANDARD_FILES), file_may_hang(2, STANDARD_FILES)};
     for (int stream = 0; stream < 2; stream++)
         if (may_hang[stream] && output_queue_standard(stream)->fd == stream + 1)
             output_queue_standard(stream)->path =
-                helper_path_of(stream + 1, output_queue_standard(stream)->name);
+                file_path_of(stream + 1, output_queue_standard(stream)->name);
     if ((output->file[0] || output->file[1]) &&
         !(writers.files =
-              start_writer(NULL, &(struct writer_task){.opens_files = true, .unwanted = attempt->control})))
+              start_writer(NULL, (struct writer_setup){.opens_files = true, .unwanted = attempt->control})))
         return false;
     if (log && !start_log_writer(attempt, log))
         return false;
     for (int stream = 0; stream < 2; stream++) {
         struct output_queue *queue = output_queue_standard(stream);
         if (may_hang[stream] && !queue->forward &&
-            !start_writer(queue, &(struct writer_task){.unwanted = -1}))
+            !start_writer(queue, (struct writer_setup){.unwanted = -1}))
             return false;
     }
     for (int stream = 0; stream < 2; stream++)
@@ -203,9 +206,7 @@ static bool start_all(struct attempt *attempt)
 bool writers_prepare(const char *events, const struct writer_hooks *hooks)
 {
     writers.hooks = *hooks;
-    helper_waits_for("the file of stdout or stderr");
     output_queues_start(hooks->progress, queue_failed);
-    helper_waits_for(events);
     if (!events || (writers.log = output_queue_open(events, O_APPEND, false)))
         return true;
     complain("--events: cannot write %s: %s", events, strerror(errno));
@@ -214,30 +215,31 @@ bool writers_prepare(const char *events, const struct writer_hooks *hooks)
 
 bool writers_start(struct attempt *attempt)
 {
-    helper_waits_for(attempt->plan->events ? attempt->plan->events : "the file of stdout or stderr");
     if (start_all(attempt))
         return true;
     complain("cannot start a process: %s", strerror(errno));
     for (size_t i = 0; i < writers.count; i++)
-        helper_stop(&writers.all[i].helper);
+        task_stop(&writers.all[i].task);
     return false;
 }
 
 void writers_disown(void)
 {
     for (size_t i = 0; i < writers.count; i++)
-        if (writers.all[i].running)
-            close(writers.all[i].helper.fd);
+        if (writers.all[i].task.running)
+            close(writers.all[i].task.helper.fd);
 }
 
 void writers_open(uint32_t ticket, const char *path)
 {
     struct writer *writer = writers.files;
-    if (!writer->running)
+    if (!writer->task.running)
         return;
     struct buffer body = {0};
     put_string(&body, path);
-    link_post(&writer->link, MSG_HELPER, ticket, WRITER_OPEN, &body);
+    task_give(&writer->task,
+              &(struct frame){MSG_HELPER, ticket, WRITER_OPEN, reader_of(body.data, body.size)});
+    buffer_free(&body);
     writer->opening++;
     watch_progress(writer, false);
 }
@@ -260,7 +262,7 @@ void writers_stop_waiting(void)
     writers.dropping = true;
     output_queues_stop_waiting();
     for (struct writer *writer = writers.all; writer < writers.all + writers.count; writer++) {
-        link_post(&writer->link, MSG_HELPER, 0, WRITER_DROP, NULL);
+        task_give(&writer->task, &(struct frame){MSG_HELPER, .tag = WRITER_DROP});
         watch_progress(writer, false);
     }
 }
@@ -268,8 +270,7 @@ void writers_stop_waiting(void)
 void writers_wake(void)
 {
     for (size_t i = 0; i < writers.count; i++)
-        if (writers.all[i].running)
-            kill(writers.all[i].helper.pid, SIGCONT);
+        task_wake(&writers.all[i].task);
 }
 
 static void close_writer(struct writer *writer)
@@ -277,11 +278,11 @@ static void close_writer(struct writer *writer)
     if (writer->closing)
         return;
     writer->closing = true;
-    stream_hang_up(&writer->link.lanes[LANE_ORDERS]);
-    bool hangs = writers.dropping && helper_stuck_on(&writer->helper, STALL_TIMEOUT);
+    task_hang_up(&writer->task);
+    bool hangs = writers.dropping && helper_stuck_on(&writer->task.helper, PROGRESS_TIMEOUT);
     /* Otherwise the job's output is waited for, as a file server may be slow to take it. */
     if (writers.dropping || has_only_events(writer))
-        timer_start(&writer->deadline, hangs ? 0 : WRITER_LAST_WAIT + STALL_TIMEOUT / 2, abandon, writer);
+        timer_start(&writer->deadline, hangs ? 0 : WRITER_LAST_WAIT + PROGRESS_TIMEOUT / 2, abandon, writer);
 }
 
 bool writers_close(void)
@@ -290,11 +291,11 @@ bool writers_close(void)
     struct writer *errors = output_queue_standard(1)->context;
     bool others = false;
     for (struct writer *writer = writers.all; writer < writers.all + writers.count; writer++)
-        if (writer->running && writer != errors) {
+        if (writer->task.running && writer != errors) {
             close_writer(writer);
             others = true;
         }
-    if (!others && errors && errors->running)
+    if (!others && errors && errors->task.running)
         close_writer(errors);
-    return !others && !(errors && errors->running);
+    return !others && !(errors && errors->task.running);
 }

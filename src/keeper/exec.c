@@ -11,7 +11,6 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/helper.h"
 #include "base/libraries.h"
 #include "base/spawn.h"
 #include "common/environ.h"
@@ -68,17 +67,9 @@ static void refuse_to_run(int error)
            text_format("cannot run %s: %s%s", program.app.argv.items[0], strerror(error), hint));
 }
 
-static bool enter(const char *directory)
-{
-    helper_waits_for(directory);
-    bool entered = chdir(directory) == 0;
-    helper_waits_for(NULL);
-    return entered;
-}
-
 static char *enter_directory(const struct app *app)
 {
-    if (enter(app->directory))
+    if (file_chdir(app->directory) == 0)
         return NULL;
     char *problem = text_format("cannot enter %s: %s", app->directory, strerror(errno));
     if (app->directory_given) {
@@ -86,8 +77,8 @@ static char *enter_directory(const struct app *app)
         return NULL;
     }
     const char *home = getenv("HOME");
-    if (!home || !enter(home))
-        home = enter("/") ? "/" : ".";
+    if (!home || file_chdir(home) < 0)
+        home = file_chdir("/") == 0 ? "/" : ".";
     char *warning = text_format("%s; running in %s instead", problem, home);
     free(problem);
     return warning;
@@ -171,15 +162,8 @@ struct child_setup {
 static void prepare_rank(const void *context)
 {
     const struct child_setup *setup = context;
-    /*
-     * The keeper holds both ends of this pipe. When it dies, the kernel closes one, and the other sends
-     * SIGKILL to this group, stopped processes and grandchildren included. Armed here, it leaves no gap.
-     */
-    for (int i = 0; i < 2; i++) {
-        fcntl(setup->lifeline[i], F_SETOWN, -getpid());
-        fcntl(setup->lifeline[i], F_SETSIG, SIGKILL);
-        fcntl(setup->lifeline[i], F_SETFL, O_ASYNC);
-    }
+    /* The keeper holds both ends. Armed here, before the exec, it leaves no gap. */
+    lifeline_arm(setup->lifeline);
     umask(program.umask);
     dup2(setup->launch->fds[FD_PMI], program.pmi_fd);
     if (setup->launch->terminal)
@@ -196,7 +180,7 @@ static void prepare_rank(const void *context)
 static bool is_script(const char *path)
 {
     char start[80] = "";
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    int fd = file_open(path, O_RDONLY | O_CLOEXEC);
     ssize_t size = read(fd, start, sizeof start - 1);
     file_close(&fd);
     errno = ENOEXEC;
@@ -230,17 +214,16 @@ static pid_t start(const struct launch *launch, int lifeline[2])
     char **env = mem_new(shared->count + launch->env.count + 1, sizeof *env);
     memcpy(env, shared->items, shared->count * sizeof *env);
     memcpy(env + shared->count, launch->env.items, launch->env.count * sizeof *env);
-    helper_waits_for(program.path);
+    WAITING_FOR(program.path);
     pid_t pid = spawn_program((struct spawn){
         .path = program.shipped.loader ? program.shipped.loader : program.path,
         .argv = program.shipped.loader ? program.shipped.argv.items : program.app.argv.items,
         .env = env,
         .stdio = {launch->fds[FD_STDIN], launch->fds[FD_STDOUT], launch->fds[FD_STDERR]},
-        .session = launch->terminal,
+        .group = launch->terminal ? GROUP_SESSION : GROUP_OWN,
         .prepare = prepare_rank,
         .context = &(struct child_setup){launch, lifeline},
     });
-    helper_waits_for(NULL);
     int error = errno;
     free(env);
     errno = error;
@@ -258,14 +241,4 @@ pid_t exec_rank(const struct launch *launch, int lifeline[2], struct rank_exit *
         *failure = (struct rank_exit){EXIT_UNSTARTED, program.status, .text = program.error};
     }
     return pid;
-}
-
-void lifeline_release(int lifeline[2])
-{
-    if (lifeline[0] < 0)
-        return;
-    fcntl(lifeline[0], F_SETFL, 0);
-    fcntl(lifeline[1], F_SETFL, 0);
-    file_close(&lifeline[0]);
-    file_close(&lifeline[1]);
 }

@@ -23,7 +23,5 @@ bool exec_uses_open_mpi(void);
  * Or -1 with `failure`, whose text is borrowed until the next call.
  */
 pid_t exec_rank(const struct launch *launch, int lifeline[2], struct rank_exit *failure);
-/* Closes a lifeline without killing its group. */
-void lifeline_release(int lifeline[2]);
 
 #endif

@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/helper.h"
+#include "base/file.h"
 #include "base/pattern.h"
 #include "common/environ.h"
 
@@ -109,18 +109,15 @@ static char *provider_directory(const struct making *making)
         pattern_find_paths(&providers, "%s/lib*-fi.so", places.items[i]);
     strings_free(&places);
     char *directory = text_format("%s/providers-%u", making->scratch, made++);
-    helper_waits_for(directory);
-    bool done = *making->scratch && providers.count && mkdir(directory, 0700) == 0;
+    bool done = *making->scratch && providers.count && file_mkdir(directory, 0700) == 0;
     for (uint32_t i = 0; done && i < providers.count; i++) {
         const char *file = text_base_name(providers.items[i]);
-        helper_waits_for(providers.items[i]);
-        char *target = realpath(providers.items[i], NULL), *link = text_format("%s/%s", directory, file);
-        done =
-            is_skipped_provider(making, file) || (target && (symlink(target, link) == 0 || errno == EEXIST));
+        char *target = file_realpath(providers.items[i]), *link = text_format("%s/%s", directory, file);
+        done = is_skipped_provider(making, file) ||
+               (target && (file_symlink(target, link) == 0 || errno == EEXIST));
         free(target);
         free(link);
     }
-    helper_waits_for(NULL);
     strings_free(&providers);
     if (done)
         return directory;
@@ -220,7 +217,7 @@ void fast_start_choose(const struct mpi_config *config, const char *scratch, str
         any |= config->directories[part] != NULL;
     if (!any)
         return;
-    if (access("/sys/class", R_OK) < 0) {
+    if (file_access("/sys/class", R_OK) < 0) {
         strings_add(reasons, "without /sys, devices cannot be seen");
         return;
     }

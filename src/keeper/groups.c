@@ -5,9 +5,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/spawn.h"
 #include "base/table.h"
 #include "common/orphans.h"
-#include "keeper/exec.h"
 
 static struct {
     struct kept_rank *ranks; /* those that live, or whose groups may */

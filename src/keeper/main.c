@@ -130,14 +130,20 @@ static void remove_files(void)
     _exit(stream->out.size ? STATUS_LOST : 0);
 }
 
-static void leave(void)
+static void say_last_word(const struct strings *problems)
 {
-    fetch_give_up();
-    scratch_remove(keeper.job, keeper.node);
+    (void)problems;
     /* The head's agent has the user's stderr, and no parent that would read this. */
     if (keeper.node != HEAD)
         file_write(STDERR_FILENO, KEEPER_LAST_WORD, strlen(KEEPER_LAST_WORD));
     _exit(0);
+}
+
+static void leave(void)
+{
+    stage_stop();
+    fetch_give_up();
+    scratch_remove(keeper.job, keeper.node, say_last_word);
 }
 
 static void finish(void)
@@ -344,9 +350,11 @@ static void lose_agent(void *context, enum lane lane, const char *why)
     (void)context, (void)lane, (void)why;
     keeper.alone = true;
     link_close(&keeper.link);
+    timer_stop(&keeper.watchdog);
     if (keeper.stage == SWEPT)
         leave();
-    end_with(lease_is_over() ? SIGKILL : SIGTERM);
+    else
+        end_with(lease_is_over() ? SIGKILL : SIGTERM);
 }
 
 /*
@@ -402,9 +410,7 @@ static void make_directory(const struct frame *frame)
 {
     struct reader body = frame->body;
     const char *path = get_string(&body);
-    helper_waits_for(path);
-    mkdir(path, 0700);
-    helper_waits_for(NULL);
+    file_mkdir(path, 0700);
     link_send(&keeper.link, frame);
 }
 
@@ -532,8 +538,8 @@ bool keeper_start(struct keeper *started, const struct job *job, uint32_t node, 
     keeper.fd_socket = fd_socket[1];
     started->fd_socket = fd_socket[0];
     /* It has a session of its own, so no process of the job can join a group outside it. */
-    bool forked = helper_start(&started->helper,
-                               &(struct helper_task){.run = keep, .keep_all = true, .outlives_parent = true});
+    bool forked = helper_start(&started->helper, keep, NULL,
+                               &(struct helper_options){.keep_all = true, .outlives_parent = true});
     file_close(&fd_socket[1]);
     return forked;
 }

@@ -9,7 +9,6 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/helper.h"
 #include "base/pattern.h"
 #include "common/environ.h"
 
@@ -21,11 +20,9 @@ enum { LARGEST_TEXT = 1 << 20, LARGEST_LIBRARY = 32 << 20, FIRST_LINE = 255 };
 static int read_regular(const char *path, struct buffer *contents, size_t limit)
 {
     struct stat status;
-    helper_waits_for(path);
-    int error = stat(path, &status) < 0 ? errno : !S_ISREG(status.st_mode) ? EINVAL : 0;
+    int error = file_stat(path, &status) < 0 ? errno : !S_ISREG(status.st_mode) ? EINVAL : 0;
     if (!error && !file_read(path, contents, limit))
         error = errno;
-    helper_waits_for(NULL);
     return error;
 }
 
@@ -184,9 +181,7 @@ static void read_ucx(struct mpi_config *config)
 static bool has_providers_beside(const char *library)
 {
     char *directory = parent_of(library), *provider = text_format("%s/libtcp-fi.so", directory);
-    helper_waits_for(provider);
-    bool has = access(provider, F_OK) == 0;
-    helper_waits_for(NULL);
+    bool has = file_access(provider, F_OK) == 0;
     free(provider);
     free(directory);
     return has;

@@ -1,6 +1,5 @@
 /*
  * In the keeper: which MPI library the chosen program will load, and what that library's settings files say.
- * Any of these files may be on a dead file server, so each path goes to helper_waits_for.
  */
 #ifndef KEEPER_MPI_CONFIG_H
 #define KEEPER_MPI_CONFIG_H

@@ -7,11 +7,12 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/helper.h"
 #include "base/proc.h"
 #include "common/scratch.h"
 
 #define DIRECTORY "/dev/shm"
+
+enum { LARGEST_MAPS = 16 << 20 };
 
 static bool is_segment(const char *path)
 {
@@ -27,9 +28,9 @@ void segments_note_mapped(void)
         struct buffer maps = {0};
         /* A process that hangs in mmap holds up whoever reads its mappings. */
         char *name = text_format("the file that process %d is mapping", all.items[i].pid);
-        helper_waits_for(name);
-        proc_file(all.items[i].pid, "maps", &maps);
-        helper_waits_for(NULL);
+        char *file = text_format("/proc/%d/maps", all.items[i].pid);
+        file_read_as(file, name, &maps, LARGEST_MAPS);
+        free(file);
         for (char *rest = buffer_text(&maps); rest;) {
             const char *path = strchr(strsep(&rest, "\n"), '/');
             if (path && is_segment(path) && !strstr(path, " (deleted)"))
@@ -43,13 +44,15 @@ void segments_note_mapped(void)
 
 static bool is_unfilled(const char *path, uint64_t from, uint64_t to)
 {
+    WAITING_FOR(path);
     struct stat status;
-    if (lstat(path, &status) < 0 || !S_ISREG(status.st_mode) ||
+    if (file_lstat(path, &status) < 0 || !S_ISREG(status.st_mode) ||
         status.st_blocks * 512 >= GREATER(status.st_size, 1))
         return false;
     uint64_t changed = (uint64_t)status.st_ctim.tv_sec * 1000 + (uint64_t)status.st_ctim.tv_nsec / 1000000;
-    int fd =
-        changed >= from && changed <= to ? open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC) : -1;
+    int fd = changed >= from && changed <= to
+                 ? file_open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)
+                 : -1;
     /* The kernel grants this lease only if nobody else has the file open or mapped, in any namespace. */
     bool unused = fd >= 0 && fcntl(fd, F_SETLEASE, F_WRLCK) == 0;
     file_close(&fd);
@@ -59,7 +62,6 @@ static bool is_unfilled(const char *path, uint64_t from, uint64_t to)
 void segments_note_unfilled(uint64_t from, uint64_t to)
 {
     struct strings names = {0};
-    helper_waits_for(DIRECTORY);
     file_list(DIRECTORY, &names);
     for (uint32_t i = 0; i < names.count; i++) {
         char *path = text_format(DIRECTORY "/%s", names.items[i]);
@@ -67,6 +69,5 @@ void segments_note_unfilled(uint64_t from, uint64_t to)
             scratch_note_leftover(path);
         free(path);
     }
-    helper_waits_for(NULL);
     strings_free(&names);
 }

@@ -1,35 +1,29 @@
 #include "plan/slurm_gpus.h"
 
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
-#include "base/file.h"
-#include "base/spawn.h"
 #include "common/hostlist.h"
+#include "common/task.h"
 
-static struct buffer ask_scontrol(const char *job)
+enum { LONGEST_ANSWER = MAX_FRAME / 4 };
+
+struct question {
+    const char *job;
+    struct hostset *hosts;
+    bool answered;
+};
+
+static void ask_scontrol(void *context)
 {
+    const struct question *question = context;
     struct buffer answer = {0};
     struct strings argv = {0};
-    int ends[2] = {-1, -1};
     strings_split(&argv, "scontrol -d show job", " ");
-    strings_add(&argv, job);
-    char *path = file_find_program("scontrol", text_variable("PATH") ? getenv("PATH") : "/usr/bin");
-    pid_t pid = path && pipe2(ends, O_CLOEXEC) == 0
-                    ? spawn(&(struct spawn){path, argv.items, environ, .stdio = {-1, ends[1], ends[1]}})
-                    : -1;
-    file_close(&ends[1]);
-    if (pid > 0) {
-        file_read_fd(ends[0], &answer, MAX_FRAME);
-        waitpid(pid, NULL, 0);
-    }
-    file_close(&ends[0]);
+    strings_add(&argv, question->job);
+    task_run_program(&argv, &answer, LONGEST_ANSWER);
+    task_post(0, &answer);
     strings_free(&argv);
-    free(path);
-    return answer;
 }
 
 /* Reads "n[1-2] CPU_IDs=0-7 Mem=1 GRES=gpu:a:2(IDX:0-1),gpu:b:1(IDX:3)". */
@@ -53,16 +47,29 @@ static void read_line(struct hostset *hosts, char *line)
     strings_free(&names);
 }
 
-bool slurm_gpus_read(struct hostset *hosts)
+static void read_answer(void *context, struct frame *frame)
 {
-    const char *job = text_variable("SLURM_JOB_ID");
-    if (!job || !(text_variable("SLURM_GPUS") || text_variable("SLURM_GPUS_PER_TASK") ||
-                  text_variable("SLURM_GPUS_PER_SOCKET") || text_variable("SLURM_NTASKS_PER_GPU")))
-        return true;
-    struct buffer answer = ask_scontrol(job);
-    bool found = false;
-    for (char *rest = buffer_text(&answer); rest && (rest = strstr(rest, "  Nodes=")); found = true)
-        read_line(hosts, strsep(&rest, "\n") + strlen("  Nodes="));
-    buffer_free(&answer);
-    return found;
+    struct question *question = context;
+    char *text = mem_copy(frame->body.data, frame->body.size);
+    for (char *rest = text; rest && (rest = strstr(rest, "  Nodes=")); question->answered = true)
+        read_line(question->hosts, strsep(&rest, "\n") + strlen("  Nodes="));
+    free(text);
+}
+
+char *slurm_gpus_read(struct hostset *hosts, uint32_t timeout)
+{
+    struct question question = {text_variable("SLURM_JOB_ID"), hosts, false};
+    if (!question.job || !(text_variable("SLURM_GPUS") || text_variable("SLURM_GPUS_PER_TASK") ||
+                           text_variable("SLURM_GPUS_PER_SOCKET") || text_variable("SLURM_NTASKS_PER_GPU")))
+        return NULL;
+    struct task_end end = {0};
+    task_run(&(struct task_plan){ask_scontrol, read_answer, .context = &question, .patience = timeout,
+                                 .hang = HANG_SCONTROL, .subject = "scontrol"},
+             &end);
+    if (end.outcome == TASK_HUNG)
+        return end.message;
+    free(end.message);
+    return question.answered
+               ? NULL
+               : text_copy("scontrol does not tell the allocation's GPUs, so ranks may lack some");
 }

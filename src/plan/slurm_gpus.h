@@ -7,8 +7,10 @@
 
 #include "plan/hostset.h"
 
-/* Asks scontrol, if the allocation is of that kind, and sets each host's `step_gpus`. Returns false if that
- * fails. */
-bool slurm_gpus_read(struct hostset *hosts);
+/*
+ * Asks scontrol, if the allocation is of that kind, and sets each host's `step_gpus`. It waits for `timeout`
+ * milliseconds at most. Returns NULL, or a warning to free.
+ */
+char *slurm_gpus_read(struct hostset *hosts, uint32_t timeout);
 
 #endif

@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "base/file.h"
-#include "base/helper.h"
 
 enum { MAX_FILE = 32 << 20 };
 
@@ -90,9 +89,7 @@ char *textfile_read(const char *kind, const char *path, char **error)
 {
     struct buffer bytes = {0};
     char *text = NULL;
-    helper_waits_for(path);
     bool read = file_read(path, &bytes, MAX_FILE);
-    helper_waits_for(NULL);
     if (!read)
         *error = text_format("cannot read %s '%s': %s", kind, path, strerror(errno));
     else if (!(text = textfile_decode(bytes.data, bytes.size)))

@@ -67,3 +67,27 @@ test_mpilite_inside_a_job_leaves_nothing() { # kills each=launcher,keeper
     expect_status 143 125
     expect_clean
 }
+
+# The script stands for a site's wrapper, whose own child is the one that hangs.
+test_scontrol_that_hangs_is_given_up() { # kills each=deadline,TERM,KILL
+    mkdir bin
+    printf '%s\n' '#!/bin/sh' 'sleep 600; exit 1' | install /dev/stdin bin/scontrol
+    unset MPILITE_RSH
+    PATH=$PWD/bin:$PATH SLURM_JOB_ID=1 SLURM_GPUS=1 SLURM_JOB_NODELIST=localhost \
+        start mpilite --start-timeout "$([[ $1 == deadline ]] && echo 2 || echo 50)" echo ran
+    if [[ $1 != deadline ]]; then
+        wait_for 20 count_is 1 ' sleep 600$'
+        kill -"$1" "$PID"
+    fi
+    finish
+    if [[ $1 == deadline ]]; then
+        expect_status 0
+        expect_stdout ran
+        expect_message 'scontrol has not answered for 2 s.*--start-timeout'
+        expect_clean
+    else
+        expect_status $((128 + $(kill -l "$1")))
+        wait_for 5 count_is 0 ' sleep 600$'
+        mpilite --jobs
+    fi
+}

@@ -1,7 +1,6 @@
 #include "agent/queries/check.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/sysinfo.h>
@@ -16,15 +15,15 @@
 #include "agent/ranks/environment.h"
 #include "agent/ranks/output.h"
 #include "agent/tree/tcp_connect.h"
+#include "base/digest.h"
 #include "base/file.h"
 #include "base/gpus.h"
-#include "base/helper.h"
 #include "base/net.h"
 #include "common/binding.h"
 #include "common/environ.h"
 #include "common/launch.h"
 
-enum { REACH_TIMEOUT = 3000, PIECE = 256 << 10 };
+enum { REACH_TIMEOUT = 3000 };
 
 static struct {
     uint32_t tag;
@@ -201,30 +200,20 @@ static void reach(struct reader *body)
         answer();
 }
 
-/* 64-bit FNV-1a. False with errno. */
+/* False with errno. */
 static bool add_up(const char *path, uint64_t *sum)
 {
-    helper_waits_for(path);
-    int file = open(path, O_RDONLY | O_CLOEXEC);
-    uint8_t *piece = mem_resize(NULL, PIECE, 1);
-    ssize_t got = -1;
-    for (*sum = 0xcbf29ce484222325; file >= 0 && (got = read(file, piece, PIECE)) > 0; helper_waits_for(path))
-        for (ssize_t i = 0; i < got; i++)
-            *sum = (*sum ^ piece[i]) * 0x100000001b3;
-    int error = errno;
-    free(piece);
-    file_close(&file);
-    helper_waits_for(NULL);
-    errno = error;
-    return got == 0;
+    struct digest digest = {0};
+    bool read = digest_add_file(&digest, path);
+    *sum = digest_end(digest).high;
+    return read;
 }
 
 static void read_program(void)
 {
     const struct app *app = &check.app;
     struct strings env = environ_merge(environ, false, &app->env);
-    helper_waits_for(app->directory);
-    bool entered = chdir(app->directory) == 0;
+    bool entered = file_chdir(app->directory) == 0;
     char *path = entered ? launch_find_program(app, &env) : NULL;
     uint64_t sum;
     if (path && add_up(path, &sum)) {
@@ -244,11 +233,11 @@ static void read_program(void)
     strings_free(&env);
 }
 
-static void program_was_read(const char *stuck_on)
+static void program_was_read(const struct task_end *end)
 {
     app_free(&check.app);
-    if (stuck_on) {
-        strings_add_format(&check.cells, "%s does not answer; it is on a file system that hangs", stuck_on);
+    if (end->message) {
+        strings_add(&check.cells, end->message);
         strings_add(&check.cells, "");
         agent_row(check.tag, NO_PROC, &check.cells);
     }
@@ -258,7 +247,7 @@ static void program_was_read(const char *stuck_on)
 static void examine_program(struct reader *body)
 {
     check.app = get_app(body);
-    file_query_start(read_program, program_was_read);
+    file_query_start(read_program, HANG_ON_NODE, program_was_read);
 }
 
 static void tell_silence(struct reader *body)

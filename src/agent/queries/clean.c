@@ -9,6 +9,7 @@
 #include "agent/core/acks.h"
 #include "agent/core/self.h"
 #include "agent/queries/file_query.h"
+#include "base/file.h"
 #include "base/proc.h"
 #include "common/scratch.h"
 #include "files/cache.h"
@@ -41,11 +42,9 @@ static void find_dead_jobs(void)
         bool dead = states[i] == SCRATCH_DEAD && !strings_have(&live, job);
         if (dead)
             strings_add(&clean.jobs, job);
-        helper_waits_for(all.items[i]);
-        if (dead || (states[i] == SCRATCH_UNFINISHED && lstat(all.items[i], &status) == 0 &&
+        if (dead || (states[i] == SCRATCH_UNFINISHED && file_lstat(all.items[i], &status) == 0 &&
                      time(NULL) - status.st_mtime > UNFINISHED_SECONDS))
             strings_add(&clean.paths, all.items[i]);
-        helper_waits_for(NULL);
         free(job);
     }
     free(states);
@@ -106,9 +105,7 @@ static void remove_files(void)
         if (problem)
             agent_note(NOTE_ERROR, "%s", problem);
         for (uint32_t f = 0; f < files.count; f++) {
-            helper_waits_for(files.items[f]);
-            bool gone = clean.only_tell || access(files.items[f], F_OK) < 0;
-            helper_waits_for(NULL);
+            bool gone = clean.only_tell || file_access(files.items[f], F_OK) < 0;
             if (gone)
                 tell(job, "file", 0, files.items[f], clean.only_tell ? "found" : "removed");
         }
@@ -158,26 +155,26 @@ static void empty_cache(void)
     free(problem);
 }
 
-static void emptied(const char *stuck_on)
+static void emptied(const struct task_end *end)
 {
-    if (stuck_on)
-        agent_note(NOTE_ERROR, "cannot empty the cache: %s is on a file system that hangs", stuck_on);
+    if (end->message)
+        agent_note(NOTE_ERROR, "%s", end->message);
     ack_done(clean.tag);
 }
 
 /* After a path that hangs, it starts again without that one. */
-static void cleaned(const char *stuck_on)
+static void cleaned(const struct task_end *end)
 {
-    if (!stuck_on) {
-        if (clean.cache)
-            file_query_start(empty_cache, emptied);
-        else
-            ack_done(clean.tag);
-        return;
+    if (end->path) {
+        agent_note(NOTE_ERROR, "%s", end->message);
+        scratch_avoid(end->path);
     }
-    agent_note(NOTE_ERROR, "cannot clean %s: it is on a file system that hangs", stuck_on);
-    scratch_avoid(stuck_on);
-    file_query_start(clean_up, cleaned);
+    if (end->outcome == TASK_HUNG)
+        file_query_start(clean_up, HANG_CLEAN, cleaned);
+    else if (clean.cache)
+        file_query_start(empty_cache, HANG_CLEAN_CACHE, emptied);
+    else
+        ack_done(clean.tag);
 }
 
 void clean_node(struct frame *frame)
@@ -185,5 +182,5 @@ void clean_node(struct frame *frame)
     clean.tag = frame->tag;
     clean.only_tell = get_u8(&frame->body);
     clean.cache = get_u8(&frame->body);
-    file_query_start(clean_up, cleaned);
+    file_query_start(clean_up, HANG_CLEAN, cleaned);
 }

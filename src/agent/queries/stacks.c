@@ -1,24 +1,21 @@
 #include "agent/queries/stacks.h"
 
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "agent/core/acks.h"
 #include "agent/core/self.h"
 #include "agent/queries/ps.h"
-#include "base/file.h"
-#include "base/helper.h"
+#include "common/task.h"
 
-enum { MOST_AT_ONCE = 4, START_TIMEOUT = 3000, GDB_TIMEOUT = 12 * 1000, MOST_OUTPUT = 256 << 10 };
+enum { MOST_AT_ONCE = 4, START_TIMEOUT = 3000, GDB_TIMEOUT = 15 * 1000, MOST_OUTPUT = 256 << 10 };
 
 struct probe {
-    struct helper gdb; /* it seeks gdb, and then becomes it */
+    struct task gdb;
     uint32_t proc;
+    pid_t pid;
     struct strings cells;
-    struct stream output;
-    struct timer deadline;
+    char *frames; /* NULL until gdb has given them */
 };
 
 static struct {
@@ -49,38 +46,6 @@ static char *frames_of(const char *output)
     return buffer_take(&frames);
 }
 
-static void finish_probe(struct probe *probe);
-
-static void kill_gdb(void *context)
-{
-    struct probe *probe = context;
-    if (!probe->gdb.pid)
-        return;
-    kill(-probe->gdb.pid, SIGKILL);
-    finish_probe(probe);
-}
-
-static void check_start(void *context)
-{
-    struct probe *probe = context;
-    struct process process;
-    const char *path = helper_stuck_on(&probe->gdb, 0);
-    if (!path || !proc_read(probe->gdb.pid, &process) || !text_equal(process.name, "mpilite-helper")) {
-        timer_start(&probe->deadline, GDB_TIMEOUT, kill_gdb, probe);
-        return;
-    }
-    if (!stacks.gdb_hangs)
-        agent_note(NOTE_WARNING, "--stacks does without gdb: %s is on a file system that hangs", path);
-    stacks.gdb_hangs = true;
-    kill_gdb(probe);
-}
-
-static void bound_output(void *context)
-{
-    struct probe *probe = context;
-    probe->output.in.size = LESSER(probe->output.in.size, MOST_OUTPUT);
-}
-
 /*
  * gdb takes a shipped loader for the program, and finds the libraries but not the program itself. The loader
  * has mapped that first, so the head of its list of files tells how far the program was moved.
@@ -107,49 +72,52 @@ static void add_shipped_program(struct strings *argv, pid_t pid)
     strings_free(&words);
 }
 
-static void become_gdb(int fd, void *context)
+static void run_gdb(void *context)
 {
     const struct probe *probe = context;
-    setpgid(0, 0);
-    const char *search = getenv("PATH");
-    char *path = file_find_program("gdb", search ? search : "/usr/bin");
-    if (!path)
-        return;
     struct strings argv = {0};
+    struct buffer output = {0};
     strings_split(&argv, "gdb|-nx|-batch|-iex|set auto-load off|-iex|set debuginfod enabled off|-p", "|");
-    strings_add(&argv, probe->cells.items[0]);
-    add_shipped_program(&argv, (pid_t)strtol(probe->cells.items[0], NULL, 10));
+    strings_add_format(&argv, "%d", probe->pid);
+    add_shipped_program(&argv, probe->pid);
     strings_split(&argv, "-ex|bt 64", "|");
-    dup2(fd, 1);
-    dup2(fd, 2);
-    sigset_t none;
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
-    helper_waits_for(path);
-    execv(path, argv.items);
+    task_run_program(&argv, &output, MOST_OUTPUT);
+    char *frames = frames_of(buffer_text(&output));
+    task_post_text(0, frames);
+    free(frames);
 }
 
-static bool start_gdb(struct probe *probe)
+static void take_frames(void *context, struct frame *frame)
 {
-    if (stacks.gdb_hangs ||
-        !helper_start(&probe->gdb, &(struct helper_task){.run = become_gdb, .context = probe}))
-        return false;
-    probe->output = (struct stream){.on_input = bound_output, .context = probe};
-    stream_open(&probe->output, probe->gdb.fd, -1);
-    timer_start(&probe->deadline, START_TIMEOUT, check_start, probe);
-    return true;
+    struct probe *probe = context;
+    probe->frames = text_copy(get_string(&frame->body));
 }
 
 static void report(struct probe *probe)
 {
-    helper_stop(&probe->gdb);
-    while (stream_read(&probe->output))
-        continue;
-    strings_take(&probe->cells, frames_of(buffer_text(&probe->output.in)));
+    strings_take(&probe->cells, probe->frames ? probe->frames : text_copy(""));
+    probe->frames = NULL;
     agent_row(stacks.tags[0], probe->proc, &probe->cells);
-    stream_close(&probe->output);
-    timer_stop(&probe->deadline);
-    *probe = (struct probe){0};
+}
+
+static void proceed(void);
+
+static void gdb_ended(void *context, const struct task_end *end)
+{
+    if (end->outcome == TASK_HUNG && !stacks.gdb_hangs)
+        agent_note(NOTE_WARNING, "%s", end->message);
+    stacks.gdb_hangs |= end->outcome == TASK_HUNG;
+    report(context);
+    stacks.running--;
+    proceed();
+}
+
+static bool start_gdb(struct probe *probe)
+{
+    return !stacks.gdb_hangs &&
+           task_start(&probe->gdb, &(struct task_plan){run_gdb, take_frames, gdb_ended, .context = probe,
+                                                       .patience = START_TIMEOUT, .timeout = GDB_TIMEOUT,
+                                                       .may_idle = true, .hang = HANG_GDB});
 }
 
 static void probe_rank(const struct rank *rank)
@@ -158,9 +126,10 @@ static void probe_rank(const struct rank *rank)
     if (!ps_worker(rank, &worker))
         return;
     struct probe *probe = stacks.probes;
-    while (probe->gdb.pid)
+    while (probe->gdb.running)
         probe++;
     probe->proc = rank->proc;
+    probe->pid = worker.pid;
     strings_add_format(&probe->cells, "%d", worker.pid);
     strings_add(&probe->cells, worker.name);
     strings_add(&probe->cells, proc_state_name(worker.state));
@@ -186,14 +155,6 @@ static void proceed(void)
         stacks.next = 0;
         stacks.gdb_hangs = false;
     }
-    agent_review();
-}
-
-static void finish_probe(struct probe *probe)
-{
-    report(probe);
-    stacks.running--;
-    proceed();
 }
 
 void stacks_take(struct frame *frame)
@@ -202,24 +163,12 @@ void stacks_take(struct frame *frame)
     proceed();
 }
 
-bool stacks_reaped(pid_t pid)
-{
-    for (size_t i = 0; i < MOST_AT_ONCE; i++)
-        if (stacks.probes[i].gdb.pid == pid) {
-            finish_probe(&stacks.probes[i]);
-            return true;
-        }
-    return false;
-}
-
 void stacks_cancel(void)
 {
     stacks.cancelled = true;
     for (size_t i = 0; i < MOST_AT_ONCE; i++)
-        kill_gdb(&stacks.probes[i]);
-}
-
-bool stacks_over(void)
-{
-    return !stacks.running;
+        if (stacks.probes[i].gdb.running) {
+            task_stop(&stacks.probes[i].gdb);
+            gdb_ended(&stacks.probes[i], &(struct task_end){.outcome = TASK_KILLED});
+        }
 }

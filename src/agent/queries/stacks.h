@@ -2,14 +2,11 @@
 #ifndef AGENT_QUERIES_STACKS_H
 #define AGENT_QUERIES_STACKS_H
 
-#include <sys/types.h>
-
 #include "transport.h"
 
 /* A row for each rank: pid, program, state, wait channel, and its frames, one to a line. */
 void stacks_take(struct frame *frame);
-bool stacks_reaped(pid_t pid);
+/* The job is ending: kills every gdb, and answers without it. */
 void stacks_cancel(void);
-bool stacks_over(void);
 
 #endif

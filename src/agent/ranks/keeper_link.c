@@ -11,6 +11,7 @@
 #include "agent/tree/children.h"
 #include "base/net.h"
 #include "base/signals.h"
+#include "common/hang.h"
 #include "common/orphans.h"
 #include "common/scratch.h"
 #include "files/wire/fetch.h"
@@ -62,15 +63,10 @@ static uint32_t removal_timeout(void)
     return keeper.signal || keeper.fetch_refused ? HURRIED_REMOVAL_TIMEOUT : REMOVAL_TIMEOUT;
 }
 
-static void follow_removal(void *context)
+static void files_removed(const struct strings *problems)
 {
-    if (!removal_over(&keeper.removal, removal_timeout())) {
-        timer_start(&keeper.timer, REMOVAL_STEP, follow_removal, context);
-        return;
-    }
-    for (uint32_t i = 0; i < keeper.removal.problems.count; i++)
-        agent_note(NOTE_WARNING, "%s", keeper.removal.problems.items[i]);
-    strings_free(&keeper.removal.problems);
+    for (uint32_t i = 0; i < problems->count; i++)
+        agent_note(NOTE_WARNING, "%s", problems->items[i]);
     mark_over();
 }
 
@@ -87,7 +83,7 @@ static void sweep(void *context)
     }
     if (!self->idle)
         scratch_start_removal(&keeper.removal);
-    follow_removal(context);
+    removal_await(&keeper.removal, removal_timeout(), files_removed);
 }
 
 /* Tells the head why no more results will come, if it still expects any. Frees the text. */
@@ -138,7 +134,9 @@ const char *keeper_link_stuck_on(void)
 
 static void report_stuck(const char *path)
 {
-    agent_fault(PHASE_RANKS, "%s does not answer; it is on a file system that hangs", path);
+    char *message = hang_message(HANG_ON_NODE, (struct hang_facts){.path = path});
+    agent_fault(PHASE_RANKS, "%s", message);
+    free(message);
 }
 
 /* The keeper is stopped, or stuck in a file system. Killing it fires the lifelines, which kill the ranks. */
@@ -146,7 +144,7 @@ static void overdue(void *context)
 {
     const char *path = keeper_link_stuck_on();
     kill(keeper.process.helper.pid, SIGKILL);
-    fail_fetch(path ? text_format("%s does not answer; it is on a file system that hangs", path)
+    fail_fetch(path ? hang_message(HANG_ON_NODE, (struct hang_facts){.path = path})
                     : text_copy("its keeper was silent for --node-timeout"));
     /* If only files are left, the helpers that take over report those that they cannot remove either. */
     if (!keeper.swept && path)
@@ -191,7 +189,7 @@ static void watch_keeper(void *context)
     const char *path = helper_stuck_on(&keeper.process.helper, step);
     keeper.stuck_for = path ? keeper.stuck_for + step : 0;
     /* A keeper that looks through a large directory answers no heartbeat, but makes call after call. */
-    bool busy = keeper.heard || path || helper_stuck_on(&keeper.process.helper, 0);
+    bool busy = keeper.heard || path || helper_progress(&keeper.process.helper).age < step;
     keeper.silent_for = busy ? 0 : keeper.silent_for + step;
     keeper.heard = false;
     /* `pkill -STOP mpilite` stops the keeper too. */
@@ -308,6 +306,8 @@ static void note_end(int number)
     keeper.ending = true;
     if (hurries || number == SIGKILL)
         keeper.signal = number;
+    if (hurries && keeper.removal.done)
+        removal_await(&keeper.removal, removal_timeout(), files_removed);
     if (keeper.dead)
         return;
     if (keeper.swept && hurries && !keeper.fetching)

@@ -210,7 +210,7 @@ int output_make_terminal(bool raw, int *slave)
     struct termios modes;
     int master = posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC);
     if (master < 0 || unlockpt(master) < 0 || ptsname_r(master, name, sizeof name) != 0 ||
-        (*slave = open(name, O_RDWR | O_NOCTTY | O_CLOEXEC)) < 0) {
+        (*slave = file_open(name, O_RDWR | O_NOCTTY | O_CLOEXEC)) < 0) {
         file_close(&master);
         return -1;
     }

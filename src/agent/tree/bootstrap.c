@@ -9,10 +9,10 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "agent/tree/helper_call.h"
 #include "base/file.h"
 #include "base/proc.h"
 #include "common/scratch.h"
+#include "common/task.h"
 
 static void put_quoted(struct buffer *script, const char *text)
 {
@@ -69,9 +69,10 @@ void bootstrap_script(const struct job *job, uint32_t node, struct buffer *scrip
 
 static struct binary {
     char *type, *path;
-    struct reader bytes;
+    struct reader bytes; /* empty until all have arrived */
+    struct buffer arriving;
     int error;
-    struct helper_call call;
+    struct task loading;
     struct binary *next;
 } * binaries;
 
@@ -110,39 +111,45 @@ static struct binary *add(const char *type, char *path)
     return binaries = binary;
 }
 
-/* The answer is an errno or 0, and the bytes. */
-static void load(int fd, void *context)
+/* Sends the bytes in pieces, or an errno as the tag of a frame. */
+static void load(void *context)
 {
-    enum { MOST_BYTES = 256 << 20 };
+    enum { MOST_BYTES = 256 << 20, PIECE = 1 << 20 };
     const struct binary *binary = context;
-    struct buffer bytes = {0}, answer = {0};
-    helper_waits_for(binary->path);
-    bool read = (text_equal(binary->type, own_type()) && file_read(PROC_OWN_FILE, &bytes, MOST_BYTES)) ||
+    struct buffer bytes = {0};
+    bool read = (text_equal(binary->type, own_type()) &&
+                 file_read_as(PROC_OWN_FILE, binary->path, &bytes, MOST_BYTES)) ||
                 (!bytes.size && file_read(binary->path, &bytes, MOST_BYTES));
     /* A 32-bit system on a 64-bit kernel gives the kernel's name. Our own file fits a node that is like this
      * one. */
     struct utsname system;
     if (!read && errno == ENOENT && uname(&system) == 0 && text_equal(cpu_type(system.machine), binary->type))
-        read = file_read(PROC_OWN_FILE, &bytes, MOST_BYTES);
-    put_u32(&answer, read ? 0 : (uint32_t)errno);
-    put_bytes(&answer, bytes.data, bytes.size);
-    file_write(fd, answer.data, answer.size);
+        read = file_read_as(PROC_OWN_FILE, binary->path, &bytes, MOST_BYTES);
+    if (!read)
+        task_post((uint32_t)errno, NULL);
+    for (struct reader rest = reader_of(bytes.data, bytes.size); read && rest.size;)
+        task_send(&(struct frame){MSG_HELPER, .body = get_raw(&rest, LESSER(rest.size, PIECE))});
 }
 
-static void loaded(void *context, struct reader answer)
+static void take_piece(void *context, struct frame *frame)
 {
     struct binary *binary = context;
-    binary->error = (int)get_u32(&answer);
-    struct reader bytes = get_bytes(&answer);
-    binary->bytes = reader_of(mem_copy(bytes.data, bytes.size), bytes.size);
-    if (!binary->error && !binary->bytes.size)
-        binary->error = answer.bad ? EINTR : ENOEXEC;
+    binary->error = (int)frame->tag;
+    put_raw(&binary->arriving, frame->body.data, frame->body.size);
+}
+
+static void loaded(void *context, const struct task_end *end)
+{
+    struct binary *binary = context;
+    if (!binary->error)
+        binary->error = end->outcome != TASK_DONE ? EINTR : binary->arriving.size ? 0 : ENOEXEC;
+    binary->bytes = reader_of(binary->arriving.data, binary->arriving.size);
 }
 
 void bootstrap_adopt(const char *path)
 {
     /* A mapping keeps the bytes without taking memory of our own. */
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    int fd = file_open(path, O_RDONLY | O_CLOEXEC);
     struct stat status;
     void *bytes = fd >= 0 && fstat(fd, &status) == 0
                       ? mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, fd, 0)
@@ -151,8 +158,9 @@ void bootstrap_adopt(const char *path)
     if (bytes != MAP_FAILED)
         add(own_type(), text_copy(path))->bytes = reader_of(bytes, (size_t)status.st_size);
     char *directory = mem_copy(path, (size_t)(text_base_name(path) - path));
-    if (text_starts(text_base_name(path), "mpilite") && strstr(directory, "-binary/") && unlink(path) == 0)
-        rmdir(directory);
+    if (text_starts(text_base_name(path), "mpilite") && strstr(directory, "-binary/") &&
+        file_unlink(path) == 0)
+        file_rmdir(directory);
     free(directory);
 }
 
@@ -164,7 +172,7 @@ static struct binary *start_loading(const struct job *job, const char *type)
                                                : text_format("%.*smpilite.%s", directory, job->binary, type));
     if (strchr(type, '/'))
         binary->error = EINVAL;
-    else if (!helper_call_start(&binary->call, &(struct helper_task){load, .context = binary}, loaded))
+    else if (!task_start(&binary->loading, &(struct task_plan){load, take_piece, loaded, .context = binary}))
         binary->error = errno;
     return binary;
 }
@@ -184,5 +192,11 @@ struct reader bootstrap_binary(const struct job *job, const char *machine, char 
 const char *bootstrap_stuck_on(const char *machine)
 {
     const struct binary *binary = find(cpu_type(machine));
-    return binary ? helper_call_stuck_on(&binary->call) : NULL;
+    return binary ? task_stuck_on(&binary->loading) : NULL;
+}
+
+void bootstrap_cancel(void)
+{
+    for (struct binary *binary = binaries; binary; binary = binary->next)
+        task_stop(&binary->loading);
 }

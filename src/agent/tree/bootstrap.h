@@ -24,5 +24,7 @@ void bootstrap_adopt(const char *path);
 struct reader bootstrap_binary(const struct job *job, const char *machine, char **error);
 /* The path that holds that helper up, or NULL. */
 const char *bootstrap_stuck_on(const char *machine);
+/* No login is left: stops the helpers that are still reading. Their deadline was their logins'. */
+void bootstrap_cancel(void);
 
 #endif

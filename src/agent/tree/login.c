@@ -85,22 +85,29 @@ static void kill_shell(void *context)
         timer_start(&login->deadline, KILL_TIMEOUT, abandon_shell, login);
 }
 
-static void retire_master(int fd, void *context)
+static void tell_exit(void *context)
 {
-    (void)fd;
+    struct login *login = context;
+    login->on_exit(login);
+}
+
+static void retire_master(void *context)
+{
     const struct login *login = context;
     ssh_master_abandon(login->shell.shared);
 }
 
-static void master_retired(void *context, struct reader answer)
+static void master_retired(void *context, const struct task_end *end)
 {
-    (void)answer;
+    (void)end;
     struct login *login = context;
     loop_free(login->retiring);
     login->retiring = NULL;
     /* The shell may have ended with its master, and the next try must live. */
     if (login->warm || login->state == LOGIN_OVER)
         kill_shell(login);
+    if (login->state == LOGIN_OVER && !login->pid)
+        timer_start(&login->deadline, 0, tell_exit, login);
 }
 
 /* Retires the master of --keep-warm, and then kills the shell. */
@@ -109,9 +116,9 @@ static void abandon_master(struct login *login)
     if (login->retiring)
         return;
     login->retiring = mem_new(1, sizeof *login->retiring);
-    if (!helper_call_start(login->retiring, &(struct helper_task){retire_master, .context = login},
-                           master_retired))
-        master_retired(login, reader_of(NULL, 0));
+    if (!task_start(login->retiring, &(struct task_plan){retire_master, .on_end = master_retired,
+                                                         .context = login, .timeout = RETIRE_TIMEOUT}))
+        master_retired(login, NULL);
 }
 
 /* The session of a node that is gone would keep the master alive, whatever --keep-warm says. */
@@ -123,14 +130,7 @@ static void end_shell(void *context)
         kill_shell(login);
         return;
     }
-    timer_start(&login->deadline, RETIRE_TIMEOUT, kill_shell, login);
     abandon_master(login);
-}
-
-static void tell_exit(void *context)
-{
-    struct login *login = context;
-    login->on_exit(login);
 }
 
 void login_dismiss(struct login *login, uint64_t milliseconds)
@@ -146,7 +146,7 @@ void login_dismiss(struct login *login, uint64_t milliseconds)
 
 bool login_over(const struct login *login)
 {
-    return login->state == LOGIN_OVER && !login->pid && !timer_running(&login->deadline);
+    return login->state == LOGIN_OVER && !login->pid && !login->retiring && !timer_running(&login->deadline);
 }
 
 /* Takes the words. */
@@ -333,9 +333,8 @@ static void too_late(void *context)
     }
     login->detail = login->machine ? DETAIL_NO_BINARY : DETAIL_NO_SHELL;
     fail(login, LOSS_REFUSED,
-         text_format("cannot %s: the file system of %s on %s does not answer",
-                     login->machine ? "read the mpilite to send" : "run the remote shell", path,
-                     agent_self()->host));
+         hang_message(login->machine ? HANG_BINARY : HANG_REMOTE_SHELL,
+                      (struct hang_facts){.path = path, .subject = agent_self()->host}));
 }
 
 void login_start(struct login *login, uint32_t milliseconds)

@@ -7,9 +7,9 @@
 
 #include <sys/types.h>
 
-#include "agent/tree/helper_call.h"
 #include "agent/tree/shell_start.h"
 #include "base/stream.h"
+#include "common/task.h"
 
 struct login {
     /*
@@ -30,9 +30,9 @@ struct login {
     struct shell_start start;
     struct shell_command shell;
     struct stream stdio, errors;
-    struct helper_call *retiring; /* for the master of --keep-warm */
-    char *machine;                /* the CPU type for which the script wants a binary */
-    struct reader unsent;         /* of the binary */
+    struct task *retiring; /* for the master of --keep-warm */
+    char *machine;         /* the CPU type for which the script wants a binary */
+    struct reader unsent;  /* of the binary */
     bool warm, awaits_room, late;
     uint64_t started_at; /* of the shell */
     bool killed;         /* it died by a signal, so its far end may not yet know */

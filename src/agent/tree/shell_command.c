@@ -6,7 +6,6 @@
 
 #include "base/elf.h"
 #include "base/file.h"
-#include "base/helper.h"
 #include "common/job_sockets.h"
 
 /* One word means the same to every login shell, and to programs that use none, such as nsenter. */
@@ -51,7 +50,7 @@ static const struct kind {
 
 static uint8_t kind_of(const char *path)
 {
-    char *real = realpath(path, NULL);
+    char *real = file_realpath(path);
     const char *name = text_base_name(real ? real : path);
     const struct kind *kind = kinds;
     /* A wrapper such as ssh-site may take no flags at all. */
@@ -67,7 +66,6 @@ void shell_program_seek(struct shell_program *program)
     program->path = file_find_program(program->name, search ? search : "/usr/bin:/bin");
     if (!program->path)
         return;
-    helper_waits_for(program->path);
     program->kind = kind_of(program->path);
     if (!warm.directory)
         return;

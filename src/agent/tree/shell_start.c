@@ -8,19 +8,25 @@
 #include <unistd.h>
 
 #include "agent/core/self.h"
-#include "agent/tree/helper_call.h"
 #include "agent/tree/ssh_master.h"
 #include "base/file.h"
 #include "base/spawn.h"
+#include "common/task.h"
 
 enum { TRUSTED_FOR = 1000, STARTS_IN_ONE_TURN = 32, MOST_INHERITED = 256 };
+
+/* The tags of the seeker's frames. */
+enum {
+    SEEKER_FOUND,  /* the program's path, u8 kind, u8 whether it is a script */
+    SEEKER_FAILED, /* u32 errno */
+};
 
 static struct {
     struct shell_start *first, *last;
     struct timer turn;
     struct shell_program program; /* what the last helper found */
     uint64_t trusted_until;
-    struct helper_call call;
+    struct task seeking;
     struct shell_start *seeker; /* whose helper is at work */
     int stdio[2], errors[2];    /* of the shell that is being started: our end, and its own */
 } shells;
@@ -49,11 +55,11 @@ static bool may_stand_in(const struct shell_command *command)
 }
 
 /* In a helper, which stands in for ssh on a connection that --keep-warm has left. It does not return. */
-static void stand_in(int fd, void *context)
+static void stand_in(void *context)
 {
     const struct shell_command *command = context;
     struct spawn shell = spawn_of(command);
-    close(fd);
+    close(task_socket());
     setpgid(0, 0);
     tie_to_agent(shell.context);
     ssh_master_run(command->shared, command->argv.items[command->argv.count - 1], shell.stdio);
@@ -61,8 +67,7 @@ static void stand_in(int fd, void *context)
     _exit(127);
 }
 
-/* The answer is the program and then, if it cannot be run, an errno. */
-static void seek_and_become(int fd, void *context)
+static void seek_and_become(void *context)
 {
     const struct shell_start *start = context;
     struct buffer answer = {0};
@@ -72,32 +77,42 @@ static void seek_and_become(int fd, void *context)
     put_string(&answer, shells.program.path);
     put_u8(&answer, shells.program.kind);
     put_u8(&answer, shells.program.is_script);
-    file_write(fd, answer.data, answer.size);
+    task_post(SEEKER_FOUND, &answer);
     if (shells.program.path) {
         struct shell_command command = shell_command_for(agent_self()->job, start->host, &shells.program);
         if (may_stand_in(&command))
-            stand_in(fd, &command);
+            stand_in(&command);
         struct spawn shell = spawn_of(&command);
-        helper_waits_for(shell.path);
+        WAITING_FOR(shell.path);
         spawn_become(&shell);
         error = errno;
     }
-    answer.size = 0;
     put_u32(&answer, (uint32_t)error);
-    file_write(fd, answer.data, answer.size);
+    task_post(SEEKER_FAILED, &answer);
 }
 
 static void take_turns(void *context);
 
-static void sought(void *context, struct reader answer)
+static void hear_seeker(void *context, struct frame *frame)
 {
+    (void)context;
+    struct shell_program *program = &shells.program;
+    program->error = frame->tag == SEEKER_FAILED ? (int)get_u32(&frame->body) : 0;
+    if (frame->tag == SEEKER_FAILED)
+        return;
+    program->path = text_copy(get_string(&frame->body));
+    program->kind = get_u8(&frame->body);
+    program->is_script = get_u8(&frame->body);
+}
+
+static void sought(void *context, const struct task_end *end)
+{
+    (void)end;
     struct shell_start *start = context;
     struct shell_program *program = &shells.program;
-    program->path = text_copy(get_string(&answer));
-    program->kind = get_u8(&answer);
-    program->is_script = get_u8(&answer);
     /* A helper that was killed on its way has found out nothing. */
-    program->error = answer.bad ? EINTR : (int)get_u32(&answer);
+    if (!program->path)
+        program->error = EINTR;
     shells.trusted_until = program->error == EINTR ? 0 : loop_now() + TRUSTED_FOR;
     shells.seeker = NULL;
     timer_start(&shells.turn, 0, take_turns, NULL);
@@ -108,14 +123,13 @@ static void sought(void *context, struct reader answer)
 /* These two return the shell's pid, or -1 with errno. */
 static pid_t start_shared(struct shell_command *command)
 {
-    struct helper helper;
+    struct task task;
     int keep[] = {shells.stdio[1], shells.errors[1]};
-    if (!helper_start(&helper, &(struct helper_task){stand_in, command, .keep = keep, .keep_count = 2}))
+    if (!task_start(&task, &(struct task_plan){stand_in, .context = command,
+                                               .helper = {.keep = keep, .keep_count = COUNT(keep)}}))
         return -1;
-    pid_t pid = helper.pid;
-    helper.pid = 0;
-    helper_stop(&helper);
-    close(helper.fd);
+    pid_t pid = task_disown(&task);
+    task_stop(&task);
     setpgid(pid, 0);
     return pid;
 }
@@ -128,12 +142,13 @@ static pid_t start_seeker(struct shell_start *start)
     for (int fd = 3; fd < MOST_INHERITED; fd++)
         if (fcntl(fd, F_GETFD) == 0)
             keep[count++] = fd;
-    struct helper_task task = {seek_and_become, start, .keep = keep, .keep_count = count};
-    if (!helper_call_start(&shells.call, &task, sought))
+    /* Its deadline is the login's. */
+    if (!task_start(&shells.seeking,
+                    &(struct task_plan){seek_and_become, hear_seeker, sought, .context = start,
+                                        .helper = {.keep = keep, .keep_count = count}}))
         return -1;
     shells.seeker = start;
-    pid_t pid = shells.call.helper.pid;
-    shells.call.helper.pid = 0;
+    pid_t pid = task_disown(&shells.seeking);
     setpgid(pid, 0);
     return pid;
 }
@@ -208,10 +223,10 @@ void shell_start_queue(struct shell_start *start)
 
 void shell_start_settle(void)
 {
-    helper_call_poll(&shells.call);
+    task_poll(&shells.seeking);
 }
 
 const char *shell_start_stuck_on(const struct shell_start *start)
 {
-    return start->wanted || start == shells.seeker ? helper_call_stuck_on(&shells.call) : NULL;
+    return start->wanted || start == shells.seeker ? task_stuck_on(&shells.seeking) : NULL;
 }

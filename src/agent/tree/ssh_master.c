@@ -67,7 +67,7 @@ static bool retire(const char *path, size_t ours)
     bool stopped = there && exchange(fd, HELLO, MUX_VERSION) && exchange(fd, STOP_LISTENING, 0);
     /* A session to a node that is gone stays open after its client has left. Without /proc we count none. */
     size_t clients = stopped ? ssh_master_clients(path) : 0;
-    unlink(path);
+    file_unlink(path);
     if (clients && clients <= ours)
         exchange(fd, TERMINATE, 1);
     file_close(&fd);

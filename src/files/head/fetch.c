@@ -6,13 +6,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/helper.h"
+#include "common/task.h"
 #include "files/head/fetch_write.h"
 #include "files/head/internal.h"
 #include "files/wire/fetch.h"
 
 /* All nodes together may have ALL_WINDOWS under way, which bounds the memory of every agent. */
-enum { ALL_WINDOWS = 8 << 20, LEAST_WINDOW = 16 << 10, WATCH_STEP = 250, LAST_WAIT = 1000 };
+enum { ALL_WINDOWS = 8 << 20, LEAST_WINDOW = 16 << 10, LAST_WAIT = 1000 };
 
 struct source {
     enum { SOURCE_CLEAR, SOURCE_HOLDING, SOURCE_SENDING, SOURCE_FAILED } state;
@@ -25,15 +25,12 @@ static struct {
     uint64_t files, bytes, written;
     char *problem; /* why all was stopped, or NULL */
 
-    struct helper helper;
-    struct link writer;
+    struct task storer;
     size_t unanswered;
-    uint32_t silent_for;
     uint32_t differing;
     char *first_differing;
 
     bool finishing;
-    struct timer watch;
 } fetch;
 
 static void reply(uint32_t node, enum fetch_reply kind, uint32_t size)
@@ -54,8 +51,7 @@ static void stop_all(char *problem)
         return;
     }
     fetch.problem = problem;
-    timer_stop(&fetch.watch);
-    link_hang_up(&fetch.writer);
+    task_hang_up(&fetch.storer);
     reply(ALL_NODES, FETCH_KEEP, 0);
 }
 
@@ -76,12 +72,8 @@ static void tell_of_left_results(uint32_t node)
     free(text);
 }
 
-static void conclude(void *context)
+static void conclude(void)
 {
-    (void)context;
-    timer_stop(&fetch.watch);
-    link_close(&fetch.writer);
-    helper_stop(&fetch.helper);
     fetch.sending = 0;
     if (fetch.files && !files_head.plan->fetch)
         warn(text_format("discarding %llu new or changed file%s in the staged directory; "
@@ -96,22 +88,21 @@ static void conclude(void *context)
     files_head.hooks->fetched();
 }
 
-static void hear_writer(void *context, struct frame *frame)
+static void hear_storer(void *context, struct frame *frame)
 {
     (void)context;
     struct source *source = &fetch.sources[frame->node];
-    fetch.silent_for = 0;
-    if (frame->tag == WRITER_DIFFERS) {
+    if (frame->tag == STORER_DIFFERS) {
         if (!fetch.differing++)
             fetch.first_differing = text_copy(get_string(&frame->body));
-    } else if (frame->tag == WRITER_WROTE) {
+    } else if (frame->tag == STORER_TOOK) {
         uint32_t size = get_u32(&frame->body);
-        fetch.unanswered--;
+        task_set_may_idle(&fetch.storer, !--fetch.unanswered);
         fetch.written += size;
         if (source->state == SOURCE_SENDING)
             reply(frame->node, FETCH_WRITTEN, size);
     } else if (source->state == SOURCE_SENDING) {
-        bool stored = frame->tag == WRITER_STORED;
+        bool stored = frame->tag == STORER_STORED;
         fetch.sending--;
         source->state = stored ? SOURCE_CLEAR : SOURCE_FAILED;
         source->problem = text_copy(get_string(&frame->body));
@@ -119,40 +110,32 @@ static void hear_writer(void *context, struct frame *frame)
     }
 }
 
-static void lose_writer(void *context, enum lane lane, const char *why)
+static void storer_ended(void *context, const struct task_end *end)
 {
-    (void)lane, (void)why;
+    (void)context, (void)end;
     if (fetch.finishing)
-        conclude(context);
+        conclude();
     else
-        stop_all(text_copy("mpilite-helper was killed"));
+        stop_all(text_copy(TASK_WAS_KILLED));
 }
 
-/* A helper that compares two large files is silent, but makes call after call. One that is stopped does not.
- */
-static void watch_writer(void *context)
+/* It is not killed yet, so that it can remove its unfinished files if the file system comes back. */
+static void storer_hangs(void *context, const char *message)
 {
-    uint32_t timeout = files_head.plan->settings.start_timeout;
-    bool idle = fetch.unanswered && !helper_stuck_on(&fetch.helper, 0);
-    fetch.silent_for = idle ? fetch.silent_for + WATCH_STEP : 0;
-    const char *path = helper_stuck_on(&fetch.helper, timeout);
-    timer_start(&fetch.watch, WATCH_STEP, watch_writer, context);
-    if (path || fetch.silent_for > timeout)
-        stop_all(text_format("still writing %s after %g s; see whether its file system hangs, or raise "
-                             "--start-timeout",
-                             path ? path : files_head.plan->fetch, timeout / 1000.0));
+    (void)context;
+    stop_all(text_copy(message));
 }
 
-static void start_writer(void)
+static void start_storer(void)
 {
+    const struct plan *plan = files_head.plan;
     /* It outlives this process, to remove its unfinished files. */
-    if (!helper_start(&fetch.helper,
-                      &(struct helper_task){.run = fetch_write_main, .outlives_parent = true})) {
+    if (!task_start(&fetch.storer,
+                    &(struct task_plan){fetch_write_main, hear_storer, storer_ended, storer_hangs,
+                                        .helper.outlives_parent = true,
+                                        .patience = plan->settings.start_timeout, .may_idle = true,
+                                        .hang = HANG_FETCH, .subject = plan->fetch}))
         stop_all(text_format("cannot start a process: %s", strerror(errno)));
-        return;
-    }
-    link_open(&fetch.writer, fetch.helper.fd, fetch.helper.fd, hear_writer, lose_writer, NULL);
-    timer_start(&fetch.watch, WATCH_STEP, watch_writer, NULL);
 }
 
 static void hear_found(struct source *source, struct reader body)
@@ -165,8 +148,8 @@ static void hear_found(struct source *source, struct reader body)
     source->state = any ? SOURCE_SENDING : SOURCE_CLEAR;
     if (any && !fetch.sending++)
         files_head.hooks->fetching();
-    if (any && !fetch.helper.pid && !fetch.problem)
-        start_writer();
+    if (any && !fetch.storer.running && !fetch.problem)
+        start_storer();
 }
 
 void files_hear(const struct frame *frame)
@@ -183,7 +166,8 @@ void files_hear(const struct frame *frame)
         hear_found(source, body);
     } else if (source->state == SOURCE_SENDING && !fetch.problem) {
         fetch.unanswered++;
-        link_send(&fetch.writer, frame);
+        task_set_may_idle(&fetch.storer, false);
+        task_give(&fetch.storer, frame);
     } else if (source->state == SOURCE_HOLDING && frame->tag == FETCH_END && !source->problem) {
         source->problem = text_copy(get_string(&body));
     }
@@ -207,12 +191,10 @@ void files_stop_fetch(bool for_good)
 void files_finish_fetch(void)
 {
     fetch.finishing = true;
-    if (link_ended(&fetch.writer)) {
-        conclude(NULL);
-        return;
-    }
-    link_hang_up(&fetch.writer);
-    timer_start(&fetch.watch, LAST_WAIT, conclude, NULL);
+    task_hang_up(&fetch.storer);
+    task_set_timeout(&fetch.storer, LAST_WAIT);
+    if (!fetch.storer.running)
+        conclude();
 }
 
 void fetch_put_progress(struct buffer *line)

@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/helper.h"
 
 char *fetch_folder_of(const char *pattern, const char *host)
 {
@@ -24,16 +23,15 @@ char *fetch_folder_of(const char *pattern, const char *host)
 int fetch_folder_open(const char *folder, const struct job *job)
 {
     int error = 0;
-    helper_waits_for(folder);
     for (size_t size = 1; size <= strlen(folder); size++) {
         if (folder[size] && folder[size] != '/')
             continue;
         char *above = mem_copy(folder, size);
-        if (mkdir(above, 0777 & ~job->umask) < 0 && errno != EEXIST && !error)
+        if (file_mkdir(above, 0777 & ~job->umask) < 0 && errno != EEXIST && !error)
             error = errno;
         free(above);
     }
-    int fd = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    int fd = file_open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (fd < 0 && error)
         errno = error;
     return fd;
@@ -41,6 +39,7 @@ int fetch_folder_open(const char *folder, const struct job *job)
 
 bool fetch_folder_try(const char *folder, const struct job *job)
 {
+    WAITING_FOR(folder);
     char *name = text_format(PARTIAL_NAME, job->id, HEAD);
     int directory = fetch_folder_open(folder, job);
     int file = directory < 0 ? -1 : openat(directory, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);

@@ -10,7 +10,6 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/helper.h"
 #include "files/head/stage_list.h"
 
 enum { BLOCK = 32 << 10 };
@@ -45,8 +44,7 @@ static bool is_same(struct entry entry)
     int old = open_file(entry.directory, name), new = open_file(entry.directory, entry.partial);
     bool same;
     do {
-        helper_waits_for(entry.path);
-        got = read(old, blocks[0], BLOCK);
+        got = file_read_some(old, entry.path, blocks[0], BLOCK);
         same =
             got >= 0 && read(new, blocks[1], BLOCK) == got && memcmp(blocks[0], blocks[1], (size_t)got) == 0;
     } while (same && got);
@@ -70,8 +68,9 @@ static bool copy(struct entry entry)
     if (from >= 0 && fstat(from, &status) == 0)
         to = openat(entry.directory, entry.partial, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
                     status.st_mode & 0777);
-    while (to >= 0 && (got = read(from, block, BLOCK)) > 0 && file_write(to, block, (size_t)got))
-        helper_waits_for(entry.path);
+    while (to >= 0 && (got = file_read_some(from, entry.path, block, BLOCK)) > 0 &&
+           file_write(to, block, (size_t)got))
+        continue;
     file_close(&from);
     return to >= 0 && close(to) == 0 && got == 0;
 }
@@ -121,7 +120,7 @@ static void save_input(struct merge *merge, struct entry entry)
         text_format("%.*s%s.%u", (int)(name - entry.path), entry.path, entry.partial, merge->saved.count);
     struct stat old, staged;
     if (source && fstatat(entry.directory, name, &old, AT_SYMLINK_NOFOLLOW) == 0 &&
-        lstat(source, &staged) == 0 && old.st_dev == staged.st_dev && old.st_ino == staged.st_ino &&
+        file_lstat(source, &staged) == 0 && old.st_dev == staged.st_dev && old.st_ino == staged.st_ino &&
         linkat(entry.directory, name, entry.directory, text_base_name(saved), 0) == 0) {
         strings_add(&merge->inputs, entry.path);
         strings_add(&merge->saved, saved);
@@ -153,12 +152,10 @@ bool merge_place(struct merge *merge, struct entry entry)
 void merge_end(struct merge *merge)
 {
     for (uint32_t i = 0; i < merge->saved.count; i++) {
-        helper_waits_for(merge->inputs.items[i]);
         /* This fails where a result has the name. */
-        (void)!linkat(AT_FDCWD, merge->saved.items[i], AT_FDCWD, merge->inputs.items[i], 0);
-        unlink(merge->saved.items[i]);
+        file_link(merge->saved.items[i], merge->inputs.items[i]);
+        file_unlink(merge->saved.items[i]);
     }
-    helper_waits_for(NULL);
     strings_free(&merge->inputs);
     strings_free(&merge->saved);
     table_free(&merge->writers);

@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/helper.h"
 #include "files/head/fetch_folder.h"
 #include "files/head/fetch_merge.h"
 #include "files/wire/fetch.h"
@@ -119,7 +118,7 @@ static bool begin_entry(struct fetch_store *store, uint32_t node, enum fetch_rec
     if (records->bad || !is_plain_name(store, name))
         return refuse();
     put_format(&sender->path, "/%s", name);
-    helper_waits_for(buffer_text(&sender->path));
+    WAITING_FOR(buffer_text(&sender->path));
     int parent = current(sender);
     if (kind == FETCH_LINK)
         return symlinkat(target, parent, sender->partial) == 0 && publish(store, node);
@@ -137,6 +136,7 @@ static bool begin_entry(struct fetch_store *store, uint32_t node, enum fetch_rec
 static bool apply(struct fetch_store *store, uint32_t node, struct reader *records)
 {
     struct sender *sender = &store->senders[node];
+    WAITING_FOR(buffer_text(&sender->path));
     enum fetch_record kind = get_u8(records);
     if (kind > FETCH_CLOSE || (kind >= FETCH_DATA) != (sender->file >= 0) ||
         (kind == FETCH_LEAVE && sender->depth == 1))
@@ -164,7 +164,6 @@ char *fetch_store_write(struct fetch_store *store, uint32_t node, struct reader 
     if (sender->ended)
         return NULL;
     bool good = sender->depth || open_folder(store, node);
-    helper_waits_for(buffer_text(&sender->path));
     while (good && records.size)
         good = apply(store, node, &records);
     char *problem = good ? NULL
@@ -174,22 +173,19 @@ char *fetch_store_write(struct fetch_store *store, uint32_t node, struct reader 
                                       errno == ENOTDIR ? "a file or a link is in the way" : strerror(errno));
     if (!good)
         fetch_store_end(store, node);
-    helper_waits_for(NULL);
     return problem;
 }
 
 bool fetch_store_end(struct fetch_store *store, uint32_t node)
 {
     struct sender *sender = &store->senders[node];
+    WAITING_FOR(buffer_text(&sender->path));
     bool whole = !sender->ended && sender->file < 0 && sender->depth <= 1;
-    if (sender->depth) {
-        helper_waits_for(buffer_text(&sender->path));
+    if (sender->depth)
         unlinkat(current(sender), sender->partial, 0);
-    }
     file_close(&sender->file);
     while (sender->depth)
         close(sender->directories[--sender->depth]);
-    helper_waits_for(NULL);
     free(sender->directories);
     free(sender->partial);
     buffer_free(&sender->path);

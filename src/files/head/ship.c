@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/helper.h"
 #include "base/libraries.h"
 #include "base/sysroot.h"
 #include "common/environ.h"
@@ -106,8 +105,7 @@ static char *ship_at(const char *path)
     const char *name = text_base_name(path);
     char *given = mem_copy(path, (size_t)(name - path)), *directory = ship_file(NULL, given);
     char *real = directory ? ship_file(directory, name) : NULL;
-    helper_waits_for(path);
-    if (!real || access(real, R_OK) < 0) {
+    if (!real || file_access(real, R_OK) < 0) {
         refuse(errno == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN,
                text_format("--ship: cannot copy %s: %s", path, strerror(errno)));
         free(directory);
@@ -360,8 +358,7 @@ static bool choose_sysroot(const char *given)
 {
     static char *real;
     struct stat status;
-    helper_waits_for(given);
-    if (given && (!(real = realpath(given, NULL)) || stat(real, &status) < 0 || !S_ISDIR(status.st_mode)))
+    if (given && (!(real = file_realpath(given)) || file_stat(real, &status) < 0 || !S_ISDIR(status.st_mode)))
         return refuse(STATUS_USAGE,
                       text_format("--sysroot: cannot use %s: %s", given, strerror(real ? ENOTDIR : errno)));
     ship.sysroot = real && real[1] ? real : "";

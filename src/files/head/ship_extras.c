@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/helper.h"
 #include "base/pattern.h"
 #include "base/sysroot.h"
 #include "files/head/ship_files.h"
@@ -51,7 +50,6 @@ static struct strings find_names(const char *directory, const char *patterns)
 {
     struct strings wanted = {0}, all = {0}, found = {0};
     strings_split(&wanted, patterns, " ");
-    helper_waits_for(directory);
     if (strchr(patterns, '*'))
         file_list(directory, &all);
     for (uint32_t i = 0; i < wanted.count; i++) {
@@ -69,8 +67,7 @@ static struct strings find_names(const char *directory, const char *patterns)
 static bool is_readable(const char *root, const char *directory, const char *name)
 {
     char *real = sysroot_resolve(root, directory, name, NULL);
-    helper_waits_for(real);
-    bool readable = real && access(real, R_OK) == 0;
+    bool readable = real && file_access(real, R_OK) == 0;
     free(real);
     return readable;
 }

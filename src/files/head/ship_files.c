@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/helper.h"
 #include "base/sysroot.h"
 #include "base/table.h"
 #include "files/head/stage_list.h"
@@ -68,8 +67,7 @@ static char *ship_below(const char *from, const char *name, struct table *entere
     char *path = from ? text_format("%s/%s", from, name) : text_copy(name);
     mode_t mode = real ? table_get_index(&shipping.listed, key_of(real)) : 0;
     struct strings inside = {0};
-    helper_waits_for(path);
-    if (!real || access(real, R_OK) < 0 || (S_ISDIR(mode) && !file_list(real, &inside)))
+    if (!real || file_access(real, R_OK) < 0 || (S_ISDIR(mode) && !file_list(real, &inside)))
         error = text_format("cannot copy %s: %s", path, strerror(errno));
     else if (S_ISREG(mode))
         strings_add(files, path);

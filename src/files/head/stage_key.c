@@ -10,7 +10,6 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/helper.h"
 #include "base/loop.h"
 
 /* File times advance with the kernel's tick, which is 10 ms at most. Two changes in one tick look alike. */
@@ -27,9 +26,9 @@ void stage_key_set(struct stage_offer *offer, struct digest digest)
 
 /* FAT, squashfs and the like keep coarse times, and tmpfs misses some writes. Their files are known by
  * content. */
-static bool has_true_times(const struct stat *status, int fd)
+static bool has_true_times(const struct stat *status, int fd, const char *path)
 {
-    return status->st_ctim.tv_nsec % TICK_NANOSECONDS && !file_is_in_memory(fd);
+    return status->st_ctim.tv_nsec % TICK_NANOSECONDS && !file_is_in_memory(fd, path);
 }
 
 static bool describe(struct stage_offer *offer, const struct stat *status, int fd, const char *path,
@@ -52,10 +51,10 @@ static bool describe(struct stage_offer *offer, const struct stat *status, int f
     digest_add(&digest, system.nodename, strlen(system.nodename));
     char bytes[16 << 10];
     ssize_t got = 0;
-    bool by_content = !has_true_times(status, fd);
+    bool by_content = !has_true_times(status, fd, path);
     for (off_t at = 0; by_content && (got = pread(fd, bytes, sizeof bytes, at)) > 0; at += got) {
         digest_add(&digest, bytes, (size_t)got);
-        helper_waits_for(path);
+        helper_made_progress();
     }
     stage_key_set(offer, digest);
     offer->size = (uint64_t)status->st_size;
@@ -66,12 +65,11 @@ static bool describe(struct stage_offer *offer, const struct stat *status, int f
 /* It is opened, because only that makes NFS ask the server for the times. */
 bool stage_key_make(struct stage_offer *offer, const char *path, bool shipped)
 {
+    WAITING_FOR(path);
     struct stat status;
-    helper_waits_for(path);
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    int fd = file_open(path, O_RDONLY | O_CLOEXEC);
     bool made = fd >= 0 && fstat(fd, &status) == 0 && describe(offer, &status, fd, path, shipped);
     file_close(&fd);
-    helper_waits_for(NULL);
     last_made = boot_clock();
     return made;
 }
@@ -84,16 +82,18 @@ void stage_key_settle(void)
 }
 
 /* A lease is refused for a file that is open for writing. File servers refuse it for other reasons too. */
-bool stage_key_has_writer(int fd)
+bool stage_key_has_writer(int fd, const char *path)
 {
+    WAITING_FOR(path);
     if (fcntl(fd, F_SETLEASE, F_RDLCK) < 0)
-        return errno == EAGAIN && !helper_is_needed(fd);
+        return errno == EAGAIN && !file_may_hang(fd, path);
     fcntl(fd, F_SETLEASE, F_UNLCK);
     return false;
 }
 
 bool stage_key_holds(const struct stage_offer *offer, int fd, const char *path, bool shipped)
 {
+    WAITING_FOR(path);
     struct stat status;
     struct stage_offer now;
     return fstat(fd, &status) == 0 && describe(&now, &status, fd, path, shipped) &&

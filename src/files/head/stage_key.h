@@ -16,7 +16,7 @@ void stage_key_set(struct stage_offer *offer, struct digest digest);
 /* Call it before reading a file for its offer. It waits until any further change would give a new key. */
 void stage_key_settle(void);
 /* Whether a process may be writing the file. Its writes to a mapping need not show in the times. */
-bool stage_key_has_writer(int fd);
+bool stage_key_has_writer(int fd, const char *path);
 /* Call it after reading: whether the file still has the key. */
 bool stage_key_holds(const struct stage_offer *offer, int fd, const char *path, bool shipped);
 

@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/helper.h"
 #include "base/table.h"
 
 static struct {
@@ -41,11 +40,11 @@ static bool add_tree(const char *path, const char *name)
     }
     table_set(&staging.sources, key, reader_of(path, strlen(path)));
 
-    helper_waits_for(path);
     struct stat status;
     char target[PATH_MAX] = "";
-    if (lstat(path, &status) < 0 ||
-        (S_ISLNK(status.st_mode) ? readlink(path, target, sizeof target - 1) : access(path, R_OK)) < 0)
+    if (file_lstat(path, &status) < 0 ||
+        (S_ISLNK(status.st_mode) ? file_readlink(path, target, sizeof target - 1) : file_access(path, R_OK)) <
+            0)
         return refuse(path, strerror(errno));
     if (S_ISLNK(status.st_mode)) {
         add_entry(STAGE_LINK, name, target, 0);
@@ -73,8 +72,7 @@ static bool add_tree(const char *path, const char *name)
 /* It arrives under its last name, as with cp -r; so what `.` holds arrives in the directory itself. */
 static bool add_root(const char *given)
 {
-    helper_waits_for(given);
-    char *real = realpath(given, NULL), *trimmed = text_copy(given);
+    char *real = file_realpath(given), *trimmed = text_copy(given);
     for (size_t size = strlen(trimmed); size > 1 && trimmed[size - 1] == '/';)
         trimmed[--size] = '\0';
     const char *name = text_base_name(trimmed);
@@ -92,8 +90,7 @@ static bool add_root(const char *given)
 /* The copy of a path here, relative to the staged directory; NULL if there is none. */
 static char *copy_of(const char *path)
 {
-    helper_waits_for(path);
-    char *real = realpath(path, NULL), *copy = NULL;
+    char *real = file_realpath(path), *copy = NULL;
     for (uint32_t i = 0; real && i < staging.roots.count && !copy; i++) {
         size_t size = strlen(staging.roots.items[i]);
         if (text_starts(real, staging.roots.items[i]) && (!real[size] || real[size] == '/'))
@@ -114,7 +111,7 @@ static bool stage_program(struct app *app)
     char *directory = mem_copy(*program, (size_t)(name - *program)), *parent = copy_of(directory);
     char *copy = parent ? text_format("%s/%s", parent, name) : copy_of(*program);
     bool good = true;
-    if (!copy && **program != '/' && access(*program, F_OK) == 0 && (good = add_root(*program)))
+    if (!copy && **program != '/' && file_access(*program, F_OK) == 0 && (good = add_root(*program)))
         copy = copy_of(*program);
     if (copy) {
         free(*program);
@@ -166,7 +163,7 @@ bool stage_list_add_beside(const char *path)
     struct strings steps = {0};
     struct buffer name = {0};
     strings_split(&steps, path, "/");
-    char *copy = copy_of(path), *real = realpath(path, NULL);
+    char *copy = copy_of(path), *real = file_realpath(path);
     bool in_place = !copy && real && !strings_have(&steps, "..") && add_parents(&steps, &name);
     bool added = copy || (in_place ? add_tree(real, buffer_text(&name)) : add_root(path));
     strings_free(&steps);

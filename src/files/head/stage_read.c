@@ -7,10 +7,9 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/helper.h"
+#include "common/task.h"
 #include "files/head/stage_key.h"
 #include "files/head/stage_list.h"
-#include "transport.h"
 
 enum {
     PIECE = 64 << 10,
@@ -26,34 +25,12 @@ struct offer {
 };
 
 static struct {
-    int fd;
     const struct stage_list *list;
     bool caching;
     struct offer *offers;
     struct buffer audience, records; /* of the piece that is being made */
     uint64_t done, total;            /* bytes of files */
 } reading;
-
-static void send_frame(enum message type, const struct buffer *head, const struct buffer *rest)
-{
-    static struct buffer body, frame;
-    body.size = frame.size = 0;
-    put_raw(&body, head->data, head->size);
-    put_raw(&body, rest->data, rest->size);
-    put_frame(&frame, &(struct frame){type, (uint32_t)(reading.total >> 10), (uint32_t)(reading.done >> 10),
-                                      reader_of(body.data, body.size)});
-    helper_waits_for(NULL);
-    if (!file_write(reading.fd, frame.data, frame.size))
-        _exit(0);
-}
-
-static _Noreturn void finish(const char *error)
-{
-    struct buffer text = {0};
-    put_string(&text, error);
-    send_frame(MSG_HELPER, &text, &(struct buffer){0});
-    _exit(0);
-}
 
 static bool is_shipped(const struct staged_entry *entry)
 {
@@ -62,15 +39,25 @@ static bool is_shipped(const struct staged_entry *entry)
 
 static _Noreturn void cannot_read(const struct staged_entry *entry)
 {
-    finish(text_format("%s: cannot read %s: %s", is_shipped(entry) ? "--ship" : "--stage", entry->source,
-                       strerror(errno)));
+    task_post_text(READING_FAILED,
+                   text_format("%s: cannot read %s: %s", is_shipped(entry) ? "--ship" : "--stage",
+                               entry->source, strerror(errno)));
+    _exit(0);
 }
 
 static void send_piece(void)
 {
-    if (reading.records.size)
-        send_frame(MSG_STAGE, &reading.audience, &reading.records);
+    static struct buffer body;
+    if (!reading.records.size)
+        return;
+    body.size = 0;
+    put_u32(&body, (uint32_t)(reading.done >> 10));
+    put_u32(&body, (uint32_t)(reading.total >> 10));
+    put_raw(&body, reading.audience.data, reading.audience.size);
+    put_raw(&body, reading.records.data, reading.records.size);
     reading.records.size = 0;
+    if (!task_send(&(struct frame){MSG_HELPER, 0, READING_PIECE, reader_of(body.data, body.size)}))
+        _exit(0);
 }
 
 /* What follows is for the nodes that want this offer, who then have it; or with NULL for all. */
@@ -105,13 +92,13 @@ static struct buffer *put_record(enum stage_record kind, const char *name)
 /* Sends a file's bytes. With an offer, returns whether they are sure to be those of its key. */
 static bool put_contents(const struct staged_entry *entry, const struct stage_offer *offer)
 {
+    WAITING_FOR(entry->source);
     char bytes[PIECE];
-    helper_waits_for(entry->source);
-    int fd = open(entry->source, O_RDONLY | O_CLOEXEC);
+    int fd = file_open(entry->source, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         cannot_read(entry);
-    bool sure = offer && !stage_key_has_writer(fd);
-    for (ssize_t got; (got = read(fd, bytes, sizeof bytes)) != 0; helper_waits_for(entry->source)) {
+    bool sure = offer && !stage_key_has_writer(fd, entry->source);
+    for (ssize_t got; (got = file_read_some(fd, entry->source, bytes, sizeof bytes)) != 0;) {
         if (got < 0)
             cannot_read(entry);
         put_bytes(put_record(STAGE_DATA, NULL), bytes, (size_t)got);
@@ -119,7 +106,6 @@ static bool put_contents(const struct staged_entry *entry, const struct stage_of
     }
     sure = sure && stage_key_holds(offer, fd, entry->source, is_shipped(entry));
     close(fd);
-    helper_waits_for(NULL);
     return sure;
 }
 
@@ -179,28 +165,25 @@ static void put_entries(bool shipped)
         put_record(STAGE_OFFERED, "");
 }
 
+static void note_wanted(uint32_t node, uint32_t number)
+{
+    if (number > reading.list->count || !reading.offers[number].made)
+        return;
+    struct offer *offer = &reading.offers[number];
+    if (!offer->range_count && number < reading.list->count)
+        reading.total += offer->offer.size;
+    *APPEND(offer->wanted_by, offer->range_count) = (struct range){node, 1};
+}
+
 /* Waits until the nodes have all pieces so far, and notes who wants what. */
 static void hear_answers(void)
 {
-    enum { STEP = 16 << 10 };
-    static struct buffer input;
     send_piece();
-    send_frame(MSG_ACK, &reading.records, &reading.records);
-    for (struct frame frame = {0}; frame.type != MSG_ACK;) {
-        bool bad;
-        while (!frame_take(&input, &frame, &bad)) {
-            ssize_t got = read(reading.fd, buffer_room(&input, STEP), STEP);
-            if (got <= 0)
-                _exit(0);
-            input.size += (size_t)got;
-        }
-        if (frame.type != MSG_ROW || frame.tag > reading.list->count || !reading.offers[frame.tag].made)
-            continue;
-        struct offer *offer = &reading.offers[frame.tag];
-        if (!offer->range_count && frame.tag < reading.list->count)
-            reading.total += offer->offer.size;
-        *APPEND(offer->wanted_by, offer->range_count) = (struct range){frame.node, 1};
-    }
+    task_post(READING_ASKS, NULL);
+    for (struct frame frame; task_receive(&frame); note_wanted(frame.node, get_u32(&frame.body)))
+        if (frame.tag == READING_ANSWERED)
+            return;
+    _exit(0);
 }
 
 /* Returns whether any was wanted. */
@@ -237,10 +220,9 @@ static void serve_offers(void)
     }
 }
 
-void stage_read_main(int fd, void *settings)
+void stage_read_main(void *settings)
 {
     const struct settings *chosen = settings;
-    reading.fd = fd;
     reading.list = stage_list();
     reading.total = reading.list->bytes;
     reading.caching = chosen->ship && chosen->cache_size;
@@ -252,5 +234,4 @@ void stage_read_main(int fd, void *settings)
     if (reading.caching)
         serve_offers();
     send_piece();
-    finish("");
 }

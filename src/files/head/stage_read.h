@@ -1,15 +1,19 @@
-/* Runs in a helper: reads the files of --stage and --ship, and writes them to a socket as frames. */
+/* The task that reads the files of --stage and --ship, and makes the pieces of files/wire/stage.h. */
 #ifndef FILES_HEAD_STAGE_READ_H
 #define FILES_HEAD_STAGE_READ_H
 
-/*
- * For struct helper_task; the context is the job's settings. The helper sends:
- *   MSG_STAGE   one piece; tag: the KiB that are done with it; node: the KiB that there are to do
- *   MSG_ACK     asks for the nodes' answers to all pieces so far
- *   MSG_HELPER  the last frame; a string: what went wrong, or ""
- * It gets a MSG_ROW for each node and offer that is wanted, with the offer's number as its tag, and then
- * MSG_ACK.
- */
-void stage_read_main(int fd, void *settings);
+/* The tags of its MSG_HELPER frames. */
+enum reading_message {
+    /* From the helper. */
+    READING_PIECE,  /* u32 KiB that are done with it, u32 KiB that there are to do, and the piece */
+    READING_ASKS,   /* for the nodes' answers to all pieces so far */
+    READING_FAILED, /* a string: why */
+    /* To the helper. */
+    READING_WANTED,   /* node: who wants an offer; u32: its number */
+    READING_ANSWERED, /* no more of those follow */
+};
+
+/* The context is the job's settings. */
+void stage_read_main(void *settings);
 
 #endif

@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "common/pace.h"
 #include "common/scratch.h"
+#include "common/task.h"
 #include "files/node/results.h"
 #include "files/wire/fetch.h"
 
@@ -68,9 +69,9 @@ static void note_unreadable(void)
 /* A file that --keep-orphans lets grow is cut at the size that it had. */
 static void put_data(struct buffer *piece, size_t most)
 {
+    WAITING_FOR(buffer_text(&fetch.path));
     enum { HEADER = 5 };
     size_t wanted = (size_t)LESSER(fetch.file_left, most);
-    helper_waits_for(buffer_text(&fetch.path));
     ssize_t got = wanted ? read(fetch.file, buffer_room(piece, HEADER + wanted) + HEADER, wanted) : 0;
     if (got < 0) {
         note_unreadable();
@@ -103,7 +104,6 @@ static void put_record(struct buffer *piece)
         get_u16(unsent);
     if (kind == FETCH_FILE) {
         fetch.file_left = get_u64(unsent);
-        helper_waits_for(buffer_text(&fetch.path));
         fetch.file = results_open(buffer_text(&fetch.path));
     }
     if (kind == FETCH_FILE && fetch.file < 0)
@@ -127,7 +127,6 @@ static void send_piece(void *context)
             put_data(&piece, size - piece.size);
         else
             put_record(&piece);
-    helper_waits_for(NULL);
     fetch.under_way += piece.size;
     pace_sent(&fetch.pace, piece.size, loop_now());
     link_send(fetch.agent, &(struct frame){MSG_FETCH, 0, FETCH_PIECE, reader_of(piece.data, piece.size)});
@@ -191,18 +190,20 @@ void fetch_hear_reply(struct reader body)
     fetch.done();
 }
 
-static char *search_in_helper(const char *directory)
+static void search_in_helper(void *context)
 {
-    (void)directory;
+    (void)context;
     search();
-    return NULL;
 }
 
 void fetch_give_up(void)
 {
-    if (!fetch.job || !fetch.job->settings.fetch || fetch.searched)
-        return;
-    struct removal removal = {0};
-    removal_start(&removal, &(struct strings){(char *[]){buffer_text(&fetch.path)}, 1}, search_in_helper);
-    removal_wait(&removal);
+    enum { LONGEST_CALL = 2000 };
+    struct task_end end = {0};
+    timer_stop(&fetch.sending);
+    if (fetch.job && fetch.job->settings.fetch && !fetch.searched)
+        task_run(&(struct task_plan){search_in_helper, .patience = LONGEST_CALL,
+                                     .timeout = HURRIED_REMOVAL_TIMEOUT},
+                 &end);
+    free(end.message);
 }

@@ -11,12 +11,12 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/digest.h"
 #include "base/file.h"
-#include "base/helper.h"
 #include "base/table.h"
 #include "files/wire/fetch.h"
 
-enum { LONGEST_TICK = 2100, SUM_BLOCK = 64 << 10 };
+enum { LONGEST_TICK = 2100 };
 
 /* No program can set a file's ctime, so it shows a change whose size and mtime are as before. */
 struct stamp {
@@ -44,28 +44,19 @@ int results_open(const char *path)
 {
     struct stat status;
     int flags = O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC;
-    int fd = open(path, flags);
-    if (fd >= 0 || errno != EACCES || lstat(path, &status) < 0)
+    int fd = file_open(path, flags);
+    if (fd >= 0 || errno != EACCES || file_lstat(path, &status) < 0)
         return fd;
-    chmod(path, status.st_mode | S_IRUSR);
-    return open(path, flags);
+    file_chmod(path, status.st_mode | S_IRUSR);
+    return file_open(path, flags);
 }
 
 /* On tmpfs a write through mmap may change none of the file's times, so only its bytes can tell. */
 static uint64_t checksum(const char *path)
 {
-    uint64_t words[SUM_BLOCK / sizeof(uint64_t) + 1];
-    uint64_t sum = 0;
-    int fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-    for (ssize_t got; (got = read(fd, words, SUM_BLOCK)) > 0; helper_waits_for(path)) {
-        memset((char *)words + got, 0, sizeof *words);
-        for (size_t i = 0; i * sizeof *words < (size_t)got; i++) {
-            sum = (sum ^ words[i]) * 0x9e3779b97f4a7c15;
-            sum ^= sum >> 32;
-        }
-    }
-    file_close(&fd);
-    return sum;
+    struct digest digest = {0};
+    digest_add_file(&digest, path);
+    return digest_end(digest).high;
 }
 
 /* While noting, nothing is a result. A directory is one only if it is new. */
@@ -106,8 +97,8 @@ static void visit_contents(const struct stat *status)
 {
     const char *path = buffer_text(&walk.path);
     if (!walk.noting && (status->st_mode & (S_IRUSR | S_IXUSR)) != (S_IRUSR | S_IXUSR))
-        chmod(path, status->st_mode | S_IRUSR | S_IXUSR);
-    DIR *stream = opendir(path);
+        file_chmod(path, status->st_mode | S_IRUSR | S_IXUSR);
+    DIR *stream = file_opendir(path);
     size_t size = walk.path.size;
     for (struct dirent *entry; stream && (errno = 0, entry = readdir(stream));) {
         if (text_equal(entry->d_name, ".") || text_equal(entry->d_name, ".."))
@@ -164,8 +155,8 @@ static bool is_mount(int parent, const char *name, const struct stat *status)
 
 static void visit(int parent, const char *name)
 {
+    WAITING_FOR(buffer_text(&walk.path));
     struct stat status;
-    helper_waits_for(buffer_text(&walk.path));
     if (fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) < 0) {
         note_problem();
     } else if (S_ISDIR(status.st_mode) && !is_mount(parent, name, &status)) {
@@ -187,9 +178,9 @@ static void visit(int parent, const char *name)
 
 static void visit_all(void)
 {
+    WAITING_FOR(buffer_text(&walk.path));
     struct stat status;
-    helper_waits_for(buffer_text(&walk.path));
-    if (lstat(buffer_text(&walk.path), &status) < 0) {
+    if (file_lstat(buffer_text(&walk.path), &status) < 0) {
         note_problem();
     } else if (S_ISDIR(status.st_mode)) {
         walk.device = status.st_dev;
@@ -202,8 +193,7 @@ static void await_next_tick(const char *directory)
 {
     struct stat status;
     for (int waited = 0; waited < LONGEST_TICK; waited++) {
-        helper_waits_for(directory);
-        if (utimensat(AT_FDCWD, directory, NULL, 0) < 0 || stat(directory, &status) < 0 ||
+        if (utimensat(AT_FDCWD, directory, NULL, 0) < 0 || file_stat(directory, &status) < 0 ||
             change_time(&status) > walk.last_change)
             return;
         nanosleep(&(struct timespec){0, 1000L * 1000}, NULL);
@@ -212,9 +202,9 @@ static void await_next_tick(const char *directory)
 
 void results_note_staged(const char *directory, bool exact)
 {
-    helper_waits_for(directory);
-    int fd = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    walk.summing = exact && file_is_in_memory(fd);
+    WAITING_FOR(directory);
+    int fd = file_open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    walk.summing = exact && file_is_in_memory(fd, directory);
     file_close(&fd);
     put_text(&walk.path, directory);
     walk.root_size = walk.path.size;
@@ -223,13 +213,11 @@ void results_note_staged(const char *directory, bool exact)
     walk.noting = false;
     if (exact)
         await_next_tick(directory);
-    helper_waits_for(NULL);
 }
 
 struct results results_find(void)
 {
     visit_all();
-    helper_waits_for(NULL);
     if (walk.skipped)
         walk.found.warning = text_format("--fetch leaves out FIFOs, sockets, devices and mounts: '%s'%s",
                                          walk.first_skipped, walk.skipped > 1 ? " and more" : "");

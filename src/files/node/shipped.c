@@ -8,7 +8,6 @@
 
 #include "base/elf.h"
 #include "base/file.h"
-#include "base/helper.h"
 #include "base/sysroot.h"
 #include "common/environ.h"
 #include "files/wire/ship.h"
@@ -123,9 +122,7 @@ char *shipped_find_program(const struct shipped *shipped, const struct app *app)
 
 static bool was_sent(const struct shipped *shipped, const char *path)
 {
-    helper_waits_for(path);
-    char *real = realpath(path, NULL), *scratch = realpath(shipped->scratch, NULL);
-    helper_waits_for(NULL);
+    char *real = file_realpath(path), *scratch = file_realpath(shipped->scratch);
     bool sent = sysroot_holds(shipped->root, path) || (real && scratch && sysroot_holds(scratch, real));
     free(real);
     free(scratch);
@@ -137,11 +134,9 @@ static char *name_loader(const char *loader, const char *program, const char *sc
 {
     char *directory = text_format("%s/loader", scratch);
     char *link = text_format("%s/%s", directory, text_base_name(program));
-    helper_waits_for(link);
-    mkdir(directory, 0700);
-    unlink(link);
-    bool made = symlink(loader, link) == 0;
-    helper_waits_for(NULL);
+    file_mkdir(directory, 0700);
+    file_unlink(link);
+    bool made = file_symlink(loader, link) == 0;
     free(directory);
     if (made)
         return link;

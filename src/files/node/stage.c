@@ -9,7 +9,6 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/helper.h"
 #include "files/node/stage_cache.h"
 
 /* Copying from the cache can take minutes, so the work is done in slices, between which orders are heard. */
@@ -66,9 +65,7 @@ void stage_open(const struct job *job, uint32_t node, struct link *link, const c
     stage.node = node;
     stage.work = text_format("%s/work", scratch);
     stage_cache_start(&job->settings, note);
-    helper_waits_for(stage.work);
-    stage.failed = !*scratch || mkdir(stage.work, 0700) < 0;
-    helper_waits_for(NULL);
+    stage.failed = !*scratch || file_mkdir(stage.work, 0700) < 0;
     if (stage.failed)
         report(MSG_LOST, 0,
                text_copy("cannot stage files: no temporary directory is writable and allows programs"));
@@ -84,6 +81,7 @@ static void want(const struct stage_offer *offer)
 
 static void close_files(void)
 {
+    WAITING_FOR(stage.path);
     file_close(&stage.file);
     file_close(&stage.from_cache);
     file_close(&stage.to_cache);
@@ -97,27 +95,27 @@ static void choose_entry(const char *name)
                          : text_format("%s/%s", stage.work, name);
     stage.in_tree = in_tree ? stage.path : NULL;
     stage.skipped = shipped && stage.root == ROOT_WANTED;
-    helper_waits_for(stage.path);
 }
 
 static bool create_file(void)
 {
-    return (stage.file = open(stage.path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600)) >= 0;
+    return (stage.file = file_create(stage.path, O_WRONLY | O_EXCL | O_CLOEXEC, 0600)) >= 0;
 }
 
 static bool finish_file(uint32_t mode)
 {
+    WAITING_FOR(stage.path);
     /* Some file systems tell of a full disk only now. */
     bool closed = stage.file < 0 || close(stage.file) == 0;
     stage.file = -1;
-    return closed && chmod(stage.path, mode & 0777) == 0;
+    return closed && file_chmod(stage.path, mode & 0777) == 0;
 }
 
 static bool link_root(void)
 {
     stage.root = ROOT_PLAIN;
     choose_entry(SHIPPED_ROOT);
-    return symlink(stage_cache_root(), stage.path) == 0;
+    return file_symlink(stage_cache_root(), stage.path) == 0;
 }
 
 static bool finish_tree_if_whole(void)
@@ -155,7 +153,7 @@ static bool begin_root(void)
     stage.root =
         stage.may_cache_root && stage_cache_begin_tree(&stage.root_offer) ? ROOT_IN_CACHE : ROOT_PLAIN;
     choose_entry(SHIPPED_ROOT);
-    return stage.in_tree || mkdir(stage.path, 0700) == 0;
+    return stage.in_tree || file_mkdir(stage.path, 0700) == 0;
 }
 
 static bool want_file(bool admitted)
@@ -184,10 +182,9 @@ static bool take_offer(bool shipped)
 /* One step of copying a cached file, of checking it, or of both. */
 static bool read_cached(void)
 {
+    WAITING_FOR(stage.path);
     char bytes[COPY_STEP];
-    helper_waits_for(stage_cache_path());
-    ssize_t got = read(stage.from_cache, bytes, sizeof bytes);
-    helper_waits_for(stage.path);
+    ssize_t got = file_read_some(stage.from_cache, stage_cache_path(), bytes, sizeof bytes);
     if (got > 0 && stage.doubtful)
         digest_add(&stage.contents, bytes, (size_t)got);
     if (got > 0)
@@ -209,26 +206,30 @@ static bool end_offers(void)
 static bool begin_fill(void)
 {
     stage.to_cache = stage_cache_open_reserved(&stage.offer, stage.in_tree);
-    helper_waits_for(stage.path);
-    return (stage.in_tree ? stage.to_cache : (stage.file = open(stage.path, O_WRONLY | O_CLOEXEC))) >= 0;
+    return (stage.in_tree ? stage.to_cache : (stage.file = file_open(stage.path, O_WRONLY | O_CLOEXEC))) >= 0;
 }
 
-static bool write_data(struct reader bytes)
+static void write_to_cache(struct reader bytes)
 {
-    helper_waits_for(stage_cache_path());
+    WAITING_FOR(stage_cache_path());
     if (stage.to_cache >= 0 && file_write(stage.to_cache, bytes.data, bytes.size))
         digest_add(&stage.contents, bytes.data, bytes.size);
     else
         file_close(&stage.to_cache);
-    helper_waits_for(stage.path);
+}
+
+static bool write_data(struct reader bytes)
+{
+    write_to_cache(bytes);
+    WAITING_FOR(stage.path);
     return stage.in_tree ? stage.to_cache >= 0 : file_write(stage.file, bytes.data, bytes.size);
 }
 
 static bool end_fill(bool sure)
 {
+    WAITING_FOR(stage.path);
     bool added = stage.to_cache >= 0 &&
                  stage_cache_add(&stage.offer, stage.in_tree, &stage.to_cache, stage.contents, sure);
-    helper_waits_for(stage.path);
     if (stage.in_tree) {
         stage.awaited--;
         return added && finish_tree_if_whole();
@@ -257,9 +258,9 @@ static bool apply(struct reader *records)
         return true;
     switch (kind) {
     case STAGE_DIRECTORY:
-        return mkdir(stage.path, 0700) == 0;
+        return file_mkdir(stage.path, 0700) == 0;
     case STAGE_LINK:
-        return symlink(target, stage.path) == 0;
+        return file_symlink(target, stage.path) == 0;
     case STAGE_FILE:
         return create_file();
     case STAGE_ROOT:
@@ -318,7 +319,6 @@ static void work(void *context)
     bool more;
     for (uint64_t began = boot_clock(); (more = step()) && boot_clock() - began < SLICE;)
         continue;
-    helper_waits_for(NULL);
     if (more)
         timer_start(&stage.slice, 1, work, context);
 }
@@ -339,10 +339,15 @@ void stage_resolve(char **directory)
     free(relative);
 }
 
-void stage_end(void)
+void stage_stop(void)
 {
     stage.failed = true;
-    helper_waits_for(stage.path);
+    timer_stop(&stage.slice);
+}
+
+void stage_end(void)
+{
+    stage_stop();
     close_files();
     stage_cache_end();
 }

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
@@ -10,8 +9,8 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/helper.h"
 #include "base/spawn.h"
+#include "common/task.h"
 #include "files/cache.h"
 
 #define CURE "XDG_CACHE_HOME on that node chooses the place"
@@ -37,35 +36,38 @@ void stage_cache_start(const struct settings *settings, void (*note)(enum note, 
     cache.note = note;
 }
 
-static void check_in_helper(int fd, void *context)
+static void check_in_helper(void *context)
 {
     (void)context;
     char *reason = cache_check(true);
-    file_write(fd, reason ? reason : "", reason ? strlen(reason) + 1 : 1);
+    task_post_text(0, reason);
     free(reason);
+}
+
+static void hear_check(void *context, struct frame *frame)
+{
+    const char *reason = get_string(&frame->body);
+    *(bool *)context = !*reason;
+    if (*reason && cache.settings->verbose)
+        cache.note(NOTE_VERBOSE, text_format("nothing is cached: %s; " CURE, reason));
 }
 
 /* The keeper cannot be abandoned without the job, so a helper is the first to touch the home. */
 static bool check(void)
 {
-    struct helper helper;
-    char reason[512] = "mpilite-helper failed";
+    bool usable = false;
+    struct task_end end = {0};
     cache.path = cache_path("", "");
-    uint32_t patience = LESSER(LONGEST_CHECK, cache.settings->start_timeout / 2);
-    bool hangs = false;
-    if (helper_start(&helper, &(struct helper_task){.run = check_in_helper})) {
-        helper_waits_for(cache.path);
-        hangs = poll(&(struct pollfd){helper.fd, POLLIN, 0}, 1, (int)patience) == 0;
-        if (!hangs)
-            (void)!read(helper.fd, reason, sizeof reason - 1);
-        helper_stop(&helper);
-        close(helper.fd);
-    }
-    if (hangs)
-        cache.note(NOTE_WARNING, text_format("%s does not answer, so nothing is cached; " CURE, cache.path));
-    else if (*reason && cache.settings->verbose)
-        cache.note(NOTE_VERBOSE, text_format("nothing is cached: %s; " CURE, reason));
-    return !*reason;
+    WAITING_FOR(cache.path);
+    task_run(
+        &(struct task_plan){check_in_helper, hear_check, .context = &usable,
+                            .timeout = GREATER(LESSER(LONGEST_CHECK, cache.settings->start_timeout / 2), 1),
+                            .hang = HANG_CACHE, .subject = cache.path},
+        &end);
+    if (end.outcome == TASK_TOO_LONG)
+        cache.note(NOTE_WARNING, text_copy(end.message));
+    free(end.message);
+    return usable;
 }
 
 const char *stage_cache_path(void)
@@ -101,13 +103,11 @@ bool stage_cache_admits(const struct stage_offer *offer)
 void stage_cache_end(void)
 {
     for (uint32_t i = 0; i < cache.reserved.count; i++) {
-        helper_waits_for(cache.reserved.items[i]);
-        unlink(cache.reserved.items[i]);
+        file_unlink(cache.reserved.items[i]);
     }
     strings_free(&cache.reserved);
     if (!cache.sealed)
         stage_cache_drop_tree();
-    helper_waits_for(NULL);
 }
 
 bool stage_cache_make_room(void)
@@ -126,6 +126,7 @@ bool stage_cache_make_room(void)
 
 static void forget_tree(void)
 {
+    WAITING_FOR(cache.path);
     file_close(&cache.lock);
     free(cache.tree);
     free(cache.root);
@@ -136,9 +137,9 @@ static bool lock_tree(const char *name, bool make)
 {
     cache.tree = cache_path("/trees/", name);
     cache.root = text_format("%s/root", cache.tree);
-    helper_waits_for(cache.tree);
-    if ((!make || mkdir(cache.tree, 0700) == 0) && (cache.lock = cache_lock_tree(cache.tree, LOCK_SH)) >= 0 &&
-        (make ? mkdir(cache.root, 0700) == 0 : cache_seal_tree(cache.tree, cache.lock, true)))
+    if ((!make || file_mkdir(cache.tree, 0700) == 0) &&
+        (cache.lock = cache_lock_tree(cache.tree, LOCK_SH)) >= 0 &&
+        (make ? file_mkdir(cache.root, 0700) == 0 : cache_seal_tree(cache.tree, cache.lock, true)))
         return true;
     forget_tree();
     return false;
@@ -148,7 +149,6 @@ bool stage_cache_find_tree(const struct stage_offer *root)
 {
     struct strings names = {0};
     char *folder = cache_path("/trees", "");
-    helper_waits_for(folder);
     file_list(folder, &names);
     for (uint32_t i = 0; i < names.count && !cache.sealed; i++)
         cache.sealed = text_starts(names.items[i], root->key) && lock_tree(names.items[i], false);
@@ -194,7 +194,6 @@ static const char *path_of(const struct stage_offer *offer, bool reserved)
     free(paths[reserved]);
     paths[reserved] = cache_path("/files/", name);
     free(name);
-    helper_waits_for(paths[reserved]);
     return paths[reserved];
 }
 
@@ -216,19 +215,20 @@ static bool stamp(int fd, struct digest contents)
 
 static void discard(const struct stage_offer *offer, const char *in_tree)
 {
-    unlink(path_of(offer, false));
+    file_unlink(path_of(offer, false));
     if (in_tree)
-        unlink(in_tree);
+        file_unlink(in_tree);
 }
 
 int stage_cache_open(const struct stage_offer *offer, const char *in_tree, bool *doubtful)
 {
+    WAITING_FOR(cache.path);
     struct stat status;
     const char *path = path_of(offer, false);
     /* The link comes first, so that the file that is checked is the one that the job gets. */
-    if (in_tree && link(path, in_tree) < 0)
+    if (in_tree && file_link(path, in_tree) < 0)
         return -1;
-    int fd = open(in_tree ? in_tree : path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    int fd = file_open(in_tree ? in_tree : path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
     if (fd < 0 && errno == ENOENT)
         return -1;
     if (fd < 0 || fstat(fd, &status) < 0 || status.st_mode != (S_IFREG | mode_of(offer)) ||
@@ -244,6 +244,7 @@ int stage_cache_open(const struct stage_offer *offer, const char *in_tree, bool 
 
 bool stage_cache_confirm(const struct stage_offer *offer, const char *in_tree, int fd, struct digest contents)
 {
+    WAITING_FOR(cache.path);
     struct stat status;
     bool good = contents.size == offer->size && fstat(fd, &status) == 0 &&
                 status.st_mtim.tv_nsec == checksum(contents);
@@ -256,8 +257,9 @@ bool stage_cache_confirm(const struct stage_offer *offer, const char *in_tree, i
 
 bool stage_cache_reserve(const struct stage_offer *offer, const char *in_tree)
 {
+    WAITING_FOR(cache.path);
     const char *path = in_tree ? in_tree : path_of(offer, true);
-    int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    int fd = file_create(path, O_WRONLY | O_EXCL | O_CLOEXEC, 0600);
     if (fd < 0)
         return false;
     if (!in_tree)
@@ -270,12 +272,14 @@ bool stage_cache_reserve(const struct stage_offer *offer, const char *in_tree)
 
 int stage_cache_open_reserved(const struct stage_offer *offer, const char *in_tree)
 {
-    return cache.state == USABLE ? open(in_tree ? in_tree : path_of(offer, true), O_WRONLY | O_CLOEXEC) : -1;
+    return cache.state == USABLE ? file_open(in_tree ? in_tree : path_of(offer, true), O_WRONLY | O_CLOEXEC)
+                                 : -1;
 }
 
 bool stage_cache_add(const struct stage_offer *offer, const char *in_tree, int *fd, struct digest contents,
                      bool sure)
 {
+    WAITING_FOR(cache.path);
     const char *made = in_tree ? in_tree : path_of(offer, true), *path = path_of(offer, false);
     bool whole = (contents.size == offer->size || ftruncate(*fd, (off_t)contents.size) == 0) &&
                  fchmod(*fd, mode_of(offer)) == 0;
@@ -284,10 +288,10 @@ bool stage_cache_add(const struct stage_offer *offer, const char *in_tree, int *
     *fd = -1;
     struct stat other;
     /* If another job was quicker, the tree takes that one's file, so that the room is needed once. */
-    if (sure && whole && link(made, path) < 0 && in_tree && lstat(path, &other) == 0 &&
+    if (sure && whole && file_link(made, path) < 0 && in_tree && file_lstat(path, &other) == 0 &&
         other.st_mtime == cache_stamp() && other.st_mtim.tv_nsec == checksum(contents))
-        whole = unlink(made) == 0 && link(path, made) == 0;
+        whole = file_unlink(made) == 0 && file_link(path, made) == 0;
     if (!in_tree)
-        unlink(made);
+        file_unlink(made);
     return whole;
 }

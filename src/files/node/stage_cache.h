@@ -13,7 +13,7 @@
 void stage_cache_start(const struct settings *settings, void (*note)(enum note level, char *text));
 /* Whether the cache is usable, and may hold this beside all that it has admitted for the job. */
 bool stage_cache_admits(const struct stage_offer *offer);
-/* For helper_waits_for; NULL until the cache has been touched. */
+/* For WAITING_FOR; NULL until the cache has been touched. */
 const char *stage_cache_path(void);
 /* Once all is offered: makes room for what is to come. If there is none, it drops that and returns false. */
 bool stage_cache_make_room(void);
