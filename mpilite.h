@@ -7,7 +7,7 @@
 
 #define VERSION "0.2.0"
 /* Raise it with any change to a message. Agents join only a launcher of the same version and protocol. */
-#define PROTOCOL "3"
+#define PROTOCOL "4"
 #define IDENTITY "mpilite " VERSION " protocol " PROTOCOL
 
 enum {
@@ -227,6 +227,7 @@ struct settings {
     struct strings shell; /* the program and the user's flags; a word may hold %h, the host */
 
     struct binding binding;
+    uint32_t threads; /* of --threads, or 0 */
 
     enum pty_mode pty; /* --pty and --no-pty: whether a rank's stdout is a terminal */
 
@@ -240,16 +241,29 @@ struct settings {
     bool verbose, quiet, keep_orphans, tty, name_hosts; /* name_hosts: set PMI_HOSTNAME */
 };
 
+/* How a keeper runs a program of --ship. Each path is the head's, and stands for its shipped copy. */
+struct ship_notes {
+    char *sysroot; /* NULL or "" for none */
+    struct strings library_path, preload;
+    struct strings inhibit_rpath; /* the libraries whose RPATH the loader must ignore */
+    bool inhibit_own_rpath;
+    struct strings variables; /* NAME=PATHS, joined by ':' */
+};
+
 /* One program of a world, with the consecutive ranks that run it. No string is NULL. */
 struct app {
     uint32_t count;
     struct strings argv;
-    struct strings env; /* NAME=VALUE, laid over the node's own environment; later ones win */
+    struct strings env; /* the user's NAME=VALUE, laid over the node's own environment; later ones win */
     /* -genvlist or the like was given, so ranks on the head do not inherit the launcher's variables */
     bool bare;
     char *directory;      /* absolute; with --stage it may be relative to the staged directory, "" for that */
     bool directory_given; /* by -wdir, so a node that lacks it fails the launch */
     char *path;           /* -path: directories joined by ':', or "" */
+    /* In a spawn: the caller named it by its own node's path, which is now relative to the staged directory.
+     */
+    bool program_is_staged, directory_is_staged;
+    struct ship_notes ship;
 };
 
 /*
@@ -264,6 +278,9 @@ struct world {
     uint32_t app_count;
     uint32_t parent;       /* in a spawned world, the proc that asked for it */
     struct strings preput; /* key, value, key, value: readable through PMI from the start */
+    /* For --torch: where rank 0 of the first world listens. The port is 0 without it. */
+    char *master_address;
+    uint16_t master_port;
 };
 
 enum { JOB_ID_SIZE = 10, SECRET_SIZE = 32, LIMIT_COUNT = 6 };
@@ -328,6 +345,8 @@ void job_free(struct job *job);
 void put_app(struct buffer *buffer, const struct app *app);
 struct app get_app(struct reader *reader);
 void app_free(struct app *app);
+struct ship_notes ship_notes_copy(const struct ship_notes *notes);
+void ship_notes_free(struct ship_notes *notes);
 void put_world(struct buffer *buffer, const struct world *world);
 struct world get_world(struct reader *reader);
 void world_free(struct world *world);

@@ -78,7 +78,7 @@ void put_format(struct buffer *buffer, const char *format, ...)
     va_end(args);
 }
 
-static void put_number(struct buffer *buffer, uint64_t value, size_t size)
+void put_number(struct buffer *buffer, uint64_t value, size_t size)
 {
     char *room = buffer_room(buffer, size);
     for (size_t i = size; i-- > 0; value >>= 8)
@@ -139,7 +139,7 @@ struct reader get_raw(struct reader *reader, size_t size)
     return part;
 }
 
-static uint64_t get_number(struct reader *reader, size_t size)
+uint64_t get_number(struct reader *reader, size_t size)
 {
     struct reader part = get_raw(reader, size);
     uint64_t value = 0;

@@ -29,6 +29,7 @@ void put_raw(struct buffer *buffer, const void *bytes, size_t size);
 void put_text(struct buffer *buffer, const char *text); /* without its NUL */
 void put_format(struct buffer *buffer, const char *format, ...) PRINTF(2, 3);
 void put_vformat(struct buffer *buffer, const char *format, va_list args) PRINTF(2, 0);
+void put_number(struct buffer *buffer, uint64_t value, size_t size);
 void put_u8(struct buffer *buffer, uint8_t value);
 void put_u16(struct buffer *buffer, uint16_t value);
 void put_u32(struct buffer *buffer, uint32_t value);
@@ -47,6 +48,7 @@ struct reader reader_of(const void *bytes, size_t size);
 /* A copy of the bytes, in a buffer of its own. */
 struct buffer buffer_of(struct reader bytes);
 struct reader get_raw(struct reader *reader, size_t size);
+uint64_t get_number(struct reader *reader, size_t size);
 uint8_t get_u8(struct reader *reader);
 uint16_t get_u16(struct reader *reader);
 uint32_t get_u32(struct reader *reader);

@@ -34,7 +34,7 @@ static struct reader read_at(int fd, struct buffer *bytes, uint64_t offset, size
     return reader_of(room, (size_t)GREATER(got, 0));
 }
 
-static uint64_t get_number(const struct elf *elf, struct reader *reader, size_t size)
+static uint64_t get_field(const struct elf *elf, struct reader *reader, size_t size)
 {
     struct reader bytes = get_raw(reader, size);
     uint64_t value = 0;
@@ -50,7 +50,7 @@ static size_t word_size(const struct elf *elf)
 
 static uint64_t get_word(const struct elf *elf, struct reader *reader)
 {
-    return get_number(elf, reader, word_size(elf));
+    return get_field(elf, reader, word_size(elf));
 }
 
 static bool read_segments(struct file *file, uint64_t offset, size_t entry_size, size_t count)
@@ -62,7 +62,7 @@ static bool read_segments(struct file *file, uint64_t offset, size_t entry_size,
     for (; file->segment_count < count; file->segment_count++) {
         struct reader entry = get_raw(&table, entry_size);
         struct segment *segment = &file->segments[file->segment_count];
-        segment->type = (uint32_t)get_number(elf, &entry, 4);
+        segment->type = (uint32_t)get_field(elf, &entry, 4);
         get_raw(&entry, elf->wide ? 4 : 0); /* the flags, which come later in a 32-bit file */
         segment->offset = get_word(elf, &entry);
         segment->address = get_word(elf, &entry);
@@ -84,12 +84,12 @@ static bool read_header(struct file *file)
     if ((!elf->wide && identity[EI_CLASS] != ELFCLASS32) ||
         (!elf->big_endian && identity[EI_DATA] != ELFDATA2LSB))
         return false;
-    uint64_t type = get_number(elf, &header, 2);
-    elf->machine = (uint16_t)get_number(elf, &header, 2);
+    uint64_t type = get_field(elf, &header, 2);
+    elf->machine = (uint16_t)get_field(elf, &header, 2);
     get_raw(&header, 4 + word_size(elf)); /* the version and the entry point */
     uint64_t offset = get_word(elf, &header);
     get_raw(&header, word_size(elf) + 4 + 2); /* the sections' offset, the flags and the header's size */
-    size_t entry_size = (size_t)get_number(elf, &header, 2), count = (size_t)get_number(elf, &header, 2);
+    size_t entry_size = (size_t)get_field(elf, &header, 2), count = (size_t)get_field(elf, &header, 2);
     return !header.bad && (type == ET_EXEC || type == ET_DYN) &&
            read_segments(file, offset, entry_size, count);
 }

@@ -185,7 +185,7 @@ char *take_export(const struct use *use)
         strings_split(&names, use->value, ",");
     for (uint32_t i = 0; i < names.count; i++) {
         const char *name = names.items[i], *value = getenv(name);
-        if (value && environ_classify(name) != ENVIRON_STALE)
+        if (value && environ_classify(name) != ENVIRON_ENCLOSING)
             strings_add_format(env, "%s=%s", name, value);
         else
             strings_add_format(&request->warnings, "%s %s: %s", use->name, name,

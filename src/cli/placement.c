@@ -62,7 +62,7 @@ static void settle_binding(struct request *request, uint32_t width)
     binding->order = !binding->map || ranking < RANKING_FILL ? RANK_AS_MAPPED
                      : ranking == RANKING_FILL               ? RANK_FILL
                                                              : RANK_SPAN;
-    binding->fast_first = request->threads;
+    binding->fast_first = request->plan.settings.threads;
     binding->sharing = wish->overload              ? SHARING_ALLOWED
                        : request->no_oversubscribe ? SHARING_REFUSED
                                                    : SHARING_WARNED;
@@ -91,7 +91,7 @@ static const char *conflict(const struct request *request, uint32_t width)
     const struct mapping *mapping = &request->mapping;
     const struct binding *binding = &request->plan.settings.binding;
     bool file = mapping->policy == MAP_RANK_FILE;
-    if (request->threads && width != request->threads)
+    if (request->plan.settings.threads && width != request->plan.settings.threads)
         return "--threads gives each rank its cores, so leave out PE=N or --cpus-per-proc";
     if (file ? request->per_node || request->ranking || binding->cpu_set || binding->pins.count
              : request->rank_file_replaced)
@@ -113,7 +113,7 @@ char *placement_settle(struct request *request)
 {
     uint32_t width = request->mapping.width   ? request->mapping.width
                      : request->cpus_per_rank ? request->cpus_per_rank
-                                              : request->threads;
+                                              : request->plan.settings.threads;
     settle_binding(request, width);
     settle_layout(request, width);
     if (request->mapping.policy == MAP_SEQUENCE && request->mapping.file)

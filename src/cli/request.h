@@ -76,7 +76,7 @@ struct request {
 
     const char *hostfile, *default_hostfile, *default_hosts, *config_file;
     bool config_file_has_colons, reading_config_file;
-    uint32_t per_node, cpus_per_rank, threads;
+    uint32_t per_node, cpus_per_rank;
     struct mapping mapping;
     struct bind_wish bind;
     enum ranking ranking;

@@ -3,8 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/table.h"
-
 /* Names joined by blanks; a last * stands for any ending. The first match decides. */
 static const struct {
     enum environ_class class;
@@ -16,15 +14,16 @@ static const struct {
      "DBUS_SESSION_BUS_ADDRESS KRB5CCNAME TMUX* STY GPG_TTY"},
     {ENVIRON_DEVICE, "CUDA_VISIBLE_DEVICES ROCR_VISIBLE_DEVICES GPU_DEVICE_ORDINAL ZE_AFFINITY_MASK"},
     /* With these, a rank would join the enclosing MPI job. */
-    {ENVIRON_STALE, "PMI_* PMIX_SERVER_* PMIX_NAMESPACE PMIX_RANK PMIX_ID PMIX_NODEID PMIX_HOSTNAME "
-                    "PMIX_VERSION PMIX_GDS_* PMIX_PTL_* "
-                    "PMIX_SECURITY_MODE PMIX_BFROP_* PMIX_DSTORE_* PMIX_SYSTEM_TMPDIR PMIX_LAUNCHER_* "
-                    "PMIX_KEEPALIVE_PIPE PMIX_PARAM_FILE_PASSED "
-                    "HYDI_* HYDRA_BSTRAP_* MPI_LOCAL* MPIR_CVAR_CH3_INTERFACE_HOSTNAME I_MPI_INFO_* "
-                    "I_MPI_PIN_INFO I_MPI_PIN_MAPPING I_MPI_HYDRA_UUID OMPI_COMM_WORLD_* OMPI_UNIVERSE_SIZE "
-                    "OMPI_MCA_orte_* OMPI_MCA_ess* MV2_COMM_WORLD_* MPIRUN_* FLUX_PMI_*"},
+    {ENVIRON_ENCLOSING,
+     "PMI_* PMIX_SERVER_* PMIX_NAMESPACE PMIX_RANK PMIX_ID PMIX_NODEID PMIX_HOSTNAME "
+     "PMIX_VERSION PMIX_GDS_* PMIX_PTL_* "
+     "PMIX_SECURITY_MODE PMIX_BFROP_* PMIX_DSTORE_* PMIX_SYSTEM_TMPDIR PMIX_LAUNCHER_* "
+     "PMIX_KEEPALIVE_PIPE PMIX_PARAM_FILE_PASSED "
+     "HYDI_* HYDRA_BSTRAP_* MPI_LOCAL* MPIR_CVAR_CH3_INTERFACE_HOSTNAME I_MPI_INFO_* "
+     "I_MPI_PIN_INFO I_MPI_PIN_MAPPING I_MPI_HYDRA_UUID OMPI_COMM_WORLD_* OMPI_UNIVERSE_SIZE "
+     "OMPI_MCA_orte_* OMPI_MCA_ess* MV2_COMM_WORLD_* MPIRUN_* FLUX_PMI_*"},
     /* With these, it would take itself for a task of the scheduler's step. */
-    {ENVIRON_STALE,
+    {ENVIRON_ENCLOSING,
      "SLURM_PROCID SLURM_LOCALID SLURM_NODEID SLURM_GTIDS SLURM_STEPID SLURM_STEP_* SLURM_TASK_PID "
      "SLURM_SRUN_* SLURM_CPU_BIND* SLURM_PMI* SLURM_MPI_TYPE SLURMD_NODENAME PBS_TASKNUM "
      "PBS_NODENUM PBS_VNODENUM LSB_TASKID LSB_TASKINDEX I_MPI_PMI_LIBRARY"},
@@ -59,77 +58,188 @@ enum environ_class environ_classify(const char *entry)
     return ENVIRON_ORDINARY;
 }
 
-/* `places` gives the index of each name in `list`. */
-static void set(struct strings *list, struct table *places, const char *entry)
+/*
+ * The list has a word for each variable: its name, a mark for its origin, and a hash of the entry. So a value
+ * that the user has changed since is the user's. Open MPI passes names with this prefix on in a spawn.
+ */
+#define LIST "OMPI_MCA_mpilite_set"
+
+static struct reader name_of(const char *entry)
 {
-    struct reader name = reader_of(entry, strcspn(entry, "="));
-    uint32_t index = table_get_index(places, name);
-    if (index >= list->count) {
-        table_set_index(places, name, list->count);
-        strings_add(list, entry);
-    } else if (!text_equal(list->items[index], entry)) {
-        free(list->items[index]);
-        list->items[index] = text_copy(entry);
+    return reader_of(entry, strcspn(entry, "="));
+}
+
+static void put_list_word(struct buffer *list, const char *entry, enum origin origin)
+{
+    put_raw(list, entry, name_of(entry).size);
+    put_u8(list, origin == ORIGIN_NODE ? '@' : ':');
+    for (uint32_t hash = text_hash(entry, strlen(entry)); hash; hash >>= 4)
+        put_u8(list, (uint8_t) "0123456789abcdef"[hash & 15]);
+}
+
+static struct table read_list(char *const *entries)
+{
+    struct table listed = {0};
+    struct strings words = {0};
+    for (; entries && *entries; entries++)
+        if (text_starts(*entries, LIST "="))
+            strings_split(&words, *entries + strlen(LIST "="), ",");
+    for (uint32_t i = 0; i < words.count; i++)
+        table_set_index(&listed, reader_of(words.items[i], strlen(words.items[i])), i);
+    strings_free(&words);
+    return listed;
+}
+
+static bool is_listed(const struct table *listed, const char *entry, enum origin origin)
+{
+    struct buffer word = {0};
+    put_list_word(&word, entry, origin);
+    bool found = table_get_index(listed, reader_of(word.data, word.size)) != NO_INDEX;
+    buffer_free(&word);
+    return found;
+}
+
+/* The origin of an inherited entry. Any that a new job must not get is ORIGIN_FORCED. */
+static enum origin origin_of(const struct table *listed, const char *entry)
+{
+    if (environ_classify(entry) == ENVIRON_ENCLOSING || text_starts(entry, LIST "="))
+        return ORIGIN_FORCED;
+    return !listed->count                            ? ORIGIN_USER
+           : is_listed(listed, entry, ORIGIN_FORCED) ? ORIGIN_FORCED
+           : is_listed(listed, entry, ORIGIN_NODE)   ? ORIGIN_NODE
+                                                     : ORIGIN_USER;
+}
+
+struct strings environ_of_user(char *const *entries)
+{
+    struct strings own = {0};
+    struct table listed = read_list(entries);
+    for (; entries && *entries; entries++)
+        if (origin_of(&listed, *entries) == ORIGIN_USER)
+            strings_add(&own, *entries);
+    table_free(&listed);
+    return own;
+}
+
+/* Takes the entry over. */
+static void set(struct environment *environment, enum origin origin, char *entry)
+{
+    struct strings *entries = &environment->entries;
+    uint32_t index = table_get_index(&environment->places, name_of(entry));
+    if (index >= entries->count) {
+        table_set_index(&environment->places, name_of(entry), entries->count);
+        environment->origins = mem_grow(environment->origins, entries->count, 1);
+        environment->origins[entries->count] = origin;
+        strings_take(entries, entry);
+    } else if (origin != ORIGIN_DEFAULT) {
+        free(entries->items[index]);
+        entries->items[index] = entry;
+        environment->origins[index] = origin;
+    } else {
+        free(entry);
     }
 }
 
-/* It has this prefix so that Open MPI passes it on in a spawn, with the variables that it lists. */
-#define FOR_NODE "OMPI_MCA_mpilite_added="
-
-void environ_add_for_node(struct strings *list, const struct strings *entries)
+void environment_set(struct environment *environment, enum origin origin, const char *format, ...)
 {
-    if (!entries->count)
-        return;
-    char *all = strings_join(entries, ";");
-    struct table places = {0};
-    for (uint32_t i = 0; i < list->count; i++)
-        table_set_index(&places, reader_of(list->items[i], strcspn(list->items[i], "=")), i);
-    for (uint32_t i = 0; i < entries->count; i++)
-        set(list, &places, entries->items[i]);
-    table_free(&places);
-    strings_add_format(list, FOR_NODE "%s", all);
-    free(all);
+    char *entry;
+    FORMAT_INTO(entry, format);
+    set(environment, origin, entry);
 }
 
-/* The entries that environ_add_for_node has put into a list. */
-static struct strings added_for_node(char *const *list)
+struct environment environment_begin(char *const *login, bool bare, const struct strings *given)
 {
-    struct strings added = {0};
-    for (; list && *list; list++)
-        if (text_starts(*list, FOR_NODE)) {
-            strings_add(&added, *list);
-            strings_split(&added, *list + strlen(FOR_NODE), ";");
-        }
-    return added;
-}
-
-/* Each entry is struck only once, so the user can still give the same value with an option. */
-static bool strike(struct strings *added, const char *entry)
-{
-    for (uint32_t i = 0; i < added->count; i++)
-        if (text_equal(added->items[i], entry)) {
-            *added->items[i] = '\0';
-            return true;
-        }
-    return false;
-}
-
-struct strings environ_merge(char *const *login, bool bare, const struct strings *entries)
-{
-    struct strings list = {0}, added = added_for_node(login);
-    struct table places = {0};
+    struct environment environment = {0};
+    struct table listed = read_list(login);
     for (; login && *login; login++) {
-        enum environ_class class = environ_classify(*login);
-        if ((bare ? class == ENVIRON_LOGIN || text_starts(*login, "PATH=") : class != ENVIRON_STALE) &&
-            !strike(&added, *login))
-            set(&list, &places, *login);
+        enum origin origin = origin_of(&listed, *login);
+        if (origin != ORIGIN_FORCED &&
+            (!bare || environ_classify(*login) == ENVIRON_LOGIN || text_starts(*login, "PATH=")))
+            set(&environment, origin, text_copy(*login));
     }
-    strings_free(&added);
-    added = added_for_node(entries->items);
-    for (uint32_t i = 0; i < entries->count; i++)
-        if (!strike(&added, entries->items[i]))
-            set(&list, &places, entries->items[i]);
-    strings_free(&added);
-    table_free(&places);
-    return list;
+    for (uint32_t i = 0; i < given->count; i++)
+        set(&environment, ORIGIN_USER, text_copy(given->items[i]));
+    table_free(&listed);
+    return environment;
+}
+
+void environment_free(struct environment *environment)
+{
+    strings_free(&environment->entries);
+    free(environment->origins);
+    table_free(&environment->places);
+    *environment = (struct environment){0};
+}
+
+/* The last entry takes its place. */
+static void remove_at(struct environment *environment, uint32_t index)
+{
+    char **items = environment->entries.items, *removed = items[index];
+    uint32_t last = --environment->entries.count;
+    table_set_index(&environment->places, name_of(items[last]), index);
+    table_remove(&environment->places, name_of(removed));
+    environment->origins[index] = environment->origins[last];
+    items[index] = items[last];
+    items[last] = NULL;
+    free(removed);
+}
+
+void environment_unset(struct environment *environment, const char *name)
+{
+    uint32_t index = table_get_index(&environment->places, name_of(name));
+    if (index != NO_INDEX)
+        remove_at(environment, index);
+}
+
+void environment_yield_to(struct environment *environment, const struct strings *others)
+{
+    for (uint32_t i = 0; i < others->count; i++) {
+        uint32_t index = table_get_index(&environment->places, name_of(others->items[i]));
+        if (index != NO_INDEX && environment->origins[index] == ORIGIN_DEFAULT)
+            remove_at(environment, index);
+    }
+}
+
+/* Adds the entries whose names `over` lacks. Returns where the next one goes. */
+static char **add_entries(char **next, struct buffer *list, const struct environment *environment,
+                          const struct table *over)
+{
+    for (uint32_t i = 0; i < environment->entries.count; i++) {
+        char *entry = environment->entries.items[i];
+        if (table_get_index(over, name_of(entry)) != NO_INDEX || text_starts(entry, LIST "="))
+            continue;
+        *next++ = entry;
+        if (environment->origins[i] == ORIGIN_USER)
+            continue;
+        put_text(list, list->size ? "," : LIST "=");
+        put_list_word(list, entry, environment->origins[i]);
+    }
+    return next;
+}
+
+char **environment_join(const struct environment *shared, const struct environment *own, struct buffer *list)
+{
+    char **all = mem_new((size_t)shared->entries.count + own->entries.count + 2, sizeof *all);
+    char **next = add_entries(add_entries(all, list, shared, &own->places), list, own, &(struct table){0});
+    *next = list->size ? buffer_text(list) : NULL;
+    return all;
+}
+
+void put_environment(struct buffer *buffer, const struct environment *environment)
+{
+    put_u32(buffer, environment->entries.count);
+    for (uint32_t i = 0; i < environment->entries.count; i++) {
+        put_u8(buffer, environment->origins[i]);
+        put_string(buffer, environment->entries.items[i]);
+    }
+}
+
+struct environment get_environment(struct reader *reader)
+{
+    struct environment environment = {0};
+    for (uint32_t count = get_count(reader, 1); count > 0 && !reader->bad; count--) {
+        enum origin origin = get_u8(reader);
+        set(&environment, origin, text_copy(get_string(reader)));
+    }
+    return environment;
 }

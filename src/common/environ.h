@@ -1,29 +1,64 @@
-/* Which variables belong to whom: the launcher forwards by these classes, and each node filters by them. */
+/*
+ * A rank's variables. Each that mpilite chooses is set by environment_set, and is listed in one more
+ * variable. So a spawn, or an mpilite that a rank starts, can tell them from the user's.
+ */
 #ifndef COMMON_ENVIRON_H
 #define COMMON_ENVIRON_H
 
+#include "base/table.h"
 #include "base/text.h"
 
+/* The launcher forwards the user's variables by these classes. */
 enum environ_class {
     ENVIRON_ORDINARY,
-    ENVIRON_LOGIN,  /* tied to a host or a login: stays where it is */
-    ENVIRON_DEVICE, /* forwarded, but not inside a scheduler's allocation */
-    ENVIRON_STALE,  /* left by an enclosing job or step: removed everywhere */
+    ENVIRON_LOGIN,     /* tied to a host or a login: stays where it is */
+    ENVIRON_DEVICE,    /* forwarded, but not inside a scheduler's allocation */
+    ENVIRON_ENCLOSING, /* any launcher or scheduler may leave it, and it misleads a new job: removed
+                          everywhere */
 };
 
 /* `entry` is NAME or NAME=VALUE. */
 enum environ_class environ_classify(const char *entry);
+/*
+ * The user's own among a process's variables: not ENVIRON_ENCLOSING, and not those that mpilite has set and
+ * that still have that value.
+ */
+struct strings environ_of_user(char *const *entries);
+
+enum origin {
+    ORIGIN_USER,
+    ORIGIN_DEFAULT, /* set only if the name has no value yet */
+    ORIGIN_FORCED,
+    ORIGIN_NODE, /* forced, and it also holds for a job that the rank starts on the same node, as its GPUs do
+                  */
+};
+
+/* Each name stands once. A zeroed environment is empty. */
+struct environment {
+    struct strings entries; /* NAME=VALUE */
+    uint8_t *origins;       /* for each entry */
+    struct table places;    /* by name: the index of its entry */
+};
 
 /*
- * The environment that a program's ranks share on this node: `login` without the stale variables
- * (if `bare`, only PATH and the login class), then `entries`. Each name stands once; later ones win.
+ * What a program starts from on this node: the user's own of `login` (if `bare`, only PATH and
+ * ENVIRON_LOGIN), and then `given`, of which later ones win.
  */
-struct strings environ_merge(char *const *login, bool bare, const struct strings *entries);
-
+struct environment environment_begin(char *const *login, bool bare, const struct strings *given);
+void environment_free(struct environment *environment);
+/* The format gives NAME=VALUE. */
+void environment_set(struct environment *environment, enum origin origin, const char *format, ...)
+    PRINTF(3, 4);
+void environment_unset(struct environment *environment, const char *name);
+/* Takes back each default whose name has a value in this list of NAME=VALUE. */
+void environment_yield_to(struct environment *environment, const struct strings *others);
 /*
- * Sets entries that suit only this node and this program, and one that lists them. environ_merge leaves those
- * out, so that a spawn or a nested launcher does not take them for the user's choice.
+ * For exec: the rank's own variables, those that it shares with others, and the list of mpilite's. The
+ * entries are borrowed from both and from `list`. The caller frees the array and `list`.
  */
-void environ_add_for_node(struct strings *list, const struct strings *entries);
+char **environment_join(const struct environment *shared, const struct environment *own, struct buffer *list);
+
+void put_environment(struct buffer *buffer, const struct environment *environment);
+struct environment get_environment(struct reader *reader);
 
 #endif

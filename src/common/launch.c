@@ -5,11 +5,10 @@
 #include <string.h>
 
 #include "base/file.h"
-#include "common/environ.h"
 
 void put_launch(struct buffer *buffer, const struct launch *launch)
 {
-    put_strings(buffer, &launch->env);
+    put_environment(buffer, &launch->env);
     put_u8(buffer, launch->fd_count == FD_COUNT);
     put_u8(buffer, launch->terminal);
     put_bytes(buffer, &launch->cpus, launch->bound ? sizeof launch->cpus : 0);
@@ -17,7 +16,7 @@ void put_launch(struct buffer *buffer, const struct launch *launch)
 
 struct launch get_launch(struct reader *reader)
 {
-    struct launch launch = {.env = get_strings(reader), .fds = {-1, -1, -1, -1}};
+    struct launch launch = {.env = get_environment(reader), .fds = {-1, -1, -1, -1}};
     launch.fd_count = get_u8(reader) ? FD_COUNT : FD_STDIN;
     launch.terminal = get_u8(reader);
     struct reader cpus = get_bytes(reader);

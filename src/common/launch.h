@@ -2,13 +2,14 @@
 #ifndef COMMON_LAUNCH_H
 #define COMMON_LAUNCH_H
 
+#include "common/environ.h"
 #include "mpilite.h"
 
 enum { FD_PMI, FD_STDOUT, FD_STDERR, FD_STDIN, FD_COUNT };
 
 /* What is particular to one rank. */
 struct launch {
-    struct strings env;
+    struct environment env;
     int fds[FD_COUNT]; /* no stdin is -1 */
     size_t fd_count;
     bool terminal; /* its stdin becomes its controlling terminal */

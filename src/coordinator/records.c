@@ -28,10 +28,11 @@ void records_create(struct records *records, const struct attempt *attempt, cons
 
 void records_free_world(struct world *world)
 {
-    if (world->parent == NO_PROC)
-        free(world->nodes);
-    else
-        world_free(world);
+    if (world->parent == NO_PROC) {
+        world->apps = NULL;
+        world->app_count = 0;
+    }
+    world_free(world);
     free(world);
 }
 

@@ -105,21 +105,18 @@ static void note_cpus(struct machine *machine, const struct answers *answers)
     free(cpus);
 }
 
-/* What the user has given with an option stays. */
 static void note_port(struct machine *machine, const struct answers *answers)
 {
-    static const char *const names[] = {"MASTER_ADDR", "MASTER_PORT"};
-    const struct plan *plan = machine->plan;
+    uint32_t port;
     if (!resume(machine) || !answers->count)
         return;
-    if (!*cell(&answers->items->cells, 1)) {
+    if (!text_number(cell(&answers->items->cells, 1), 1, UINT16_MAX, &port)) {
         say(machine, "%s: --torch found no free TCP port", machine->records.hosts[answers->items->node].name);
         ending_fail(machine, FROM_NODE, STATUS_LOST, FAIL_AND_END);
+        return;
     }
-    for (struct app *app = plan->apps; app < plan->apps + plan->app_count; app++)
-        for (size_t i = 0; i < COUNT(names); i++)
-            if (!strings_value(&app->env, names[i]))
-                strings_add_format(&app->env, "%s=%s", names[i], cell(&answers->items->cells, i));
+    machine->pending->world->master_address = text_copy(cell(&answers->items->cells, 0));
+    machine->pending->world->master_port = (uint16_t)port;
 }
 
 bool survey_is_due(const struct machine *machine)

@@ -1,18 +1,13 @@
 #include "coordinator/worlds.h"
 
 #include <stdlib.h>
-#include <string.h>
 
-#include "base/proc.h"
-#include "common/scratch.h"
 #include "coordinator/ending.h"
 #include "coordinator/messages.h"
 #include "coordinator/nodes.h"
 #include "coordinator/orders.h"
 #include "coordinator/ranks.h"
 #include "coordinator/survey.h"
-#include "files/wire/ship.h"
-#include "files/wire/stage.h"
 #include "plan/place.h"
 
 /* A world travels in one frame, with up to two numbers for each rank. */
@@ -68,50 +63,8 @@ static const struct app *app_of(const struct records *records, uint32_t proc)
     return app;
 }
 
-/*
- * The staged directory and the shipped root, whose paths have this `end`, lie elsewhere on each node. If
- * `path` lies in some node's, this returns the rest of it, from its slash on; otherwise NULL.
- */
-static const char *within(const char *end, const char *path, const struct job *job)
-{
-    char *name = text_format("/" SCRATCH_PREFIX "%s-%u-", job->id, job->attempt);
-    const char *at = job->staged ? strstr(path, name) : NULL;
-    at = at ? at + strlen(name) : "";
-    free(name);
-    at += strspn(at, "0123456789");
-    if (!text_starts(at, end))
-        return NULL;
-    at += strlen(end);
-    return !*at || *at == '/' ? at : NULL;
-}
-
-/* As `within`, for the shipped root. Where that is a link into the cache, a rank may have followed it. */
-static const char *within_shipped(const char *path, const struct job *job)
-{
-    const char *cache = strstr(path, "mpilite"), *tree = cache ? strstr(cache, "/trees/") : NULL;
-    const char *root = tree ? strchr(tree + strlen("/trees/"), '/') : NULL;
-    return root && text_starts(root, "/root/") ? root + strlen("/root") : within(SHIPPED_PATH_END, path, job);
-}
-
-/*
- * The name by which every node finds a shipped program that a rank has named by its own node's path, or NULL.
- * A keeper seeks an absolute name in the shipped root first.
- */
-static char *shipped_name(const char *name, const struct app *parent, const struct job *job)
-{
-    const char *shipped = within_shipped(name, job), *staged = within(STAGED_PATH_END, name, job);
-    const char *file = text_base_name(name), *own = parent->argv.items[0];
-    /* A rank's /proc/self/exe leads to the loader, which in musl is the C library. */
-    bool loader = shipped && (text_starts(file, "ld-") || text_equal(file, "libc.so"));
-    if (!loader && !text_equal(name, PROC_OWN_FILE))
-        return shipped ? text_copy(shipped) : staged ? text_format(SHIP_STAGED "%s", staged) : NULL;
-    if (*own == '/' || !strchr(own, '/'))
-        return text_copy(own);
-    return text_format("%s%s/%s", *parent->directory == '/' ? "" : SHIP_STAGED "/", parent->directory, own);
-}
-
 /* A spawned program starts from what its parent was given. */
-static void inherit(struct app *app, const struct app *parent, const struct job *job)
+static void inherit(struct app *app, const struct app *parent)
 {
     struct strings env = {0};
     strings_add_all(&env, &parent->env);
@@ -119,14 +72,9 @@ static void inherit(struct app *app, const struct app *parent, const struct job 
     strings_free(&app->env);
     app->env = env;
     app->bare = parent->bare;
-    char *name = job->settings.ship && app->argv.count ? shipped_name(app->argv.items[0], parent, job) : NULL;
-    if (name) {
-        free(app->argv.items[0]);
-        app->argv.items[0] = name;
-    }
-    const char *staged = within(STAGED_PATH_END, app->directory, job);
-    char *directory = staged                   ? text_format(".%s", staged)
-                      : *app->directory == '/' ? text_copy(app->directory)
+    ship_notes_free(&app->ship);
+    app->ship = ship_notes_copy(&parent->ship);
+    char *directory = *app->directory == '/' || app->directory_is_staged ? text_copy(app->directory)
                       : *parent->directory && *app->directory
                           ? text_format("%s/%s", parent->directory, app->directory)
                           : text_format("%s%s", parent->directory, app->directory);
@@ -153,11 +101,14 @@ void worlds_spawn(struct machine *machine, const struct event *event)
     pending->ticket = event->tag;
     world->parent = parent;
     world->preput = get_strings(&body);
+    const struct world *first = machine->records.worlds[0];
+    world->master_address = text_copy(first->master_port ? first->master_address : "");
+    world->master_port = first->master_port;
     struct buffer measure = {0};
     put_world(&measure, world);
     for (uint32_t count = get_count(&body, 1); count > 0 && !body.bad && !pending->refused; count--) {
         struct app app = get_app(&body);
-        inherit(&app, app_of(&machine->records, parent), &machine->attempt->job);
+        inherit(&app, app_of(&machine->records, parent));
         *APPEND(world->apps, world->app_count) = app;
         strings_add(&pending->hosts, get_string(&body));
         world->size = LESSER(world->size + app.count, MAX_RANKS + 1);

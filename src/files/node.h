@@ -2,6 +2,8 @@
 #ifndef FILES_NODE_H
 #define FILES_NODE_H
 
+#include "common/environ.h"
+#include "files/wire/ship.h"
 #include "transport.h"
 
 /* Writing the files, from MSG_STAGE or from the node's cache. */
@@ -11,8 +13,10 @@ bool stage_has_begun(void);
 void stage_open(const struct job *job, uint32_t node, struct link *link, const char *scratch);
 /* Takes MSG_STAGE, and acknowledges it once it is written. A failure is reported as MSG_LOST. */
 void stage_receive(const struct frame *frame);
-/* Makes an app's directory an absolute path. */
-void stage_resolve(char **directory);
+/* Makes a path that is relative to the staged directory absolute. */
+void stage_resolve(char **path);
+/* Handed over. */
+struct node_paths stage_paths(void);
 /* Writes no more, and touches no file for that. */
 void stage_stop(void);
 /* The same, and removes what a transfer that was cut short has left in the cache. */
@@ -25,19 +29,20 @@ void stage_end(void);
 
 /* A zeroed one stands for a job without --ship. */
 struct shipped {
-    char *scratch, *root, *sysroot; /* on this node */
-    struct strings options;         /* the loader's */
+    char *scratch, *root; /* on this node */
     char *library_path;
     char *loader;        /* what to execute; NULL if the program runs by itself */
     struct strings argv; /* for that */
 };
 
-/* Takes the notes of files/wire/ship.h out of the app's variables, and sets those that they ask for. */
-struct shipped shipped_read_notes(struct app *app);
+/* Sets the variables that the app's notes ask for. */
+struct shipped shipped_begin(const struct app *app, struct environment *env);
 /* The path of the shipped copy of the app's program, handed over; NULL if there is none. */
-char *shipped_find_program(const struct shipped *shipped, const struct app *app);
+char *shipped_find_program(const struct shipped *shipped, const struct app *app,
+                           const struct environment *env);
 /* Sets `loader` and `argv` if the program at `path` was shipped and needs one. NULL, or a message to free. */
-char *shipped_choose_loader(struct shipped *shipped, struct app *app, const char *path);
+char *shipped_choose_loader(struct shipped *shipped, const struct app *app, struct environment *env,
+                            const char *path);
 void shipped_free(struct shipped *shipped);
 
 /* Sending the results, as files/wire/fetch.h describes. Whatever ends that early leaves them on the node. */

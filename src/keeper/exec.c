@@ -22,7 +22,9 @@ static struct {
     pid_t agent;
     int pmi_fd;   /* a low number that is sure to be free in every rank */
     bool by_port; /* -pmi-port: a rank that saw PMI_FD would use that */
+    bool ship;
     struct app app;
+    struct environment env;
     char *path;
     struct shipped shipped;
     struct libraries libraries;
@@ -43,6 +45,7 @@ void exec_prepare(const struct job *job)
     }
     file_raise_limit();
     program.by_port = job->settings.pmi_port;
+    program.ship = job->settings.ship;
     program.agent = getppid();
     program.pmi_fd = fcntl(0, F_DUPFD_CLOEXEC, 3);
 }
@@ -84,26 +87,31 @@ static char *enter_directory(const struct app *app)
     return warning;
 }
 
-char *exec_choose(struct app app)
+char *exec_choose(struct app app, struct environment env)
 {
     app_free(&program.app);
+    environment_free(&program.env);
     free(program.path);
     libraries_free(&program.libraries);
     program.libraries_sought = false;
     refuse(0, NULL);
     program.app = app;
+    program.env = env;
     shipped_free(&program.shipped);
-    program.shipped = shipped_read_notes(&program.app);
+    if (program.ship)
+        program.shipped = shipped_begin(&app, &program.env);
     char *warning = enter_directory(&app), *here = getcwd(NULL, 0);
-    strings_add_format(&program.app.env, "PWD=%s", here ? here : app.directory);
-    if (!program.by_port)
-        strings_add_format(&program.app.env, "PMI_FD=%d", program.pmi_fd);
-    if (!(program.path = shipped_find_program(&program.shipped, &program.app)))
-        program.path = launch_find_program(&program.app, &program.app.env);
+    environment_set(&program.env, ORIGIN_FORCED, "PWD=%s", here ? here : app.directory);
+    if (program.by_port)
+        environment_unset(&program.env, "PMI_FD");
+    else
+        environment_set(&program.env, ORIGIN_FORCED, "PMI_FD=%d", program.pmi_fd);
+    if (!(program.path = shipped_find_program(&program.shipped, &app, &program.env)))
+        program.path = launch_find_program(&app, &program.env.entries);
     if (!program.path && !program.error)
         refuse_to_run(errno);
     char *problem =
-        program.error ? NULL : shipped_choose_loader(&program.shipped, &program.app, program.path);
+        program.error ? NULL : shipped_choose_loader(&program.shipped, &app, &program.env, program.path);
     if (problem)
         refuse(STATUS_CANNOT_RUN, problem);
     free(here);
@@ -121,9 +129,14 @@ static bool may_lead_to_mpi(const char *name)
     return true;
 }
 
-struct app *exec_app(void)
+const struct app *exec_app(void)
 {
     return program.error ? NULL : &program.app;
+}
+
+struct environment *exec_environment(void)
+{
+    return &program.env;
 }
 
 const char *exec_path(void)
@@ -133,7 +146,7 @@ const char *exec_path(void)
 
 const struct libraries *exec_libraries(void)
 {
-    const struct strings *env = &program.app.env;
+    const struct strings *env = &program.env.entries;
     const char *path =
         program.shipped.loader ? program.shipped.library_path : strings_value(env, "LD_LIBRARY_PATH");
     if (!program.error && !program.libraries_sought)
@@ -210,10 +223,8 @@ static pid_t start(const struct launch *launch, int lifeline[2])
 {
     if (pipe2(lifeline, O_CLOEXEC) < 0)
         return -1;
-    const struct strings *shared = &program.app.env;
-    char **env = mem_new(shared->count + launch->env.count + 1, sizeof *env);
-    memcpy(env, shared->items, shared->count * sizeof *env);
-    memcpy(env + shared->count, launch->env.items, launch->env.count * sizeof *env);
+    struct buffer list = {0};
+    char **env = environment_join(&program.env, &launch->env, &list);
     WAITING_FOR(program.path);
     pid_t pid = spawn_program((struct spawn){
         .path = program.shipped.loader ? program.shipped.loader : program.path,
@@ -226,6 +237,7 @@ static pid_t start(const struct launch *launch, int lifeline[2])
     });
     int error = errno;
     free(env);
+    buffer_free(&list);
     errno = error;
     return pid;
 }

@@ -9,10 +9,11 @@
 
 /* Once, before the others: takes the job's umask and limits. */
 void exec_prepare(const struct job *job);
-/* Takes the app, and moves to its directory. Returns a warning to free, or NULL. */
-char *exec_choose(struct app app);
-/* The chosen app, whose variables may still be added to, or NULL if it cannot start. */
-struct app *exec_app(void);
+/* Takes the app and its variables, and moves to its directory. Returns a warning to free, or NULL. */
+char *exec_choose(struct app app, struct environment env);
+/* The chosen app, or NULL if it cannot start. Its variables may still be added to. */
+const struct app *exec_app(void);
+struct environment *exec_environment(void);
 /* Its program, and the libraries of that which may lead to an MPI library. Borrowed. */
 const char *exec_path(void);
 const struct libraries *exec_libraries(void);

@@ -8,7 +8,6 @@
 
 #include "base/file.h"
 #include "base/pattern.h"
-#include "common/environ.h"
 
 enum device { FABRIC, GPU, KERNEL_COPY, DEVICE_COUNT };
 

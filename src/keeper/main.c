@@ -319,7 +319,7 @@ static void start_rank(uint32_t proc, struct reader *body)
         rank.pid = exec_rank(&launch, rank.lifeline, &failure);
     for (size_t i = 0; i < launch.fd_count; i++)
         file_close(&launch.fds[i]);
-    strings_free(&launch.env);
+    environment_free(&launch.env);
     if (rank.pid < 0) {
         report_exit(proc, &failure);
         return;
@@ -388,14 +388,18 @@ static void choose_program(struct reader *body)
     memory_watch();
     report_text(MSG_LOST, 0, fetch_prepare(job, &keeper.link));
     stage_resolve(&app.directory);
-    note(NOTE_WARNING, exec_choose(app));
-    struct strings defaults = get_strings(body);
-    mpi_variables_add(job, keeper.node, &defaults, note);
-    strings_free(&defaults);
+    if (app.program_is_staged)
+        stage_resolve(&app.argv.items[0]);
+    note(NOTE_WARNING, exec_choose(app, get_environment(body)));
+    mpi_variables_add(job, keeper.node, note);
     /* Open MPI leaves stdout to stdio's buffer, because its own launcher gives each rank a terminal. */
     bool terminal =
         job->settings.pty == PTY_AUTO ? job->rows || exec_uses_open_mpi() : job->settings.pty == PTY_ALWAYS;
-    link_post(&keeper.link, MSG_KEEPER_READY, 0, terminal, NULL);
+    struct node_paths paths = stage_paths();
+    struct buffer answer = {0};
+    put_node_paths(&answer, &paths);
+    node_paths_free(&paths);
+    link_post(&keeper.link, MSG_KEEPER_READY, 0, terminal, &answer);
 }
 
 static void receive_files(struct frame *frame)

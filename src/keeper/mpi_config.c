@@ -10,7 +10,6 @@
 
 #include "base/file.h"
 #include "base/pattern.h"
-#include "common/environ.h"
 
 enum { LARGEST_TEXT = 1 << 20, LARGEST_LIBRARY = 32 << 20, FIRST_LINE = 255 };
 

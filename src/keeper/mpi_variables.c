@@ -117,21 +117,6 @@ static void tell(void (*note)(enum note, char *), const char *what, const struct
     free(text);
 }
 
-/* A variable would override the user's file. */
-static void yield_to_files(const struct mpi_config *config, const struct strings *defaults,
-                           struct strings *env)
-{
-    struct strings kept = {0};
-    for (uint32_t i = 0; i < env->count; i++) {
-        char *name = mem_copy(env->items[i], strcspn(env->items[i], "="));
-        if (!strings_value(&config->files, name) || !strings_have(defaults, env->items[i]))
-            strings_add(&kept, env->items[i]);
-        free(name);
-    }
-    strings_free(env);
-    *env = kept;
-}
-
 /* The files are read only here, when the job has been placed, so what they tell mpirun comes too late. */
 static void warn_of_launcher_settings(const struct mpi_config *config, void (*note)(enum note, char *))
 {
@@ -146,28 +131,32 @@ static void warn_of_launcher_settings(const struct mpi_config *config, void (*no
     }
 }
 
-void mpi_variables_add(const struct job *job, uint32_t node, const struct strings *defaults,
-                       void (*note)(enum note, char *))
+static void set_all(struct environment *env, const struct strings *entries)
+{
+    for (uint32_t i = 0; i < entries->count; i++)
+        environment_set(env, ORIGIN_FORCED, "%s", entries->items[i]);
+}
+
+void mpi_variables_add(const struct job *job, uint32_t node, void (*note)(enum note, char *))
 {
     const struct settings *settings = &job->settings;
-    struct app *app = exec_app();
+    const struct app *app = exec_app();
+    struct environment *env = exec_environment();
     if (!app)
         return;
-    struct mpi_config config = mpi_config_read(exec_path(), exec_libraries(), &app->argv, &app->env);
-    struct strings fast = {0}, reasons = {0}, steered = {0}, all = {0};
+    struct mpi_config config = mpi_config_read(exec_path(), exec_libraries(), &app->argv, &env->entries);
+    struct strings fast = {0}, reasons = {0}, steered = {0};
     if (!settings->no_fast_start)
         fast_start_choose(&config, scratch_path(job, node), &fast, &reasons);
     mpi_config_guess_files(&config);
     warn_of_launcher_settings(&config, note);
     if (*settings->interface)
         steer(&config, settings->interface, &steered, note);
-    if (config.files.count)
-        yield_to_files(&config, defaults, &app->env);
+    /* A variable would override the user's file. */
+    environment_yield_to(env, &config.files);
     mpi_config_free(&config);
-    strings_add_all(&all, &fast);
-    strings_add_all(&all, &steered);
-    environ_add_for_node(&app->env, &all);
-    strings_free(&all);
+    set_all(env, &fast);
+    set_all(env, &steered);
     if (settings->verbose) {
         tell(note, "fast start sets", &fast, " ");
         tell(note, "fast start holds back:", &reasons, "; ");

@@ -5,10 +5,9 @@
 #include "mpilite.h"
 
 /*
- * Adds them to the app that exec_choose has taken, and takes out those of its `defaults` that the library's
+ * Adds them to the app that exec_choose has taken, and takes back those defaults that the library's
  * settings files set. `note` frees its text.
  */
-void mpi_variables_add(const struct job *job, uint32_t node, const struct strings *defaults,
-                       void (*note)(enum note level, char *text));
+void mpi_variables_add(const struct job *job, uint32_t node, void (*note)(enum note level, char *text));
 
 #endif

@@ -89,11 +89,11 @@ struct shown_host {
 static bool bind_host(const struct plan *plan, const struct topology *topology, const struct host *host,
                       struct shown_host *shown, struct strings *problems)
 {
-    struct strings env = environ_merge(environ, false, &plan->apps->env);
+    struct environment env = environment_begin(environ, false, &plan->apps->env);
     shown->bindings =
         bindings_make(&plan->settings.binding, topology,
-                      &(struct node_ranks){host, shown->ranks, shown->count, shown->count, &env});
-    strings_free(&env);
+                      &(struct node_ranks){host, shown->ranks, shown->count, shown->count, &env.entries});
+    environment_free(&env);
     if (shown->bindings.problem && (shown->bindings.refused || !plan->settings.quiet))
         strings_add_format(problems, "%s: %s", host->name, shown->bindings.problem);
     return !shown->bindings.refused;

@@ -8,6 +8,7 @@
 #ifndef PMI_SERVICE_H
 #define PMI_SERVICE_H
 
+#include "common/environ.h"
 #include "mpilite.h"
 
 struct service;
@@ -82,12 +83,10 @@ void service_add_world(struct service *service, const struct world *world);
 uint32_t service_universe(const struct service *service);
 /* Records where a rank here is bound, before it starts. The strings are copied. */
 void service_bind(struct service *service, uint32_t proc, const char *cpus, const char *locality);
-/*
- * Adds what a rank here needs to find the service, but for PMI_FD: NAME=VALUE entries that must be set,
- * and `defaults` over which the user's own values win.
+/* These set what a rank here needs, but for PMI_FD: what it shares with its app's other ranks, and the rest.
  */
-void service_environment(struct service *service, uint32_t proc, struct strings *set,
-                         struct strings *defaults);
+void service_set_shared_variables(struct service *service, uint32_t proc, struct environment *env);
+void service_set_rank_variables(struct service *service, uint32_t proc, struct environment *env);
 
 /* A PMI connection belongs to `proc`. A PMIx one names its rank itself; its uid is already checked. */
 struct client *client_open(struct service *service, enum client_kind kind, uint32_t proc, void *handle);

@@ -46,6 +46,43 @@ test_large_environment_and_many_arguments() {
     expect_stdout 'hello 5000 5000 100000 5000' 'hello 5000 5000 100000 5000'
 }
 
+# The inner job's ranks start as if the outer job were not there, but for what its rank has exported.
+test_a_job_inside_a_job_gets_none_of_its_variables() { # each=localhost,n2
+    local inner=(mpilite -host "$1" env) varies='^(_|SHLVL|PMI_FD|PMIX_(NAMESPACE|SERVER_URI3)|MPILITE_JOB|STANDIN_.*|OMPI_MCA_(mpilite_set|orte_pre.*))='
+    same_in_all_jobs() {
+        grep -Ev "$varies" "$OUT" | sed -E "s/mpilite-$(sed -n 's/^MPILITE_JOB=//p' "$OUT")/JOB/" | sort
+    }
+    OMPI_MCA_schizo=mine run "${inner[@]}"
+    same_in_all_jobs >alone
+    run mpilite --on-failure continue --torch --threads 1 -pmi-port env OMPI_MCA_schizo=mine "${inner[@]}"
+    expect_success
+    same_in_all_jobs | diff alone -
+
+    run mpilite --threads 1 mpilite -x OMP_NUM_THREADS -host "$1" printenv OMP_NUM_THREADS
+    expect_stdout 1
+}
+
+test_threads_replace_an_exported_count_but_not_one_on_the_command_line() {
+    on_login n1 'export OMP_NUM_THREADS=8'
+    OMP_NUM_THREADS=9 run mpilite -l --oversubscribe --threads 1 -host localhost,n1,n2 -n 2 printenv OMP_NUM_THREADS : \
+        -n 1 -env OMP_NUM_THREADS 3 printenv OMP_NUM_THREADS
+    expect_stdout_unordered '[0] 1' '[1] 1' '[2] 3'
+}
+
+test_torch_variables() {
+    local row rank node local_rank local_size
+    MASTER_ADDR=stale run mpilite -l --torch -host n2,n1,n2,n3 -n 3 env : -n 1 -env MASTER_PORT 5 env
+    expect_success
+    for row in '0 0 0 2' '1 1 0 1' '2 0 1 2' '3 2 0 1'; do
+        read -r rank node local_rank local_size <<<"$row"
+        expect_variables "$rank" RANK="$rank" WORLD_SIZE=4 GROUP_RANK="$node" LOCAL_RANK="$local_rank" \
+            LOCAL_WORLD_SIZE="$local_size"
+    done
+    expect_equal "$(sed -n 's/.* MASTER_ADDR=//p' "$OUT" | grep -v stale | uniq -c | awk '{ print $1 }')" 4
+    expect_equal "$(sed -n 's/^.[012]. MASTER_PORT=//p' "$OUT" | uniq -c | awk '{ print $1 }')" 3
+    expect_variables 3 MASTER_PORT=5
+}
+
 test_identity_variables() {
     local row rank host node local_rank local_size app
     run mpilite -l -host n2,localhost,n2,n1 -n 3 env : -n 2 env

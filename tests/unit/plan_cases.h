@@ -180,6 +180,8 @@ static inline void put_summary(struct buffer *out, const struct plan *plan)
     for (size_t i = 0; i < COUNT(flags); i++)
         if (flags[i].set)
             put_format(out, "%s\n", flags[i].name);
+    if (settings->threads)
+        put_format(out, "threads %u\n", settings->threads);
     put_format(out, "command %s\nsignal %d\ngrace %u\nnode-timeout %u\nstart-timeout %u\ntimeout %llu\n",
                commands[plan->command], plan->signal, settings->grace, settings->node_timeout,
                settings->start_timeout, (unsigned long long)plan->timeout);

@@ -19,7 +19,7 @@ struct recipe {
     uint32_t flags;
 };
 
-static void put_number(struct buffer *file, const struct recipe *recipe, uint64_t value, size_t size)
+static void put_field(struct buffer *file, const struct recipe *recipe, uint64_t value, size_t size)
 {
     for (size_t i = 0; i < size; i++)
         put_u8(file, (uint8_t)(value >> 8 * (recipe->big_endian ? size - 1 - i : i)));
@@ -27,18 +27,18 @@ static void put_number(struct buffer *file, const struct recipe *recipe, uint64_
 
 static void put_word(struct buffer *file, const struct recipe *recipe, uint64_t value)
 {
-    put_number(file, recipe, value, recipe->narrow ? 4 : 8);
+    put_field(file, recipe, value, recipe->narrow ? 4 : 8);
 }
 
 static void put_segment(struct buffer *file, const struct recipe *recipe, uint32_t type, size_t at,
                         size_t size)
 {
-    put_number(file, recipe, type, 4);
-    put_number(file, recipe, 0, recipe->narrow ? 0 : 4);
+    put_field(file, recipe, type, 4);
+    put_field(file, recipe, 0, recipe->narrow ? 0 : 4);
     const uint64_t words[] = {at, BASE + at, 0, size, size};
     for (size_t i = 0; i < COUNT(words); i++)
         put_word(file, recipe, words[i]);
-    put_number(file, recipe, 0, 8);
+    put_field(file, recipe, 0, 8);
 }
 
 static void put_names(struct buffer *dynamic, struct buffer *strings, const struct recipe *recipe,
@@ -75,17 +75,17 @@ static struct buffer build(const struct recipe *recipe)
     identity[EI_CLASS] = recipe->narrow ? ELFCLASS32 : ELFCLASS64;
     identity[EI_DATA] = recipe->big_endian ? ELFDATA2MSB : ELFDATA2LSB;
     put_raw(&file, identity, sizeof identity);
-    put_number(&file, recipe, ET_DYN, 2);
-    put_number(&file, recipe, recipe->machine, 2);
-    put_number(&file, recipe, EV_CURRENT, 4);
+    put_field(&file, recipe, ET_DYN, 2);
+    put_field(&file, recipe, recipe->machine, 2);
+    put_field(&file, recipe, EV_CURRENT, 4);
     put_word(&file, recipe, 0);
     put_word(&file, recipe, header);
     put_word(&file, recipe, 0);
-    put_number(&file, recipe, 0, 4);
-    put_number(&file, recipe, header, 2);
-    put_number(&file, recipe, entry, 2);
-    put_number(&file, recipe, SEGMENTS, 2);
-    put_number(&file, recipe, 0, 6);
+    put_field(&file, recipe, 0, 4);
+    put_field(&file, recipe, header, 2);
+    put_field(&file, recipe, entry, 2);
+    put_field(&file, recipe, SEGMENTS, 2);
+    put_field(&file, recipe, 0, 6);
     put_segment(&file, recipe, PT_LOAD, 0, at + strings.size + dynamic.size);
     put_segment(&file, recipe, PT_INTERP, at, sizeof interpreter);
     put_segment(&file, recipe, PT_DYNAMIC, at + strings.size, dynamic.size);

@@ -24,7 +24,8 @@
 #define SPAWN                                                                                                \
     ". 09 [1" TEXT(                                                                                          \
         "pmix.host",                                                                                         \
-        "all") "[2 './a 0009 00000002 'a 'x 00000005 'OMPI_PARENT_PORT=7 'PMIX_RANK=0 "                      \
+        "all") "[2 './a 0009 00000002 'a 'x 00000006 'OMPI_PARENT_PORT=7 'PMIX_RANK=0 "                      \
+               "'OMPI_MCA_mpilite_set=OMPI_MCA_btl_sm_backing_directory:f5c9b68c "                           \
                "'PMIX_MCA_x=1 'OMPI_MCA_btl_sm_backing_directory=/s 'OMPI_MCA_pml=ob1 '/home 0009 00000002 " \
                "#1" TEXT("pmix.wdir", "/home") "'b 0009 00000000 00000000 '/home 0009 00000001 #2" TEXT(     \
                    "pmix.wdir", "/w") TEXT("pmix.host", "n2")
@@ -255,13 +256,14 @@ END_TEST
 
 static bool offers(struct service *service, uint32_t proc, bool firmly, const char *text)
 {
-    struct strings lists[2] = {0};
-    service_environment(service, proc, &lists[true], &lists[false]);
+    struct environment env = {0};
+    service_set_shared_variables(service, proc, &env);
+    service_set_rank_variables(service, proc, &env);
     bool found = false;
-    for (uint32_t i = 0; i < lists[firmly].count; i++)
-        found = found || strstr(lists[firmly].items[i], text);
-    strings_free(&lists[0]);
-    strings_free(&lists[1]);
+    for (uint32_t i = 0; i < env.entries.count; i++)
+        found |=
+            env.origins[i] == (firmly ? ORIGIN_FORCED : ORIGIN_DEFAULT) && strstr(env.entries.items[i], text);
+    environment_free(&env);
     return found;
 }
 

@@ -87,14 +87,14 @@ static void reserve_port(struct reader *body)
 static void add_hardware(void)
 {
     struct sysinfo system = {0};
-    struct strings env = environ_merge(environ, false, &(struct strings){0});
-    struct gpus gpus = gpus_read("", &env);
+    struct environment env = environment_begin(environ, false, &(struct strings){0});
+    struct gpus gpus = gpus_read("", &env.entries);
     sysinfo(&system);
     strings_add_format(&check.cells, "%u", cpu_bind_topology()->objects[LEVEL_SOCKET]);
     strings_add_format(&check.cells, "%llu", (unsigned long long)system.totalram * system.mem_unit);
     strings_add_format(&check.cells, "%u", gpus.count);
     gpus_free(&gpus);
-    strings_free(&env);
+    environment_free(&env);
 }
 
 static void describe(struct reader *body)
@@ -212,14 +212,14 @@ static bool add_up(const char *path, uint64_t *sum)
 static void read_program(void)
 {
     const struct app *app = &check.app;
-    struct strings env = environ_merge(environ, false, &app->env);
+    struct environment env = environment_begin(environ, false, &app->env);
     bool entered = file_chdir(app->directory) == 0;
-    char *path = entered ? launch_find_program(app, &env) : NULL;
+    char *path = entered ? launch_find_program(app, &env.entries) : NULL;
     uint64_t sum;
     if (path && add_up(path, &sum)) {
         strings_add(&check.cells, "");
         strings_add_format(&check.cells, "%016llx", (unsigned long long)sum);
-        check_libraries_describe(path, &env, add_up, &check.cells);
+        check_libraries_describe(path, &env.entries, add_up, &check.cells);
     } else {
         strings_add_format(&check.cells, "cannot %s %s: %s",
                            path      ? "read"
@@ -230,7 +230,7 @@ static void read_program(void)
     }
     agent_row(check.tag, NO_PROC, &check.cells);
     free(path);
-    strings_free(&env);
+    environment_free(&env);
 }
 
 static void program_was_read(const struct task_end *end)

@@ -1,7 +1,6 @@
 #include "agent/queries/check_libraries.h"
 
 #include "base/libraries.h"
-#include "common/environ.h"
 
 void check_libraries_describe(const char *program, const struct strings *env,
                               bool (*add_up)(const char *path, uint64_t *sum), struct strings *cells)

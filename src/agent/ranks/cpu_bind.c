@@ -37,12 +37,12 @@ const char *cpu_bind_world(size_t first)
         if (rank->state != RANK_GONE)
             count = GREATER(count, rank->on_node + 1);
     }
-    struct strings env = environ_merge(environ, false, &world->apps[ranks_at(first)->app].env);
+    struct environment env = environment_begin(environ, false, &world->apps[ranks_at(first)->app].env);
     bind.node = (struct node_ranks){agent_self()->listed, bind.first_ranks, bind.node.rank_count,
-                                    GREATER(count, bind.node.rank_count), &env};
+                                    GREATER(count, bind.node.rank_count), &env.entries};
     bindings_free(&bind.made);
     bind.made = bindings_make(binding, cpu_bind_topology(), &bind.node);
-    strings_free(&env);
+    environment_free(&env);
     if (bind.made.problem && !bind.made.refused && !bind.warned) {
         bind.warned = true;
         agent_note(NOTE_WARNING, "%s", bind.made.problem);
@@ -55,13 +55,13 @@ static const char *entry(const struct strings *lists, const struct rank *rank)
     return rank->on_node < lists->count ? lists->items[rank->on_node] : "";
 }
 
-void cpu_bind_add_variables(const struct rank *rank, struct strings *env)
+void cpu_bind_add_variables(const struct rank *rank, struct environment *env)
 {
     const char *gpus = entry(&bind.made.gpus, rank);
     if (*gpus)
-        strings_add_format(env, "%s=%s", bind.made.gpu_variable, gpus);
+        environment_set(env, ORIGIN_NODE, "%s=%s", bind.made.gpu_variable, gpus);
     if (*gpus && bind.made.gpus_by_bus)
-        strings_add(env, "CUDA_DEVICE_ORDER=PCI_BUS_ID");
+        environment_set(env, ORIGIN_NODE, "CUDA_DEVICE_ORDER=PCI_BUS_ID");
 }
 
 void cpu_bind_rank(const struct rank *rank, struct launch *launch)

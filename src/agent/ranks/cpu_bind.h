@@ -13,7 +13,7 @@ const struct topology *cpu_bind_topology(void);
  */
 const char *cpu_bind_world(size_t first);
 /* Adds the variables that name the rank's GPUs. */
-void cpu_bind_add_variables(const struct rank *rank, struct strings *env);
+void cpu_bind_add_variables(const struct rank *rank, struct environment *env);
 /* Fills in the CPUs, tells them to the MPI service, and serves --report-bindings. */
 void cpu_bind_rank(const struct rank *rank, struct launch *launch);
 

@@ -14,10 +14,11 @@
 
 enum fact {
     RANK,
-    SIZE,
     LOCAL_RANK,
-    LOCAL_SIZE,
     ON_NODE,
+    /* The rest are the same for all ranks of an app on a node. */
+    SIZE,
+    LOCAL_SIZE,
     NODE,
     NODES,
     APPNUM,
@@ -61,7 +62,7 @@ static const struct number numbers[] = {
     {"MPILITE_RESTART", RESTART},
 };
 
-static void add_identity(const struct rank *rank, struct strings *env)
+static void set_numbers(const struct rank *rank, bool shared, struct environment *env)
 {
     const struct agent *self = agent_self();
     const uint32_t facts[FACT_COUNT] = {
@@ -77,13 +78,12 @@ static void add_identity(const struct rank *rank, struct strings *env)
         [UNIVERSE] = service_universe(pmi_sockets_service()),
         [RESTART] = self->job->attempt,
     };
-    for (size_t i = 0; i < COUNT(numbers); i++)
-        strings_add_format(env, "%s=%u", numbers[i].name, facts[numbers[i].fact]);
-    strings_add_format(env, "MPILITE_HOST=%s", self->host);
-    strings_add_format(env, "MPILITE_JOB=%s", self->job->id);
-    for (size_t i = 0; self->job->settings.torch && i < COUNT(torch_numbers); i++)
-        strings_add_format(env, "%s=%u", torch_numbers[i].name, facts[torch_numbers[i].fact]);
-    cpu_bind_add_variables(rank, env);
+    size_t count = COUNT(numbers) + (self->job->settings.torch ? COUNT(torch_numbers) : 0);
+    for (size_t i = 0; i < count; i++) {
+        const struct number *number = i < COUNT(numbers) ? &numbers[i] : &torch_numbers[i - COUNT(numbers)];
+        if ((number->fact >= SIZE) == shared)
+            environment_set(env, ORIGIN_FORCED, "%s=%u", number->name, facts[number->fact]);
+    }
 }
 
 /* MPICH tells other ranks to connect to this name, so it must not be an ssh alias or lead to loopback. */
@@ -101,7 +101,7 @@ static bool name_is_fit(const char *name, bool alone)
 }
 
 /* Gloo listens at the address of the host's own name, which Debian and others lead to loopback. */
-static void add_torch_interface(struct strings *defaults)
+static void set_torch_interface(struct environment *env)
 {
     const char *wanted = agent_self()->job->settings.interface;
     char own[256] = "", *address = environment_own_address(false);
@@ -114,81 +114,63 @@ static void add_torch_interface(struct strings *defaults)
     for (size_t i = 0; i < interfaces.count; i++)
         chosen = strings_have(&listed, interfaces.items[i].address) ? i : chosen;
     if (interfaces.count && (*wanted || (named.count && net_is_loopback(named.items[0]))))
-        strings_add_format(defaults, "GLOO_SOCKET_IFNAME=%s", interfaces.items[chosen].name);
+        environment_set(env, ORIGIN_DEFAULT, "GLOO_SOCKET_IFNAME=%s", interfaces.items[chosen].name);
     if (interfaces.count && *wanted)
-        strings_add_format(defaults, "NCCL_SOCKET_IFNAME==%s", interfaces.items[chosen].name);
+        environment_set(env, ORIGIN_DEFAULT, "NCCL_SOCKET_IFNAME==%s", interfaces.items[chosen].name);
     free(interfaces.items);
     strings_free(&listed);
     strings_free(&named);
     free(address);
 }
 
-static void add_defaults(const struct rank *rank, const struct strings *env, struct strings *defaults)
+static void set_defaults(const struct rank *rank, struct environment *env)
 {
     const struct agent *self = agent_self();
-    strings_add(defaults, "GFORTRAN_UNBUFFERED_PRECONNECTED=y");
-    strings_add(defaults, "PYTHONUNBUFFERED=1");
+    environment_set(env, ORIGIN_DEFAULT, "GFORTRAN_UNBUFFERED_PRECONNECTED=y");
+    environment_set(env, ORIGIN_DEFAULT, "PYTHONUNBUFFERED=1");
     if (self->job->settings.torch && rank->nodes > 1)
-        add_torch_interface(defaults);
-    if (self->job->settings.name_hosts && !strings_value(env, "MPIR_CVAR_CH3_NETWORK_IFACE") &&
+        set_torch_interface(env);
+    if (self->job->settings.name_hosts && !strings_value(&env->entries, "MPIR_CVAR_CH3_NETWORK_IFACE") &&
         name_is_fit(self->host, rank->nodes == 1 && rank->world->index == 0)) {
-        strings_add_format(defaults, "PMI_HOSTNAME=%s", self->host);
-        strings_add_format(defaults, "MPIR_CVAR_CH3_INTERFACE_HOSTNAME=%s", self->host);
+        environment_set(env, ORIGIN_DEFAULT, "PMI_HOSTNAME=%s", self->host);
+        environment_set(env, ORIGIN_DEFAULT, "MPIR_CVAR_CH3_INTERFACE_HOSTNAME=%s", self->host);
     }
 }
 
-static bool names(const struct strings *list, const char *entry)
+/* What an option implies wins over the login's value, but not over one on the command line. */
+static void set_implied(const struct rank *rank, struct environment *env)
 {
-    size_t size = strcspn(entry, "=") + 1;
-    for (uint32_t i = 0; i < list->count; i++)
-        if (list->items[i][0] == entry[0] && strncmp(list->items[i], entry, size) == 0)
-            return true;
-    return false;
+    const struct world *world = rank->world;
+    const struct strings *given = &world->apps[rank->app].env;
+    uint32_t threads = agent_self()->job->settings.threads;
+    if (threads && !strings_value(given, "OMP_NUM_THREADS"))
+        environment_set(env, ORIGIN_FORCED, "OMP_NUM_THREADS=%u", threads);
+    if (world->master_port && !strings_value(given, "MASTER_ADDR"))
+        environment_set(env, ORIGIN_FORCED, "MASTER_ADDR=%s", world->master_address);
+    if (world->master_port && !strings_value(given, "MASTER_PORT"))
+        environment_set(env, ORIGIN_FORCED, "MASTER_PORT=%u", world->master_port);
 }
 
-/* The app's environment without the names that each rank, or the keeper, sets. */
-static struct strings shared_environment(const struct rank *rank, const struct strings *own,
-                                         struct strings *defaults, struct strings *chosen)
+struct environment environment_for_app(const struct rank *rank)
 {
+    const struct agent *self = agent_self();
     const struct app *app = &rank->world->apps[rank->app];
-    struct strings all = environ_merge(environ, app->bare && agent_self()->node == HEAD, &app->env),
-                   shared = {0};
-    add_defaults(rank, &all, defaults);
-    for (uint32_t i = 0; i < all.count; i++)
-        if (!names(own, all.items[i]) && !text_starts(all.items[i], "PWD=") &&
-            !text_starts(all.items[i], "PMI_FD="))
-            strings_add(&shared, all.items[i]);
-    for (uint32_t i = 0; i < defaults->count; i++)
-        if (!names(&all, defaults->items[i]))
-            strings_add(chosen, defaults->items[i]);
-    strings_add_all(&shared, chosen);
-    strings_free(&all);
-    return shared;
-}
-
-struct app environment_for_app(const struct rank *rank, struct strings *chosen)
-{
-    const struct app *app = &rank->world->apps[rank->app];
-    struct strings own = {0}, defaults = {0};
-    add_identity(rank, &own);
-    service_environment(pmi_sockets_service(), rank->proc, &own, &defaults);
-    struct app program = {.env = shared_environment(rank, &own, &defaults, chosen),
-                          .directory = text_copy(app->directory),
-                          .directory_given = app->directory_given,
-                          .path = text_copy(app->path)};
-    strings_add_all(&program.argv, &app->argv);
-    strings_free(&own);
-    strings_free(&defaults);
-    return program;
+    struct environment env = environment_begin(environ, app->bare && self->node == HEAD, &app->env);
+    set_numbers(rank, true, &env);
+    environment_set(&env, ORIGIN_FORCED, "MPILITE_HOST=%s", self->host);
+    environment_set(&env, ORIGIN_FORCED, "MPILITE_JOB=%s", self->job->id);
+    set_implied(rank, &env);
+    set_defaults(rank, &env);
+    service_set_shared_variables(pmi_sockets_service(), rank->proc, &env);
+    return env;
 }
 
 void environment_for_rank(const struct rank *rank, struct launch *launch)
 {
-    struct strings defaults = {0};
     cpu_bind_rank(rank, launch);
-    add_identity(rank, &launch->env);
-    service_environment(pmi_sockets_service(), rank->proc, &launch->env, &defaults);
-    strings_free(&defaults);
+    cpu_bind_add_variables(rank, &launch->env);
+    set_numbers(rank, false, &launch->env);
+    service_set_rank_variables(pmi_sockets_service(), rank->proc, &launch->env);
 }
 
 char *environment_own_address(bool alone)

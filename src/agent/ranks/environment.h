@@ -5,10 +5,9 @@
 #include "agent/ranks/table.h"
 #include "common/launch.h"
 
-/* What all ranks of this rank's app share, for the caller to free. */
-/* Those of its variables that only mpilite has asked for are also added to `chosen`. */
-struct app environment_for_app(const struct rank *rank, struct strings *chosen);
-/* Fills in the launch's variables and CPUs. */
+/* The variables that all ranks of this rank's app share here. The keeper adds those that depend on files. */
+struct environment environment_for_app(const struct rank *rank);
+/* Fills in the rank's own variables and CPUs. */
 void environment_for_rank(const struct rank *rank, struct launch *launch);
 /* If this node lacks the network that -iface wants, a message to free. Otherwise NULL. */
 char *environment_network_problem(const char *wanted);

@@ -26,6 +26,7 @@ static struct {
     struct keeper_hooks hooks;
     void (*ready)(bool terminal), (*made)(uint32_t proc);
     struct link link;
+    struct node_paths paths;
     bool born_childless, ending, swept, dead, over;
     bool fetching; /* the keeper is sending results, which may take any time as long as it gets on */
     bool fetch_refused;
@@ -241,6 +242,8 @@ static void hear(void *context, struct frame *frame)
         agent_fault(PHASE_RANKS, "%s", get_string(&frame->body));
         break;
     case MSG_KEEPER_READY:
+        node_paths_free(&keeper.paths);
+        keeper.paths = get_node_paths(&frame->body);
         keeper.ready(frame->tag);
         break;
     case MSG_HELPER:
@@ -342,13 +345,20 @@ void keeper_link_fetch_reply(struct frame *frame)
     link_send(&keeper.link, frame);
 }
 
-void keeper_link_choose(const struct app *app, const struct strings *defaults, void (*ready)(bool))
+void keeper_link_choose(const struct app *app, const struct environment *env, void (*ready)(bool))
 {
     keeper.ready = ready;
     struct buffer body = {0};
-    put_app(&body, app);
-    put_strings(&body, defaults);
+    struct app program = *app;
+    program.env = (struct strings){0};
+    put_app(&body, &program);
+    put_environment(&body, env);
     link_post(&keeper.link, MSG_KEEPER_PROGRAM, 0, 0, &body);
+}
+
+const struct node_paths *keeper_link_paths(void)
+{
+    return &keeper.paths;
 }
 
 void keeper_link_make_directory(const char *path, uint32_t proc, void (*made)(uint32_t))

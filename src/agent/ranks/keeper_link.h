@@ -3,6 +3,7 @@
 #define AGENT_RANKS_KEEPER_LINK_H
 
 #include "common/launch.h"
+#include "files/wire/ship.h"
 #include "transport.h"
 
 struct keeper_hooks {
@@ -23,7 +24,9 @@ void keeper_link_fetch_reply(struct frame *frame);
  * Sets the program of the ranks that are launched next. Once the keeper has found it, `ready` learns whether
  * their stdout should be a terminal.
  */
-void keeper_link_choose(const struct app *app, const struct strings *defaults, void (*ready)(bool terminal));
+void keeper_link_choose(const struct app *app, const struct environment *env, void (*ready)(bool terminal));
+/* Where this node's files of --stage and --ship lie, once a program has been chosen. */
+const struct node_paths *keeper_link_paths(void);
 /* Has the keeper make a directory for a rank. The calls of `made` come in the same order. */
 void keeper_link_make_directory(const char *path, uint32_t proc, void (*made)(uint32_t proc));
 /* The path on which the keeper has been waiting for a while, or NULL. Borrowed until the next call. */

@@ -253,7 +253,10 @@ static void request_spawn(uint32_t ticket, const struct spawn_request *request)
     put_u32(&body, request->proc);
     put_strings(&body, &request->preput);
     put_u32(&body, request->app_count);
+    const struct rank *caller = ranks_find(request->proc);
     for (uint32_t i = 0; i < request->app_count; i++) {
+        if (caller)
+            node_paths_translate(keeper_link_paths(), &caller->world->apps[caller->app], &request->apps[i]);
         put_app(&body, &request->apps[i]);
         put_string(&body, request->hosts[i]);
     }

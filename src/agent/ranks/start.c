@@ -134,7 +134,7 @@ static void start(struct rank *rank)
     }
     for (int i = 0; i < FD_COUNT; i++)
         file_close(&launch.fds[i]);
-    strings_free(&launch.env);
+    environment_free(&launch.env);
 }
 
 static const char *scratch_directory(void)
@@ -155,22 +155,22 @@ static void keeper_is_ready(bool terminal)
 
 static void choose(const struct rank *rank)
 {
-    struct strings defaults = {0};
-    struct app program = environment_for_app(rank, &defaults);
-    keeper_link_choose(&program, &defaults, keeper_is_ready);
-    strings_free(&defaults);
-    app_free(&program);
+    struct environment env = environment_for_app(rank);
+    keeper_link_choose(&rank->world->apps[rank->app], &env, keeper_is_ready);
+    environment_free(&env);
     free(ranks.scratch);
     ranks.scratch = text_copy(scratch_directory());
     ranks.chosen = &rank->world->apps[rank->app];
     ranks.choosing = true;
 }
 
-/* Frees what only the start of ranks needs. The service goes on borrowing the rest. */
+/* Frees what only the start of ranks needs. The service and spawns go on using the rest. */
 static void trim_world(struct world *world)
 {
     for (struct app *app = world->apps; app < world->apps + world->app_count; app++) {
-        struct app kept = {.count = app->count};
+        struct app kept = {.count = app->count,
+                           .directory = text_copy(app->directory),
+                           .program_is_staged = app->program_is_staged};
         strings_add(&kept.argv, app->argv.items[0]);
         app_free(app);
         *app = kept;

@@ -8,13 +8,11 @@
 #include "base/file.h"
 #include "base/libraries.h"
 #include "base/sysroot.h"
-#include "common/environ.h"
 #include "common/launch.h"
 #include "files/head/ship_extras.h"
 #include "files/head/ship_files.h"
 #include "files/head/ship_order.h"
 #include "files/head/stage_list.h"
-#include "files/wire/ship.h"
 
 struct program {
     char *path; /* on the head */
@@ -268,48 +266,31 @@ static void read_programs(const struct plan *plan, struct program *programs)
             read_program(&plan->apps[i], &programs[i], false);
 }
 
-static void add_note(struct app *app, const char *name, const struct strings *paths)
-{
-    char *joined = strings_join(paths, ":");
-    strings_add_format(&app->env, SHIP_NOTE "%s=%s", name, joined);
-    free(joined);
-}
-
 /* A rank may spawn any of the job's programs, so it is told of the others' libraries after its own. */
 static bool leave_notes(const struct plan *plan, struct program *programs, uint32_t own)
 {
-    struct app *app = &plan->apps[own];
+    struct ship_notes *notes = &plan->apps[own].ship;
     struct program *program = &programs[own];
-    struct strings directories = {0}, variables = {0};
     for (uint32_t turn = 0; turn < plan->app_count; turn++) {
         const struct program *next = &programs[(own + turn) % plan->app_count];
         for (uint32_t i = 0; i < next->directories.count; i++)
-            add_once(&directories, next->directories.items[i]);
+            add_once(&notes->library_path, next->directories.items[i]);
         for (uint32_t i = 0; i < next->variables.count; i++) {
             char *name = mem_copy(next->variables.items[i], strcspn(next->variables.items[i], "="));
-            if (!strings_value(&variables, name))
-                strings_add(&variables, next->variables.items[i]);
+            if (!strings_value(&notes->variables, name))
+                strings_add(&notes->variables, next->variables.items[i]);
             free(name);
         }
     }
-    char *problem = ship_order(&directories, &program->by_name);
-    add_note(app, SHIP_LIBRARY_PATH, &directories);
-    if (program->preloaded.count)
-        add_note(app, "--preload", &program->preloaded);
-    /* musl's loader lacks this option, and prefers the library path anyway. */
+    char *problem = ship_order(&notes->library_path, &program->by_name);
+    strings_add_all(&notes->preload, &program->preloaded);
+    /* musl's loader lacks --inhibit-rpath, and prefers the library path anyway. */
     const struct elf *elf = is_dynamic(program) ? &program->loads.items->elf : NULL;
-    if (elf && !libraries_uses_musl(elf) && (program->with_rpath.count || has_absolute_rpath(elf))) {
-        char *joined = strings_join(&program->with_rpath, ":");
-        /* The loader knows the program itself by the empty name. */
-        strings_add_format(&app->env, SHIP_NOTE "--inhibit-rpath=%s%s", has_absolute_rpath(elf) ? ":" : "",
-                           joined);
-        free(joined);
+    if (elf && !libraries_uses_musl(elf)) {
+        strings_add_all(&notes->inhibit_rpath, &program->with_rpath);
+        notes->inhibit_own_rpath = has_absolute_rpath(elf);
     }
-    strings_add_format(&app->env, SHIP_NOTE "=%s", program->search.sysroot);
-    for (uint32_t i = 0; i < variables.count; i++)
-        strings_add_format(&app->env, SHIP_NOTE "%s", variables.items[i]);
-    strings_free(&directories);
-    strings_free(&variables);
+    notes->sysroot = text_copy(program->search.sysroot);
     bool good = !problem || refuse(STATUS_CANNOT_RUN, text_format("--ship: %s: %s", program->path, problem));
     free(problem);
     return good;

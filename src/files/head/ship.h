@@ -1,6 +1,6 @@
 /*
  * --ship, in the front: finds each program and all that it loads, adds those files to the list of --stage,
- * and leaves each app the notes of files/wire/ship.h. It only reads files, and runs nothing.
+ * and leaves each app its struct ship_notes. It only reads files, and runs nothing.
  */
 #ifndef FILES_HEAD_SHIP_H
 #define FILES_HEAD_SHIP_H

@@ -9,8 +9,6 @@
 #include "base/elf.h"
 #include "base/file.h"
 #include "base/sysroot.h"
-#include "common/environ.h"
-#include "files/wire/ship.h"
 #include "files/wire/stage.h"
 
 /* The directory that holds both the staged directory and the shipped root. Handed over. */
@@ -35,61 +33,34 @@ static char *under_root(const char *root, const char *paths)
     return buffer_take(&copies);
 }
 
-static void unset(struct strings *env, const char *start)
+/* The copies of these paths, joined by ':'. Handed over. */
+static char *copies_of(const struct shipped *shipped, const struct strings *paths)
 {
-    struct strings rest = {0};
-    for (uint32_t i = 0; i < env->count; i++)
-        if (!text_starts(env->items[i], start))
-            strings_add(&rest, env->items[i]);
-    strings_free(env);
-    *env = rest;
+    char *joined = strings_join(paths, ":"), *copies = under_root(shipped->root, joined);
+    free(joined);
+    return copies;
 }
 
-static void obey_note(struct shipped *shipped, struct app *app, const char *note)
+struct shipped shipped_begin(const struct app *app, struct environment *env)
 {
-    size_t size = strcspn(note, "=");
-    const char *paths = note + size + (note[size] == '=');
-    char *name = mem_copy(note, size), *value = under_root(shipped->root, *paths ? paths : "/");
-    if (!*name) {
-        free(shipped->sysroot);
-        shipped->sysroot = text_copy(value);
-    } else if (text_equal(name, SHIP_LIBRARY_PATH)) {
-        /* The option replaces the variable, by which the program may open libraries of the node. */
-        const char *own = strings_value(&app->env, "LD_LIBRARY_PATH");
-        free(shipped->library_path);
-        shipped->library_path = text_format("%s%s%s", value, own && *own ? ":" : "", own ? own : "");
-    } else if (*name == '-') {
-        strings_add(&shipped->options, name);
-        strings_add(&shipped->options, value);
-    } else {
-        char *start = text_format("%s=", name);
-        unset(&app->env, start);
-        strings_add_format(&app->env, "%s%s", start, *paths ? value : shipped->root);
-        free(start);
-    }
-    free(name);
-    free(value);
-}
-
-struct shipped shipped_read_notes(struct app *app)
-{
-    struct shipped shipped = {0};
-    if (!strings_value(&app->env, SHIP_NOTE) || !strings_value(&app->env, SHIP_NOTE SHIP_LIBRARY_PATH))
-        return shipped;
-    struct strings notes = {0};
-    for (uint32_t i = 0; i < app->env.count; i++)
-        if (text_starts(app->env.items[i], SHIP_NOTE))
-            strings_add(&notes, app->env.items[i] + strlen(SHIP_NOTE));
-    unset(&app->env, SHIP_NOTE);
-    shipped.scratch = scratch_directory();
+    struct shipped shipped = {.scratch = scratch_directory()};
     shipped.root = text_format("%s/%s", shipped.scratch, text_base_name(SHIPPED_ROOT));
-    strings_add(&notes, "MPILITE_SHIP_ROOT=");
-    for (uint32_t i = 0; i < notes.count; i++)
-        obey_note(&shipped, app, notes.items[i]);
+    /* The option replaces the variable, by which the program may open libraries of the node. */
+    const char *own = strings_value(&env->entries, "LD_LIBRARY_PATH");
+    char *copies = copies_of(&shipped, &app->ship.library_path);
+    shipped.library_path =
+        text_format("%s%s%s", *copies ? copies : shipped.root, own && *own ? ":" : "", own ? own : "");
+    free(copies);
+    for (uint32_t i = 0; i < app->ship.variables.count; i++) {
+        const char *entry = app->ship.variables.items[i], *paths = strchrnul(entry, '=');
+        char *value = *paths && paths[1] ? under_root(shipped.root, paths + 1) : text_copy(shipped.root);
+        environment_set(env, ORIGIN_FORCED, "%.*s=%s", (int)(paths - entry), entry, value);
+        free(value);
+    }
+    environment_set(env, ORIGIN_FORCED, "MPILITE_SHIP_ROOT=%s", shipped.root);
     /* Open MPI does not start without it. */
-    if (!strings_value(&app->env, "HOME"))
-        strings_add_format(&app->env, "HOME=%s", shipped.scratch);
-    strings_free(&notes);
+    if (!strings_value(&env->entries, "HOME"))
+        environment_set(env, ORIGIN_NODE, "HOME=%s", shipped.scratch);
     return shipped;
 }
 
@@ -101,13 +72,12 @@ static char *if_program(char *path)
     return found;
 }
 
-char *shipped_find_program(const struct shipped *shipped, const struct app *app)
+char *shipped_find_program(const struct shipped *shipped, const struct app *app,
+                           const struct environment *env)
 {
-    const char *name = app->argv.items[0], *path = strings_value(&app->env, "PATH");
+    const char *name = app->argv.items[0], *path = strings_value(&env->entries, "PATH");
     if (!shipped->root || (*name != '/' && strchr(name, '/')))
         return NULL;
-    if (text_starts(name, SHIP_STAGED "/"))
-        return if_program(text_format("%s/work%s", shipped->scratch, name + strlen(SHIP_STAGED)));
     if (*name == '/')
         return if_program(text_format("%s%s", shipped->root, name));
     struct strings directories = {0};
@@ -144,28 +114,38 @@ static char *name_loader(const char *loader, const char *program, const char *sc
     return text_copy(loader);
 }
 
-static void use_loader(struct shipped *shipped, struct app *app, const char *loader, const char *path)
+static void use_loader(struct shipped *shipped, const struct app *app, const char *loader, const char *path)
 {
     struct strings *argv = &shipped->argv;
     strings_add(argv, loader);
     strings_add(argv, SHIP_LIBRARY_PATH);
     strings_add(argv, shipped->library_path);
-    strings_add_all(argv, &shipped->options);
+    if (app->ship.preload.count) {
+        strings_add(argv, "--preload");
+        strings_take(argv, copies_of(shipped, &app->ship.preload));
+    }
+    if (app->ship.inhibit_rpath.count || app->ship.inhibit_own_rpath) {
+        char *copies = copies_of(shipped, &app->ship.inhibit_rpath);
+        strings_add(argv, "--inhibit-rpath");
+        /* The loader knows the program itself by the empty name. */
+        strings_add_format(argv, "%s%s", app->ship.inhibit_own_rpath ? ":" : "", copies);
+        free(copies);
+    }
     /* The loader would take a name with dashes for an option. */
     strings_add_format(argv, "%s%s", *path == '-' ? "./" : "", path);
     for (uint32_t i = 1; i < app->argv.count; i++)
         strings_add(argv, app->argv.items[i]);
-    if (strings_have(&shipped->options, "--preload"))
-        unset(&app->env, "LD_PRELOAD=");
 }
 
-char *shipped_choose_loader(struct shipped *shipped, struct app *app, const char *path)
+char *shipped_choose_loader(struct shipped *shipped, const struct app *app, struct environment *env,
+                            const char *path)
 {
     struct elf elf;
     if (!shipped->root || !elf_read_path(path, &elf))
         return NULL;
     char *error = NULL;
-    char *given = elf.interpreter ? text_format("%s%s", shipped->sysroot, elf.interpreter) : NULL;
+    char *given =
+        elf.interpreter ? text_format("%s%s%s", shipped->root, app->ship.sysroot, elf.interpreter) : NULL;
     char *loader = given && was_sent(shipped, path) ? file_find_program(given, "") : NULL;
     if (loader && strpbrk(shipped->root, ":;$")) {
         error = text_format("the loader cannot be told of the directory '%s'; set TMPDIR on that node to a "
@@ -174,6 +154,8 @@ char *shipped_choose_loader(struct shipped *shipped, struct app *app, const char
     } else if (loader) {
         shipped->loader = name_loader(loader, path, shipped->scratch);
         use_loader(shipped, app, loader, path);
+        if (app->ship.preload.count)
+            environment_unset(env, "LD_PRELOAD");
     }
     free(loader);
     free(given);
@@ -185,10 +167,8 @@ void shipped_free(struct shipped *shipped)
 {
     free(shipped->scratch);
     free(shipped->root);
-    free(shipped->sysroot);
     free(shipped->library_path);
     free(shipped->loader);
-    strings_free(&shipped->options);
     strings_free(&shipped->argv);
     *shipped = (struct shipped){0};
 }

@@ -330,13 +330,35 @@ void stage_receive(const struct frame *frame)
         work(NULL);
 }
 
-void stage_resolve(char **directory)
+void stage_resolve(char **path)
 {
-    if (!stage.work || **directory == '/')
+    if (!stage.work || **path == '/')
         return;
-    char *relative = *directory;
-    *directory = text_format("%s/%s", stage.work, relative);
+    char *relative = *path;
+    *path = text_format("%s/%s", stage.work, relative);
     free(relative);
+}
+
+static void add_both_names(struct strings *names, const char *path)
+{
+    char *real = file_realpath(path);
+    if (!real)
+        return;
+    strings_add(names, path);
+    strings_take(names, real);
+}
+
+struct node_paths stage_paths(void)
+{
+    struct node_paths paths = {0};
+    if (!stage.work)
+        return paths;
+    char *root = text_format("%.*s%s", (int)(text_base_name(stage.work) - stage.work), stage.work,
+                             text_base_name(SHIPPED_ROOT));
+    add_both_names(&paths.staged, stage.work);
+    add_both_names(&paths.shipped, root);
+    free(root);
+    return paths;
 }
 
 void stage_stop(void)

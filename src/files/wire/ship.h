@@ -1,20 +1,28 @@
 /*
- * How the head tells a keeper to run a shipped program: by notes among the app's variables, which spawned
- * programs inherit with the rest. No rank sees them.
- *
- * A note is SHIP_NOTE NAME=PATHS, where PATHS are paths of the head, joined by ':'. The keeper makes each the
- * path of its shipped copy. A NAME that starts with a dash is an option of the loader, and the empty NAME is
- * the sysroot. Any other is a variable to set.
+ * The staged directory and the shipped root lie elsewhere on each node. A rank that spawns names a program or
+ * a directory by its own node's path, so that node turns it into one that means the same on all.
  */
 #ifndef FILES_WIRE_SHIP_H
 #define FILES_WIRE_SHIP_H
 
-#define SHIP_NOTE "mpilite-ship:"
-/* This one is always the loader's first option. */
+#include "mpilite.h"
+
+/* This one is always the first option of a shipped loader. */
 #define SHIP_LIBRARY_PATH "--library-path"
 /* How the path of the directory SHIPPED_ROOT ends. */
 #define SHIPPED_PATH_END "-stage/root"
-/* In the name of a spawned program, this stands for the staged directory of whichever node runs it. */
-#define SHIP_STAGED "/<staged>"
+
+/* Each list has the path that ranks are given, and that path with its links resolved. It is empty for none.
+ */
+struct node_paths {
+    struct strings staged, shipped;
+};
+
+void put_node_paths(struct buffer *buffer, const struct node_paths *paths);
+struct node_paths get_node_paths(struct reader *reader);
+void node_paths_free(struct node_paths *paths);
+
+/* Rewrites the program and the directory of an app that a rank of `caller` spawns. It touches no file. */
+void node_paths_translate(const struct node_paths *paths, const struct app *caller, struct app *app);
 
 #endif

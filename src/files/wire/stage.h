@@ -11,8 +11,6 @@
 
 #include "base/buffer.h"
 
-/* How the path of every staged directory ends. */
-#define STAGED_PATH_END "-stage/work"
 /* The files of --ship lie at their own paths under this directory, which is named from the staged one. */
 #define SHIPPED_ROOT "../root"
 

@@ -20,43 +20,44 @@ static const char *const preferred[] = {
 
 static const char *const backed[] = {"btl_vader", "btl_sm", "osc_sm", "osc_rdma"};
 
-static void add_pmix_variables(const struct service *service, const struct rank *rank, struct strings *set,
-                               struct strings *defaults)
+static void add_pmix_variables(const struct service *service, const struct rank *rank,
+                               struct environment *env)
 {
     const struct service_config *config = &service->config;
-    strings_add_format(set, "PMIX_SERVER_URI3=mpilite.0;tcp4://127.0.0.1:%u", config->pmix_port);
-    strings_add_format(set, "PMIX_NAMESPACE=" PMIX_NAMESPACE, config->secret, rank->view->world->index + 1);
-    strings_add_format(set, "PMIX_RANK=%u", rank->number);
-    strings_add_format(set, "PMIX_HOSTNAME=%s", config->host);
+    environment_set(env, ORIGIN_FORCED, "PMIX_SERVER_URI3=mpilite.0;tcp4://127.0.0.1:%u", config->pmix_port);
+    environment_set(env, ORIGIN_FORCED, "PMIX_NAMESPACE=" PMIX_NAMESPACE, config->secret,
+                    rank->view->world->index + 1);
+    environment_set(env, ORIGIN_FORCED, "PMIX_HOSTNAME=%s", config->host);
     for (size_t i = 0; i < COUNT(fixed); i++)
-        strings_add(set, fixed[i]);
+        environment_set(env, ORIGIN_FORCED, "%s", fixed[i]);
     for (size_t i = 0; i < COUNT(preferred); i++)
-        strings_add(defaults, preferred[i]);
+        environment_set(env, ORIGIN_DEFAULT, "%s", preferred[i]);
     for (size_t i = 0; i < COUNT(backed) && *config->scratch; i++)
-        strings_add_format(defaults, "OMPI_MCA_%s_backing_directory=%s", backed[i], config->scratch);
-    strings_add_format(defaults, "OMPI_MCA_mpi_yield_when_idle=%d", service->live_count > config->cpus);
-    strings_add_format(defaults, "OMPI_MCA_orte_precondition_transports=%.16s-%.16s", config->fabric_key,
-                       config->fabric_key + 16);
+        environment_set(env, ORIGIN_DEFAULT, "OMPI_MCA_%s_backing_directory=%s", backed[i], config->scratch);
+    environment_set(env, ORIGIN_DEFAULT, "OMPI_MCA_mpi_yield_when_idle=%d",
+                    service->live_count > config->cpus);
+    environment_set(env, ORIGIN_DEFAULT, "OMPI_MCA_orte_precondition_transports=%.16s-%.16s",
+                    config->fabric_key, config->fabric_key + 16);
     if (config->tolerant)
-        strings_add(defaults, "OMPI_MCA_mpi_ft_enable=1");
+        environment_set(env, ORIGIN_DEFAULT, "OMPI_MCA_mpi_ft_enable=1");
 }
 
 /* Open MPI 4 fills MPI_INFO_ENV from these. */
-static void add_info_variables(const struct rank *rank, struct strings *set)
+static void add_info_variables(const struct rank *rank, struct environment *env)
 {
     const struct view *view = rank->view;
     const char *command = view->commands.items[rank->appnum],
                *directory = view->directories.items[rank->appnum];
     int size = (int)strcspn(command, " ");
-    strings_add_format(set, "OMPI_COMMAND=%.*s", size, command);
-    strings_add_format(set, "OMPI_ARGV=%s", command + size + (command[size] != '\0'));
-    strings_add_format(set, "OMPI_NUM_APP_CTX=%u", view->world->app_count);
-    strings_add_format(set, "OMPI_MCA_orte_ess_num_procs=%u", view->world->size);
+    environment_set(env, ORIGIN_FORCED, "OMPI_COMMAND=%.*s", size, command);
+    environment_set(env, ORIGIN_FORCED, "OMPI_ARGV=%s", command + size + (command[size] != '\0'));
+    environment_set(env, ORIGIN_FORCED, "OMPI_NUM_APP_CTX=%u", view->world->app_count);
+    environment_set(env, ORIGIN_FORCED, "OMPI_MCA_orte_ess_num_procs=%u", view->world->size);
     if (*directory)
-        strings_add_format(set, "OMPI_MCA_initial_wdir=%s", directory);
+        environment_set(env, ORIGIN_FORCED, "OMPI_MCA_initial_wdir=%s", directory);
     for (int firsts = 0; firsts < 2; firsts++) {
         char *list = environment_list_apps(view->world, firsts);
-        strings_add_format(set, "OMPI_%s=%s", firsts ? "FIRST_RANKS" : "APP_CTX_NUM_PROCS", list);
+        environment_set(env, ORIGIN_FORCED, "OMPI_%s=%s", firsts ? "FIRST_RANKS" : "APP_CTX_NUM_PROCS", list);
         free(list);
     }
 }
@@ -76,41 +77,31 @@ uint32_t environment_port_id(const struct service *service, uint32_t number)
     return number ^ text_hash(service->config.secret, SECRET_SIZE) >> 1;
 }
 
-void service_environment(struct service *service, uint32_t proc, struct strings *set,
-                         struct strings *defaults)
+void service_set_shared_variables(struct service *service, uint32_t proc, struct environment *env)
 {
     const struct rank *rank = service_rank(service, proc);
     if (!rank)
         return;
-    strings_add_format(set, "PMI_RANK=%u", rank->number);
-    strings_add_format(set, "PMI_SIZE=%u", rank->view->world->size);
+    environment_set(env, ORIGIN_FORCED, "PMI_SIZE=%u", rank->view->world->size);
     if (rank->view->world->index)
-        strings_add(set, "PMI_SPAWNED=1");
-    strings_add(defaults, "MPIR_CVAR_PMI_VERSION=1"); /* MPICH 5 will not choose between PMI and PMIx */
-    if (service->config.pmi_port) {
-        strings_add_format(set, "PMI_PORT=127.0.0.1:%u", service->config.pmix_port);
-        strings_add_format(set, "PMI_ID=%u", environment_port_id(service, proc));
-    }
-    add_info_variables(rank, set);
+        environment_set(env, ORIGIN_FORCED, "PMI_SPAWNED=1");
+    /* MPICH 5 will not choose between PMI and PMIx. */
+    environment_set(env, ORIGIN_DEFAULT, "MPIR_CVAR_PMI_VERSION=1");
+    if (service->config.pmi_port)
+        environment_set(env, ORIGIN_FORCED, "PMI_PORT=127.0.0.1:%u", service->config.pmix_port);
+    add_info_variables(rank, env);
     if (service->config.pmix_port)
-        add_pmix_variables(service, rank, set, defaults);
+        add_pmix_variables(service, rank, env);
 }
 
-bool environment_owns(const char *entry)
+void service_set_rank_variables(struct service *service, uint32_t proc, struct environment *env)
 {
-    static const char *const prefixes[] = {
-        "PMI_",
-        "OMPI_MCA_initial_wdir=",
-        "OMPI_MCA_orte_",
-        "OMPI_MCA_ess",
-        "OMPI_MCA_schizo=",
-        "OMPI_MCA_reachable=",
-        "OMPI_MCA_mpi_yield_when_idle=",
-        "OMPI_MCA_mpi_ft_enable=",
-    };
-    bool own = false;
-    for (size_t i = 0; i < COUNT(prefixes); i++)
-        own = own || text_starts(entry, prefixes[i]);
-    own = own || (text_starts(entry, "OMPI_MCA_") && strstr(entry, "_backing_directory="));
-    return own || (text_starts(entry, "PMIX_") && environ_classify(entry) == ENVIRON_STALE);
+    const struct rank *rank = service_rank(service, proc);
+    if (!rank)
+        return;
+    environment_set(env, ORIGIN_FORCED, "PMI_RANK=%u", rank->number);
+    if (service->config.pmi_port)
+        environment_set(env, ORIGIN_FORCED, "PMI_ID=%u", environment_port_id(service, proc));
+    if (service->config.pmix_port)
+        environment_set(env, ORIGIN_FORCED, "PMIX_RANK=%u", rank->number);
 }

@@ -318,8 +318,6 @@ char *mapping_describe(const uint32_t *numbers, uint32_t size);
 /* Open MPI 5 makes a job id from a hash of what is before the '@' and from the number, which is never 0. */
 #define PMIX_NAMESPACE PMIX_PREFIX "%s@%u"
 
-/* Whether the service decides this NAME=VALUE for each rank, so that a parent's must not be passed on. */
-bool environment_owns(const char *entry);
 /* The sizes of a world's apps, or their first ranks, between blanks. Handed over. */
 char *environment_list_apps(const struct world *world, bool firsts);
 /* Turns a proc into its secret PMI_ID, and back. */

@@ -108,11 +108,14 @@ static void unpack_app(const struct client *client, struct reader *body, struct 
         if (i > 0 || !text_equal(text_base_name(argument), text_base_name(app->argv.items[0])))
             strings_add(&app->argv, argument);
     }
+    struct strings entries = {0};
     for (uint32_t count = get_count(body, 4); count && !body->bad; count--) {
         const char *entry = unpack_string(body);
-        if (strchr(entry, '=') && !environment_owns(entry))
-            strings_add(&app->env, entry);
+        if (strchr(entry, '='))
+            strings_add(&entries, entry);
     }
+    app->env = environ_of_user(entries.items);
+    strings_free(&entries);
     const char *current = unpack_string(body);
     free(app->directory);
     app->directory = text_copy(current);

@@ -1,0 +1,320 @@
+/* The structs of mpilite.h on the wire. */
+#include "mpilite.h"
+
+#include <stdlib.h>
+
+#include "base/signals.h"
+#include "base/wire.h"
+
+static void wire_binding(struct wire wire, struct binding *binding)
+{
+    WIRE_NUMBER(wire, binding->bound);
+    WIRE_NUMBER(wire, binding->optional);
+    WIRE_CHOICE(wire, binding->map, LEVEL_THREAD);
+    WIRE_CHOICE(wire, binding->grain, LEVEL_THREAD);
+    WIRE_CHOICE(wire, binding->unit, LEVEL_THREAD);
+    WIRE_NUMBER(wire, binding->width);
+    WIRE_NUMBER(wire, binding->per_object);
+    WIRE_CHOICE(wire, binding->order, RANK_SPAN);
+    WIRE_NUMBER(wire, binding->fast_first);
+    WIRE_CHOICE(wire, binding->sharing, SHARING_REFUSED);
+    wire_text(wire, &binding->cpu_set);
+    wire_strings(wire, &binding->pins);
+    WIRE_CHOICE(wire, binding->pin_kind, PINS_FILE);
+    WIRE_NUMBER(wire, binding->gpus);
+    WIRE_NUMBER(wire, binding->report);
+}
+
+static void wire_settings(struct wire wire, struct settings *settings)
+{
+    WIRE_NUMBER(wire, settings->grace);
+    WIRE_NUMBER(wire, settings->node_timeout);
+    WIRE_NUMBER(wire, settings->start_timeout);
+    WIRE_NUMBER(wire, settings->fanout);
+    WIRE_CHOICE(wire, settings->on_failure, FAILURE_RESTART);
+    WIRE_CHOICE(wire, settings->link, LINK_TCP);
+    wire_text(wire, &settings->interface);
+    WIRE_CHOICE(wire, settings->shell_kind, SHELL_SLURM);
+    wire_strings(wire, &settings->shell);
+    wire_binding(wire, &settings->binding);
+    settings->reader_count = wire_count(wire, settings->reader_count, sizeof *settings->readers);
+    if (!wire.out)
+        settings->readers = mem_new(settings->reader_count, sizeof *settings->readers);
+    for (uint32_t i = 0; i < settings->reader_count; i++) {
+        WIRE_NUMBER(wire, settings->readers[i].first);
+        WIRE_NUMBER(wire, settings->readers[i].count);
+    }
+    WIRE_NUMBER(wire, settings->threads);
+    WIRE_NUMBER(wire, settings->universe);
+    WIRE_NUMBER(wire, settings->verbose);
+    WIRE_NUMBER(wire, settings->keep_orphans);
+    WIRE_NUMBER(wire, settings->tty);
+    WIRE_NUMBER(wire, settings->name_hosts);
+    WIRE_CHOICE(wire, settings->pty, PTY_NEVER);
+    WIRE_NUMBER(wire, settings->ship);
+    WIRE_NUMBER(wire, settings->fetch);
+    WIRE_NUMBER(wire, settings->cache_size);
+    WIRE_NUMBER(wire, settings->no_fast_start);
+    WIRE_NUMBER(wire, settings->torch);
+    WIRE_NUMBER(wire, settings->pmi_port);
+}
+
+static void wire_job(struct wire wire, struct job *job)
+{
+    wire_fixed_text(wire, job->id, sizeof job->id);
+    wire_fixed_text(wire, job->secret, sizeof job->secret);
+    wire_fixed_text(wire, job->fabric_key, sizeof job->fabric_key);
+    WIRE_NUMBER(wire, job->attempt);
+    wire_settings(wire, &job->settings);
+    wire_text(wire, &job->binary);
+    WIRE_NUMBER(wire, job->umask);
+    for (int i = 0; i < LIMIT_COUNT; i++)
+        WIRE_NUMBER(wire, job->limits[i]);
+    WIRE_NUMBER(wire, job->window);
+    WIRE_CHOICE(wire, job->flush_policy[0], FLUSH_AT_ONCE);
+    WIRE_CHOICE(wire, job->flush_policy[1], FLUSH_AT_ONCE);
+    WIRE_NUMBER(wire, job->rows);
+    WIRE_NUMBER(wire, job->columns);
+    WIRE_NUMBER(wire, job->one_stream);
+    WIRE_NUMBER(wire, job->staged);
+}
+
+void put_job(struct buffer *buffer, const struct job *job)
+{
+    struct job copy = *job;
+    wire_job((struct wire){.out = buffer}, &copy);
+}
+
+struct job get_job(struct reader *reader)
+{
+    struct job job = {0};
+    wire_job((struct wire){.in = reader}, &job);
+    reader->bad |= !job.settings.fanout;
+    return job;
+}
+
+void job_free(struct job *job)
+{
+    free(job->settings.interface);
+    strings_free(&job->settings.shell);
+    free(job->settings.binding.cpu_set);
+    strings_free(&job->settings.binding.pins);
+    free(job->settings.readers);
+    free(job->binary);
+}
+
+static void wire_host(struct wire wire, struct host *host)
+{
+    host->name = (char *)wire_borrowed_text(wire, host->name);
+    host->user = (char *)wire_borrowed_text(wire, host->user);
+    WIRE_NUMBER(wire, host->port);
+    host->slots = (char *)wire_borrowed_text(wire, host->slots);
+    host->gpus = (char *)wire_borrowed_text(wire, host->gpus);
+    WIRE_NUMBER(wire, host->step_gpus);
+}
+
+void put_host(struct buffer *buffer, const struct host *host)
+{
+    struct host copy = *host;
+    wire_host((struct wire){.out = buffer}, &copy);
+}
+
+struct host get_host(struct reader *reader)
+{
+    struct host host = {0};
+    wire_host((struct wire){.in = reader}, &host);
+    return host;
+}
+
+static void wire_ship_notes(struct wire wire, struct ship_notes *notes)
+{
+    wire_text(wire, &notes->sysroot);
+    wire_strings(wire, &notes->library_path);
+    wire_strings(wire, &notes->preload);
+    wire_strings(wire, &notes->inhibit_rpath);
+    WIRE_NUMBER(wire, notes->inhibit_own_rpath);
+    wire_strings(wire, &notes->variables);
+}
+
+struct ship_notes ship_notes_copy(const struct ship_notes *notes)
+{
+    struct buffer bytes = {0};
+    struct ship_notes copy = *notes;
+    wire_ship_notes((struct wire){.out = &bytes}, &copy);
+    struct reader reader = reader_of(bytes.data, bytes.size);
+    wire_ship_notes((struct wire){.in = &reader}, &copy);
+    buffer_free(&bytes);
+    return copy;
+}
+
+void ship_notes_free(struct ship_notes *notes)
+{
+    free(notes->sysroot);
+    strings_free(&notes->library_path);
+    strings_free(&notes->preload);
+    strings_free(&notes->inhibit_rpath);
+    strings_free(&notes->variables);
+}
+
+static void wire_app(struct wire wire, struct app *app)
+{
+    WIRE_NUMBER(wire, app->count);
+    wire_strings(wire, &app->argv);
+    wire_strings(wire, &app->env);
+    WIRE_NUMBER(wire, app->bare);
+    wire_text(wire, &app->directory);
+    WIRE_NUMBER(wire, app->directory_given);
+    wire_text(wire, &app->path);
+    WIRE_NUMBER(wire, app->program_is_staged);
+    WIRE_NUMBER(wire, app->directory_is_staged);
+    wire_ship_notes(wire, &app->ship);
+}
+
+void put_app(struct buffer *buffer, const struct app *app)
+{
+    struct app copy = *app;
+    wire_app((struct wire){.out = buffer}, &copy);
+}
+
+struct app get_app(struct reader *reader)
+{
+    struct app app = {0};
+    wire_app((struct wire){.in = reader}, &app);
+    reader->bad |= !app.argv.count || app.count > MAX_RANKS;
+    return app;
+}
+
+void app_free(struct app *app)
+{
+    strings_free(&app->argv);
+    strings_free(&app->env);
+    free(app->directory);
+    free(app->path);
+    ship_notes_free(&app->ship);
+    *app = (struct app){0};
+}
+
+/* Its apps and its nodes follow these fields. */
+static void wire_world(struct wire wire, struct world *world)
+{
+    WIRE_NUMBER(wire, world->index);
+    WIRE_NUMBER(wire, world->first);
+    WIRE_NUMBER(wire, world->parent);
+    wire_strings(wire, &world->preput);
+    wire_strings(wire, &world->hosts);
+    wire_text(wire, &world->master_address);
+    WIRE_NUMBER(wire, world->master_port);
+}
+
+void put_world(struct buffer *buffer, const struct world *world)
+{
+    struct world copy = *world;
+    wire_world((struct wire){.out = buffer}, &copy);
+    put_u32(buffer, world->app_count);
+    for (uint32_t i = 0; i < world->app_count; i++)
+        put_app(buffer, &world->apps[i]);
+    for (uint32_t rank = 0, end = 0; rank < world->size; rank = end) {
+        while (end < world->size && world->nodes[end] == world->nodes[rank])
+            end++;
+        put_u32(buffer, world->nodes[rank]);
+        put_u32(buffer, end - rank);
+    }
+}
+
+struct world get_world(struct reader *reader)
+{
+    struct world world = {0};
+    wire_world((struct wire){.in = reader}, &world);
+    for (uint32_t count = get_count(reader, 1); count > 0 && !reader->bad; count--) {
+        struct app app = get_app(reader);
+        *APPEND(world.apps, world.app_count) = app;
+        world.size += app.count;
+        reader->bad |= world.first > MAX_RANKS || world.size > MAX_RANKS - world.first;
+    }
+    reader->bad |= !world.size;
+    world.nodes = mem_new(reader->bad ? 0 : world.size, sizeof *world.nodes);
+    for (uint32_t rank = 0; rank < world.size && !reader->bad;) {
+        uint32_t node = get_u32(reader), run = get_u32(reader);
+        reader->bad |= node > MAX_HOSTS || !run || run > world.size - rank;
+        while (!reader->bad && run--)
+            world.nodes[rank++] = node;
+    }
+    return world;
+}
+
+void world_free(struct world *world)
+{
+    for (uint32_t i = 0; i < world->app_count; i++)
+        app_free(&world->apps[i]);
+    free(world->apps);
+    free(world->nodes);
+    strings_free(&world->preput);
+    strings_free(&world->hosts);
+    free(world->master_address);
+    *world = (struct world){0};
+}
+
+static void wire_rank_exit(struct wire wire, struct rank_exit *exit)
+{
+    WIRE_CHOICE(wire, exit->kind, EXIT_ABORT);
+    WIRE_NUMBER(wire, exit->code);
+    exit->text = wire_borrowed_text(wire, exit->text);
+    WIRE_NUMBER(wire, exit->told);
+    WIRE_NUMBER(wire, exit->dumped_core);
+    WIRE_NUMBER(wire, exit->usage.wall);
+    WIRE_NUMBER(wire, exit->usage.cpu);
+    WIRE_NUMBER(wire, exit->usage.peak);
+    WIRE_NUMBER(wire, exit->memory_limit);
+    WIRE_NUMBER(wire, exit->cgroup_limit);
+}
+
+void put_rank_exit(struct buffer *buffer, const struct rank_exit *exit)
+{
+    struct rank_exit copy = *exit;
+    wire_rank_exit((struct wire){.out = buffer}, &copy);
+}
+
+struct rank_exit get_rank_exit(struct reader *reader)
+{
+    struct rank_exit exit = {0};
+    wire_rank_exit((struct wire){.in = reader}, &exit);
+    return exit;
+}
+
+void put_end_order(struct buffer *buffer, struct end_order order)
+{
+    put_string(buffer, order.signal ? signal_name(order.signal) : "");
+    put_u32(buffer, order.linger);
+    put_u8(buffer, order.cut_off);
+}
+
+struct end_order get_end_order(struct reader body)
+{
+    struct end_order order = {.signal = signal_number(get_string(&body))};
+    order.linger = get_u32(&body);
+    order.cut_off = get_u8(&body);
+    return order;
+}
+
+static void wire_loss(struct wire wire, struct loss *loss)
+{
+    WIRE_CHOICE(wire, loss->cause, LOSS_FAULT);
+    WIRE_CHOICE(wire, loss->phase, PHASE_RUNNING);
+    WIRE_NUMBER(wire, loss->count);
+    WIRE_NUMBER(wire, loss->silence);
+    loss->words = wire_borrowed_text(wire, loss->words);
+    WIRE_CHOICE(wire, loss->detail, DETAIL_COUNT - 1);
+}
+
+void put_loss(struct buffer *buffer, const struct loss *loss)
+{
+    struct loss copy = *loss;
+    wire_loss((struct wire){.out = buffer}, &copy);
+}
+
+struct loss get_loss(struct reader *reader)
+{
+    struct loss loss = {0};
+    wire_loss((struct wire){.in = reader}, &loss);
+    return loss;
+}
