@@ -84,8 +84,12 @@ enum message {
     /* Between an agent and its keeper; see keeper/main.h. */
     MSG_KEEPER_PROGRAM,
     MSG_KEEPER_RANK,
+    MSG_KEEPER_DIRECTORY,
+    MSG_KEEPER_LEFTOVER,
+    MSG_KEEPER_FINISH,
     MSG_KEEPER_READY,
-    MSG_KEEPER_FILE,
+    MSG_KEEPER_SCRATCH,
+    MSG_KEEPER_FAULT,
     MSG_KEEPER_SWEPT,
     MSG_KEEPER_FETCHED,
     /* Between the front and the head's agent; see plan/attempt.h. */
@@ -101,6 +105,7 @@ enum message {
     MSG_FRONT_HURRY,
     MSG_FRONT_DRAIN,
     MSG_FRONT_OUTCOME,
+    MSG_FRONT_NEW_ATTEMPT, /* within the front: it stands between two attempts' frames, which may be held */
     /* Between a process and its helper, which gives the node, the tag and the body their meaning. */
     MSG_HELPER,
     MSG_COUNT

@@ -9,6 +9,7 @@
 #include "agent/agent.h"
 #include "agent/core/lease.h"
 #include "agent/core/uplink.h"
+#include "agent/parent_state.h"
 #include "agent/ranks/keeper_link.h"
 #include "agent/ranks/output.h"
 #include "agent/tree/bootstrap.h"
@@ -25,8 +26,8 @@ enum { FLUSH_STEP = 5, FLUSH_TIMEOUT = 2000, LAST_FLUSH_TIMEOUT = 200 };
 static struct {
     struct link link;
     struct setup setup;
-    bool started, done, alone, frozen;
-    bool cut_off; /* this agent is alone, or one above it is */
+    enum parent_state state;
+    const char *why; /* borrowed while PARENT_ON_LOSS is handled */
     struct tcp_dial *dial;
     int knock;            /* see net_knock; or -1 */
     uint64_t answered_at; /* when the parent's kernel was last known to hear us */
@@ -35,7 +36,7 @@ static struct {
     int status;
     uint64_t leave_by;
     struct timer tick, hurry, giving_up;
-} remote = {.knock = -1};
+} remote = {.state = PARENT_AWAITED, .knock = -1};
 
 static void exit_once_written(void *context)
 {
@@ -77,33 +78,63 @@ static void give_up_children(void *context)
 /* Every agent below the broken link starts at once, or their waits would add up with the depth. */
 static void start_giving_up(void)
 {
-    if (!remote.cut_off && !remote.done && tree_children())
+    if (!timer_running(&remote.giving_up) && tree_children())
         timer_start(&remote.giving_up, job_time_to_end(&remote.setup.job, remote.setup.count),
                     give_up_children, NULL);
-    remote.cut_off = true;
 }
 
 /*
- * Ends the subtree without the parent. The reason goes up in MSG_LEAVING, then heartbeats, and at last
- * MSG_DONE, in case the parent can still hear us on some lane, or will when it thaws.
+ * The reason goes up in MSG_LEAVING, then heartbeats, and at last MSG_DONE, in case the parent can still hear
+ * us on some lane, or will when it thaws.
  */
-static void abandon_parent(const char *why)
+static void end_alone(void)
 {
-    if (remote.alone)
-        return;
-    remote.alone = true;
-    if (remote.done || !remote.started) {
-        leave(0, FLUSH_TIMEOUT);
-        return;
-    }
     stop_dialling();
     struct buffer body = {0};
-    put_string(&body, why);
+    put_string(&body, remote.why);
     link_send_on_all(&remote.link,
                      &(struct frame){MSG_LEAVING, agent_self()->node, 0, reader_of(body.data, body.size)});
     buffer_free(&body);
     agent_abandon();
     start_giving_up();
+}
+
+static void await_hang_up(void)
+{
+    timer_stop(&remote.giving_up);
+    stop_dialling();
+}
+
+static void leave_cleanly(void)
+{
+    leave(0, FLUSH_TIMEOUT);
+}
+
+static void leave_alone(void)
+{
+    timer_stop(&remote.giving_up);
+    link_send_on_all(&remote.link, &(struct frame){MSG_DONE, .node = agent_self()->node});
+    leave(STATUS_LOST, LAST_FLUSH_TIMEOUT);
+}
+
+static void handle(enum parent_event event)
+{
+    static void (*const on_entry[PARENT_STATES])(void) = {
+        [PARENT_CUT_OFF] = start_giving_up, [PARENT_LOST] = end_alone,
+        [PARENT_TOLD] = await_hang_up,      [PARENT_TOLD_FROZEN] = await_hang_up,
+        [PARENT_LEFT] = leave_cleanly,      [PARENT_LEFT_ALONE] = leave_alone,
+    };
+    enum parent_state state = parent_next(remote.state, event);
+    if (state != PARENT_STAYS)
+        remote.state = state;
+    if (on_entry[state])
+        on_entry[state]();
+}
+
+static void abandon_parent(const char *why)
+{
+    remote.why = why;
+    handle(PARENT_ON_LOSS);
 }
 
 static void lose_parent(void *context, enum lane lane, const char *why)
@@ -114,18 +145,10 @@ static void lose_parent(void *context, enum lane lane, const char *why)
 
 static void send_up(const struct frame *frame)
 {
-    if (!remote.alone)
+    if (parent_is_linked(remote.state))
         uplink_send(frame);
-    if (frame->type != MSG_DONE)
-        return;
-    /* We wait for the parent to hang up: closing a socket with unread input throws its output away. */
-    remote.done = true;
-    timer_stop(&remote.giving_up);
-    stop_dialling();
-    if (remote.alone) {
-        link_send_on_all(&remote.link, frame);
-        leave(STATUS_LOST, LAST_FLUSH_TIMEOUT);
-    }
+    if (frame->type == MSG_DONE)
+        handle(PARENT_ON_DONE);
 }
 
 /*
@@ -145,21 +168,17 @@ static void sound_out_head(void)
 
 static void watch_parent(const struct job *job)
 {
-    uint32_t timeout = job->settings.node_timeout, lately = remote.frozen ? timeout : timeout / 2;
+    uint32_t timeout = job->settings.node_timeout, lately = parent_answer_window(remote.state, timeout);
     uint64_t silence = link_silence(&remote.link);
     if (remote.setup.under_head && remote.link.on_tcp && silence >= timeout / 2)
         sound_out_head();
     else
         file_close(&remote.knock);
-    /*
-     * A silent head whose kernel still answers is frozen, as by a scheduler, and may come back.
-     * Any other parent that is silent for so long has been given up, and we with it.
-     */
-    remote.frozen = silence >= timeout && loop_now() - remote.answered_at < lately &&
-                    link_reachable(&remote.link, lately);
-    if (silence >= timeout && !remote.frozen)
-        abandon_parent("the agent heard nothing for --node-timeout, and ended its ranks");
-    else if (remote.frozen || !lease_holds())
+    bool answers = loop_now() - remote.answered_at < lately && link_reachable(&remote.link, lately);
+    enum parent_event event = parent_judge_silence(silence, timeout, answers);
+    remote.why = "the agent heard nothing for --node-timeout, and ended its ranks";
+    handle(event);
+    if (event == PARENT_ON_FREEZE || (event == PARENT_ON_WORD && !lease_holds()))
         agent_hold(true);
 }
 
@@ -167,9 +186,9 @@ static void tick(void *context)
 {
     const struct job *job = &remote.setup.job;
     timer_start(&remote.tick, job_beat(job), tick, context);
-    if (remote.cut_off)
+    if (parent_is_cut_off(remote.state))
         tree_cut_silent();
-    if (!remote.alone)
+    if (parent_is_linked(remote.state))
         watch_parent(job);
     keeper_link_beat();
     link_beat(&remote.link);
@@ -217,7 +236,7 @@ static void start(struct frame *frame)
         complain("--agent is for mpilite's own use");
         _exit(STATUS_USAGE);
     }
-    remote.started = true;
+    handle(PARENT_ON_SETUP);
     lease_renew(boot_clock());
     agent_start(&(struct agent){&setup->job, frame->node, setup->hosts[0].name, send_up, handle_signal,
                                 remote.link.lanes[LANE_ORDERS].out_fd, false, setup->hosts});
@@ -252,7 +271,7 @@ static void await_lease(const struct frame *frame)
 static void drop_output(void *context)
 {
     (void)context;
-    if (remote.alone)
+    if (!parent_is_linked(remote.state))
         return;
     uplink_drop_output();
     output_credit_without_end();
@@ -264,7 +283,7 @@ static void note_end(struct end_order order)
     if (order.signal == SIGKILL && !timer_running(&remote.hurry))
         timer_start(&remote.hurry, OUTPUT_AFTER_KILL, drop_output, NULL);
     if (order.cut_off)
-        start_giving_up();
+        handle(PARENT_ON_CUT_OFF);
 }
 
 static void obey_one(const struct frame *frame)
@@ -289,13 +308,13 @@ static void obey(const struct frame *frame)
 static void hear(void *context, struct frame *frame)
 {
     (void)context;
-    if (remote.alone)
-        return;
-    if (!remote.started) {
+    if (remote.state == PARENT_AWAITED) {
         start(frame);
         return;
     }
-    remote.frozen = false;
+    if (!parent_is_linked(remote.state))
+        return;
+    handle(PARENT_ON_WORD);
     if (frame->type == MSG_LEASE)
         lease_renew(get_u64(&frame->body));
     if (lease_holds()) {

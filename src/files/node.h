@@ -11,7 +11,7 @@
 bool stage_has_begun(void);
 /* Takes the keeper's link, and the scratch directory or "" if there is none. */
 void stage_open(const struct job *job, uint32_t node, struct link *link, const char *scratch);
-/* Takes MSG_STAGE, and acknowledges it once it is written. A failure is reported as MSG_LOST. */
+/* Takes MSG_STAGE, and acknowledges it once it is written. A failure is reported as MSG_KEEPER_FAULT. */
 void stage_receive(const struct frame *frame);
 /* Makes a path that is relative to the staged directory absolute. */
 void stage_resolve(char **path);

@@ -7,8 +7,6 @@
 #include "front/writers.h"
 
 enum { MOST_QUEUED = 256 << 10 };
-/* Stands between two attempts' frames, since the first one's may still be held. */
-#define NEW_ATTEMPT MSG_FRONT_OUTCOME
 
 static struct {
     const struct attempt *attempt;
@@ -34,7 +32,7 @@ static void show_now(struct frame *frame)
         labels_show_output(frame);
         show.owed += (uint32_t)frame->body.size;
         return_credit();
-    } else if (frame->type == NEW_ATTEMPT) {
+    } else if (frame->type == MSG_FRONT_NEW_ATTEMPT) {
         show.owed = 0;
         labels_begin_attempt();
     } else if (frame->type == MSG_FRONT_SAY) {
@@ -106,7 +104,7 @@ bool show_prepare(const struct attempt *attempt, struct link *link, const struct
 
 void show_begin_attempt(void)
 {
-    show_frame(&(struct frame){.type = NEW_ATTEMPT});
+    show_frame(&(struct frame){.type = MSG_FRONT_NEW_ATTEMPT});
 }
 
 bool show_is_done(void)

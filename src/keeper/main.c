@@ -71,7 +71,7 @@ static void note(enum note level, char *text)
 /* It goes out at once, because the next call may hang. */
 static void report_scratch(enum scratch_use use, const char *path)
 {
-    report_text(MSG_KEEPER_FILE, use, text_copy(path));
+    report_text(MSG_KEEPER_SCRATCH, use, text_copy(path));
     stream_flush(&keeper.link.lanes[LANE_ORDERS]);
 }
 
@@ -386,7 +386,7 @@ static void choose_program(struct reader *body)
     const struct job *job = keeper.job;
     struct app app = get_app(body);
     memory_watch();
-    report_text(MSG_LOST, 0, fetch_prepare(job, &keeper.link));
+    report_text(MSG_KEEPER_FAULT, 0, fetch_prepare(job, &keeper.link));
     stage_resolve(&app.directory);
     if (app.program_is_staged)
         stage_resolve(&app.argv.items[0]);
@@ -443,13 +443,13 @@ static void obey(void *context, struct frame *frame)
         if (keeper.stage == RUNNING)
             receive_files(frame);
         break;
-    case MSG_HELPER:
+    case MSG_KEEPER_DIRECTORY:
         make_directory(frame);
         break;
-    case MSG_KEEPER_FILE:
+    case MSG_KEEPER_LEFTOVER:
         scratch_add_leftover(get_string(body));
         break;
-    case MSG_KEEPER_SWEPT:
+    case MSG_KEEPER_FINISH:
         fetch_start(remove_files);
         break;
     case MSG_FETCH_REPLY:

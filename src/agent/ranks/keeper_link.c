@@ -7,6 +7,7 @@
 
 #include "agent/core/acks.h"
 #include "agent/core/self.h"
+#include "agent/ranks/keeper_state.h"
 #include "agent/ranks/output.h"
 #include "agent/tree/children.h"
 #include "base/net.h"
@@ -17,166 +18,132 @@
 #include "files/wire/fetch.h"
 #include "keeper/main.h"
 
-enum { SWEEP_STEP = 5, MARGIN = 2000, WATCH_STEP = 1000, ENDING_WATCH_STEP = 250 };
-/* How long one call on a file may take once the job ends, by a signal or normally. */
-enum { LONGEST_HURRIED_CALL = 1500, LONGEST_CALL = 5000 };
+enum { SWEEP_STEP = 5, NOTICEABLE = 250 };
 
 static struct {
+    enum keeper_state state;
+    uint64_t entered_at;
     struct keeper process;
     struct keeper_hooks hooks;
     void (*ready)(bool terminal), (*made)(uint32_t proc);
     struct link link;
     struct node_paths paths;
-    bool born_childless, ending, swept, dead, over;
-    bool fetching; /* the keeper is sending results, which may take any time as long as it gets on */
-    bool fetch_refused;
-    int signal;         /* that ends the job; 0 for a normal end */
-    bool signal_passed; /* the agent has sent it to the ranks, in place of the keeper */
-    bool heard;         /* since the last step of watch_keeper */
-    uint32_t stuck_for, silent_for;
     struct pending_acks pending_acks;
+    bool born_childless;
+
+    /* What the head has ordered. */
+    int signal; /* that ends the job; 0 for a normal end */
+    bool fetch_refused;
+
+    /* For watch_keeper. */
+    bool heard;
+    uint32_t stuck_for, silent_for;
+    uint64_t grace_ends; /* once the agent has signalled the ranks in place of the keeper; else 0 */
+
     struct removal removal;
-    uint64_t signalled_at, died_at;
-    struct timer timer, watch;
+    struct timer deadline, watch;
 } keeper;
+
+static void handle(enum keeper_event event);
+
+static struct keeper_limits limits(void)
+{
+    return keeper_limits(keeper.state, keeper.signal || keeper.fetch_refused, &agent_self()->job->settings);
+}
 
 pid_t keeper_link_pid(void)
 {
-    return keeper.dead ? -1 : keeper.process.helper.pid;
+    return keeper_lives(keeper.state) ? keeper.process.helper.pid : -1;
 }
 
 bool keeper_link_over(void)
 {
-    return keeper.over;
-}
-
-static void mark_over(void)
-{
-    timer_stop(&keeper.timer);
-    keeper.over = true;
-    pending_acks_clear(&keeper.pending_acks);
-    output_finish();
-    agent_review();
-}
-
-static uint32_t removal_timeout(void)
-{
-    return keeper.signal || keeper.fetch_refused ? HURRIED_REMOVAL_TIMEOUT : REMOVAL_TIMEOUT;
-}
-
-static void files_removed(const struct strings *problems)
-{
-    for (uint32_t i = 0; i < problems->count; i++)
-        agent_note(NOTE_WARNING, "%s", problems->items[i]);
-    mark_over();
-}
-
-/* A keeper that has swept leaves only what --keep-orphans spares, and files. */
-static void sweep(void *context)
-{
-    /* If the keeper was this agent's only child, every orphan is the job's, whatever its environment says. */
-    const struct agent *self = agent_self();
-    bool only_job = keeper.born_childless && !tree_children();
-    if (!keeper.swept && orphans_kill(only_job ? NULL : self->job->id, keeper.process.helper.pid) &&
-        loop_now() - keeper.died_at < KILL_TIMEOUT) {
-        timer_start(&keeper.timer, SWEEP_STEP, sweep, context);
-        return;
-    }
-    if (!self->idle)
-        scratch_start_removal(&keeper.removal);
-    removal_await(&keeper.removal, removal_timeout(), files_removed);
-}
-
-/* Tells the head why no more results will come, if it still expects any. Frees the text. */
-static void fail_fetch(char *why)
-{
-    struct buffer body = {0};
-    put_string(&body, why);
-    if (keeper.fetching)
-        agent_report(MSG_FETCH, FETCH_END, &body);
-    keeper.fetching = false;
-    buffer_free(&body);
-    free(why);
-}
-
-static void mark_dead(void)
-{
-    keeper.dead = true;
-    keeper.died_at = loop_now();
-    timer_stop(&keeper.watch);
-    link_close(&keeper.link);
-    keeper.hooks.gone();
-}
-
-bool keeper_link_reaped(pid_t pid, int status)
-{
-    if (keeper.dead || pid != keeper.process.helper.pid)
-        return false;
-    while (stream_read(&keeper.link.lanes[LANE_ORDERS]))
-        continue;
-    bool planned = keeper.swept && status == 0;
-    if (!keeper.swept && WIFSIGNALED(status))
-        agent_fault(PHASE_RUNNING, "its keeper was killed by SIG%s", signal_name(WTERMSIG(status)));
-    else if (!keeper.swept)
-        agent_fault(PHASE_RUNNING, "its keeper failed with status %d", WEXITSTATUS(status));
-    fail_fetch(text_copy("its keeper was killed"));
-    mark_dead();
-    if (planned)
-        mark_over();
-    else
-        sweep(NULL);
-    return true;
+    return keeper.state == KEEPER_OVER;
 }
 
 const char *keeper_link_stuck_on(void)
 {
-    return keeper.dead ? NULL : helper_stuck_on(&keeper.process.helper, ENDING_WATCH_STEP);
+    return keeper_lives(keeper.state) ? helper_stuck_on(&keeper.process.helper, NOTICEABLE) : NULL;
 }
 
-static void report_stuck(const char *path)
+/* Tells the head why no more results will come, if it still expects any. */
+static void fail_fetch(const char *why)
 {
-    char *message = hang_message(HANG_ON_NODE, (struct hang_facts){.path = path});
-    agent_fault(PHASE_RANKS, "%s", message);
-    free(message);
+    if (keeper.state != KEEPER_FETCHING)
+        return;
+    struct buffer body = {0};
+    put_string(&body, why);
+    agent_report(MSG_FETCH, FETCH_END, &body);
+}
+
+bool keeper_link_reaped(pid_t pid, int status)
+{
+    if (pid != keeper_link_pid())
+        return false;
+    while (stream_read(&keeper.link.lanes[LANE_ORDERS]))
+        continue;
+    if (keeper_has_ranks(keeper.state) && WIFSIGNALED(status))
+        agent_fault(PHASE_RUNNING, "its keeper was killed by SIG%s", signal_name(WTERMSIG(status)));
+    else if (keeper_has_ranks(keeper.state))
+        agent_fault(PHASE_RUNNING, "its keeper failed with status %d", WEXITSTATUS(status));
+    fail_fetch("its keeper was killed");
+    handle(status ? KEEPER_ON_DEATH : KEEPER_ON_EXIT);
+    return true;
+}
+
+/* Handed over; NULL if it waits for no file. */
+static char *explain_stuck(void)
+{
+    const char *path = keeper_link_stuck_on();
+    return path ? hang_message(HANG_ON_NODE, (struct hang_facts){.path = path}) : NULL;
 }
 
 /* The keeper is stopped, or stuck in a file system. Killing it fires the lifelines, which kill the ranks. */
 static void overdue(void *context)
 {
-    const char *path = keeper_link_stuck_on();
+    (void)context;
+    char *stuck = explain_stuck();
     kill(keeper.process.helper.pid, SIGKILL);
-    fail_fetch(path ? hang_message(HANG_ON_NODE, (struct hang_facts){.path = path})
-                    : text_copy("its keeper was silent for --node-timeout"));
+    fail_fetch(stuck ? stuck : "its keeper was silent for --node-timeout");
     /* If only files are left, the helpers that take over report those that they cannot remove either. */
-    if (!keeper.swept && path)
-        report_stuck(path);
-    else if (!keeper.swept)
+    if (keeper_has_ranks(keeper.state) && stuck)
+        agent_fault(PHASE_RANKS, "%s", stuck);
+    else if (keeper_has_ranks(keeper.state))
         agent_fault(PHASE_RUNNING, "its keeper (pid %d) %s", keeper.process.helper.pid,
-                    keeper.ending ? "did not finish in time" : "was silent for --node-timeout");
-    mark_dead();
-    timer_start(&keeper.timer, SWEEP_STEP, sweep, context);
+                    keeper.state == KEEPER_ENDING ? "did not finish in time"
+                                                  : "was silent for --node-timeout");
+    free(stuck);
+    handle(KEEPER_ON_DEATH);
 }
 
 /* Gives the ranks of a stuck keeper their signal and their grace. Returns whether they still need it. */
 static bool ranks_need_time(void)
 {
-    if (keeper.swept || !keeper.signal || keeper.signal == SIGKILL)
+    if (keeper.state != KEEPER_ENDING || !keeper.signal || keeper.signal == SIGKILL)
         return false;
     struct processes all = proc_descendants(keeper.process.helper.pid);
     bool alive = false;
     for (size_t i = 0; i < all.count; i++) {
         /* A child that is stuck in exec still has the keeper's name. */
         alive |= all.items[i].state != 'Z' && !text_equal(all.items[i].name, "mpilite-keeper");
-        if (!keeper.signal_passed) {
+        if (!keeper.grace_ends) {
             proc_signal(&all.items[i], keeper.signal);
             proc_signal(&all.items[i], SIGCONT);
         }
     }
     free(all.items);
-    if (!keeper.signal_passed)
-        keeper.signalled_at = loop_now();
-    keeper.signal_passed = true;
-    return alive && loop_now() - keeper.signalled_at < agent_self()->job->settings.grace;
+    if (!keeper.grace_ends)
+        keeper.grace_ends = loop_now() + agent_self()->job->settings.grace;
+    return alive && loop_now() < keeper.grace_ends;
+}
+
+/* While the job runs, the head decides what a call that hangs means. The ranks may not need the keeper. */
+static void report_stuck(void)
+{
+    char *stuck = explain_stuck();
+    if (stuck)
+        agent_fault(PHASE_RANKS, "%s", stuck);
+    free(stuck);
 }
 
 /*
@@ -185,37 +152,99 @@ static bool ranks_need_time(void)
  */
 static void watch_keeper(void *context)
 {
-    uint32_t step = keeper.ending ? ENDING_WATCH_STEP : WATCH_STEP, before = keeper.stuck_for;
-    uint32_t start_timeout = agent_self()->job->settings.start_timeout;
-    const char *path = helper_stuck_on(&keeper.process.helper, step);
-    keeper.stuck_for = path ? keeper.stuck_for + step : 0;
+    struct keeper_limits limit = limits();
+    struct helper_progress progress = helper_progress(&keeper.process.helper);
+    bool was_stuck = keeper.stuck_for >= limit.call;
+    keeper.stuck_for = progress.waiting && progress.age >= limit.step ? keeper.stuck_for + limit.step : 0;
     /* A keeper that looks through a large directory answers no heartbeat, but makes call after call. */
-    bool busy = keeper.heard || path || helper_progress(&keeper.process.helper).age < step;
-    keeper.silent_for = busy ? 0 : keeper.silent_for + step;
+    bool busy = keeper.heard || progress.waiting || progress.age < limit.step;
+    keeper.silent_for = busy ? 0 : keeper.silent_for + limit.step;
     keeper.heard = false;
+    timer_start(&keeper.watch, limit.step, watch_keeper, context);
+    bool stuck = keeper.stuck_for >= limit.call, silent = limit.silence && keeper.silent_for > limit.silence;
+    bool running = keeper.state == KEEPER_RUNNING;
     /* `pkill -STOP mpilite` stops the keeper too. */
-    if (keeper.ending)
+    if (!running)
         kill(keeper.process.helper.pid, SIGCONT);
-    timer_start(&keeper.watch, step, watch_keeper, context);
-    if (!keeper.ending && keeper.stuck_for > start_timeout && before <= start_timeout)
-        report_stuck(path);
-    bool silent = keeper.silent_for > agent_self()->job->settings.node_timeout;
-    bool hurried = keeper.signal || keeper.fetch_refused;
-    if (keeper.fetching ? silent || keeper.stuck_for > start_timeout
-        : keeper.ending
-            ? keeper.stuck_for >= (hurried ? LONGEST_HURRIED_CALL : LONGEST_CALL) && !ranks_need_time()
-            : silent)
+    if (running && stuck && !was_stuck)
+        report_stuck();
+    if (silent || (!running && stuck && !ranks_need_time()))
         overdue(context);
 }
 
-/* A fetch has no deadline as a whole. The removal's begins after it. */
-static void set_fetching(bool fetching)
+static void start_watching(void)
 {
-    keeper.fetching = fetching;
-    if (fetching)
-        timer_stop(&keeper.timer);
+    struct keeper_limits limit = limits();
+    timer_start(&keeper.watch, limit.step, watch_keeper, NULL);
+    if (limit.whole)
+        timer_start(&keeper.deadline, limit.whole, overdue, NULL);
+}
+
+static void kill_orphans(void *context)
+{
+    /* If the keeper was this agent's only child, every orphan is the job's, whatever its environment says. */
+    bool only_job = keeper.born_childless && !tree_children();
+    if (orphans_kill(only_job ? NULL : agent_self()->job->id, keeper.process.helper.pid) &&
+        loop_now() - keeper.entered_at < limits().whole)
+        timer_start(&keeper.deadline, SWEEP_STEP, kill_orphans, context);
     else
-        timer_start(&keeper.timer, removal_timeout(), overdue, NULL);
+        handle(KEEPER_ON_NO_ORPHANS);
+}
+
+static void start_killing_orphans(void)
+{
+    kill_orphans(NULL);
+}
+
+static void files_removed(const struct strings *problems)
+{
+    for (uint32_t i = 0; i < problems->count; i++)
+        agent_note(NOTE_WARNING, "%s", problems->items[i]);
+    handle(KEEPER_ON_NO_FILES);
+}
+
+static void remove_files(void)
+{
+    if (!keeper.removal.done && !agent_self()->idle)
+        scratch_start_removal(&keeper.removal);
+    removal_await(&keeper.removal, (uint32_t)limits().whole, files_removed);
+}
+
+static void finish(void)
+{
+    pending_acks_clear(&keeper.pending_acks);
+    output_finish();
+    agent_review();
+}
+
+static void enter(enum keeper_state state)
+{
+    static void (*const on_entry[KEEPER_STATES])(void) = {
+        [KEEPER_RUNNING] = start_watching,
+        [KEEPER_ENDING] = start_watching,
+        [KEEPER_FETCHING] = start_watching,
+        [KEEPER_REMOVING] = start_watching,
+        [KEEPER_DEAD] = start_killing_orphans,
+        [KEEPER_REPLACED] = remove_files,
+        [KEEPER_OVER] = finish,
+    };
+    bool dies = keeper_lives(keeper.state) && !keeper_lives(state);
+    keeper.state = state;
+    keeper.entered_at = loop_now();
+    timer_stop(&keeper.watch);
+    timer_stop(&keeper.deadline);
+    if (dies) {
+        link_close(&keeper.link);
+        keeper.hooks.gone();
+    }
+    on_entry[state]();
+}
+
+static void handle(enum keeper_event event)
+{
+    enum keeper_state state = keeper_next(keeper.state, event);
+    if (state != KEEPER_STAYS)
+        enter(state);
 }
 
 static void hear(void *context, struct frame *frame)
@@ -238,7 +267,7 @@ static void hear(void *context, struct frame *frame)
     case MSG_ACK:
         pending_acks_remove(&keeper.pending_acks, frame->tag);
         break;
-    case MSG_LOST:
+    case MSG_KEEPER_FAULT:
         agent_fault(PHASE_RANKS, "%s", get_string(&frame->body));
         break;
     case MSG_KEEPER_READY:
@@ -246,20 +275,20 @@ static void hear(void *context, struct frame *frame)
         keeper.paths = get_node_paths(&frame->body);
         keeper.ready(frame->tag);
         break;
-    case MSG_HELPER:
+    case MSG_KEEPER_DIRECTORY:
         keeper.made(frame->node);
         break;
-    case MSG_KEEPER_FILE:
+    case MSG_KEEPER_SCRATCH:
         scratch_moved(frame->tag, get_string(&frame->body));
         break;
     case MSG_KEEPER_SWEPT:
-        keeper.swept = true;
-        link_post(&keeper.link, MSG_KEEPER_SWEPT, 0, 0, NULL);
+        link_post(&keeper.link, MSG_KEEPER_FINISH, 0, 0, NULL);
         output_finish();
-        set_fetching(agent_self()->job->settings.fetch && !keeper.fetch_refused);
+        handle(agent_self()->job->settings.fetch && !keeper.fetch_refused ? KEEPER_ON_SWEPT_WITH_FETCH
+                                                                          : KEEPER_ON_SWEPT);
         break;
     case MSG_KEEPER_FETCHED:
-        set_fetching(false);
+        handle(KEEPER_ON_FETCH_OVER);
         break;
     case MSG_FETCH:
         frame->node = agent_self()->node;
@@ -280,7 +309,7 @@ static void send_leftover(const char *path)
 {
     struct buffer body = {0};
     put_string(&body, path);
-    link_post(&keeper.link, MSG_KEEPER_FILE, 0, 0, &body);
+    link_post(&keeper.link, MSG_KEEPER_LEFTOVER, 0, 0, &body);
 }
 
 void keeper_link_start(const struct keeper_hooks *hooks)
@@ -291,42 +320,33 @@ void keeper_link_start(const struct keeper_hooks *hooks)
     keeper.born_childless = waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT) < 0;
     proc_adopt_orphans();
     bool started = keeper_start(&keeper.process, self->job, self->node, self->parent_fd, self->idle);
+    int error = errno;
     scratch_leave_to_keeper(send_leftover);
+    enter(KEEPER_RUNNING);
     if (started) {
         link_open(&keeper.link, keeper.process.helper.fd, keeper.process.helper.fd, hear, hear_end, NULL);
-        timer_start(&keeper.watch, WATCH_STEP, watch_keeper, NULL);
         return;
     }
-    agent_fault(PHASE_AGENT, "cannot start a process: %s", strerror(errno));
-    mark_dead();
-    mark_over();
+    agent_fault(PHASE_AGENT, "cannot start a process: %s", strerror(error));
+    handle(KEEPER_ON_NO_FORK);
 }
 
 /* The order may come again, with a signal after a normal end, or with KILL after another signal. */
 static void note_end(int number)
 {
-    bool first = !keeper.ending, hurries = number && !keeper.signal;
-    keeper.ending = true;
+    bool hurries = number && !keeper.signal;
     if (hurries || number == SIGKILL)
         keeper.signal = number;
-    if (hurries && keeper.removal.done)
-        removal_await(&keeper.removal, removal_timeout(), files_removed);
-    if (keeper.dead)
-        return;
-    if (keeper.swept && hurries && !keeper.fetching)
-        timer_start(&keeper.timer, removal_timeout(), overdue, NULL);
-    if (!first)
-        return;
-    timer_start(&keeper.watch, ENDING_WATCH_STEP, watch_keeper, NULL);
-    timer_start(&keeper.timer, (uint64_t)agent_self()->job->settings.grace + KILL_TIMEOUT + MARGIN, overdue,
-                NULL);
+    handle(KEEPER_ON_END);
+    if (hurries)
+        handle(KEEPER_ON_HURRY);
 }
 
 void keeper_link_order(struct frame *frame)
 {
     if (frame->type == MSG_END)
         note_end(get_end_order(frame->body).signal);
-    if (keeper.dead || keeper.swept) {
+    if (!keeper_has_ranks(keeper.state)) {
         ack_done(frame->tag);
         return;
     }
@@ -337,11 +357,11 @@ void keeper_link_order(struct frame *frame)
 void keeper_link_fetch_reply(struct frame *frame)
 {
     struct reader body = frame->body;
-    if (keeper.dead)
+    if (!keeper_lives(keeper.state))
         return;
     keeper.fetch_refused |= get_u8(&body) == FETCH_KEEP;
-    if (keeper.fetch_refused && keeper.fetching)
-        set_fetching(false);
+    if (keeper.fetch_refused)
+        handle(KEEPER_ON_FETCH_OVER);
     link_send(&keeper.link, frame);
 }
 
@@ -366,7 +386,7 @@ void keeper_link_make_directory(const char *path, uint32_t proc, void (*made)(ui
     keeper.made = made;
     struct buffer body = {0};
     put_string(&body, path);
-    link_post(&keeper.link, MSG_HELPER, proc, 0, &body);
+    link_post(&keeper.link, MSG_KEEPER_DIRECTORY, proc, 0, &body);
 }
 
 bool keeper_link_launch(uint32_t proc, const struct launch *launch)

@@ -26,7 +26,6 @@ struct child {
     struct child *next_owed;
     struct pending_acks pending_acks;
     struct release release;
-    bool alone; /* it has said MSG_LEAVING, and not yet MSG_DONE */
 };
 
 static struct {
@@ -201,16 +200,17 @@ static void mark_gone(struct login *login)
     agent_review();
 }
 
-static void release_child(struct child *child, enum release_reason reason)
+static void release_child(struct child *child, enum release_event event)
 {
+    if (!release_handle(&child->release, event) || child->state > CHILD_UP)
+        return;
     child->state = CHILD_LEAVING;
     stop_expecting(child);
     backlog_close(&child->backlog, NULL);
-    release_start(&child->release, reason);
     pending_acks_clear(&child->pending_acks);
 }
 
-static void lose(struct child *child, struct loss loss, enum release_reason reason)
+static void lose(struct child *child, struct loss loss, enum release_event event)
 {
     struct buffer body = {0};
     loss.count = child->count;
@@ -220,7 +220,7 @@ static void lose(struct child *child, struct loss loss, enum release_reason reas
      */
     agent_self()->up(&(struct frame){MSG_LOST, child->node, 0, reader_of(body.data, body.size)});
     buffer_free(&body);
-    release_child(child, reason);
+    release_child(child, event);
 }
 
 /*
@@ -235,9 +235,9 @@ static void check_silence(struct child *child)
     enum lane quieter =
         link->on_tcp && link->heard[LANE_TRAFFIC] < link->heard[LANE_ORDERS] ? LANE_TRAFFIC : LANE_ORDERS;
     struct loss loss = {LOSS_SILENT, PHASE_RUNNING, 0, (uint32_t)link_silence(link), "", DETAIL_NONE};
-    enum release_reason reason = RELEASE_SILENT;
+    enum release_event event = RELEASE_ON_SILENCE;
     if (loss.silence < timeout) {
-        reason = RELEASE_CLOSED;
+        event = RELEASE_ON_BROKEN_LINK;
         loss.silence = (uint32_t)(loop_now() - link->heard[quieter]);
         loss.words = quieter == LANE_ORDERS ? " on the remote shell" : " on its TCP link";
         loss.detail = DETAIL_ONE_LANE;
@@ -247,20 +247,22 @@ static void check_silence(struct child *child)
         loss.words = ", though its kernel still answers";
         loss.detail = DETAIL_KERNEL_ANSWERS;
     } else if (link->on_tcp) {
-        reason = RELEASE_UNREACHABLE;
+        event = RELEASE_ON_NO_KERNEL;
     }
-    lose(child, loss, reason);
+    lose(child, loss, event);
 }
 
-static void give_up(struct child *child, const char *why)
+static void give_up(struct child *child, enum release_event event, const char *why)
 {
-    if (child->state != CHILD_UP)
+    if (child->state != CHILD_UP) {
+        release_child(child, event);
         return;
+    }
     char *said = login_words(&child->login), *words = text_format(*said ? "%s (%s)" : "%s%s", why, said);
     lose(child,
          (struct loss){LOSS_CLOSED, PHASE_RUNNING, 0, (uint32_t)link_silence(&child->link), words,
                        DETAIL_NONE},
-         RELEASE_CLOSED);
+         event);
     free(words);
     free(said);
 }
@@ -271,10 +273,7 @@ static void hear_end(void *context, enum lane lane, const char *why)
     /* The agent's MSG_LEAVING, with a better reason, may be waiting on the TCP lane. */
     while (lane == LANE_ORDERS && child->state == CHILD_UP && stream_read(&child->link.lanes[LANE_TRAFFIC]))
         continue;
-    /* This may be the end of an agent that was frozen, and then its ranks' grace begins only now. */
-    if (lane == LANE_TRAFFIC && child->state == CHILD_LEAVING && child->release.reason == RELEASE_CLOSED)
-        release_child(child, RELEASE_CLOSED);
-    give_up(child, why);
+    give_up(child, lane == LANE_TRAFFIC ? RELEASE_ON_TCP_END : RELEASE_ON_BROKEN_LINK, why);
     release_check(&child->release);
 }
 
@@ -283,17 +282,13 @@ static void hear(void *context, struct frame *frame)
     struct child *child = context;
     struct reader body = frame->body;
     if (frame->type == MSG_BEAT) {
-        /* An agent that is ending its subtree has deadlines of its own, and will report. */
-        if (child->alone)
-            release_child(child, RELEASE_CLOSED);
+        release_child(child, RELEASE_ON_BEAT);
     } else if (!message_goes_up(frame->type) || frame->node - child->node >= child->count) {
-        give_up(child, "the agent sent a message that it must not");
+        give_up(child, RELEASE_ON_BROKEN_LINK, "the agent sent a message that it must not");
     } else if (frame->type == MSG_LEAVING) {
-        child->alone = child->release.reason != RELEASE_DONE;
-        give_up(child, get_string(&body));
+        give_up(child, RELEASE_ON_LEAVING, get_string(&body));
     } else if (frame->type == MSG_DONE) {
-        child->alone = false;
-        release_child(child, RELEASE_DONE);
+        release_child(child, RELEASE_ON_DONE);
     } else if (frame->type == MSG_LEASE) {
         if (child->state == CHILD_UP && lease_holds())
             link_send(&child->link, frame);
@@ -344,7 +339,7 @@ static void greeted(struct login *login, int fd)
     child->state = CHILD_UP;
     link_open(&child->link, fd, fd, hear, hear_end, child);
     if (tree.ending) {
-        release_child(child, RELEASE_UNWANTED);
+        release_child(child, RELEASE_ON_NO_NEED);
         return;
     }
     *APPEND(tree.linked, tree.linked_count) = child;
@@ -354,7 +349,7 @@ static void greeted(struct login *login, int fd)
 
 static void failed(struct login *login, struct loss loss)
 {
-    lose((struct child *)login, loss, RELEASE_FAILED);
+    lose((struct child *)login, loss, RELEASE_ON_FAILED_LOGIN);
 }
 
 static void shell_exited(struct login *login)
@@ -370,7 +365,7 @@ void tree_cut_silent(void)
 {
     for (size_t i = 0; i < tree.count; i++) {
         struct child *child = tree.children[i];
-        if (child->login.pid && child->login.phase == PHASE_RUNNING &&
+        if (child->login.pid && login_phase(child->login.state) == PHASE_RUNNING &&
             link_silence(&child->link) >= 2 * (uint64_t)job_beat(agent_self()->job))
             login_dismiss(&child->login, 0);
     }
@@ -381,7 +376,7 @@ static void give_up_logins(void *context)
     (void)context;
     for (size_t i = 0; i < tree.count; i++)
         if (tree.children[i]->state == CHILD_LOGIN)
-            release_child(tree.children[i], RELEASE_UNWANTED);
+            release_child(tree.children[i], RELEASE_ON_NO_NEED);
 }
 
 void tree_end(uint32_t linger)
@@ -397,7 +392,7 @@ static void add_child(uint32_t node, const struct host *hosts, uint32_t count, u
     struct child *child = *APPEND(tree.children, tree.count) = mem_new(1, sizeof *child);
     child->login = (struct login){
         .on_greeted = greeted, .on_failed = failed, .on_exit = shell_exited, .host = hosts, .node = node};
-    child->release = (struct release){&child->login, &child->link, count, .on_gone = mark_gone};
+    child->release = (struct release){&child->login, &child->link, count, mark_gone, .state = RELEASE_HELD};
     child->node = node;
     child->count = count;
     child->token = link_token_create(node);

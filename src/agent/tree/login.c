@@ -23,11 +23,18 @@ enum {
     TURN = 1000, /* the longest that one retry holds up the next */
     WARM_TIMEOUT = 1500,
     RETIRE_TIMEOUT = 1000,
-    TIDY_TIMEOUT = 3000, /* for the script to end its probe, or remove half a binary */
-    LATE_TIMEOUT = 1000, /* the same, after a login that timed out */
 };
 
 static struct table by_pid; /* the address of each login that has a shell */
+
+/* Returns whether the event counts in the login's state. */
+static bool move(struct login *login, enum login_event event)
+{
+    enum login_state state = login_next(login->state, event);
+    if (state != LOGIN_STAYS)
+        login->state = state;
+    return state != LOGIN_STAYS;
+}
 
 static void keep_words(struct login *login, struct buffer *from, size_t size)
 {
@@ -81,7 +88,7 @@ static void kill_shell(void *context)
     /* A shell that runs as another user, through sudo, cannot be killed. It will see end of file. */
     if (login->pid && kill(-login->pid, SIGKILL) < 0 && errno == EPERM)
         abandon_shell(login);
-    else if (login->pid && login->state == LOGIN_OVER) /* it may be stuck in the kernel */
+    else if (login->pid && login_is_dismissed(login->state)) /* it may be stuck in the kernel */
         timer_start(&login->deadline, KILL_TIMEOUT, abandon_shell, login);
 }
 
@@ -104,9 +111,9 @@ static void master_retired(void *context, const struct task_end *end)
     loop_free(login->retiring);
     login->retiring = NULL;
     /* The shell may have ended with its master, and the next try must live. */
-    if (login->warm || login->state == LOGIN_OVER)
+    if (login->state == LOGIN_WARM || login_is_dismissed(login->state))
         kill_shell(login);
-    if (login->state == LOGIN_OVER && !login->pid)
+    if (login_is_dismissed(login->state) && !login->pid)
         timer_start(&login->deadline, 0, tell_exit, login);
 }
 
@@ -125,7 +132,7 @@ static void abandon_master(struct login *login)
 static void end_shell(void *context)
 {
     struct login *login = context;
-    if (login->phase != PHASE_RUNNING || !login->shell.shared ||
+    if (login_phase(login->state) != PHASE_RUNNING || !login->shell.shared ||
         ssh_master_clients(login->shell.shared) != 1) {
         kill_shell(login);
         return;
@@ -135,34 +142,36 @@ static void end_shell(void *context)
 
 void login_dismiss(struct login *login, uint64_t milliseconds)
 {
-    login->state = LOGIN_OVER;
+    move(login, LOGIN_ON_DISMISSAL);
     login->start.wanted = false;
     stream_hang_up(&login->stdio);
     timer_stop(&login->next);
-    if (login->phase == PHASE_AGENT)
-        milliseconds = GREATER(milliseconds, login->late ? LATE_TIMEOUT : TIDY_TIMEOUT);
+    milliseconds = GREATER(milliseconds, login_least_patience(login->state));
     timer_start(&login->deadline, login->pid ? milliseconds : 0, login->pid ? end_shell : tell_exit, login);
 }
 
 bool login_over(const struct login *login)
 {
-    return login->state == LOGIN_OVER && !login->pid && !login->retiring && !timer_running(&login->deadline);
+    return login_is_dismissed(login->state) && !login->pid && !login->retiring &&
+           !timer_running(&login->deadline);
 }
 
 /* Takes the words. */
 static void fail(struct login *login, enum loss_cause cause, char *words)
 {
-    login->late = cause == LOSS_LATE;
+    move(login, cause == LOSS_LATE ? LOGIN_ON_TIMEOUT : LOGIN_ON_DISMISSAL);
     login_dismiss(login, 0);
-    login->on_failed(
-        login, (struct loss){.cause = cause, .phase = login->phase, .words = words, .detail = login->detail});
+    login->on_failed(login, (struct loss){.cause = cause,
+                                          .phase = login_phase(login->state),
+                                          .words = words,
+                                          .detail = login->detail});
     free(words);
 }
 
 static void send_binary(void *context)
 {
     struct login *login = context;
-    if (login->unsent.size && login->phase == PHASE_AGENT && !login->stdio.broken && !login->awaits_room)
+    if (login->state == LOGIN_SENDING && login->unsent.size && !login->stdio.broken)
         stream_write(&login->stdio, reader_of(NULL, 0),
                      get_raw(&login->unsent, LESSER(login->unsent.size, PIECE)));
 }
@@ -184,41 +193,44 @@ static void offer_binary(void *context)
     }
     agent_note(NOTE_VERBOSE, "sending mpilite for %s to %s", machine, login->host->name);
     char *size = text_format("%zu\n", login->unsent.size);
-    login->awaits_room = true;
+    move(login, LOGIN_ON_LOADED);
     stream_write(&login->stdio, reader_of(size, strlen(size)), reader_of(NULL, 0));
     free(size);
 }
 
+static void script_has_begun(struct login *login)
+{
+    timer_stop(&login->next);
+    /* Killing the shell of a dismissed login now would leave the script running on the node. */
+    if (login_is_dismissed(login->state))
+        login_dismiss(login, 0);
+}
+
+static void greet(struct login *login)
+{
+    login->words.size = 0;
+    timer_stop(&login->deadline);
+    timer_stop(&login->next);
+    login->on_greeted(login, stream_release(&login->stdio));
+}
+
 static void follow_mark(struct login *login, const char *mark)
 {
-    if (login->state == LOGIN_OVER) {
-        /* The script has begun after all. Killing the shell now would leave it running on the node. */
-        if (login->phase == PHASE_LOGIN && !login->late && text_equal(mark, MARK_SHELL)) {
-            login->phase = PHASE_AGENT;
-            login_dismiss(login, 0);
-        }
-    } else if (text_equal(mark, MARK_SHELL)) {
-        login->phase = PHASE_AGENT;
-        timer_stop(&login->next);
-    } else if (text_starts(mark, MARK_NEED)) {
-        free(login->machine);
+    if (text_equal(mark, MARK_SHELL)) {
+        if (move(login, LOGIN_ON_SHELL))
+            script_has_begun(login);
+    } else if (text_starts(mark, MARK_NEED) && move(login, LOGIN_ON_NEED)) {
         login->machine = text_copy(mark + strlen(MARK_NEED));
         offer_binary(login);
-    } else if (text_equal(mark, MARK_READY)) {
-        login->awaits_room = false;
+    } else if (text_equal(mark, MARK_READY) && move(login, LOGIN_ON_READY)) {
         send_binary(login);
+    } else if (text_equal(mark, MARK_AGENT IDENTITY) && move(login, LOGIN_ON_GREETING)) {
+        greet(login);
     } else if (text_equal(mark, MARK_NO_ROOM)) {
         login->detail = DETAIL_NO_ROOM;
     } else if (text_equal(mark, MARK_BAD_COPY)) {
         login->detail = DETAIL_BAD_COPY;
-    } else if (text_equal(mark, MARK_AGENT IDENTITY)) {
-        login->state = LOGIN_GREETED;
-        login->phase = PHASE_RUNNING;
-        login->words.size = 0;
-        timer_stop(&login->deadline);
-        timer_stop(&login->next);
-        login->on_greeted(login, stream_release(&login->stdio));
-    } else {
+    } else if (login_is_trying(login->state)) {
         fail(login, LOSS_REFUSED, text_format("expected " IDENTITY ", but the answer was '%s'", mark));
     }
 }
@@ -242,7 +254,7 @@ static void hear_stdout(void *context)
         }
         size_t size = start ? GREATER((size_t)(start - text), 1) : in->size;
         keep_words(login, in, size);
-        if ((login->skipped += size) > MOST_SKIPPED && login->state == LOGIN_TRYING)
+        if ((login->skipped += size) > MOST_SKIPPED && login_is_trying(login->state))
             fail(login, LOSS_REFUSED, text_copy("the login printed more than 1 MiB"));
     }
 }
@@ -278,7 +290,7 @@ static void take_command(void *context, struct shell_command command, int error)
     bool first = !login->shell.argv.count;
     shell_command_free(&login->shell);
     login->shell = command;
-    if (login->state == LOGIN_OVER)
+    if (login_is_dismissed(login->state))
         return;
     if (error) {
         login->detail = DETAIL_NO_SHELL;
@@ -286,9 +298,8 @@ static void take_command(void *context, struct shell_command command, int error)
              text_format("cannot run the remote shell '%s': %s", command.argv.items[0], strerror(error)));
         return;
     }
-    login->warm =
-        command.shared && first && login->phase == PHASE_LOGIN && ssh_master_listens(command.shared);
-    if (login->warm)
+    if (command.shared && first && ssh_master_listens(command.shared) &&
+        move(login, LOGIN_ON_KEPT_CONNECTION))
         timer_start(&login->next, WARM_TIMEOUT, abandon_warm, login);
     if (agent_self()->job->settings.verbose) {
         char *words = strings_join(&command.argv, " ");
@@ -302,7 +313,7 @@ static bool take_turn(const struct login *login)
 {
     static const struct login *holder;
     static uint64_t since;
-    if (holder && (holder->pid || holder->start.wanted) && holder->phase == PHASE_LOGIN &&
+    if (holder && (holder->pid || holder->start.wanted) && login_phase(holder->state) == PHASE_LOGIN &&
         loop_now() - since < TURN)
         return false;
     holder = login;
@@ -317,7 +328,7 @@ static void try_login(void *context)
         timer_start(&login->next, TURN / 100, try_login, login);
         return;
     }
-    login->warm = false;
+    move(login, LOGIN_ON_RETRY);
     login->words.size = 0;
     shell_start_queue(&login->start);
 }
@@ -339,6 +350,7 @@ static void too_late(void *context)
 
 void login_start(struct login *login, uint32_t milliseconds)
 {
+    login->state = LOGIN_CONNECTING;
     login->start = (struct shell_start){take_process, take_command, login, .host = login->host};
     timer_start(&login->deadline, milliseconds, too_late, login);
     shell_start_queue(&login->start);
@@ -367,10 +379,10 @@ static bool was_dropped(const char *words)
 static void judge_early_exit(struct login *login, int status)
 {
     char *words = login_words(login);
-    bool early = login->phase == PHASE_LOGIN;
+    bool early = login_phase(login->state) == PHASE_LOGIN;
     timer_stop(&login->next);
     login->detail = early && !status ? DETAIL_NO_STDIN : early ? DETAIL_NONE : login->detail;
-    if (early && login->warm && !strstr(words, "denied")) {
+    if (login->state == LOGIN_WARM && !strstr(words, "denied")) {
         timer_start(&login->next, 0, try_login, login);
         free(words);
     } else if (early && !login->drops && strstr(words, "command-line and remote command")) {
@@ -402,11 +414,11 @@ static void shell_ended(struct login *login, int status)
     table_remove(&by_pid, reader_of(&login->pid, sizeof login->pid));
     login->pid = 0;
     login->killed = WIFSIGNALED(status);
-    while (login->state == LOGIN_TRYING && stream_read(&login->stdio))
+    while (login_is_trying(login->state) && stream_read(&login->stdio))
         continue;
     /* Never wait for the end of stderr: a ControlPersist master may hold it. */
     stream_read(&login->errors);
-    if (login->state == LOGIN_TRYING)
+    if (login_is_trying(login->state))
         judge_early_exit(login, status);
     else
         timer_start(&login->deadline, 0, tell_exit, login);

@@ -7,6 +7,7 @@
 
 #include <sys/types.h>
 
+#include "agent/tree/login_state.h"
 #include "agent/tree/shell_start.h"
 #include "base/stream.h"
 #include "common/task.h"
@@ -22,8 +23,7 @@ struct login {
     const struct host *host;
     uint32_t node;
 
-    enum { LOGIN_TRYING, LOGIN_GREETED, LOGIN_OVER } state;
-    enum phase phase;
+    enum login_state state;
     enum loss_detail detail;
     pid_t pid; /* 0 when there is no shell */
     int drops; /* how often a busy server has dropped this login */
@@ -33,10 +33,9 @@ struct login {
     struct task *retiring; /* for the master of --keep-warm */
     char *machine;         /* the CPU type for which the script wants a binary */
     struct reader unsent;  /* of the binary */
-    bool warm, awaits_room, late;
-    uint64_t started_at; /* of the shell */
-    bool killed;         /* it died by a signal, so its far end may not yet know */
-    bool swept;          /* the keeper has said KEEPER_LAST_WORD */
+    uint64_t started_at;   /* of the shell */
+    bool killed;           /* it died by a signal, so its far end may not yet know */
+    bool swept;            /* the keeper has said KEEPER_LAST_WORD */
     struct buffer words;
     size_t skipped;
     struct timer deadline, next;

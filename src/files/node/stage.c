@@ -67,7 +67,7 @@ void stage_open(const struct job *job, uint32_t node, struct link *link, const c
     stage_cache_start(&job->settings, note);
     stage.failed = !*scratch || file_mkdir(stage.work, 0700) < 0;
     if (stage.failed)
-        report(MSG_LOST, 0,
+        report(MSG_KEEPER_FAULT, 0,
                text_copy("cannot stage files: no temporary directory is writable and allows programs"));
 }
 
@@ -285,7 +285,7 @@ static void fail(void)
         return;
     }
     stage.failed = true;
-    report(MSG_LOST, 0,
+    report(MSG_KEEPER_FAULT, 0,
            text_format("cannot stage %s: %s; TMPDIR on that node chooses the place", stage.path,
                        strerror(errno)));
     close_files();
