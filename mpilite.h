@@ -62,23 +62,25 @@ enum message {
     MSG_SPAWNED,       /* u32 ticket of a MSG_SPAWN, u32 index of the new world or 0 if the spawn failed */
     MSG_PS,            /* see agent/queries/ps.h */
     MSG_STACKS,        /* see agent/queries/stacks.h */
-    MSG_MISSING_RANKS, /* a barrier, as in MSG_STALLED: answer with the ranks that have not entered it */
+    MSG_MISSING_RANKS, /* a barrier, as in MSG_SLOW_BARRIER: answer with the ranks that have not entered it */
     MSG_CHECK,         /* see agent/queries/check.h */
+    MSG_SURVEY,        /* see agent/queries/survey.h */
+    MSG_SILENCE,       /* answer with the milliseconds since a rank here has written; see output_silence */
     MSG_CLEAN,         /* u8: --dry-run, so only list what is found; u8: --cache */
     MSG_FETCH_REPLY,   /* see files/wire/fetch.h */
     /* Up. */
-    MSG_ACK,     /* the subtree has obeyed the order with this tag */
-    MSG_ROW,     /* part of the answer to the order with this tag: a proc or NO_PROC, and strings */
-    MSG_NOTE,    /* tag: enum note; a string */
-    MSG_JOINED,  /* tag: enum joining; for JOINED_WITHOUT_TCP, the reason */
-    MSG_LOST,    /* struct loss; the node is the lost one */
-    MSG_SPAWN,   /* tag: a ticket; the request */
-    MSG_STARTED, /* tag: a proc; u32 pid */
-    MSG_OUTPUT,  /* tag: twice a proc, plus 1 for stderr; bytes */
-    MSG_EXIT,    /* tag: a proc; struct rank_exit */
-    MSG_STALLED, /* a barrier in which ranks have waited long, as service_stalled describes it */
-    MSG_FETCH,   /* see files/wire/fetch.h */
-    MSG_LEAVING, /* a string: why the sender gives up on its parent, and ends its subtree */
+    MSG_ACK,          /* the subtree has obeyed the order with this tag */
+    MSG_ROW,          /* part of the answer to the order with this tag: a proc or NO_PROC, and strings */
+    MSG_NOTE,         /* tag: enum note; a string */
+    MSG_JOINED,       /* tag: enum joining; for JOINED_WITHOUT_TCP, the reason */
+    MSG_LOST,         /* struct loss; the node is the lost one */
+    MSG_SPAWN,        /* tag: a ticket; the request */
+    MSG_STARTED,      /* tag: a proc; u32 pid */
+    MSG_OUTPUT,       /* tag: twice a proc, plus 1 for stderr; bytes */
+    MSG_EXIT,         /* tag: a proc; struct rank_exit */
+    MSG_SLOW_BARRIER, /* a barrier in which ranks have waited long, as service_slow_barrier describes it */
+    MSG_FETCH,        /* see files/wire/fetch.h */
+    MSG_LEAVING,      /* a string: why the sender gives up on its parent, and ends its subtree */
     /* u64, the sender's clock: asks for its lease anew. A parent that still counts it in sends this back. */
     MSG_LEASE,
     /* Between an agent and its keeper; see keeper/main.h. */
@@ -181,12 +183,11 @@ struct host {
     char *name;    /* as the user wrote it, without brackets */
     char *user;    /* "" for the remote shell's default */
     uint16_t port; /* 0 for the remote shell's default */
-    /*
-     * Under --queue, lists such as 0-1,4 of the slots and the GPUs that the job holds there; else NULL or "".
-     * After a / come those that other jobs held when it got them. cpuset_add_list stops there.
+    /* Under --queue, lists such as 0-1,4 of the slots and the GPUs that the job holds there; else NULL or "".
      */
     char *slots, *gpus;
-    uint16_t step_gpus; /* for srun to ask for; see plan/slurm_gpus.h */
+    char *others_slots, *others_gpus; /* those that other jobs held when it got them */
+    uint16_t step_gpus;               /* for srun to ask for; see plan/slurm_gpus.h */
 };
 
 enum on_failure { FAILURE_ABORT, FAILURE_CONTINUE, FAILURE_RESTART };
@@ -344,6 +345,9 @@ uint32_t *number_nodes(const uint32_t *nodes, uint32_t size);
 /* A host borrows its strings from the reader. */
 void put_host(struct buffer *buffer, const struct host *host);
 struct host get_host(struct reader *reader);
+/* Makes the host own copies of its strings, for host_free. */
+void host_own(struct host *host);
+void host_free(struct host *host);
 void put_job(struct buffer *buffer, const struct job *job);
 struct job get_job(struct reader *reader);
 void job_free(struct job *job);

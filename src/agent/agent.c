@@ -11,6 +11,7 @@
 #include "agent/queries/file_query.h"
 #include "agent/queries/ps.h"
 #include "agent/queries/stacks.h"
+#include "agent/queries/survey.h"
 #include "agent/ranks/keeper_link.h"
 #include "agent/ranks/output.h"
 #include "agent/ranks/pmi_sockets.h"
@@ -84,6 +85,8 @@ static const struct {
     [MSG_MISSING_RANKS] = {ps_missing_ranks, false},
     [MSG_STACKS] = {stacks_take, true},
     [MSG_CHECK] = {check_node, true},
+    [MSG_SURVEY] = {survey_answer, false},
+    [MSG_SILENCE] = {ps_silence, false},
     [MSG_CLEAN] = {clean_node, true},
     [MSG_FETCH_REPLY] = {keeper_link_fetch_reply, false},
 };

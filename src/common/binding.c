@@ -43,13 +43,12 @@ struct gpu_deal {
     bool shared;
 };
 
-bool binding_add_held(struct cpuset *held, const char *list, uint32_t count)
+bool binding_add_held(struct cpuset *held, const char *list, const char *others_list, uint32_t count)
 {
     struct cpuset own = {0}, others = {0};
-    const char *slash = strchr(list, '/');
     bool shared = false;
     cpuset_add_list(&own, list);
-    cpuset_add_list(&others, slash ? slash + 1 : "");
+    cpuset_add_list(&others, others_list ? others_list : "");
     count = GREATER(count, 1);
     FOR_EACH_CPU (number, &own) {
         shared |= number >= count;
@@ -65,7 +64,7 @@ static void fill_pool(struct gpu_deal *deal, const struct host *host)
 {
     struct cpuset pool = {0};
     if (host->gpus && *host->gpus)
-        deal->shared = binding_add_held(&pool, host->gpus, deal->gpus.count);
+        deal->shared = binding_add_held(&pool, host->gpus, host->others_gpus, deal->gpus.count);
     else
         for (uint32_t i = 0; i < deal->gpus.count; i++)
             cpuset_add(&pool, i);

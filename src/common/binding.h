@@ -38,9 +38,9 @@ struct hardware {
 
 /*
  * Adds what a queued job holds, as struct host lists it, among `count` CPUs or GPUs. A number past the last
- * goes round again. Returns whether that may make the job share one.
+ * goes round again. Returns whether that may make the job share one with the others.
  */
-bool binding_add_held(struct cpuset *held, const char *list, uint32_t count);
+bool binding_add_held(struct cpuset *held, const char *list, const char *others_list, uint32_t count);
 
 struct hardware binding_measure(const struct binding *binding, const struct topology *topology);
 

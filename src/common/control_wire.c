@@ -10,7 +10,7 @@ const char *verb_name(enum verb verb)
     return verbs[verb];
 }
 
-void put_request(struct buffer *body, struct request request)
+void put_request(struct buffer *body, struct control_request request)
 {
     struct strings words = {0};
     strings_add(&words, verbs[request.verb]);
@@ -20,11 +20,11 @@ void put_request(struct buffer *body, struct request request)
     strings_free(&words);
 }
 
-bool get_request(struct reader body, struct request *request)
+bool get_request(struct reader body, struct control_request *request)
 {
     uint32_t count = get_u32(&body);
     const char *verb = get_string(&body);
-    *request = (struct request){VERB_DESCRIBE, count > 1 ? signal_number(get_string(&body)) : 0};
+    *request = (struct control_request){VERB_DESCRIBE, count > 1 ? signal_number(get_string(&body)) : 0};
     while (request->verb < VERB_COUNT && !text_equal(verb, verbs[request->verb]))
         request->verb++;
     return !body.bad && request->verb < VERB_COUNT && (request->verb != VERB_SIGNAL || request->signal);

@@ -26,7 +26,7 @@ enum {
     ABOUT_DIRECTORY
 };
 
-struct request {
+struct control_request {
     enum verb {
         VERB_DESCRIBE,
         VERB_PS,
@@ -40,9 +40,9 @@ struct request {
     int signal;
 };
 
-void put_request(struct buffer *body, struct request request);
+void put_request(struct buffer *body, struct control_request request);
 /* Returns false for a request that this release does not know. */
-bool get_request(struct reader body, struct request *request);
+bool get_request(struct reader body, struct control_request *request);
 const char *verb_name(enum verb verb);
 
 #endif

@@ -50,10 +50,10 @@ static void add_grains(struct mapper *mapper, const struct cpuset *slow, bool sl
  * Under --queue, slot N is core N, whatever a job binds to. With threads as the grain, the slots beyond the
  * last core are the cores' second threads, and so on.
  */
-static void keep_held(struct mapper *mapper, const char *slots)
+static void keep_held(struct mapper *mapper, const struct host *host)
 {
     struct cpuset held = {0}, kept = {0};
-    mapper->shared |= binding_add_held(&held, slots, mapper->count);
+    mapper->shared |= binding_add_held(&held, host->slots, host->others_slots, mapper->count);
     uint32_t *order = mem_new(mapper->count, sizeof *order), count = 0;
     for (uint32_t sibling = 0; count < mapper->count; sibling++)
         for (uint32_t i = 0, nth = 0; i < mapper->count; i++) {
@@ -92,17 +92,17 @@ static void number_domains(struct mapper *mapper)
 }
 
 static struct mapper mapper_create(const struct binding *binding, const struct topology *topology,
-                                   const char *slots)
+                                   const struct host *host)
 {
     struct mapper mapper = {.binding = binding, .topology = topology};
     struct cpuset slow = {0};
-    bool held = slots && *slots && !text_equal(slots, WHOLE_HOST);
+    bool held = host->slots && *host->slots && !text_equal(host->slots, WHOLE_HOST);
     if (binding->fast_first && !held)
         topology_find_slow(topology, &slow);
     add_grains(&mapper, &slow, false);
     add_grains(&mapper, &slow, true);
     if (held && mapper.count)
-        keep_held(&mapper, slots);
+        keep_held(&mapper, host);
     number_domains(&mapper);
     return mapper;
 }
@@ -115,7 +115,7 @@ static void mapper_free(struct mapper *mapper)
 
 struct hardware binding_measure(const struct binding *binding, const struct topology *topology)
 {
-    struct mapper mapper = mapper_create(binding, topology, NULL);
+    struct mapper mapper = mapper_create(binding, topology, &(struct host){0});
     struct hardware hardware = {GREATER(mapper.count, 1),
                                 binding->map == LEVEL_MACHINE ? 1 : GREATER(mapper.domains, 1)};
     mapper_free(&mapper);
@@ -234,7 +234,7 @@ static void map_all(struct mapper *mapper, const struct node_ranks *node, struct
 void cpu_map_ranks(const struct binding *binding, const struct topology *topology,
                    const struct node_ranks *node, struct bindings *result)
 {
-    struct mapper mapper = mapper_create(binding, topology, node->host->slots);
+    struct mapper mapper = mapper_create(binding, topology, node->host);
     struct cpuset listed = {0};
     uint32_t all = topology->objects[present(topology, binding->grain)];
     const char *name = binding->grain == LEVEL_CORE     ? "core"

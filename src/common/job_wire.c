@@ -110,6 +110,8 @@ static void wire_host(struct wire wire, struct host *host)
     WIRE_NUMBER(wire, host->port);
     host->slots = (char *)wire_borrowed_text(wire, host->slots);
     host->gpus = (char *)wire_borrowed_text(wire, host->gpus);
+    host->others_slots = (char *)wire_borrowed_text(wire, host->others_slots);
+    host->others_gpus = (char *)wire_borrowed_text(wire, host->others_gpus);
     WIRE_NUMBER(wire, host->step_gpus);
 }
 
@@ -124,6 +126,21 @@ struct host get_host(struct reader *reader)
     struct host host = {0};
     wire_host((struct wire){.in = reader}, &host);
     return host;
+}
+
+void host_own(struct host *host)
+{
+    char **texts[] = {&host->name, &host->user,         &host->slots,
+                      &host->gpus, &host->others_slots, &host->others_gpus};
+    for (size_t i = 0; i < COUNT(texts); i++)
+        *texts[i] = text_copy(*texts[i]);
+}
+
+void host_free(struct host *host)
+{
+    char *texts[] = {host->name, host->user, host->slots, host->gpus, host->others_slots, host->others_gpus};
+    for (size_t i = 0; i < COUNT(texts); i++)
+        free(texts[i]);
 }
 
 static void wire_ship_notes(struct wire wire, struct ship_notes *notes)

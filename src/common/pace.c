@@ -2,7 +2,7 @@
 
 enum {
     LEAST_CHARGE = 4 << 10, /* for a piece, which bounds their number */
-    LONGEST_TRIP = 500,     /* a longer one is taken for a stall, and not for the length of the link */
+    LONGEST_TRIP = 500,     /* a longer one is taken for a hiccup, and not for the length of the link */
     SLACK = 4,              /* milliseconds for which a process on the way may wait for a CPU */
 };
 

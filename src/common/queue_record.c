@@ -9,6 +9,7 @@
 
 #include "base/file.h"
 #include "base/loop.h"
+#include "base/wire.h"
 #include "common/job_sockets.h"
 
 /* The cleaners of /tmp leave a file with the sticky bit alone. */
@@ -24,6 +25,17 @@ static bool store(int fd, const char *path, struct buffer *bytes)
     return good;
 }
 
+/* Not put_host, which changes with PROTOCOL: jobs of several releases may share the queue. */
+static void wire_listed_host(struct wire wire, struct host *host)
+{
+    host->name = (char *)wire_borrowed_text(wire, host->name);
+    host->user = (char *)wire_borrowed_text(wire, host->user);
+    WIRE_NUMBER(wire, host->port);
+    host->slots = (char *)wire_borrowed_text(wire, host->slots);
+    host->gpus = (char *)wire_borrowed_text(wire, host->gpus);
+    wire_number(wire, 0, sizeof(uint16_t));
+}
+
 bool queue_record_write(const char *path, const struct queue_record *record)
 {
     struct buffer bytes = {0};
@@ -32,7 +44,7 @@ bool queue_record_write(const char *path, const struct queue_record *record)
     put_u64(&bytes, record->lease);
     put_u32(&bytes, record->host_count);
     for (uint32_t i = 0; i < record->host_count; i++)
-        put_host(&bytes, &record->hosts[i]);
+        wire_listed_host((struct wire){.out = &bytes}, &record->hosts[i]);
     return store(file_create(path, O_WRONLY | O_TRUNC | O_CLOEXEC, MODE), path, &bytes);
 }
 
@@ -46,7 +58,7 @@ bool queue_record_read(const char *path, struct buffer *bytes, struct queue_reco
     record->host_count = get_count(&reader, 1);
     record->hosts = mem_new(record->host_count, sizeof *record->hosts);
     for (uint32_t i = 0; i < record->host_count; i++)
-        record->hosts[i] = get_host(&reader);
+        wire_listed_host((struct wire){.in = &reader}, &record->hosts[i]);
     record->holds &= !reader.bad;
     record->free_at = get_u64(&reader);
     return read;

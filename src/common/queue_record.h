@@ -2,8 +2,9 @@
  * The files by which a user's --queue jobs know of each other. They lie in the private directory, and are
  * read and written under a lock on it. The 1 in their names is the version of this format.
  *
- *   queue1-JOB        u8: it holds slots; u64 ticket; u64 lease; u32 count, and each host as put_host
- *                     writes it; then perhaps u64: the boot clock at which its slots are free
+ *   queue1-JOB        u8: it holds slots; u64 ticket; u64 lease; u32 count, and for each host its name,
+ *                     user, u16 port, slots, GPUs and a u16 that is unused; then perhaps u64: the boot clock
+ *                     at which its slots are free. A list of slots or GPUs ends at a /
  *   queue1-JOB.holds  a FIFO that the front and the head's agent keep open and locked
  *   queue1-JOB.waits  the same, of the helper that waits for its slots
  *

@@ -73,7 +73,7 @@ static void hear_end(void *context, enum lane lane, const char *why)
     finish_call(context, "it hung up without an answer");
 }
 
-static void call(struct target *target, struct request request)
+static void call(struct target *target, struct control_request request)
 {
     int fd = job_sockets_connect(target->path);
     rows_free(&target->rows);
@@ -94,7 +94,7 @@ static void call(struct target *target, struct request request)
 }
 
 /* A job hangs up when it ends or restarts. Calling again finds the next attempt, or no job. */
-static void ask(const struct targets *targets, struct request request)
+static void ask(const struct targets *targets, struct control_request request)
 {
     for (int round = 0; round < MOST_CALLS; round++) {
         for (size_t i = 0; i < targets->count; i++)
@@ -163,7 +163,7 @@ static void find(struct targets *targets, const char *job, bool others)
         if (by_id ? text_equal(id, job) : !text_starts(id, WARM_PREFIX))
             *APPEND(targets->items, targets->count) = (struct target){.path = paths.items[i], .id = id};
     }
-    ask(targets, (struct request){VERB_DESCRIBE, 0});
+    ask(targets, (struct control_request){VERB_DESCRIBE, 0});
     select_jobs(targets, job);
     if (targets->count)
         qsort(targets->items, targets->count, sizeof *targets->items, compare_ages);
@@ -287,7 +287,7 @@ int control_main(const struct plan *plan)
         return 1;
     int status = !one && unlisted.count;
     if (verb != VERB_DESCRIBE)
-        ask(&targets, (struct request){verb, plan->signal});
+        ask(&targets, (struct control_request){verb, plan->signal});
     for (size_t i = 0; verb != VERB_DESCRIBE && i < targets.count; i++) {
         struct target *target = &targets.items[i];
         if (one && target->gone && verb != VERB_KILL)

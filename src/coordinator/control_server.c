@@ -132,7 +132,7 @@ static void hear(void *context, struct frame *frame)
     static const int signals[VERB_COUNT] = {
         [VERB_SUSPEND] = SIGSTOP, [VERB_RESUME] = SIGCONT, [VERB_KILL] = SIGTERM};
     struct caller *caller = context;
-    struct request request;
+    struct control_request request;
     /* After control_server_close the caller calls again, and finds the next attempt or no job. */
     if (caller->busy || control.closed) {
         hang_up(caller);

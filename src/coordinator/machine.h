@@ -41,7 +41,7 @@ struct event {
         EVENT_RANK_ENDED,   /* node, proc, exit */
         EVENT_RANK_ABORTED, /* node, proc, exit */
         EVENT_LEFT_BARRIER, /* proc: it ended without entering a barrier that others wait in */
-        EVENT_STALL,        /* body: a barrier in which ranks have waited long */
+        EVENT_SLOW_BARRIER, /* body: a barrier in which ranks have waited long */
         EVENT_SPAWN,        /* node, tag: a ticket, body: the request */
         EVENT_ROW,          /* node, tag, body: part of the answer to an order */
         EVENT_ACK,          /* tag: every node that is not lost has obeyed that order */

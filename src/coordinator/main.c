@@ -180,8 +180,8 @@ static bool read_report(const struct frame *frame, struct event *event)
         event->exit = get_rank_exit(&body);
         event->kind = event->exit.kind == EXIT_ABORT ? EVENT_RANK_ABORTED : EVENT_RANK_ENDED;
         return true;
-    case MSG_STALLED:
-        event->kind = EVENT_STALL;
+    case MSG_SLOW_BARRIER:
+        event->kind = EVENT_SLOW_BARRIER;
         return true;
     case MSG_SPAWN:
         event->kind = EVENT_SPAWN;

@@ -177,11 +177,11 @@ static void name_missing_ranks(struct machine *machine, const struct answers *an
     free(text);
 }
 
-void ranks_on_stall(struct machine *machine, const struct event *event)
+void ranks_on_slow_barrier(struct machine *machine, const struct event *event)
 {
-    if (machine->stall_told || machine->plan->settings.quiet)
+    if (machine->slow_barrier_told || machine->plan->settings.quiet)
         return;
-    machine->stall_told = true;
+    machine->slow_barrier_told = true;
     struct buffer barrier = buffer_of(event->body);
     order(machine, MSG_MISSING_RANKS, ALL_NODES, &barrier, name_missing_ranks);
 }

@@ -1,6 +1,5 @@
 #include "coordinator/stall.h"
 
-#include "agent/queries/check.h"
 #include "common/stacks_show.h"
 #include "coordinator/ending.h"
 #include "coordinator/messages.h"
@@ -23,7 +22,7 @@ static void end_stalled(struct machine *machine, const struct answers *answers)
     if (is_ending(machine))
         return;
     stall_say_stacks(machine, answers);
-    ending_fail(machine, FROM_RANK, STATUS_TIMEOUT, FAIL_AND_END);
+    ending_fail(machine, FROM_STALL, STATUS_TIMEOUT, FAIL_AND_END);
 }
 
 static void note_silence(struct machine *machine, const struct answers *answers)
@@ -40,9 +39,8 @@ static void note_silence(struct machine *machine, const struct answers *answers)
         return;
     say(machine, "the job has stalled: no rank has written for %g s (--stall-timeout)", limit / 1000.0);
     emit(machine, (struct effect){EFFECT_LOG, .entry = LOG_STALL});
-    /* Under `continue`, the failures that the job has outlived are not why it ends. */
-    if (machine->verdict.source <= FROM_NODE)
-        machine->verdict = (struct verdict){FROM_RANK, STATUS_TIMEOUT, 0};
+    /* The status is settled now, whatever the ranks do while their stacks are taken. */
+    ending_fail(machine, FROM_STALL, STATUS_TIMEOUT, FAIL_AND_GO_ON);
     order(machine, MSG_STACKS, ALL_NODES, &(struct buffer){0}, end_stalled);
 }
 
@@ -56,9 +54,7 @@ void stall_step(struct machine *machine)
         machine->stall = STALL_TIMING;
         machine->stall_at = machine->now + machine->plan->stall_timeout;
     } else if (machine->stall == STALL_TIMING && machine->stall_at <= machine->now) {
-        struct buffer body = {0};
         machine->stall = STALL_ASKED;
-        put_u8(&body, CHECK_SILENCE);
-        order(machine, MSG_CHECK, ALL_NODES, &body, note_silence);
+        order(machine, MSG_SILENCE, ALL_NODES, &(struct buffer){0}, note_silence);
     }
 }

@@ -22,7 +22,7 @@ enum job_phase {
 
 /* A world that is being started. They take turns: the command line's, then those that ranks spawn. */
 struct pending_world {
-    enum { WORLD_QUEUED, WORLD_JOINING, WORLD_STAGING, WORLD_STARTING } stage;
+    enum { WORLD_QUEUED, WORLD_JOINING, WORLD_SURVEYING, WORLD_STAGING, WORLD_STARTING } stage;
     struct world *world;   /* its own until WORLD_STARTING, and then the records' */
     struct strings hosts;  /* that the spawn wants for each app */
     uint32_t turn;         /* see place_spawn */
@@ -75,7 +75,7 @@ struct machine {
     bool cpus_asked, port_asked;
 
     /* ranks.c */
-    bool stall_told;
+    bool slow_barrier_told;
     uint32_t unstarted_node; /* whose ranks were last said not to start, or ALL_NODES */
 
     /* suspend.c */

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "agent/queries/check.h"
+#include "agent/queries/survey.h"
 #include "common/hostlist.h"
 #include "common/rows.h"
 #include "coordinator/ending.h"
@@ -129,18 +129,18 @@ bool survey_is_due(const struct machine *machine)
 void survey_ask(struct machine *machine)
 {
     struct buffer body = {0};
-    machine->pending->stage = WORLD_STAGING;
+    machine->pending->stage = WORLD_SURVEYING;
     if (machine->placed_early) {
-        put_u8(&body, CHECK_HARDWARE);
-        order(machine, MSG_CHECK, ALL_NODES, &body, note_hardware);
+        put_u8(&body, SURVEY_HARDWARE);
+        order(machine, MSG_SURVEY, ALL_NODES, &body, note_hardware);
     } else if (machine->plan->settings.ship && !machine->cpus_asked) {
         machine->cpus_asked = true;
-        put_u8(&body, CHECK_CPU);
-        order(machine, MSG_CHECK, ALL_NODES, &body, note_cpus);
+        put_u8(&body, SURVEY_CPU_TYPE);
+        order(machine, MSG_SURVEY, ALL_NODES, &body, note_cpus);
     } else {
         machine->port_asked = true;
-        put_u8(&body, CHECK_PORT);
+        put_u8(&body, SURVEY_PORT);
         put_u8(&body, records_busy_nodes(&machine->records) == 1);
-        order(machine, MSG_CHECK, machine->pending->world->nodes[0], &body, note_port);
+        order(machine, MSG_SURVEY, machine->pending->world->nodes[0], &body, note_port);
     }
 }

@@ -10,6 +10,7 @@ enum verdict_source {
     FROM_USER_ABORT,    /* any other MPI_Abort */
     FROM_RANK,          /* a rank failed by itself, or could not start */
     FROM_NODE,          /* a node was lost, or could not be given its files */
+    FROM_STALL,         /* --stall-timeout */
     FROM_SIGNAL,        /* the user's signal or command, or --timeout */
     FROM_FETCH,         /* results stay on a node */
     FROM_SURVIVOR,      /* a process outlived SIGKILL */

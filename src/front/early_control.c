@@ -23,7 +23,7 @@ static void reply(int fd, enum control_reply kind, struct strings *cells)
     strings_free(cells);
 }
 
-static int answer(int fd, struct request request, struct strings *about)
+static int answer(int fd, struct control_request request, struct strings *about)
 {
     struct strings error = {0};
     int number = request.verb == VERB_KILL || request.signal == SIGKILL ? SIGTERM : request.signal;
@@ -40,7 +40,7 @@ int early_control_serve(int fd, struct strings *about)
 {
     struct buffer bytes = {0};
     struct frame frame;
-    struct request request;
+    struct control_request request;
     bool bad;
     poll(&(struct pollfd){fd, POLLIN, 0}, 1, REQUEST_TIMEOUT);
     ssize_t got = job_sockets_admits(fd)

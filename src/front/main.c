@@ -67,7 +67,7 @@ static void stop_waiting(void *context)
 }
 
 /*
- * After a signal, a stalled reader is waited for a little less than --grace, so that the job as a whole keeps
+ * After a signal, a blocked reader is waited for a little less than --grace, so that the job as a whole keeps
  * to that.
  */
 static void start_output_deadline(void)

@@ -61,11 +61,9 @@ static void take_slots(struct reader *body)
     struct plan *plan = queue.attempt->plan;
     for (struct plan_host *host = plan->hosts; host < plan->hosts + plan->host_count; host++) {
         host->slots = get_u32(body);
-        struct host held = get_host(body);
-        free(host->host.slots);
-        free(host->host.gpus);
-        host->host.slots = text_copy(held.slots);
-        host->host.gpus = text_copy(held.gpus);
+        host_free(&host->host);
+        host->host = get_host(body);
+        host_own(&host->host);
     }
     queue.granted = true;
     queue_stop();

@@ -12,7 +12,7 @@
 enum turn_news {
     TURN_WAITING, /* a string: what for */
     TURN_FAILED,  /* a string: why */
-    TURN_GRANTED, /* for each of the plan's hosts, u32 ranks and its slots and GPUs */
+    TURN_GRANTED, /* for each of the plan's hosts, u32 ranks and its struct host */
 };
 
 /* Runs in the helper. `context` is a struct attempt. */

@@ -20,7 +20,7 @@ enum writer_message {
     WRITER_LOG_FAILED, /* the same, if only events are lost */
 };
 
-/* Milliseconds for which a reader that stalls is waited for, once nothing more will come. */
+/* Milliseconds for which a blocked reader is waited for, once nothing more will come. */
 enum { WRITER_LAST_WAIT = 3000 };
 
 struct writer_setup {

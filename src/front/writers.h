@@ -28,7 +28,7 @@ void writers_open(uint32_t ticket, const char *path);
 bool writers_opening(void);
 /* The bytes that are not yet written, here or in a writer. */
 size_t writers_backlog(void);
-/* From now on output is dropped where a reader has stalled, and a writer that hangs is abandoned. */
+/* From now on output is dropped where a reader is blocked, and a writer that hangs is abandoned. */
 void writers_stop_waiting(void);
 /* Lets writers go on that were stopped with the front. */
 void writers_wake(void);

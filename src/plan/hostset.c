@@ -19,12 +19,8 @@ enum match { BY_NAME, BY_NAME_USER_AND_PORT };
 
 void hostset_free(struct hostset *hostset)
 {
-    for (uint32_t i = 0; i < hostset->host_count; i++) {
-        free(hostset->hosts[i].host.name);
-        free(hostset->hosts[i].host.user);
-        free(hostset->hosts[i].host.slots);
-        free(hostset->hosts[i].host.gpus);
-    }
+    for (uint32_t i = 0; i < hostset->host_count; i++)
+        host_free(&hostset->hosts[i].host);
     free(hostset->hosts);
     free(hostset->lines.items);
     table_free(&hostset->index);

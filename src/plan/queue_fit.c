@@ -37,7 +37,7 @@ static uint32_t room_on(const struct plan *plan, const struct plan_host *host, c
     return host->max_slots ? LESSER(room, host->max_slots) : room;
 }
 
-/* The lowest `count` numbers that are not taken, in the form of struct host's `slots`. */
+/* The lowest `count` numbers that are not taken, as a list. */
 static char *first_free(const struct cpuset *taken, uint64_t count)
 {
     struct cpuset chosen = {0};
@@ -46,13 +46,7 @@ static char *first_free(const struct cpuset *taken, uint64_t count)
             cpuset_add(&chosen, number);
             count--;
         }
-    char *own = cpuset_list(&chosen);
-    if (!*own || !taken)
-        return own;
-    char *others = cpuset_list(taken), *both = text_format("%s/%s", own, others);
-    free(own);
-    free(others);
-    return both;
+    return cpuset_list(&chosen);
 }
 
 static void offer_room(struct plan *plan, struct taken *const *taken)
@@ -65,6 +59,10 @@ static void claim(const struct plan *plan, struct plan_host *host, const struct 
 {
     free(host->host.slots);
     free(host->host.gpus);
+    free(host->host.others_slots);
+    free(host->host.others_gpus);
+    host->host.others_slots = taken ? cpuset_list(&taken->slots) : NULL;
+    host->host.others_gpus = taken ? cpuset_list(&taken->gpus) : NULL;
     host->host.slots = host->slots && needs_whole(plan, host)
                            ? text_copy(WHOLE_HOST)
                            : first_free(taken ? &taken->slots : NULL, (uint64_t)host->slots * width_of(plan));

@@ -131,7 +131,7 @@ bool service_unfinished(const struct service *service, uint32_t proc);
  * If a rank here has been in one barrier for `timeout` milliseconds of ticks, returns the barrier's
  * description, which any node can give to service_is_missing. Otherwise `bad`. Borrowed until the next call.
  */
-struct reader service_stalled(struct service *service, uint64_t timeout);
+struct reader service_slow_barrier(struct service *service, uint64_t timeout);
 /* Whether a live rank here is a member of that barrier and has not entered it. */
 bool service_is_missing(const struct service *service, struct reader barrier, uint32_t proc);
 

@@ -9,7 +9,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 static void read_request(struct reader body)
 {
-    struct request request, same;
+    struct control_request request, same;
     if (!get_request(body, &request))
         return;
     struct buffer again = {0};

@@ -25,7 +25,7 @@ static void script_happen(enum step step, uint32_t proc, uint64_t now)
         tree_failed(proc);
     } else if (step == STEP_TICK) {
         tree_tick(now);
-        service_is_missing(service_of(1), service_stalled(service_of(tree_node_of(proc)), 1), 1);
+        service_is_missing(service_of(1), service_slow_barrier(service_of(tree_node_of(proc)), 1), 1);
     } else if (step == STEP_WORLD && tree.world_count == 1) {
         tree_start(tree_layout("12"));
         service_spawned(service_of(tree_node_of(proc)), tree.ticket, 1);

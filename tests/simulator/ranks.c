@@ -101,7 +101,7 @@ static void act(struct step *step)
         die(proc, (struct rank_exit){EXIT_CODE, 0, .text = ""}, delay());
     } else {
         if (chance(3))
-            tree_report(node, (struct event){EVENT_STALL, .node = node});
+            tree_report(node, (struct event){EVENT_SLOW_BARRIER, .node = node});
         if (chance(3))
             tree_report(node, (struct event){EVENT_NOTE, node, .level = NOTE_WARNING, .text = "a warning"});
         after(chance(10) ? HOUR : pick(2000), act, proc);

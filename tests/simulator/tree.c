@@ -119,7 +119,7 @@ void tree_report(uint32_t node, struct event event)
 {
     struct sim_agent *agent = &sim.agents[node];
     bool traffic = event.kind == EVENT_RANK_STARTED || event.kind == EVENT_RANK_ENDED ||
-                   event.kind == EVENT_RANK_ABORTED || event.kind == EVENT_STALL ||
+                   event.kind == EVENT_RANK_ABORTED || event.kind == EVENT_SLOW_BARRIER ||
                    event.kind == EVENT_TREE_DONE;
     enum lane lane = traffic && agent->tcp ? LANE_TRAFFIC : LANE_ORDERS;
     if (node == HEAD)

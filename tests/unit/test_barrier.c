@@ -204,7 +204,7 @@ START_TEST(the_head_takes_over_a_node)
 }
 END_TEST
 
-START_TEST(a_stalled_barrier_names_who_lags)
+START_TEST(a_slow_barrier_names_who_lags)
 {
     begin("1133", false);
     start(tree_layout("3"));
@@ -214,10 +214,10 @@ START_TEST(a_stalled_barrier_names_who_lags)
     tree_gone(3);
     tree_tick(0);
     tree_tick(29999);
-    ck_assert(service_stalled(service_of(1), 30000).bad);
+    ck_assert(service_slow_barrier(service_of(1), 30000).bad);
     tree_tick(30000);
-    ck_assert(service_stalled(service_of(3), 30000).bad);
-    struct reader barrier = service_stalled(service_of(1), 30000);
+    ck_assert(service_slow_barrier(service_of(3), 30000).bad);
+    struct reader barrier = service_slow_barrier(service_of(1), 30000);
     ck_assert(!barrier.bad);
     for (uint32_t proc = 0; proc < 5; proc++) {
         ck_assert_int_eq(service_is_missing(service_of(1), barrier, proc), proc == 1);
@@ -259,7 +259,7 @@ int main(void)
     tcase_add_test(tests, a_failure_breaks_its_world_at_once_and_no_other);
     tcase_add_test(tests, news_of_a_failure_may_overtake_a_release);
     tcase_add_test(tests, the_head_takes_over_a_node);
-    tcase_add_test(tests, a_stalled_barrier_names_who_lags);
+    tcase_add_test(tests, a_slow_barrier_names_who_lags);
     tcase_add_test(tests, damaged_messages_release_nobody);
     return run_case("barrier", tests);
 }

@@ -53,7 +53,7 @@ static void send_frame(enum lane lane, enum message type, char tag)
 START_TEST(tcp_carries_only_traffic)
 {
     bool traffic = _i == MSG_BEAT || _i == MSG_CREDIT || _i == MSG_DONE || _i == MSG_PMI ||
-                   _i == MSG_STARTED || _i == MSG_OUTPUT || _i == MSG_EXIT || _i == MSG_STALLED ||
+                   _i == MSG_STARTED || _i == MSG_OUTPUT || _i == MSG_EXIT || _i == MSG_SLOW_BARRIER ||
                    _i == MSG_LEAVING;
     send_frame(LANE_ORDERS, MSG_SWITCH, 0);
     send_frame(LANE_TRAFFIC, _i, 'a');

@@ -4,22 +4,20 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/sysinfo.h>
-#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "agent/core/acks.h"
 #include "agent/core/self.h"
 #include "agent/queries/check_libraries.h"
 #include "agent/queries/file_query.h"
+#include "agent/queries/survey.h"
 #include "agent/ranks/cpu_bind.h"
 #include "agent/ranks/environment.h"
-#include "agent/ranks/output.h"
 #include "agent/tree/tcp_connect.h"
 #include "base/digest.h"
 #include "base/file.h"
 #include "base/gpus.h"
 #include "base/net.h"
-#include "common/binding.h"
 #include "common/environ.h"
 #include "common/launch.h"
 
@@ -53,37 +51,6 @@ static void admit(uint32_t node, int fd)
     close(fd);
 }
 
-static void add_cpu(void)
-{
-    struct utsname system;
-    strings_add(&check.cells, uname(&system) == 0 ? system.machine : "");
-}
-
-static void name_cpu(struct reader *body)
-{
-    (void)body;
-    add_cpu();
-    answer();
-}
-
-static void measure(struct reader *body)
-{
-    (void)body;
-    struct hardware hardware = binding_measure(&agent_self()->job->settings.binding, cpu_bind_topology());
-    strings_add_format(&check.cells, "%u", hardware.cpus);
-    strings_add_format(&check.cells, "%u", hardware.objects);
-    answer();
-}
-
-/* The socket stays open, so that no other job is given the port before rank 0 listens on it. */
-static void reserve_port(struct reader *body)
-{
-    uint16_t port = 0;
-    strings_take(&check.cells, environment_own_address(get_u8(body)));
-    strings_take(&check.cells, net_reserve_port(&port) < 0 ? text_copy("") : text_format("%u", port));
-    answer();
-}
-
 static void add_hardware(void)
 {
     struct sysinfo system = {0};
@@ -107,7 +74,7 @@ static void describe(struct reader *body)
     char *problem = environment_network_problem(wanted);
     check.own = net_interfaces(wanted);
     strings_add(&check.cells, VERSION);
-    add_cpu();
+    strings_add(&check.cells, survey_cpu_type());
     strings_add_format(&check.cells, "%u", cpuset_count_own());
     strings_add_format(&check.cells, "%llu", (unsigned long long)wall_clock());
     strings_add_format(&check.cells, "%u", tcp_listener_port(check.listener));
@@ -250,19 +217,10 @@ static void examine_program(struct reader *body)
     file_query_start(read_program, HANG_ON_NODE, program_was_read);
 }
 
-static void tell_silence(struct reader *body)
-{
-    (void)body;
-    strings_add_format(&check.cells, "%llu", (unsigned long long)output_silence());
-    answer();
-}
-
 void check_node(struct frame *frame)
 {
     static void (*const steps[])(struct reader *) = {
-        [CHECK_DESCRIBE] = describe,   [CHECK_REACH] = reach,      [CHECK_PROGRAM] = examine_program,
-        [CHECK_CPU] = name_cpu,        [CHECK_HARDWARE] = measure, [CHECK_PORT] = reserve_port,
-        [CHECK_SILENCE] = tell_silence};
+        [CHECK_DESCRIBE] = describe, [CHECK_REACH] = reach, [CHECK_PROGRAM] = examine_program};
     uint8_t step = get_u8(&frame->body);
     check.tag = frame->tag;
     if (step < COUNT(steps))

@@ -12,15 +12,6 @@ enum check_step {
     CHECK_REACH,
     /* An app. The row: what is wrong with its directory or program, its checksum, and its libraries. */
     CHECK_PROGRAM,
-    /* The row: the CPU type. --ship asks this of a job's nodes too. */
-    CHECK_CPU,
-    /* For a job. The row: the two numbers of struct hardware. */
-    CHECK_HARDWARE,
-    /* For --torch; u8: whether no other node has ranks. The row: this node's address, and a free port or "".
-     */
-    CHECK_PORT,
-    /* For --stall-timeout. The row: see output_silence. */
-    CHECK_SILENCE,
 };
 
 /* A call by any route has no subnet and no interface. One that failed has "" for CALL_ANSWERED. */

@@ -5,6 +5,7 @@
 
 #include "agent/core/self.h"
 #include "agent/ranks/keeper_link.h"
+#include "agent/ranks/output.h"
 #include "agent/ranks/pmi_sockets.h"
 #include "files/wire/ship.h"
 
@@ -137,4 +138,11 @@ void ps_missing_ranks(struct frame *frame)
         }
         agent_row(frame->tag, ranks_at(i)->proc, &cells);
     }
+}
+
+void ps_silence(struct frame *frame)
+{
+    struct strings cells = {0};
+    strings_add_format(&cells, "%llu", (unsigned long long)output_silence());
+    agent_row(frame->tag, NO_PROC, &cells);
 }

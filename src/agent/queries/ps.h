@@ -10,6 +10,8 @@
 void ps_processes(struct frame *frame);
 /* A row for each rank that has not come to a barrier: what it is doing. */
 void ps_missing_ranks(struct frame *frame);
+/* One row, for MSG_SILENCE. */
+void ps_silence(struct frame *frame);
 /* The process that does a rank's work: the program that a wrapper script waits for. False if none runs. */
 bool ps_worker(const struct rank *rank, struct process *worker);
 /* The words of a program that runs through a shipped loader, from its path on. None for another process. */

@@ -20,7 +20,7 @@ enum {
     HANDSHAKE_TIMEOUT = 60 * 1000,
     MOST_UNIDENTIFIED = 64, /* connections without a handshake, beyond one for each rank */
     MOST_UNREAD = 1 << 20,
-    STALL = 30 * 1000,
+    SLOW_BARRIER = 30 * 1000,
     TICK = 1000,
 };
 
@@ -42,7 +42,7 @@ static struct {
     size_t unidentified;
     struct connection *serving;
     uint32_t directories_asked, directories_made;
-    bool stall_told;
+    bool slow_barrier_told;
     struct timer tick;
 } sockets;
 
@@ -54,10 +54,10 @@ struct service *pmi_sockets_service(void)
 static void tick(void *context)
 {
     service_tick(sockets.service, loop_now());
-    struct reader barrier = service_stalled(sockets.service, STALL);
-    if (!barrier.bad && !sockets.stall_told) {
-        sockets.stall_told = true;
-        agent_self()->up(&(struct frame){MSG_STALLED, agent_self()->node, 0, barrier});
+    struct reader barrier = service_slow_barrier(sockets.service, SLOW_BARRIER);
+    if (!barrier.bad && !sockets.slow_barrier_told) {
+        sockets.slow_barrier_told = true;
+        agent_self()->up(&(struct frame){MSG_SLOW_BARRIER, agent_self()->node, 0, barrier});
     }
     if (service_waiting(sockets.service))
         timer_start(&sockets.tick, TICK, tick, context);

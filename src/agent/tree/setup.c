@@ -26,9 +26,8 @@ struct setup get_setup(struct reader *reader)
     setup.count = get_count(reader, 12);
     setup.hosts = mem_new(setup.count, sizeof *setup.hosts);
     for (uint32_t i = 0; i < setup.count; i++) {
-        struct host host = get_host(reader);
-        setup.hosts[i] = (struct host){text_copy(host.name),  text_copy(host.user), host.port,
-                                       text_copy(host.slots), text_copy(host.gpus), host.step_gpus};
+        setup.hosts[i] = get_host(reader);
+        host_own(&setup.hosts[i]);
     }
     reader->bad |= !setup.count;
     return setup;
@@ -39,11 +38,7 @@ void setup_free(struct setup *setup)
     strings_free(&setup->addresses);
     free(setup->name);
     job_free(&setup->job);
-    for (uint32_t i = 0; i < setup->count; i++) {
-        free(setup->hosts[i].name);
-        free(setup->hosts[i].user);
-        free(setup->hosts[i].slots);
-        free(setup->hosts[i].gpus);
-    }
+    for (uint32_t i = 0; i < setup->count; i++)
+        host_free(&setup->hosts[i]);
     free(setup->hosts);
 }

@@ -183,7 +183,7 @@ void barrier_on_release(struct service *service, struct reader body)
     struct barrier *barrier = find(service, description);
     if (!barrier)
         return;
-    for (struct request *request = service->requests, *next; request; request = next) {
+    for (struct pending_request *request = service->requests, *next; request; request = next) {
         next = request->next;
         if (request->barrier == barrier)
             request_finish(service, request->ticket, left_barrier ? MISSING : DONE, context);
@@ -274,7 +274,7 @@ void barrier_on_withdraw(struct service *service, struct reader body)
         withdraw(service, find(service, body), proc);
 }
 
-void barrier_give_up(struct service *service, const struct request *request)
+void barrier_give_up(struct service *service, const struct pending_request *request)
 {
     if (service->proc_states[request->rank->proc] == ALIVE)
         withdraw(service, request->barrier, request->rank->proc);
@@ -293,7 +293,7 @@ static void enter(const struct call *call, finisher *finish, struct buffer descr
         finish(call, REFUSED, NOTHING);
         return;
     }
-    struct request *request = request_hold(call, finish);
+    struct pending_request *request = request_hold(call, finish);
     request->barrier = barrier;
     request->timeout = timeout;
     arrive(barrier, proc);
@@ -347,9 +347,9 @@ void barriers_recount(struct service *service)
     }
 }
 
-struct reader service_stalled(struct service *service, uint64_t timeout)
+struct reader service_slow_barrier(struct service *service, uint64_t timeout)
 {
-    for (const struct request *request = service->requests; request; request = request->next)
+    for (const struct pending_request *request = service->requests; request; request = request->next)
         if (request->barrier && request->call.client && request->since &&
             service->now - request->since >= timeout)
             return contents(&request->barrier->description);

@@ -104,7 +104,7 @@ struct service {
     uint32_t rank_count, live_count; /* of all worlds here */
     struct buffer ended; /* on the head: the worlds that have ended but are not retired, as u32s */
 
-    struct request *requests; /* the newest first, as in `parked` */
+    struct pending_request *requests; /* the newest first, as in `parked` */
     struct parked *parked;
     uint32_t tickets;
     uint64_t now;
@@ -190,8 +190,8 @@ struct call {
 
 typedef void finisher(const struct call *call, enum outcome outcome, struct reader data);
 
-struct request {
-    struct request *next;
+struct pending_request {
+    struct pending_request *next;
     struct call call; /* its client is NULL once that has closed */
     struct rank *rank;
     finisher *finish;
@@ -209,9 +209,9 @@ struct question {
     struct reader message, body;
 };
 
-struct request *request_hold(const struct call *call, finisher *finish);
+struct pending_request *request_hold(const struct call *call, finisher *finish);
 /* Frees the body. The request may be answered, and gone, when this returns. */
-void request_ask(struct request *request, enum topic topic, uint32_t node, struct buffer *body);
+void request_ask(struct pending_request *request, enum topic topic, uint32_t node, struct buffer *body);
 /* Finishes a request, if it is still held. */
 void request_finish(struct service *service, uint32_t ticket, enum outcome outcome, struct reader data);
 void requests_abandon(struct client *client);
@@ -243,7 +243,7 @@ void store_put(struct client *client, enum space space, uint32_t owner, const ch
 void store_keep(struct service *service, enum space space, uint32_t owner, const char *name,
                 struct reader value);
 /* Answers the request with the key's value, once this node has one. */
-void store_await(struct request *request, enum space space, uint32_t owner, const char *name);
+void store_await(struct pending_request *request, enum space space, uint32_t owner, const char *name);
 void store_on_await(struct service *service, struct question *question);
 /* Sends the fresh keys and then `message`, which is freed: up, or from the head down. */
 void store_spread(struct service *service, struct buffer *message);
@@ -278,7 +278,7 @@ void barrier_put_members(struct buffer *members, struct range *ranges, uint32_t 
 void barrier_enter(const struct call *call, finisher *finish, enum collective kind, const char *name,
                    struct reader members, uint64_t timeout);
 /* Takes a request that has timed out, and its rank's arrival, out of its barrier. */
-void barrier_give_up(struct service *service, const struct request *request);
+void barrier_give_up(struct service *service, const struct pending_request *request);
 void barrier_on_withdraw(struct service *service, struct reader body);
 void barrier_enter_world(const struct call *call, finisher *finish);
 void barrier_on_arrive(struct service *service, struct reader body);

@@ -7,11 +7,11 @@
 
 #include "pmi/core/internal.h"
 
-struct request *request_hold(const struct call *call, finisher *finish)
+struct pending_request *request_hold(const struct call *call, finisher *finish)
 {
     struct service *service = call->client->service;
     struct rank *rank = call->client->rank;
-    struct request *request = mem_new(1, sizeof *request + call->echo.size);
+    struct pending_request *request = mem_new(1, sizeof *request + call->echo.size);
     memcpy(request->echo, call->echo.data, call->echo.size);
     request->call = (struct call){call->client, call->tag, reader_of(request->echo, call->echo.size)};
     request->rank = rank;
@@ -25,14 +25,15 @@ struct request *request_hold(const struct call *call, finisher *finish)
     return request;
 }
 
-static void ask(struct service *service, const struct request *request, enum topic topic, struct reader body)
+static void ask(struct service *service, const struct pending_request *request, enum topic topic,
+                struct reader body)
 {
     struct question question = {
         .node = service->config.node, .proc = request->rank->proc, .ticket = request->ticket};
     question_post(service, topic, request->node, &question, body);
 }
 
-void request_ask(struct request *request, enum topic topic, uint32_t node, struct buffer *body)
+void request_ask(struct pending_request *request, enum topic topic, uint32_t node, struct buffer *body)
 {
     request->node = node;
     ask(request->call.client->service, request, topic, contents(body));
@@ -41,10 +42,10 @@ void request_ask(struct request *request, enum topic topic, uint32_t node, struc
 
 void request_finish(struct service *service, uint32_t ticket, enum outcome outcome, struct reader data)
 {
-    struct request **at = &service->requests;
+    struct pending_request **at = &service->requests;
     while (*at && (*at)->ticket != ticket)
         at = &(*at)->next;
-    struct request *request = *at;
+    struct pending_request *request = *at;
     if (!request)
         return;
     *at = request->next;
@@ -57,14 +58,14 @@ void request_finish(struct service *service, uint32_t ticket, enum outcome outco
 
 void requests_free(struct service *service)
 {
-    for (struct request *request = service->requests, *next; request; request = next) {
+    for (struct pending_request *request = service->requests, *next; request; request = next) {
         next = request->next;
         free(request);
     }
 }
 
 /* The node that has the question decides, so that a name that can be read once is never lost on the way. */
-static void cancel(struct service *service, const struct request *request)
+static void cancel(struct service *service, const struct pending_request *request)
 {
     if (request->node != NONE)
         ask(service, request, TOPIC_CANCEL, NOTHING);
@@ -76,7 +77,7 @@ static void cancel(struct service *service, const struct request *request)
  */
 void requests_abandon(struct client *client)
 {
-    for (struct request *request = client->service->requests, *next; request; request = next) {
+    for (struct pending_request *request = client->service->requests, *next; request; request = next) {
         next = request->next;
         if (request->call.client == client) {
             request->call.client = NULL;
@@ -87,7 +88,7 @@ void requests_abandon(struct client *client)
 
 void requests_retry(struct service *service, uint32_t target)
 {
-    for (struct request *request = service->requests, *next; request; request = next) {
+    for (struct pending_request *request = service->requests, *next; request; request = next) {
         next = request->next;
         if (request->target != NONE && (target == NONE || target == request->target))
             request_finish(service, request->ticket, TRY_AGAIN, NOTHING);
@@ -96,7 +97,7 @@ void requests_retry(struct service *service, uint32_t target)
 
 bool service_waiting(const struct service *service)
 {
-    const struct request *request = service->requests;
+    const struct pending_request *request = service->requests;
     while (request && !request->call.client)
         request = request->next;
     return request != NULL;
@@ -106,7 +107,7 @@ void service_tick(struct service *service, uint64_t now)
 {
     enum { ADVISE_AFTER = 10 * 1000 };
     service->now = now + 1; /* never 0 */
-    for (struct request *request = service->requests, *next; request; request = next) {
+    for (struct pending_request *request = service->requests, *next; request; request = next) {
         next = request->next;
         if (!request->since)
             request->since = service->now;

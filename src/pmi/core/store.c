@@ -123,7 +123,7 @@ void store_keep(struct service *service, enum space space, uint32_t owner, const
     buffer_free(&key);
 }
 
-void store_await(struct request *request, enum space space, uint32_t owner, const char *name)
+void store_await(struct pending_request *request, enum space space, uint32_t owner, const char *name)
 {
     struct buffer body = {0};
     put_u8(&body, space);

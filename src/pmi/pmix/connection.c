@@ -121,7 +121,7 @@ const struct view *pmix_world(const struct call *call, const char *namespace)
         return NULL;
     }
     /* A rank can hear of a spawned world through MPI before its node does through the tree. */
-    struct request *request = request_hold(call, finish_world);
+    struct pending_request *request = request_hold(call, finish_world);
     request->timeout = WORLD_TIMEOUT;
     store_await(request, SPACE_WORLD, index, "");
     return NULL;

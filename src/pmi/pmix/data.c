@@ -197,7 +197,7 @@ void pmix_get(const struct call *call, struct reader *body)
         put_u32(&fetch, run);
         put_u8(&fetch, !options.immediate && proc != client->rank->proc);
         put_string(&fetch, key);
-        struct request *request = request_hold(call, finish_fetch);
+        struct pending_request *request = request_hold(call, finish_fetch);
         request->target = near ? NONE : proc;
         /* As in OpenPMIx, a later commit on this node is not awaited for long. */
         bool brief = run_of(blob) >= run && (near || names_component(key));

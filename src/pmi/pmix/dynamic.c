@@ -10,7 +10,7 @@ static void ask_head(const struct call *call, const struct reader *body, finishe
     if (!body->bad && question->size > MAX_LINE) {
         pmix_reply(call, PMIX_BAD_PARAMETER, NULL);
     } else if (!body->bad) {
-        struct request *request = request_hold(call, finish);
+        struct pending_request *request = request_hold(call, finish);
         request->timeout = timeout;
         /* In Open MPI, the side that connects waits for the name PORT:accept. */
         if (topic == TOPIC_LOOKUP && memmem(question->data, question->size, ":accept", sizeof ":accept"))
