@@ -24,11 +24,13 @@ $(BUILD)/product.a: $(filter-out $(BUILD)/mpilite.o,$(OBJECTS))
 	$(AR) rcs $@ $^
 
 $(BUILD)/test_%: tests/unit/test_%.c $(BUILD)/product.a
-	$(CC) $(LANGUAGE) $(WARNINGS) $(CFLAGS) $(LDFLAGS) -MMD -MP -o $@ $< $(filter %.o,$^) $(BUILD)/product.a \
+	$(CC) $(LANGUAGE) $(WARNINGS) $(CFLAGS) $(LDFLAGS) $(WRAPPED) -MMD -MP -o $@ $< $(filter %.o,$^) $(BUILD)/product.a \
 		$(shell pkg-config --cflags --libs check)
 
 SIMULATOR := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/simulator/*.c))
 $(BUILD)/test_simulator: $(SIMULATOR)
+# tests/simulator/coverage.c counts the calls of these two.
+$(BUILD)/test_simulator: WRAPPED := -Wl,--wrap=handler_for,--wrap=verdict_gives_way
 
 $(BUILD)/fuzz_%: tests/fuzz/fuzz_%.c $(BUILD)/product.a
 	$(CC) $(LANGUAGE) $(CFLAGS) -fsanitize=fuzzer -MMD -MP -o $@ $< $(BUILD)/product.a

@@ -4,57 +4,15 @@
 #include <stdlib.h>
 
 #include "coordinator/ending.h"
+#include "coordinator/handlers.h"
 #include "coordinator/messages.h"
 #include "coordinator/nodes.h"
 #include "coordinator/orders.h"
-#include "coordinator/ranks.h"
 #include "coordinator/stall.h"
 #include "coordinator/stdin.h"
 #include "coordinator/suspend.h"
 #include "coordinator/worlds.h"
 #include "plan/place.h"
-
-static void ignore(struct machine *machine, const struct event *event)
-{
-    (void)machine, (void)event;
-}
-
-/*
- * What each event does in each phase. After EVENT_TREE_DONE only the head's own answers still come from the
- * tree. JOB_OVER ignores the user's signals: the front remembers them, and hands them to the next attempt.
- */
-/* clang-format off */
-static event_handler *const handlers[EVENT_KINDS][JOB_PHASES] = {
-    /*                        STARTING               RUNNING                ENDING           RESTARTING       DRAINING         OVER */
-    [EVENT_NODE_JOINED]   = { nodes_joined,          nodes_joined,          nodes_joined,    ignore,          ignore,          ignore },
-    [EVENT_NODE_LOST]     = { nodes_lost,            nodes_lost,            nodes_lost,      ignore,          ignore,          ignore },
-    [EVENT_NOTE]          = { nodes_note,            nodes_note,            nodes_note,      nodes_note,      nodes_note,      ignore },
-    [EVENT_RANK_STARTED]  = { ranks_on_start,        ranks_on_start,        ranks_on_start,  ignore,          ignore,          ignore },
-    [EVENT_RANK_ENDED]    = { ranks_on_exit,         ranks_on_exit,         ranks_on_late,   ignore,          ignore,          ignore },
-    [EVENT_RANK_ABORTED]  = { ranks_on_abort,        ranks_on_abort,        ranks_on_abort,  ignore,          ignore,          ignore },
-    [EVENT_LEFT_BARRIER]  = { ranks_on_leave,        ranks_on_leave,        ignore,          ignore,          ignore,          ignore },
-    [EVENT_SLOW_BARRIER]  = { ranks_on_slow_barrier, ranks_on_slow_barrier, ignore,          ignore,          ignore,          ignore },
-    [EVENT_SPAWN]         = { worlds_spawn,          worlds_spawn,          ignore,          ignore,          ignore,          ignore },
-    [EVENT_ROW]           = { orders_row,            orders_row,            orders_row,      orders_row,      orders_row,      orders_row },
-    [EVENT_ACK]           = { orders_ack,            orders_ack,            orders_ack,      orders_ack,      orders_ack,      orders_ack },
-    [EVENT_TREE_DONE]     = { ignore,                ignore,                ending_swept,    ignore,          ignore,          ignore },
-    [EVENT_END]           = { ending_by_user,        ending_by_user,        ending_by_user,  ending_by_user,  ending_by_user,  ignore },
-    [EVENT_SUSPEND]       = { suspend_command,       suspend_command,       suspend_command, suspend_command, suspend_command, ignore },
-    [EVENT_RESUME]        = { suspend_command,       suspend_command,       suspend_command, suspend_command, suspend_command, ignore },
-    [EVENT_STDIN]         = { stdin_route,           stdin_route,           stdin_route,     ignore,          ignore,          ignore },
-    [EVENT_FRONT_STOPPED] = { suspend_front,         suspend_front,         suspend_front,   suspend_front,   suspend_front,   ignore },
-    [EVENT_FRONT_RESUMED] = { suspend_front,         suspend_front,         suspend_front,   suspend_front,   suspend_front,   ignore },
-    [EVENT_FRONT_DRAINED] = { ignore,                ignore,                ignore,          ignore,          ending_drained,  ignore },
-    [EVENT_FRONT_GONE]    = { ending_orphaned,       ending_orphaned,       ending_orphaned, ending_orphaned, ending_orphaned, ignore },
-    [EVENT_ORDER]         = { orders_client,         orders_client,         orders_client,   orders_client,   orders_client,   orders_client },
-    [EVENT_FILES_SENT]    = { worlds_staged,         worlds_staged,         ignore,          ignore,          ignore,          ignore },
-    [EVENT_RESULTS_LEFT]  = { ignore,                ignore,                ending_unsaved,  ignore,          ignore,          ignore },
-    [EVENT_FETCH_DONE]    = { ignore,                ignore,                ending_clean,    ignore,          ignore,          ignore },
-    [EVENT_QUERY_DONE]    = { ending_query,          ending_query,          ending_query,    ending_query,    ending_query,    ignore },
-    [EVENT_TIMEOUT]       = { ending_timeout,        ending_timeout,        ending_timeout,  ending_timeout,  ending_timeout,  ignore },
-    [EVENT_TICK]          = { messages_due,          messages_due,          messages_due,    messages_due,    messages_due,    messages_due },
-};
-/* clang-format on */
 
 /* Draws the consequences of an event. Each step may enable the next, and none scans the job's ranks. */
 static void advance(struct machine *machine)
@@ -75,13 +33,20 @@ static void advance(struct machine *machine)
     ending_step(machine);
 }
 
+static void dispatch(struct machine *machine, const struct event *event)
+{
+    event_handler *handler = handler_for(event->kind, machine->phase);
+    if (handler)
+        handler(machine, event);
+}
+
 void machine_handle(struct machine *machine, const struct event *event, uint64_t now)
 {
     machine->now = now;
-    handlers[event->kind][machine->phase](machine, event);
+    dispatch(machine, event);
     if (machine->timeout_at <= now) {
         suspend_clock_has_run_out(machine);
-        handlers[EVENT_TIMEOUT][machine->phase](machine, &(struct event){.kind = EVENT_TIMEOUT});
+        dispatch(machine, &(struct event){.kind = EVENT_TIMEOUT});
     }
     advance(machine);
 }

@@ -112,7 +112,7 @@ static void note_port(struct machine *machine, const struct answers *answers)
         return;
     if (!text_number(cell(&answers->items->cells, 1), 1, UINT16_MAX, &port)) {
         say(machine, "%s: --torch found no free TCP port", machine->records.hosts[answers->items->node].name);
-        ending_fail(machine, FROM_NODE, STATUS_LOST, FAIL_AND_END);
+        ending_fail(machine, FROM_NODE, STATUS_LOST, FAIL_NO_RESTART);
         return;
     }
     machine->pending->world->master_address = text_copy(cell(&answers->items->cells, 0));

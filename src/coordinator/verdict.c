@@ -8,20 +8,21 @@
  * - Results that stay on a node outweigh how the job ended, since the caller must not take DIR for complete.
  * - A survivor outweighs everything, because the caller must not take the nodes for clean.
  */
-enum rule { STAYS, YIELDS, IF_DUE };
+enum rule { STAYS, YIELDS, IF_DUE, CANNOT };
 
+/* A row is the verdict so far, and a column the later reason. */
 /* clang-format off */
 static const enum rule rules[VERDICT_SOURCES][VERDICT_SOURCES] = {
-    /* So far, and then:     nothing library user    rank    node    stall   signal  fetch   survivor */
-    [FROM_NOTHING]       = { STAYS,  YIELDS, YIELDS, YIELDS, YIELDS, YIELDS, YIELDS, YIELDS, YIELDS },
-    [FROM_LIBRARY_ABORT] = { STAYS,  STAYS,  STAYS,  YIELDS, YIELDS, YIELDS, IF_DUE, YIELDS, YIELDS },
-    [FROM_USER_ABORT]    = { STAYS,  STAYS,  STAYS,  STAYS,  YIELDS, YIELDS, IF_DUE, YIELDS, YIELDS },
-    [FROM_RANK]          = { STAYS,  STAYS,  STAYS,  STAYS,  STAYS,  YIELDS, IF_DUE, YIELDS, YIELDS },
-    [FROM_NODE]          = { STAYS,  STAYS,  STAYS,  STAYS,  STAYS,  YIELDS, IF_DUE, YIELDS, YIELDS },
-    [FROM_STALL]         = { STAYS,  STAYS,  STAYS,  STAYS,  STAYS,  STAYS,  IF_DUE, YIELDS, YIELDS },
-    [FROM_SIGNAL]        = { STAYS,  STAYS,  STAYS,  STAYS,  STAYS,  STAYS,  STAYS,  YIELDS, YIELDS },
-    [FROM_FETCH]         = { STAYS,  STAYS,  STAYS,  STAYS,  STAYS,  STAYS,  IF_DUE, STAYS,  YIELDS },
-    [FROM_SURVIVOR]      = { STAYS,  STAYS,  STAYS,  STAYS,  STAYS,  STAYS,  STAYS,  STAYS,  STAYS },
+    /*                       nothing library user    rank    node    stall   signal  fetch   survivor */
+    [FROM_NOTHING]       = { CANNOT, YIELDS, YIELDS, YIELDS, YIELDS, YIELDS, YIELDS, YIELDS, YIELDS },
+    [FROM_LIBRARY_ABORT] = { CANNOT, CANNOT, CANNOT, YIELDS, YIELDS, CANNOT, IF_DUE, YIELDS, YIELDS },
+    [FROM_USER_ABORT]    = { CANNOT, CANNOT, CANNOT, STAYS,  YIELDS, CANNOT, IF_DUE, YIELDS, YIELDS },
+    [FROM_RANK]          = { CANNOT, STAYS,  STAYS,  STAYS,  STAYS,  YIELDS, IF_DUE, YIELDS, YIELDS },
+    [FROM_NODE]          = { CANNOT, STAYS,  STAYS,  STAYS,  STAYS,  YIELDS, IF_DUE, YIELDS, YIELDS },
+    [FROM_STALL]         = { CANNOT, STAYS,  STAYS,  STAYS,  STAYS,  STAYS,  IF_DUE, YIELDS, YIELDS },
+    [FROM_SIGNAL]        = { CANNOT, STAYS,  STAYS,  STAYS,  STAYS,  STAYS,  STAYS,  YIELDS, YIELDS },
+    [FROM_FETCH]         = { CANNOT, CANNOT, CANNOT, CANNOT, CANNOT, CANNOT, IF_DUE, STAYS,  CANNOT },
+    [FROM_SURVIVOR]      = { CANNOT, CANNOT, CANNOT, STAYS,  STAYS,  CANNOT, STAYS,  STAYS,  STAYS },
 };
 /* clang-format on */
 
@@ -29,4 +30,9 @@ bool verdict_gives_way(const struct verdict *verdict, enum verdict_source later,
 {
     enum rule rule = rules[verdict->source][later];
     return rule == YIELDS || (rule == IF_DUE && restart_due);
+}
+
+bool verdict_may_follow(enum verdict_source earlier, enum verdict_source later)
+{
+    return rules[earlier][later] != CANNOT;
 }

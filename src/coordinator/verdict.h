@@ -26,5 +26,7 @@ struct verdict {
 
 /* Whether a later reason replaces the verdict. `restart_due`: the job would otherwise start again. */
 bool verdict_gives_way(const struct verdict *verdict, enum verdict_source later, bool restart_due);
+/* False if a job with the earlier verdict is past that reason. The simulator holds the table to this. */
+bool verdict_may_follow(enum verdict_source earlier, enum verdict_source later);
 
 #endif

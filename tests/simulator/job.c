@@ -5,6 +5,7 @@
 
 #include "base/signals.h"
 #include "plan/place.h"
+#include "plan/queue_fit.h"
 #include "tests/simulator/sim.h"
 
 enum { MOST_ROUNDS = 100000 };
@@ -54,6 +55,15 @@ static void make_plan(struct plan *plan)
     settings->verbose = chance(3);
     settings->keep_orphans = chance(10);
     *APPEND(settings->readers, settings->reader_count) = (struct range){0, chance(80) ? 1 : size};
+    settings->quiet = chance(5);
+    if (plan->command != COMMAND_RUN)
+        return;
+    plan->stall_timeout = chance(25) ? 1000 + pick(chance(70) ? 1000 : 100000) : 0;
+    plan->timeout_stacks = chance(30);
+    for (uint32_t host = 0; host < plan->host_count; host++)
+        plan->hosts[host].listed = plan->hosts[host].slots = plan->layout->all.lines.items[host].slots;
+    plan->queue = size <= plan->host_count && chance(20);
+    survey_draw(plan);
 }
 
 static void put_spawn_request(struct buffer *body, uint32_t parent)
@@ -86,13 +96,28 @@ static void fetch_finishes(struct step *step)
     give_event((struct event){.kind = EVENT_FETCH_DONE});
 }
 
+/* A row of the model has the order's type, and a number in `status`. */
+static void put_row(struct buffer *body, const struct event *event)
+{
+    struct strings cells = {0};
+    if (event->order == MSG_SURVEY)
+        survey_put_answer(&cells, event->node, (uint32_t)event->status);
+    else if (event->order == MSG_SILENCE)
+        strings_add_format(&cells, "%u", (uint32_t)event->status);
+    put_u32(body, 0);
+    put_strings(body, &cells);
+    strings_free(&cells);
+}
+
 void give_event(struct event event)
 {
     struct buffer request = {0};
-    if (event.kind == EVENT_SPAWN) {
+    if (event.kind == EVENT_SPAWN)
         put_spawn_request(&request, event.proc);
+    if (event.kind == EVENT_ROW)
+        put_row(&request, &event);
+    if (request.size)
         event.body = reader_of(request.data, request.size);
-    }
     judge_event(&event);
     machine_handle(sim.machine, &event, sim.now);
     judge_handled();
@@ -148,7 +173,7 @@ static void user_acts(struct step *step)
 {
     (void)step;
     struct callback callback = {answered, NULL};
-    uint32_t pause = chance(50) ? pick(3000) : HOUR / 2, choice = pick(16);
+    uint32_t pause = chance(50) ? pick(3000) : HOUR / 2, choice = pick(17);
     if (sim.over || front.gone)
         return;
     if (choice < 3) {
@@ -167,9 +192,23 @@ static void user_acts(struct step *step)
     } else if (choice < 12) {
         give_event((struct event){EVENT_SUSPEND, .callback = callback});
         after(pause, user_resumes, 0);
+    } else if (choice < 13) {
+        front_sends((struct event){EVENT_ORDER, ALL_NODES, .order = MSG_SIGNAL});
+    } else if (choice < 14) {
+        front_sends((struct event){EVENT_STDIN, .order = MSG_WINDOW});
     } else {
         give_event((struct event){EVENT_ORDER, ALL_NODES, .order = MSG_PS, .callback = callback});
     }
+}
+
+/* The head's own agent goes on serving its MPI sockets, also when the tree is done. */
+static void head_remarks(struct step *step)
+{
+    (void)step;
+    if (chance(50))
+        give_event((struct event){EVENT_NOTE, HEAD, .level = NOTE_WARNING, .text = "refused a connection"});
+    else
+        give_event((struct event){.kind = chance(50) ? EVENT_SLOW_BARRIER : EVENT_TICK});
 }
 
 static void order_reaches_head(struct step *step)
@@ -182,11 +221,11 @@ static void nodes_are_started(struct step *step)
     tree_start_nodes(HEAD, step->who, step->order.first, step->order.second);
 }
 
-/* As stage_send.c: an order that is answered, and then the event. */
+/* As stage_send.c: an order that is answered, and then the event. It stops when MSG_END is obeyed. */
 static void files_taken(void *context, struct answers *answers)
 {
     (void)context, (void)answers;
-    if (!machine_ending(sim.machine))
+    if (!sim.agents[HEAD].ending)
         give_event((struct event){.kind = EVENT_FILES_SENT});
 }
 
@@ -245,7 +284,7 @@ static struct order read_order(const struct effect *effect)
         order.second = get_end_order(body).linger;
         return order;
     }
-    order.first = order.type == MSG_SUSPEND ? get_u8(&body) : get_u32(&body);
+    order.first = order.type == MSG_SUSPEND || order.type == MSG_SURVEY ? get_u8(&body) : get_u32(&body);
     order.second = get_u32(&body);
     return order;
 }
@@ -255,6 +294,7 @@ static void take_effect(void *context, struct effect *effect)
 {
     (void)context;
     struct order order = effect->kind == EFFECT_ORDER ? read_order(effect) : (struct order){0};
+    coverage_count(effect);
     judge_effect(effect, &order);
     if (effect->kind == EFFECT_ORDER)
         at(sim.now, (struct step){order_reaches_head, .order = order});
@@ -293,13 +333,15 @@ static void run_attempt(void)
     memset(&front, 0, sizeof front);
     sim.now = sim.spawns = 0;
     sim.over = sim.fetch_stopped = false;
-    sim.agents[HEAD].life = AGENT_RUNNING;
+    sim.agents[HEAD] = (struct sim_agent){AGENT_RUNNING, .wrote_at = NEVER};
     front.stdin_left = chance(30) ? pick(7) : 0;
     trace("attempt %u", sim.attempt.job.attempt);
     for (uint32_t victim = pick(MOST_NODES), count = 0; count < 4 && chance(3 * sim.trouble); count++)
         after(some_time(), tree_random_fault, victim);
     for (uint32_t count = 0; count < 4 && chance(40); count++)
         after(some_time(), user_acts, 0);
+    if (chance(20))
+        after(some_time(), head_remarks, 0);
     if (sim.attempt.suspended)
         after(some_time(), user_resumes, 0);
 
@@ -332,17 +374,18 @@ char *simulate(uint32_t seed, struct buffer *log)
     make_plan(&sim.plan);
     struct attempt *attempt = &sim.attempt;
     *attempt = (struct attempt){&sim.plan, .job.settings = sim.plan.settings, .time_left = sim.plan.timeout};
-    attempt->job.staged = sim.plan.command == COMMAND_RUN && chance(20);
+    attempt->job.staged = sim.plan.command == COMMAND_RUN && (sim.plan.settings.ship || chance(20));
     attempt->job.settings.fetch = sim.plan.settings.fetch = attempt->job.staged && chance(50);
-    trace("seed %u: %u ranks, %u hosts, --on-failure %s, --fanout %u, --timeout %llu ms%s", seed,
-          sim.plan.apps->count, sim.plan.host_count, policies[sim.plan.settings.on_failure],
-          sim.plan.settings.fanout, (unsigned long long)sim.plan.timeout,
-          sim.plan.settings.fetch ? ", --stage, --fetch"
-          : attempt->job.staged   ? ", --stage"
-                                  : "");
+    trace("seed %u: %u ranks, %u hosts, --on-failure %s, --fanout %u, --timeout %llu ms, --stall-timeout %u "
+          "ms%s%s%s",
+          seed, sim.plan.apps->count, sim.plan.host_count, policies[sim.plan.settings.on_failure],
+          sim.plan.settings.fanout, (unsigned long long)sim.plan.timeout, sim.plan.stall_timeout,
+          attempt->job.staged ? ", --stage" : "", sim.plan.settings.fetch ? ", --fetch" : "",
+          sim.plan.queue ? ", --queue" : "");
     do {
-        char *error = NULL;
-        attempt->hosts = sim.plan.command == COMMAND_RUN ? place_job(&sim.plan, &error) : NULL;
+        char *error = sim.plan.queue ? queue_fit_idle(&sim.plan) : NULL;
+        place_fit(&sim.plan);
+        attempt->hosts = sim.plan.command == COMMAND_RUN && !error ? place_job(&sim.plan, &error) : NULL;
         require(!error, "an attempt cannot be placed: %s", error ? error : "");
         if (!error)
             run_attempt();

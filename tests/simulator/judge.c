@@ -11,7 +11,7 @@
 /* Milliseconds in which an order crosses the deepest tree, with a login on each level. */
 enum { SETTLED = MOST_NODES * (START_TIMEOUT + 2 * SLOWEST) };
 
-enum reason { NONE, LIBRARY_ABORT, USER_ABORT, RANK, NODE, SIGNAL, FETCH, SURVIVOR };
+enum reason { NONE, LIBRARY_ABORT, USER_ABORT, RANK, NODE, STALL, SIGNAL, FETCH, SURVIVOR };
 
 static struct {
     enum reason reason;
@@ -23,15 +23,20 @@ static struct {
     bool may_stop_fetch, must_stop_fetch; /* for the event at hand */
     uint64_t by_user_at;
     uint32_t exits, last_entries, callers, hosts_lost_before;
-    bool suspended;
-    uint64_t suspended_at, time_left, clock_read_at;
+    bool suspended, timed_out, stalled, slots_released;
+    uint64_t end_by;               /* while stacks are taken; else 0 */
+    uint64_t active_at;            /* the last output, start of a world, or resumption */
+    uint64_t wrote_at[MOST_NODES]; /* when the nodes were last asked for their silence */
+    uint32_t survey_tag, dead, dead_before_world[MOST_PROCS];
+    bool in_survey_answer;
+    uint64_t suspended_at, resumed_at, time_left, clock_read_at;
     bool lost[MOST_NODES], must_be_lost[MOST_NODES], must_be_named[MOST_NODES];
     struct {
         bool started, ended, failed, cancelled, declared_dead, library_aborted;
     } procs[MOST_PROCS];
 } judge;
 
-static const char *const event_names[EVENT_KINDS] = {
+const char *const event_names[EVENT_KINDS] = {
     [EVENT_NODE_JOINED] = "node joined",
     [EVENT_NODE_LOST] = "node lost",
     [EVENT_NOTE] = "note",
@@ -57,6 +62,7 @@ static const char *const event_names[EVENT_KINDS] = {
     [EVENT_RESULTS_LEFT] = "results left",
     [EVENT_FETCH_DONE] = "fetch done",
     [EVENT_QUERY_DONE] = "query done",
+    [EVENT_TIMEOUT] = "timeout",
     [EVENT_TICK] = "tick",
 };
 
@@ -72,6 +78,9 @@ static const char *const message_names[MSG_COUNT] = {
     [MSG_PS] = "PS",
     [MSG_MISSING_RANKS] = "MISSING_RANKS",
     [MSG_CHECK] = "CHECK",
+    [MSG_SURVEY] = "SURVEY",
+    [MSG_SILENCE] = "SILENCE",
+    [MSG_STACKS] = "STACKS",
     [MSG_FRONT_WANT_STDIN] = "WANT_STDIN",
     [MSG_FRONT_HURRY] = "HURRY",
     [MSG_FRONT_DRAIN] = "DRAIN",
@@ -114,7 +123,7 @@ static void weigh(enum reason reason, int status, char *must_say)
     bool overtaken = judge.reason == LIBRARY_ABORT && reason == RANK;
     sim.sights[SAW_OVERTAKEN_CRASH] += overtaken;
     if (!judge.reason || overtaken || (aborted && reason == NODE) || (reason == SIGNAL && restart_due()) ||
-        (reason == FETCH && judge.reason < FETCH) || reason == SURVIVOR) {
+        ((reason == FETCH || reason == STALL) && judge.reason < reason) || reason == SURVIVOR) {
         judge.reason = reason;
         judge.status = status;
         free(judge.must_say);
@@ -169,6 +178,7 @@ static void judge_loss(const struct event *event)
     bool login = event->loss.cause == LOSS_REFUSED || event->loss.cause == LOSS_LATE;
     sim.sights[SAW_LOGIN_TAKEN_OVER] += login && !event->direct && !judge.ending;
     sim.sights[SAW_LOST_SUBTREE] += !login && event->loss.count > 1;
+    sim.sights[SAW_LOSS_IN_SURVEY] += judge.survey_tag > 0;
     judge.lost_running = event->loss.phase == PHASE_RUNNING;
     if (login && !event->direct)
         return;
@@ -216,6 +226,8 @@ static void set_suspended(bool suspended)
     for (uint32_t node = 0; settled && node < sim.records->node_count; node++)
         require(!tree_reaches(node) || sim.agents[node].suspended, "node %u runs in a suspended job", node);
     judge.suspended_at = suspended == judge.suspended ? judge.suspended_at : sim.now;
+    if (judge.suspended && !suspended)
+        judge.active_at = judge.resumed_at = sim.now;
     judge.suspended = suspended;
 }
 
@@ -228,6 +240,8 @@ void judge_event(const struct event *event)
         return;
     read_clock();
     judge.lost_running = judge.may_stop_fetch = false;
+    judge.in_survey_answer = event->kind == EVENT_ACK && event->tag == judge.survey_tag;
+    judge.survey_tag = judge.in_survey_answer ? 0 : judge.survey_tag;
     bool counts = !judge.lost[event->node % MOST_NODES];
     if (event->kind == EVENT_RANK_ENDED && counts) {
         judge_exit(event);
@@ -267,12 +281,69 @@ void judge_handled(void)
 {
     require(!judge.must_stop_fetch, "the fetch goes on, though the user will not wait");
     require(!judge.must_end || judge.ending, "the job goes on, though it should end");
-    require(sim.over || judge.by_user || judge.suspended || !sim.plan.timeout || judge.time_left,
+    require(sim.over || judge.by_user || judge.timed_out || judge.suspended || !sim.plan.timeout ||
+                judge.time_left,
             "the job goes on beyond --timeout");
+    require(!judge.end_by || sim.now <= judge.end_by || judge.ending, "the job goes on after its stacks");
     uint64_t deadline = machine_deadline(sim.machine);
-    require(sim.over || judge.by_user || judge.suspended || !sim.plan.timeout ||
+    require(sim.over || judge.by_user || judge.timed_out || judge.suspended || !sim.plan.timeout ||
                 deadline <= sim.now + judge.time_left,
             "no deadline is set for --timeout");
+}
+
+void judge_rank_writes(void)
+{
+    uint32_t limit = sim.plan.stall_timeout;
+    require(!limit || judge.ending || judge.suspended || sim.now - judge.active_at < limit + 2ULL * SETTLED,
+            "the job has been silent far beyond --stall-timeout");
+    judge.active_at = sim.now;
+}
+
+/* Otherwise its ranks would wait in a barrier for the dead. */
+void judge_node_gets_world(uint32_t node, uint32_t index)
+{
+    uint32_t dead = judge.dead_before_world[index];
+    sim.sights[SAW_LATE_NEWS_OF_DEATH] += dead && sim.records->nodes[node].root;
+    require(!(dead & ~sim.agents[node].dead), "node %u gets world %u, and has not heard of all the dead",
+            node, index);
+}
+
+static void judge_stall(void)
+{
+    uint32_t limit = sim.plan.stall_timeout;
+    require(limit && !judge.stalled && !judge.suspended && !judge.ending,
+            "a stall is found that cannot be one");
+    require(sim.now - judge.resumed_at >= limit, "--stall-timeout has counted while the job was suspended");
+    for (uint32_t node = 0; node < sim.records->node_count; node++)
+        require(judge.lost[node] || judge.wrote_at[node] == NEVER || sim.now - judge.wrote_at[node] >= limit,
+                "a stall is found, though a rank on node %u has written", node);
+    sim.sights[SAW_STALL]++;
+    judge.stalled = true;
+    judge.end_by = sim.now + SETTLED;
+    weigh(STALL, STATUS_TIMEOUT, text_copy("(--stall-timeout)"));
+}
+
+static void require_no_rank(const char *when)
+{
+    for (uint32_t proc = 0; proc < sim.records->rank_count; proc++)
+        require(sim.ranks[proc].state == RANK_UNKNOWN || sim.ranks[proc].state == RANK_ENDED,
+                "%s while proc %u may run", when, proc);
+}
+
+static void slots_are_free(struct step *step)
+{
+    (void)step;
+    require_no_rank("the slots are free");
+}
+
+static void judge_release(uint32_t delay)
+{
+    trace("    release the slots in %u ms", delay);
+    require(sim.plan.queue && !judge.slots_released, "slots are released that the job does not hold");
+    require(!delay || sim.records->losses, "the slots are held back, though no node was lost");
+    sim.sights[SAW_SLOTS_HELD_BACK] += delay > 0;
+    judge.slots_released = true;
+    after(delay, slots_are_free, 0);
 }
 
 static void judge_order(const struct order *order)
@@ -280,15 +351,19 @@ static void judge_order(const struct order *order)
     trace("    order %s %u %u to node %d, tag %u", message_names[order->type], order->first, order->second,
           (int)order->node, order->tag);
     require(!judge.ending || order->type != MSG_WORLD, "a world starts in a job that is ending");
-    require(order->type != MSG_END || judge.must_end || sim.plan.command != COMMAND_RUN ||
+    require(order->type != MSG_END || judge.must_end || judge.end_by || sim.plan.command != COMMAND_RUN ||
                 (!judge.began && judge.reason) || (judge.began && !sim.records->live),
             "the job is ended for no reason");
+    judge.survey_tag = order->type == MSG_SURVEY ? order->tag : judge.survey_tag;
+    for (uint32_t node = 0; order->type == MSG_SILENCE && node < MOST_NODES; node++)
+        judge.wrote_at[node] = sim.agents[node].life == AGENT_ABSENT ? NEVER : sim.agents[node].wrote_at;
     judge.began |= order->type == MSG_WORLD;
     judge.ending |= order->type == MSG_END;
     for (uint32_t i = 0; order->type == MSG_CANCEL && order->node == ALL_NODES && i < order->second; i++)
         judge.procs[order->first + i].cancelled = true;
     if (order->type == MSG_DEAD && order->node == ALL_NODES) {
         require(!judge.procs[order->first].declared_dead, "proc %u is declared dead twice", order->first);
+        judge.dead |= 1U << order->first;
         judge.procs[order->first].declared_dead = judge.procs[order->first].failed = true;
     }
 }
@@ -300,7 +375,9 @@ static void node_is_lost(uint32_t node)
     judge.lost[node] = true;
     /* A host that cannot be started for a spawn fails only that spawn. */
     bool only_spawn = record->late && !record->proc_count && !judge.lost_running;
-    if (sim.plan.command == COMMAND_CHECK || only_spawn)
+    /* One that was only asked for its hardware is not missed. */
+    bool spare = record->spare && judge.began;
+    if (sim.plan.command == COMMAND_CHECK || only_spawn || spare)
         return;
     weigh(NODE, STATUS_LOST, NULL);
     judge.must_end |= judge.began && !policy_is(FAILURE_CONTINUE);
@@ -313,6 +390,8 @@ static void judge_log(const struct effect *effect)
     judge.last_entries += effect->entry == LOG_END || effect->entry == LOG_RESTART;
     if (effect->entry == LOG_LOST)
         node_is_lost(effect->node);
+    if (effect->entry == LOG_STALL)
+        judge_stall();
     if (effect->entry != LOG_RANK && effect->entry != LOG_EXIT)
         return;
     require(!judge.procs[effect->proc].ended, "proc %u is logged after its exit", effect->proc);
@@ -328,12 +407,23 @@ static void judge_message(const char *text)
     put_format(&judge.said, "%s\n", text);
     judge.hopeless |= text_starts(text, "cannot start again");
     sim.sights[SAW_RESTART_DELAY] += strstr(text, "so that lost nodes") != NULL;
+    if (judge.in_survey_answer && !strstr(text, "(--timeout)")) {
+        weigh(NODE, survey_status_of(text), text_copy(text));
+        judge.hopeless = judge.must_end = true;
+    }
     if (!strstr(text, "(--timeout)"))
         return;
     require(sim.plan.timeout && !judge.time_left && !judge.suspended, "--timeout comes %llu ms early",
             (unsigned long long)judge.time_left);
     sim.sights[judge.draining ? SAW_TIMEOUT_WHILE_DRAINING : SAW_TIMEOUT]++;
-    user_ends(STATUS_TIMEOUT, NULL);
+    judge.timed_out = true;
+    if (!sim.plan.timeout_stacks) {
+        user_ends(STATUS_TIMEOUT, NULL);
+        return;
+    }
+    weigh(SIGNAL, STATUS_TIMEOUT, NULL);
+    judge.hopeless = true;
+    judge.end_by = sim.now + SETTLED;
 }
 
 static void judge_next_attempt(const struct outcome *outcome)
@@ -348,9 +438,7 @@ static void judge_next_attempt(const struct outcome *outcome)
     require(!judge.front_stopped, "nobody stays with a stopped front");
     require(outcome->suspended == judge.suspended, "the restart forgets a suspension");
     require(outcome->time_left == judge.time_left, "the restart gets the wrong --timeout");
-    for (uint32_t proc = 0; proc < sim.records->rank_count; proc++)
-        require(sim.ranks[proc].state == RANK_UNKNOWN || sim.ranks[proc].state == RANK_ENDED,
-                "the next attempt starts while proc %u of this one may run", proc);
+    require_no_rank("the next attempt starts");
 }
 
 static void judge_outcome(const struct outcome *outcome)
@@ -378,6 +466,8 @@ static void judge_outcome(const struct outcome *outcome)
     }
     require(outcome->status || judge.began || sim.plan.command != COMMAND_RUN,
             "the status is 0, but nothing has run");
+    require(judge.slots_released == (sim.plan.queue && !outcome->next), "the slots are %s",
+            outcome->next ? "released before a restart" : "never released");
     judge_next_attempt(outcome);
     sim.sights[SAW_SUCCESS] += !outcome->status;
     sim.sights[SAW_SURVIVOR] += judge.reason == SURVIVOR;
@@ -396,12 +486,20 @@ void judge_effect(const struct effect *effect, const struct order *order)
         require(judge.may_stop_fetch, "the fetch is stopped for no reason");
         sim.sights[SAW_FETCH_STOPPED]++;
         judge.must_stop_fetch = false;
+    } else if (effect->kind == EFFECT_NEW_WORLD) {
+        judge.active_at = sim.now;
+        judge.dead_before_world[effect->world->index] = judge.dead;
+        survey_judge_world(effect->world);
+    } else if (effect->kind == EFFECT_RELEASE_SLOTS) {
+        judge_release(effect->timeout);
     } else if (effect->kind == EFFECT_ANSWER) {
         require(judge.callers--, "an answer comes that nobody waits for");
     } else if (effect->kind == EFFECT_SAY) {
         judge_message(effect->text);
     } else if (effect->kind == EFFECT_TELL_FRONT) {
         trace("    tell the front %s", message_names[effect->message]);
+        if (effect->message == MSG_FRONT_HURRY && judge.timed_out && !judge.by_user)
+            user_ends(STATUS_TIMEOUT, NULL);
         judge.draining |= effect->message == MSG_FRONT_DRAIN;
     } else if (effect->kind == EFFECT_LOG) {
         judge_log(effect);

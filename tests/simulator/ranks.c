@@ -94,12 +94,14 @@ static void act(struct step *step)
         if (chance(70))
             crash(proc);
         else
-            call_abort(proc, (int32_t)pick(3) * 21);
+            call_abort(proc, chance(25) ? LIBRARY_CODE : (int32_t)pick(3) * 21);
     } else if (sim.spawns < MOST_SPAWNS && chance(8)) {
         spawn(proc);
     } else if (chance(50)) {
         die(proc, (struct rank_exit){EXIT_CODE, 0, .text = ""}, delay());
     } else {
+        judge_rank_writes();
+        sim.agents[node].wrote_at = sim.now;
         if (chance(3))
             tree_report(node, (struct event){EVENT_SLOW_BARRIER, .node = node});
         if (chance(3))
@@ -130,6 +132,7 @@ static void add_world(uint32_t node, uint32_t index)
     struct sim_agent *agent = &sim.agents[node];
     const struct world *world = sim.records->worlds[index];
     require(index == agent->worlds, "node %u gets world %u in place of %u", node, index, agent->worlds);
+    judge_node_gets_world(node, index);
     agent->worlds++;
     for (uint32_t rank = 0; rank < world->size; rank++) {
         uint32_t proc = world->first + rank;
@@ -181,6 +184,17 @@ static void take_spawn_answer(uint32_t proc, uint32_t world)
     after(delay(), act, proc);
 }
 
+static void answer(uint32_t node, struct order order)
+{
+    uint64_t wrote_at = sim.agents[node].wrote_at;
+    uint32_t silence = wrote_at == NEVER ? INT32_MAX : (uint32_t)LESSER(sim.now - wrote_at, INT32_MAX);
+    bool has_row = order.type == MSG_PS || order.type == MSG_STDIN || order.type == MSG_MISSING_RANKS ||
+                   order.type == MSG_STACKS || order.type == MSG_SURVEY || order.type == MSG_SILENCE;
+    if (has_row)
+        tree_report(node, (struct event){EVENT_ROW, node, .tag = order.tag, .order = order.type,
+                                         .status = (int)(order.type == MSG_SILENCE ? silence : order.first)});
+}
+
 void ranks_obey(uint32_t node, struct order order)
 {
     struct sim_agent *agent = &sim.agents[node];
@@ -192,9 +206,13 @@ void ranks_obey(uint32_t node, struct order order)
         agent->suspended = order.first;
     if (order.type == MSG_STAGE)
         agent->has_files = true;
-    if (order.tag && (order.type == MSG_PS || order.type == MSG_STDIN || order.type == MSG_MISSING_RANKS))
-        tree_report(node, (struct event){EVENT_ROW, node, .tag = order.tag,
-                                         .body = reader_of("\0\0\0\0\0\0\0\0", 8)});
+    if (order.type == MSG_END && !agent->done && chance(sim.trouble / 16))
+        tree_report(
+            node, (struct event){EVENT_NOTE, node, .level = NOTE_ERROR, .text = "a daemon outlived SIGKILL"});
+    if (order.type == MSG_DEAD)
+        agent->dead |= 1U << order.first;
+    if (order.tag)
+        answer(node, order);
     for (uint32_t proc = 0; proc < sim.records->rank_count; proc++) {
         struct sim_rank *rank = &sim.ranks[proc];
         if (rank->state == RANK_UNKNOWN || rank->node != node)

@@ -5,8 +5,10 @@
  *   agenda.c  the clock, the random numbers and the trace
  *   tree.c    the agents and their links, as in src/agent/
  *   ranks.c   the keepers and their ranks
+ *   survey.c  what the nodes answer before the first world, and what must follow from it
  *   job.c     the plan, the front and the user, and the loop that runs it all
  *   judge.c   what must hold
+ *   coverage.c  which cells of the machine's tables were reached
  */
 #ifndef TESTS_SIMULATOR_SIM_H
 #define TESTS_SIMULATOR_SIM_H
@@ -34,6 +36,8 @@ struct step {
 struct sim_agent {
     enum { AGENT_ABSENT, AGENT_RUNNING, AGENT_DEAD } life;
     bool ending, done, alone, suspended, keeper_dead, has_files, faulty;
+    uint32_t dead;                /* the procs of MSG_DEAD, as bits */
+    uint64_t wrote_at;            /* when a rank here last wrote, or NEVER */
     uint32_t worlds, keeper_owes; /* the second: acknowledgements */
     uint8_t acks_awaited[MOST_TAGS];
     uint32_t route[MOST_NODES]; /* the child towards each node, or 0 */
@@ -74,6 +78,11 @@ enum sight {
     SAW_QUERY,
     SAW_RESULTS_LEFT,
     SAW_FETCH_STOPPED,
+    SAW_SURVEY,
+    SAW_LOSS_IN_SURVEY,
+    SAW_STALL,
+    SAW_SLOTS_HELD_BACK,
+    SAW_LATE_NEWS_OF_DEATH,
     SAW_THREE_FAULTS,
     SIGHTS
 };
@@ -127,6 +136,21 @@ void ranks_obey(uint32_t node, struct order order);
 void ranks_vanish(uint32_t node);
 bool ranks_alive_on(uint32_t node);
 
+/* survey.c */
+
+void survey_draw(struct plan *plan);
+void survey_put_answer(struct strings *cells, uint32_t node, uint32_t question);
+/* The status that a refusal after the survey must give. It fails the schedule if the refusal has no ground.
+ */
+int survey_status_of(const char *message);
+void survey_judge_world(const struct world *world);
+
+/* coverage.c */
+
+void coverage_count(const struct effect *effect);
+/* Names each cell and effect that no schedule has reached. */
+void coverage_put_gaps(struct buffer *gaps);
+
 /* job.c */
 
 /* Runs one job, with all its attempts. Returns NULL, or what went wrong, to free. */
@@ -135,7 +159,12 @@ void give_event(struct event event);
 
 /* judge.c */
 
+extern const char *const event_names[EVENT_KINDS];
+
 void judge_begin_attempt(void);
+/* These two come before the model does it. */
+void judge_rank_writes(void);
+void judge_node_gets_world(uint32_t node, uint32_t index);
 /* These two come before and after the machine handles the event. */
 void judge_event(const struct event *event);
 void judge_handled(void);

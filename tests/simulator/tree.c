@@ -239,7 +239,8 @@ void tree_start_nodes(uint32_t parent, uint32_t first, uint32_t count, uint32_t 
         uint32_t size = count / parts + (i < count % parts);
         require(sim.agents[node].life == AGENT_ABSENT && sim.agents[node].link == NO_LINK,
                 "node %u gets two agents", node);
-        sim.agents[node] = (struct sim_agent){.link = LOGGING_IN, .parent = parent, .count = size};
+        sim.agents[node] =
+            (struct sim_agent){.wrote_at = NEVER, .link = LOGGING_IN, .parent = parent, .count = size};
         for (uint32_t below = node; below < node + size; below++)
             sim.agents[parent].route[below] = node;
         if (!chance(parent == HEAD ? sim.trouble / 2 : sim.trouble))

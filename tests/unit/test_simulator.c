@@ -50,6 +50,10 @@ START_TEST(every_schedule_keeps_the_promises)
     for (int sight = 0; sight < SIGHTS && count >= SCHEDULES; sight++)
         ck_assert_msg(sim.sights[sight] >= 100, "only %u schedules reach enum sight %d", sim.sights[sight],
                       sight);
+    struct buffer gaps = {0};
+    coverage_put_gaps(&gaps);
+    ck_assert_msg(count < SCHEDULES || !gaps.size, "no schedule reaches: %s", buffer_text(&gaps));
+    buffer_free(&gaps);
 }
 END_TEST
 
