@@ -9,7 +9,7 @@ expect_tree() {
     expect_file "$TEST_DIR/tree" "${@:2}"
 }
 
-test_files_directories_modes_and_links_come_back() {
+test_files_directories_modes_and_links_come_back() { # disk
     cat >app <<TEXT
 #!/bin/bash
 rm app
@@ -34,7 +34,7 @@ TEXT
     expect_clean
 }
 
-test_only_what_has_changed_comes_back() {
+test_only_what_has_changed_comes_back() { # disk
     mkdir -p data/{untouched,moved}
     local name
     for name in same rewritten disguised removed untouched/file moved/file; do echo before >"data/$name"; done
@@ -46,7 +46,7 @@ test_only_what_has_changed_comes_back() {
     expect_file out/data/disguised change
 }
 
-test_hosts_merge_and_differing_files_are_all_kept() {
+test_hosts_merge_and_differing_files_are_all_kept() { # disk
     mkdir out
     echo old | tee out/same out/mine >input
     run mpilite -host localhost,n1,n2 --stage input --fetch out sh -c 'mkdir sub; echo new >same
@@ -59,7 +59,7 @@ test_hosts_merge_and_differing_files_are_all_kept() {
     expect_clean
 }
 
-test_staged_file_that_hosts_change_differently_is_there_for_the_restart() {
+test_staged_file_that_hosts_change_differently_is_there_for_the_restart() { # disk
     mkdir state
     echo start | tee state/split >state/common
     run mpilite --on-failure restart -host n1,n2 --stage state --fetch . sh -c '
@@ -79,7 +79,7 @@ test_directory_outside_the_staged_one_is_warned_of() {
     expect_message "only the staged directory, and not what is written in -wdir $PWD"
 }
 
-test_without_the_option_one_warning_counts_the_files() {
+test_without_the_option_one_warning_counts_the_files() { # disk
     touch input
     run mpilite -host localhost,n1 --stage input sh -c 'mkdir sub; touch a sub/b'
     expect_status 0
@@ -101,7 +101,7 @@ expect_kept() {
     rm -r "${work%/work}"
 }
 
-test_results_come_back_however_the_job_ends() { # each=failure,timeout,INT,TERM,kill
+test_results_come_back_however_the_job_ends() { # disk each=failure,timeout,INT,TERM,kill
     local status=143 timeout=0 last='while sleep 0.05; do [ ! -e "$0/fail" ] || exit 3; done'
     [[ $1 != timeout ]] || timeout=2
     touch input
@@ -136,7 +136,7 @@ test_second_interrupt_skips_the_grace_but_not_the_fetch() {
     expect_clean
 }
 
-test_each_attempt_is_fetched() {
+test_each_attempt_is_fetched() { # disk
     touch input
     run mpilite --on-failure restart -host n1 --stage input --fetch out \
         sh -c 'echo $MPILITE_RESTART | tee last >attempt.$MPILITE_RESTART; [ $MPILITE_RESTART = 1 ]'
@@ -156,7 +156,7 @@ test_node_that_joins_for_a_spawn_is_fetched() {
     expect_clean
 }
 
-test_closed_files_come_back_and_fifos_are_named() {
+test_closed_files_come_back_and_fifos_are_named() { # disk
     touch input
     run mpilite -host n1 --stage input --fetch out sh -c 'mkdir d; echo text >d/file; mkfifo d/fifo
         echo >setuid; chmod 4755 setuid; chmod 0 d/file d'
@@ -168,14 +168,22 @@ test_closed_files_come_back_and_fifos_are_named() {
 }
 
 # Reading a page first and then writing it moves none of the file's times on tmpfs.
-test_change_through_mmap_on_tmpfs_is_seen() {
+test_change_through_mmap_is_seen() { # disk
     echo before | tee input >other
-    on_login n1 'export TMPDIR=/dev/shm'
-    run mpilite -host n1 --stage input --stage other --fetch out sh -c 'stat -f -c %T .; exec poke input'
+    run mpilite -host n1 --stage input --stage other --fetch out poke input
     expect_success
-    expect_stdout tmpfs
     expect_tree out input
     expect_file out/input cefore
+}
+
+# A disk's times are coarse, so a file that is changed at once may keep the time at which it was staged.
+test_change_at_once_is_seen() { # disk
+    local round
+    for round in {1..20}; do
+        echo before >input
+        run mpilite -host localhost --stage input --fetch "out/$round" poke input
+        expect_file "out/$round/input" cefore
+    done
 }
 
 test_directory_that_cannot_be_written_is_refused_at_once() {
@@ -332,7 +340,7 @@ test_stopped_keeper_is_woken_for_the_fetch() {
     expect_clean
 }
 
-test_results_stay_after_sigkill_and_clean_names_them() { # kills each=launcher,head_agent,agent,keeper
+test_results_stay_after_sigkill_and_clean_names_them() { # disk kills each=launcher,head_agent,agent,keeper
     touch input
     start mpilite -host localhost,n1,n2 --stage input --fetch out sh -c '[ $MPILITE_HOST != n2 ] || exec sleep 600
         mkdir ../root; touch ../root/shipped; '"$WRITE; exec sleep 600"

@@ -91,6 +91,16 @@ test_job_that_can_never_fit() {
     expect_clean
 }
 
+test_max_slots_holds_for_a_host_that_one_job_has_to_itself() {
+    printf '%s\n' 'n1 slots=1 max_slots=2' 'n2 slots=1 max_slots=3' >hosts
+    run mpilite --queue -hostfile hosts -ppn 3 -np 6 true
+    expect_status 2
+    expect_message 'these 6 can never fit: the hosts have room for 5'
+    run mpilite --queue -hostfile hosts -ppn 3 -np 5 sh -c 'echo $MPILITE_HOST'
+    expect_success
+    expect_stdout_unordered n1 n1 n2 n2 n2
+}
+
 test_waiting_job() {
     enqueue holder
     enqueue killed -np 1

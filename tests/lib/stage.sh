@@ -61,7 +61,7 @@ sandbox() {
         PATH="$STAGE/bin:$STAGE/tools:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin" \
         STAGE="$STAGE" SOURCE="$STAGE/source" MPILITE="$STAGE/bin/mpilite" ISOLATION="$ISOLATION" \
         MPI_ROOT="${MPI_ROOT:-/opt/mpilite-test}" SANITIZED="${SANITIZED:-false}" SEED="${SEED-}" \
-        SOAK_JOBS="${SOAK_JOBS-}" SOAK_FAULTS="${SOAK_FAULTS-}" \
+        SOAK_JOBS="${SOAK_JOBS-}" SOAK_FAULTS="${SOAK_FAULTS-}" TMP_KIND="${TMP_KIND:-tmpfs}" \
         TEST_DIR="$directory" TEST_UID="$uid" HOME="$directory/home" USER=tester LOGNAME=tester \
         ASAN_OPTIONS="log_path=$directory/sanitizer" \
         UBSAN_OPTIONS="log_path=$directory/sanitizer:print_stacktrace=1" \
