@@ -160,7 +160,9 @@ struct loss {
     uint32_t count;
     uint32_t silence;  /* milliseconds */
     const char *words; /* what the remote shell or the agent said */
-    /* What mpilite itself knows of the cause. Without that, the cure is chosen by the remote shell's words.
+    /*
+     * What mpilite itself knows of the cause. Without that, the cure is chosen by the remote shell's
+     * words.
      */
     enum loss_detail {
         DETAIL_NONE,
@@ -183,7 +185,9 @@ struct host {
     char *name;    /* as the user wrote it, without brackets */
     char *user;    /* "" for the remote shell's default */
     uint16_t port; /* 0 for the remote shell's default */
-    /* Under --queue, lists such as 0-1,4 of the slots and the GPUs that the job holds there; else NULL or "".
+    /*
+     * Under --queue, lists such as 0-1,4 of the slots and the GPUs that the job holds there; else NULL or
+     * "".
      */
     char *slots, *gpus;
     char *others_slots, *others_gpus; /* those that other jobs held when it got them */
@@ -266,7 +270,9 @@ struct app {
     char *directory;      /* absolute; with --stage it may be relative to the staged directory, "" for that */
     bool directory_given; /* by -wdir, so a node that lacks it fails the launch */
     char *path;           /* -path: directories joined by ':', or "" */
-    /* In a spawn: the caller named it by its own node's path, which is now relative to the staged directory.
+    /*
+     * In a spawn: the caller named it by its own node's path, which is now relative to the staged
+     * directory.
      */
     bool program_is_staged, directory_is_staged;
     struct ship_notes ship;
@@ -321,7 +327,9 @@ uint32_t job_beat(const struct job *job);
  * without a grace. See agent/core/lease.h.
  */
 uint64_t job_lease(const struct job *job);
-/* Milliseconds that a subtree of `count` nodes needs to end by itself, once its links to above have closed.
+/*
+ * Milliseconds that a subtree of `count` nodes needs to end by itself, once its links to above have
+ * closed.
  */
 uint64_t job_time_to_end(const struct job *job, uint32_t count);
 /* The same if one of its agents or remote shells is frozen. */

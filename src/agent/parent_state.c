@@ -51,7 +51,9 @@ bool parent_is_cut_off(enum parent_state state)
     return state == PARENT_CUT_OFF || state == PARENT_LOST;
 }
 
-/* To be found frozen, the kernel must have answered well after the silence began. To stay so, less will do.
+/*
+ * To be found frozen, the kernel must have answered well after the silence began. To stay so, less will
+ * do.
  */
 uint32_t parent_answer_window(enum parent_state state, uint32_t node_timeout)
 {

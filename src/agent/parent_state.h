@@ -12,7 +12,9 @@ enum parent_state {
     PARENT_FROZEN,  /* it is the head, and silent, but its kernel answers. The ranks are held */
     PARENT_CUT_OFF, /* it, or an agent above it, has lost its own parent */
     PARENT_LOST,    /* this agent ends its subtree alone */
-    /* MSG_DONE is sent. We wait for the hang-up, since closing a socket with unread input throws output away.
+    /*
+     * MSG_DONE is sent. We wait for the hang-up, since closing a socket with unread input throws output
+     * away.
      */
     PARENT_TOLD,
     PARENT_TOLD_FROZEN,
@@ -38,7 +40,9 @@ bool parent_is_linked(enum parent_state state);
 /* Whether an agent that waits for no parent any more must not wait long for its children either. */
 bool parent_is_cut_off(enum parent_state state);
 
-/* Within how many milliseconds the kernel of a silent parent must have answered, for it to count as frozen.
+/*
+ * Within how many milliseconds the kernel of a silent parent must have answered, for it to count as
+ * frozen.
  */
 uint32_t parent_answer_window(enum parent_state state, uint32_t node_timeout);
 enum parent_event parent_judge_silence(uint64_t silence, uint32_t node_timeout, bool kernel_answers);

@@ -1,4 +1,6 @@
-/* Accepts connections on the event loop. Out of descriptors, it backs off, and callers wait in the backlog.
+/*
+ * Accepts connections on the event loop. Out of descriptors, it backs off, and callers wait in the
+ * backlog.
  */
 #ifndef BASE_ACCEPTOR_H
 #define BASE_ACCEPTOR_H

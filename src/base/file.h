@@ -46,7 +46,9 @@ void file_close(int *fd);
 void file_raise_limit(void);
 /* Whether it lies on tmpfs or ramfs, where a write through mmap may change none of a file's times. */
 bool file_is_in_memory(int fd, const char *name);
-/* Whether I/O on it can wait for a server: it is a file or directory, and not on a local disk or in memory.
+/*
+ * Whether I/O on it can wait for a server: it is a file or directory, and not on a local disk or in
+ * memory.
  */
 bool file_may_hang(int fd, const char *name);
 /* What the descriptor is open on, or else `otherwise`; handed over. It asks no file system. */

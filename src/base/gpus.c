@@ -107,7 +107,9 @@ static void find(struct gpus *gpus, const char *root, const struct make *make)
     strings_free(&entries);
 }
 
-/* Keeps those that a variable names, in its order. As for the vendors' libraries, a wrong name ends the list.
+/*
+ * Keeps those that a variable names, in its order. As for the vendors' libraries, a wrong name ends the
+ * list.
  */
 static void keep_named(struct gpus *gpus, const char *list)
 {

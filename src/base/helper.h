@@ -33,7 +33,9 @@ struct helper_options {
  */
 bool helper_start(struct helper *helper, void (*run)(int fd, void *context), void *context,
                   const struct helper_options *options);
-/* Kills the helper and its process group, if it is still this process's child, and gives them a moment to go.
+/*
+ * Kills the helper and its process group, if it is still this process's child, and gives them a moment to
+ * go.
  */
 void helper_stop(struct helper *helper);
 
@@ -61,7 +63,9 @@ struct helper_progress helper_progress(const struct helper *helper);
 void helper_made_progress(void);
 /* In the parent: the helper has just been given work, so the time for which it was idle does not count. */
 void helper_given_work(const struct helper *helper);
-/* The path for which the helper has been waiting for at least so long, or NULL. Borrowed until the next call.
+/*
+ * The path for which the helper has been waiting for at least so long, or NULL. Borrowed until the next
+ * call.
  */
 const char *helper_stuck_on(const struct helper *helper, uint32_t milliseconds);
 

@@ -53,7 +53,9 @@ bool net_knock_answered(int knock);
 uid_t net_tcp_user(int fd);
 uid_t net_unix_user(int fd);
 
-/* How many Unix sockets, of those that listen or of the others, have a path that starts so. 0 without /proc.
+/*
+ * How many Unix sockets, of those that listen or of the others, have a path that starts so. 0 without
+ * /proc.
  */
 size_t net_unix_sockets(const char *prefix, bool listening);
 

@@ -102,7 +102,9 @@ static bool read_siblings(const char *root, uint32_t cpu, enum level level, uint
     return good;
 }
 
-/* For each CPU number, one more than its NUMA node's. A kernel without NUMA has one such node. Handed over.
+/*
+ * For each CPU number, one more than its NUMA node's. A kernel without NUMA has one such node. Handed
+ * over.
  */
 static uint32_t *read_numa_nodes(const char *root)
 {

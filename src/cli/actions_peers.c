@@ -30,7 +30,9 @@ char *take_mca(const struct use *use)
     return NULL;
 }
 
-/* WORD[=VALUE],... of --display and --runtime-options, which the table has as display:WORD and runtime:WORD.
+/*
+ * WORD[=VALUE],... of --display and --runtime-options, which the table has as display:WORD and
+ * runtime:WORD.
  */
 char *take_words(const struct use *use)
 {

@@ -52,7 +52,9 @@ static const char *find_pattern(const char *patterns, const char *name)
 
 const struct option *option_find_setting(const char *name, const char **spelling)
 {
-    /* Settings of these families are for a launcher. The others are for the MPI library, and only passed on.
+    /*
+     * Settings of these families are for a launcher. The others are for the MPI library, and only passed
+     * on.
      */
     static const char families[] =
         "orte_* prte_* plm* rmaps* ras ras_* odls* errmgr* ess* iof* oob* routed* rml* grpcomm* state* "

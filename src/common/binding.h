@@ -16,7 +16,9 @@ struct node_ranks {
 };
 
 struct bindings {
-    /* For each rank, lists such as "0-1,16-17" and "2,3". They are "" for one that is not bound or has none.
+    /*
+     * For each rank, lists such as "0-1,16-17" and "2,3". They are "" for one that is not bound or has
+     * none.
      */
     struct strings cpus, gpus;
     const char *gpu_variable;

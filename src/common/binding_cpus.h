@@ -1,4 +1,6 @@
-/* The parts of common/binding.h: cpu_map.c chooses CPUs by the rules, and cpu_pins.c by the user's own lists.
+/*
+ * The parts of common/binding.h: cpu_map.c chooses CPUs by the rules, and cpu_pins.c by the user's own
+ * lists.
  */
 #ifndef COMMON_BINDING_CPUS_H
 #define COMMON_BINDING_CPUS_H

@@ -1,4 +1,6 @@
-/* Binds ranks by --map-by, --bind-to and --rank-by, as Open MPI 5 does. A "grain" here is a core or a thread.
+/*
+ * Binds ranks by --map-by, --bind-to and --rank-by, as Open MPI 5 does. A "grain" here is a core or a
+ * thread.
  */
 #include <stdlib.h>
 
@@ -179,7 +181,9 @@ static void claim(struct mapper *mapper, uint32_t index, struct cpuset *grains)
     mapper->shared |= take(mapper, domain, lacking, grains) > 0;
 }
 
-/* The CPUs of the units that hold the claimed grains, as far as they belong to grains that the job may use.
+/*
+ * The CPUs of the units that hold the claimed grains, as far as they belong to grains that the job may
+ * use.
  */
 static char *list_cpus(const struct mapper *mapper, const struct cpuset *claimed)
 {

@@ -26,7 +26,9 @@ static bool narrow(const struct topology *topology, enum level level, const char
     return !topology || cpuset_next(&wanted, seen) == MAX_CPUS;
 }
 
-/* Reads CORES, SOCKET:CORES or SOCKET:CORE:THREADS. Each number may have its letter before it, as in S1:C0.
+/*
+ * Reads CORES, SOCKET:CORES or SOCKET:CORE:THREADS. Each number may have its letter before it, as in
+ * S1:C0.
  */
 static bool read_part(char *part, const struct topology *topology, enum level grain, struct cpuset *cpus)
 {

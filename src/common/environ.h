@@ -29,8 +29,8 @@ enum origin {
     ORIGIN_USER,
     ORIGIN_DEFAULT, /* set only if the name has no value yet */
     ORIGIN_FORCED,
-    ORIGIN_NODE, /* forced, and it also holds for a job that the rank starts on the same node, as its GPUs do
-                  */
+    /* Forced, and it also holds for a job that the rank starts on the same node, as its GPUs do. */
+    ORIGIN_NODE,
 };
 
 /* Each name stands once. A zeroed environment is empty. */

@@ -10,7 +10,9 @@
 /* How long a sweep leaves an mpilite that runs inside the job to remove its own files. */
 enum { NESTED_TIMEOUT = 1000 };
 
-/* Whether a process of the job is an agent, keeper or helper of such an mpilite. `session` is the keeper's.
+/*
+ * Whether a process of the job is an agent, keeper or helper of such an mpilite. `session` is the
+ * keeper's.
  */
 bool orphans_is_nested(const struct process *process, pid_t session);
 /*

@@ -26,7 +26,9 @@ struct removal {
 
 /* `remove` runs in a helper, and returns NULL or a message. A further call starts helpers of its own. */
 void removal_add(struct removal *removal, const struct strings *paths, char *(*remove)(const char *path));
-/* Calls `done` from the loop once all helpers have ended, which is within `timeout`. It may be called again.
+/*
+ * Calls `done` from the loop once all helpers have ended, which is within `timeout`. It may be called
+ * again.
  */
 void removal_await(struct removal *removal, uint32_t timeout, void (*done)(const struct strings *problems));
 

@@ -121,7 +121,9 @@ const char *scratch_make(const struct job *job, uint32_t node, enum scratch_use 
 
 void scratch_restore(void)
 {
-    /* This asks the descriptor and not the path: while the keeper waits for a server, it passes on no signal.
+    /*
+     * This asks the descriptor and not the path: while the keeper waits for a server, it passes on no
+     * signal.
      */
     struct stat status;
     if (!scratch.watched || fstat(scratch.watched, &status) < 0 || status.st_nlink)
@@ -312,7 +314,9 @@ static struct strings recorded_directories(void)
     return paths;
 }
 
-/* Without a record: tries the places in order, and touches none after one that the keeper would have taken.
+/*
+ * Without a record: tries the places in order, and touches none after one that the keeper would have
+ * taken.
  */
 static char *remove_unrecorded(const char *first_path)
 {

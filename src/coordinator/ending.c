@@ -111,7 +111,9 @@ void ending_timeout(struct machine *machine, const struct event *event)
     order(machine, MSG_STACKS, ALL_NODES, &(struct buffer){0}, end_timed_out);
 }
 
-/* The front was killed. The ranks get SIGTERM, and the event log gets the status that the front's parent saw.
+/*
+ * The front was killed. The ranks get SIGTERM, and the event log gets the status that the front's parent
+ * saw.
  */
 void ending_orphaned(struct machine *machine, const struct event *event)
 {

@@ -85,7 +85,9 @@ void event_log_write(const struct records *records, const struct effect *effect)
         [LOG_RESUME] = {"resume", NULL},    [LOG_RESTART] = {"restart", put_status},
         [LOG_STALL] = {"stall", put_stall}, [LOG_END] = {"end", put_status},
     };
-    /* The start tells the number of ranks, so it waits for the next entry if the nodes must first be asked.
+    /*
+     * The start tells the number of ranks, so it waits for the next entry if the nodes must first be
+     * asked.
      */
     static bool start_is_owed;
     if (effect->entry == LOG_START && effect->count == 0) {

@@ -4,7 +4,9 @@
 
 #include "coordinator/state.h"
 
-/* NULL if the event cannot come in that phase. The simulator must reach every other cell, and none of these.
+/*
+ * NULL if the event cannot come in that phase. The simulator must reach every other cell, and none of
+ * these.
  */
 event_handler *handler_for(enum event_kind kind, enum job_phase phase);
 

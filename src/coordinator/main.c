@@ -228,7 +228,9 @@ static bool left_barrier(uint32_t proc)
 _Noreturn void coordinator_main(struct attempt *attempt, int front)
 {
     static char own_name[256];
-    /* In a session of its own and without the user's stdio, it can outlive the front and holds no pipe open.
+    /*
+     * In a session of its own and without the user's stdio, it can outlive the front and holds no pipe
+     * open.
      */
     proc_leave_session();
     loop_reset();

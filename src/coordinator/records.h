@@ -52,7 +52,9 @@ struct records {
     uint32_t world_count;
 };
 
-/* With a node for each host that has a rank; for --check and --clean, for every host. Borrows its arguments.
+/*
+ * With a node for each host that has a rank; for --check and --clean, for every host. Borrows its
+ * arguments.
  */
 void records_create(struct records *records, const struct attempt *attempt, const char *own_name);
 void records_free(struct records *records);

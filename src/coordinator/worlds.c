@@ -184,7 +184,9 @@ static void keep_outline(struct machine *machine, const struct world *world)
     free(outline.apps);
 }
 
-/* The names are only for PMIx clients to show, so a world that they would push beyond a frame does without.
+/*
+ * The names are only for PMIx clients to show, so a world that they would push beyond a frame does
+ * without.
  */
 static void put_with_hosts(struct buffer *body, const struct records *records, struct world *world)
 {

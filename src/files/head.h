@@ -44,10 +44,14 @@ void files_stop_sending(void);
 
 /* Takes MSG_FETCH. */
 void files_hear(const struct frame *frame);
-/* Leaves the results that are on their way on their nodes; with `for_good`, those that are yet to come too.
+/*
+ * Leaves the results that are on their way on their nodes; with `for_good`, those that are yet to come
+ * too.
  */
 void files_stop_fetch(bool for_good);
-/* Once the tree is done: gives the warnings, and calls `results_left` for each node that still has results.
+/*
+ * Once the tree is done: gives the warnings, and calls `results_left` for each node that still has
+ * results.
  */
 void files_finish_fetch(void);
 

@@ -10,7 +10,9 @@
 #include "base/stream.h"
 #include "mpilite.h"
 
-/* For each attempt. The agent's remote shells are in its session, and become the front's children if it dies.
+/*
+ * For each attempt. The agent's remote shells are in its session, and become the front's children if it
+ * dies.
  */
 void agent_lost_prepare(const struct job *job, pid_t agent);
 /* Takes the tag of the agent's heartbeat: so many remote shells must yet say that their subtree is clean. */

@@ -9,7 +9,9 @@
 
 /* `began` is the wall clock from which the label %t counts. */
 void labels_start(const struct plan *plan, uint64_t began);
-/* Takes MSG_FRONT_RANK. It calls `open_file` for each of the rank's output files, with the tag of MSG_OUTPUT.
+/*
+ * Takes MSG_FRONT_RANK. It calls `open_file` for each of the rank's output files, with the tag of
+ * MSG_OUTPUT.
  */
 void labels_introduce(struct frame *frame, void (*open_file)(uint32_t tag, const char *path));
 void labels_set_file(uint32_t tag, struct output_queue *queue);

@@ -188,7 +188,9 @@ static void end_attempt(void)
     event_file_close();
 }
 
-/* The head's agent holds the job's deadlines, so one that is frozen or hangs is killed, like any silent node.
+/*
+ * The head's agent holds the job's deadlines, so one that is frozen or hangs is killed, like any silent
+ * node.
  */
 static void check_pulse(void *context)
 {
@@ -361,7 +363,9 @@ static void keep_warm(const struct plan *plan)
         complain("--keep-warm: no private directory is usable, so connections are not kept");
 }
 
-/* Returns the status of a dry run. In a real one, each node says for itself what is wrong with its bindings.
+/*
+ * Returns the status of a dry run. In a real one, each node says for itself what is wrong with its
+ * bindings.
  */
 static int show_placement(int fd)
 {

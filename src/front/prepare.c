@@ -82,7 +82,9 @@ static void choose_output_mode(struct job *job, const struct plan *plan)
     }
 }
 
-/* The other hosts are asked once they have joined. A dry run takes them all for this one, or for --topology.
+/*
+ * The other hosts are asked once they have joined. A dry run takes them all for this one, or for
+ * --topology.
  */
 static bool measure_hosts(struct plan *plan)
 {

@@ -31,7 +31,9 @@ static bool ask(int fd, const char *request, char line[LONGEST_LINE])
     return false;
 }
 
-/* Whoever is at that port can start programs, so it must be this user's, as a caller at the PMIx port must.
+/*
+ * Whoever is at that port can start programs, so it must be this user's, as a caller at the PMIx port
+ * must.
  */
 static bool greet(int fd, int pmi)
 {

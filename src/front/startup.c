@@ -102,7 +102,9 @@ static int take_signal(sigset_t set, int also, long milliseconds)
     return sigtimedwait(&set, NULL, &(struct timespec){0, milliseconds * 1000000});
 }
 
-/* Returns false once start-up has finished. Until the first tick, signals are left for the front's own loop.
+/*
+ * Returns false once start-up has finished. Until the first tick, signals are left for the front's own
+ * loop.
  */
 static bool wait_for_tick(void)
 {

@@ -130,7 +130,9 @@ void stdin_credit(bool wanted)
 
 void stdin_refresh(void)
 {
-    /* After SIGSTOP the shell has put its own modes back. Ours are set in one step, or a key could slip by.
+    /*
+     * After SIGSTOP the shell has put its own modes back. Ours are set in one step, or a key could slip
+     * by.
      */
     input.is_raw = input.is_raw && !in_background();
     if (input.is_raw)

@@ -11,7 +11,9 @@
 void stdin_prepare(bool raw);
 /* Call it for each attempt. A regular file is read again from where the first attempt began. */
 void stdin_start(struct link *link);
-/* Takes MSG_FRONT_WANT_STDIN, which comes once to begin and then for each piece taken. False is stdin_stop.
+/*
+ * Takes MSG_FRONT_WANT_STDIN, which comes once to begin and then for each piece taken. False is
+ * stdin_stop.
  */
 void stdin_credit(bool wanted);
 /* After SIGCONT or SIGWINCH: takes the terminal again if it is ours, and sends its size. */

@@ -12,7 +12,9 @@
 struct writer_hooks {
     void (*progress)(void);
     void (*failed)(const struct output_queue *queue, const char *why, int error);
-    /* Answers writers_open, in order. `queue` is NULL if the file cannot be opened, with an errno in `error`.
+    /*
+     * Answers writers_open, in order. `queue` is NULL if the file cannot be opened, with an errno in
+     * `error`.
      */
     void (*opened)(uint32_t ticket, struct output_queue *queue, const char *path, int error);
 };

@@ -67,7 +67,9 @@ static char *plain_value(const struct making *making)
     return text_copy(making->skipped.items[0]);
 }
 
-/* A variable hides the files' value, so it must repeat what they exclude. Any other value is left in force.
+/*
+ * A variable hides the files' value, so it must repeat what they exclude. Any other value is left in
+ * force.
  */
 static char *exclusion_list(const struct making *making)
 {
@@ -176,7 +178,9 @@ static void find_skips(struct making *making, enum variable variable, char *cons
     }
 }
 
-/* Intel's activation script starts FI_PROVIDER_PATH with $I_MPI_ROOT/lib, which is no choice of the user's.
+/*
+ * Intel's activation script starts FI_PROVIDER_PATH with $I_MPI_ROOT/lib, which is no choice of the
+ * user's.
  */
 static bool is_set_by_user(const struct mpi_config *config, enum variable variable)
 {

@@ -10,7 +10,9 @@
 
 enum { INTERVAL = 5000 };
 
-/* The counts at the last two looks, since a large process takes a while to die. Each explained kill adds 1.
+/*
+ * The counts at the last two looks, since a large process takes a while to die. Each explained kill adds
+ * 1.
  */
 static struct {
     uint64_t older, newer, looked_at;

@@ -1,4 +1,6 @@
-/* Tells a kill by the kernel, for lack of memory, from any other SIGKILL. The kernel only counts such kills.
+/*
+ * Tells a kill by the kernel, for lack of memory, from any other SIGKILL. The kernel only counts such
+ * kills.
  */
 #ifndef KEEPER_MEMORY_H
 #define KEEPER_MEMORY_H

@@ -15,7 +15,9 @@
 
 enum form { FIRST_NAME, ALL_NAMES, OTHER_NAMES, WITH_RDMA, FORM_COUNT };
 
-/* How each library is told of -iface. These are set for every program, since a script may start any library.
+/*
+ * How each library is told of -iface. These are set for every program, since a script may start any
+ * library.
  */
 static const struct {
     const char *name;

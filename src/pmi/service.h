@@ -83,7 +83,9 @@ void service_add_world(struct service *service, const struct world *world);
 uint32_t service_universe(const struct service *service);
 /* Records where a rank here is bound, before it starts. The strings are copied. */
 void service_bind(struct service *service, uint32_t proc, const char *cpus, const char *locality);
-/* These set what a rank here needs, but for PMI_FD: what it shares with its app's other ranks, and the rest.
+/*
+ * These set what a rank here needs, but for PMI_FD: what it shares with its app's other ranks, and the
+ * rest.
  */
 void service_set_shared_variables(struct service *service, uint32_t proc, struct environment *env);
 void service_set_rank_variables(struct service *service, uint32_t proc, struct environment *env);

@@ -1,4 +1,6 @@
-/* The receiver of --fetch. Whatever three nodes send, nothing appears beside DIR and no partial file stays.
+/*
+ * The receiver of --fetch. Whatever three nodes send, nothing appears beside DIR and no partial file
+ * stays.
  */
 #include <stdlib.h>
 #include <string.h>

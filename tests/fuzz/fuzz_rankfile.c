@@ -1,4 +1,6 @@
-/* The input is a rank file's bytes. What is accepted has a host and a slot for each rank, and can be bound.
+/*
+ * The input is a rank file's bytes. What is accepted has a host and a slot for each rank, and can be
+ * bound.
  */
 #include <stdlib.h>
 #include <string.h>

@@ -140,7 +140,9 @@ bool ranks_alive_on(uint32_t node);
 
 void survey_draw(struct plan *plan);
 void survey_put_answer(struct strings *cells, uint32_t node, uint32_t question);
-/* The status that a refusal after the survey must give. It fails the schedule if the refusal has no ground.
+/*
+ * The status that a refusal after the survey must give. It fails the schedule if the refusal has no
+ * ground.
  */
 int survey_status_of(const char *message);
 void survey_judge_world(const struct world *world);

@@ -233,7 +233,9 @@ static inline char *summarize(const char *words, const char *env)
     return buffer_take(&out);
 }
 
-/* A case that expects no message also checks that there is none, and one that does, that a refusal is meant.
+/*
+ * A case that expects no message also checks that there is none, and one that does, that a refusal is
+ * meant.
  */
 static inline void check_case(const struct plan_case *test)
 {

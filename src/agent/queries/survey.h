@@ -8,7 +8,9 @@
 enum survey_question {
     SURVEY_HARDWARE, /* for placement. The row: the two numbers of struct hardware */
     SURVEY_CPU_TYPE, /* for --ship. The row: what uname -m prints */
-    /* For --torch; u8: whether no other node has ranks. The row: this node's address, and a free port or "".
+    /*
+     * For --torch; u8: whether no other node has ranks. The row: this node's address, and a free port or
+     * "".
      */
     SURVEY_PORT,
 };

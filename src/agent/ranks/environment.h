@@ -12,7 +12,9 @@ void environment_for_rank(const struct rank *rank, struct launch *launch);
 /* If this node lacks the network that -iface wants, a message to free. Otherwise NULL. */
 char *environment_network_problem(const char *wanted);
 
-/* The name or address at which other ranks reach this node; `alone` if there is no other node. Handed over.
+/*
+ * The name or address at which other ranks reach this node; `alone` if there is no other node. Handed
+ * over.
  */
 char *environment_own_address(bool alone);
 

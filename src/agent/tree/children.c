@@ -216,7 +216,9 @@ static void lose(struct child *child, struct loss loss, enum release_event event
     loss.count = child->count;
     put_loss(&body, &loss);
     drop_routes(child, child->node, child->count);
-    /* MSG_LOST goes up before the child's pending acknowledgements, so that those are not taken for its own.
+    /*
+     * MSG_LOST goes up before the child's pending acknowledgements, so that those are not taken for its
+     * own.
      */
     agent_self()->up(&(struct frame){MSG_LOST, child->node, 0, reader_of(body.data, body.size)});
     buffer_free(&body);

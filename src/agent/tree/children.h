@@ -27,7 +27,9 @@ bool tree_pass_down(const struct frame *frame);
 void tree_return_credit(void);
 /* Logins that have not succeeded within `linger` milliseconds are given up. */
 void tree_end(uint32_t linger);
-/* Kills the remote shell of each child that has missed two heartbeats, which tells that node's keeper to end.
+/*
+ * Kills the remote shell of each child that has missed two heartbeats, which tells that node's keeper to
+ * end.
  */
 void tree_cut_silent(void);
 

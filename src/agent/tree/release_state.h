@@ -25,8 +25,8 @@ enum release_event {
     RELEASE_ON_LEAVING,
     RELEASE_ON_BEAT,
     RELEASE_ON_BROKEN_LINK, /* the remote shell has ended, one lane is silent, or it has sent nonsense */
-    RELEASE_ON_TCP_END, /* this may be the end of an agent that was frozen, whose ranks' grace begins only now
-                         */
+    /* This may be the end of an agent that was frozen, whose ranks' grace begins only now. */
+    RELEASE_ON_TCP_END,
     RELEASE_ON_SILENCE,
     RELEASE_ON_NO_KERNEL,
     RELEASE_EVENTS

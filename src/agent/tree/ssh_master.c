@@ -84,11 +84,15 @@ void ssh_master_abandon(const char *path)
     retire(path, 2);
 }
 
-/* The master's own settings decide about the agent and about each variable, as they did for its first login.
+/*
+ * The master's own settings decide about the agent and about each variable, as they did for its first
+ * login.
  */
 static bool ask_for_session(int fd, const char *command, const int stdio[3])
 {
-    /* The request's id; a reserved string; terminal, X11, agent and subsystem; no escape character; no TERM.
+    /*
+     * The request's id; a reserved string; terminal, X11, agent and subsystem; no escape character; no
+     * TERM.
      */
     static const uint32_t fields[] = {NEW_SESSION, 1, 0, false, false, true, false, UINT32_MAX, 0};
     struct buffer request = {0}, bytes = {0};

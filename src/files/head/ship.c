@@ -42,7 +42,9 @@ static bool is_portable(const char *name)
     return !text_starts(name, "libcuda.so") && !text_starts(name, "libnvidia-");
 }
 
-/* The program's path here, or NULL with errno. Under -wdir, or if it is not here, a staged file may be meant.
+/*
+ * The program's path here, or NULL with errno. Under -wdir, or if it is not here, a staged file may be
+ * meant.
  */
 static char *seek_program(const struct app *app)
 {

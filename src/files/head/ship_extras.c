@@ -17,7 +17,9 @@
 static const struct extra {
     const char *library; /* how its name starts */
     const char *places, *names;
-    /* Once a file is found, this is set to `value`, which starts at the file's place. "/" is the tree's root.
+    /*
+     * Once a file is found, this is set to `value`, which starts at the file's place. "/" is the tree's
+     * root.
      */
     const char *variable, *value;
 } extras[] = {
@@ -26,7 +28,9 @@ static const struct extra {
     {"libopen-pal.", "../share/openmpi ../../share/openmpi", "help-*.txt *.ini", "OPAL_DESTDIR", "/"},
     {"libopen-pal.", "../etc /etc/openmpi /etc/openmpi-x86_64 /etc/openmpi-aarch64",
      "openmpi-mca-params*.conf", "OPAL_DESTDIR", "/"},
-    /* Debian's settings for PMIx name the plug-ins' directory outright, and only a variable overrides them.
+    /*
+     * Debian's settings for PMIx name the plug-ins' directory outright, and only a variable overrides
+     * them.
      */
     {"libpmix.", "pmix", "mca_*.so pmix_mca_*.so", "PMIX_MCA_mca_base_component_path", "."},
     {"libpmix.", "../share/pmix", "help-*.txt", "PMIX_DESTDIR", "/"},

@@ -142,7 +142,9 @@ static void visit_link(int parent, const char *name)
     put_string(&walk.found.records, target);
 }
 
-/* A bind mount has its parent's device. A rename of "." always fails, but first of all for crossing a mount.
+/*
+ * A bind mount has its parent's device. A rename of "." always fails, but first of all for crossing a
+ * mount.
  */
 static bool is_mount(int parent, const char *name, const struct stat *status)
 {

@@ -20,7 +20,9 @@ bool stage_cache_make_room(void);
 /* Removes what the job has left unfinished. */
 void stage_cache_end(void);
 
-/* The job has one tree at most, which stays locked until the keeper exits. These two return whether it has.
+/*
+ * The job has one tree at most, which stays locked until the keeper exits. These two return whether it
+ * has.
  */
 bool stage_cache_find_tree(const struct stage_offer *root);
 bool stage_cache_begin_tree(const struct stage_offer *root);

@@ -12,7 +12,9 @@
 /* How the path of the directory SHIPPED_ROOT ends. */
 #define SHIPPED_PATH_END "-stage/root"
 
-/* Each list has the path that ranks are given, and that path with its links resolved. It is empty for none.
+/*
+ * Each list has the path that ranks are given, and that path with its links resolved. It is empty for
+ * none.
  */
 struct node_paths {
     struct strings staged, shipped;

@@ -20,7 +20,9 @@ enum stage_record {
     STAGE_FILE,
     STAGE_DATA, /* bytes, for the last file */
     STAGE_MODE, /* u32; it ends a file, and comes after all that a directory holds */
-    /* An offer of all under SHIPPED_ROOT. A node that wants it gets the entries, with each file as an offer.
+    /*
+     * An offer of all under SHIPPED_ROOT. A node that wants it gets the entries, with each file as an
+     * offer.
      */
     STAGE_ROOT,
     STAGE_OFFER,   /* an offer */

@@ -307,7 +307,9 @@ void names_free(struct service *service);
 
 /* mapping.c */
 
-/* PMI_process_mapping for the result of number_nodes, or "" if it is too long for the clients. Handed over.
+/*
+ * PMI_process_mapping for the result of number_nodes, or "" if it is too long for the clients. Handed
+ * over.
  */
 char *mapping_describe(const uint32_t *numbers, uint32_t size);
 

@@ -146,7 +146,9 @@ bool pmix_put_group_value(struct buffer *out, const struct client *client, const
     return false;
 }
 
-/* The echo is the name and the list of members. This is the one layout that depends on the client's version.
+/*
+ * The echo is the name and the list of members. This is the one layout that depends on the client's
+ * version.
  */
 static void finish_construct(const struct call *call, enum outcome outcome, struct reader data)
 {
