@@ -43,6 +43,8 @@ test_iface_steers_mpich_over_ofi() {
 test_iface_beside_open_mpis_own_lists() { # each=ompi4,ompi5
     use_mpi "$1"
     two_names
+    expect_traffic "$1" eth0 eth0 -iface 198.19.0.0/24 --mca btl_tcp_if_exclude lo,eth1,fast0
+    expect_match "$ERR" ': -iface gives way to OMPI_MCA_btl_tcp_if_exclude=lo,eth1,fast0$'
     on head mkdir "$HOME/.openmpi"
     echo 'btl_tcp_if_exclude = lo,docker0' >"$HOME/.openmpi/mca-params.conf"
     expect_traffic "$1" eth1 fast0 -iface 198.19.0.0/24

@@ -73,6 +73,9 @@ test_spawn_info_keys() { # each=mpich5,ompi5
     INFO=map_by=NODE run mpilite --timeout 60 -host n1:4,n2:4 -np 1 "$MPI/dynamic" spawn 2
     expect_success
     expect_match "$OUT" '^child 1 .* on n2 '
+    INFO=map_by=ppr:2:node run mpilite --timeout 60 -host n1:4,n2:4 -np 1 "$MPI/dynamic" spawn 3
+    expect_success
+    expect_match "$OUT" '^child 1 .* on n1 ' '^child 2 .* on n2 '
     INFO=map_by=slot:nolocal run mpilite --timeout 60 -host n1:4 -np 1 "$MPI/dynamic" spawn 1
     expect_match "$ERR" 'the info map_?by=slot:nolocal of MPI_Comm_spawn has no effect'
     INFO=add-host=n3 run mpilite --timeout 60 -host n1:4 -np 1 "$MPI/dynamic" spawn 1

@@ -191,6 +191,22 @@ test_frozen_job_is_reported() { # kills
     expect_success
 }
 
+test_command_for_all_fails_if_any_job_does_not_answer() { # kills each=0,1
+    local agents=() agent
+    for _ in 0 1; do
+        start_job 1 --node-timeout 60 unruly plain
+        agents+=("$(pgrep -P "$PID" -x mpilite-agent)")
+    done
+    agent=${agents[$1]}
+    kill -STOP "$agent"
+    run mpilite --resume all
+    expect_status 1
+    expect_message 'does not answer'
+    kill -CONT "$agent"
+    run mpilite --kill all
+    expect_success
+}
+
 test_node_lost_during_a_command() { # kills
     start_job 3 --node-timeout 3 --grace 0 --link ssh "${HOSTS[@]}" unruly plain
     kill -STOP "$(roles n2 agent)"

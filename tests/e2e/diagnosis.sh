@@ -32,6 +32,8 @@ time.sleep(600)"; true'
 }
 
 test_summary_of_many_ranks_is_by_host() {
+    run mpilite --summary -host n1:8,n2:8 true
+    expect_match "$ERR" '^mpilite: RANK +HOST' '^mpilite: 15 +n2 '
     run mpilite --summary -host n1:9,n2:8 true
     expect_status 0
     expect_match "$ERR" '^mpilite: RANKS +HOST' '^mpilite: 9 +n1 +0 ' '^mpilite: 8 +n2 +0 ' 'balance: .*\(rank [0-9]+ on n[12]\)'

@@ -176,6 +176,8 @@ test_a_restart_reads_a_file_again_but_not_a_pipe() {
     run mpilite --on-failure restart -host n1 sh -c "$rank" <input
     expect_status 0
     expect_stdout 0:text 1:text
+    { read -rn 2 && run mpilite --on-failure restart -host n1 sh -c "$rank"; } <input
+    expect_stdout 0:xt 1:xt
     run mpilite --on-failure restart -host n1 sh -c "$rank" < <(cat input)
     expect_status 0
     expect_stdout 0:text 1:

@@ -84,6 +84,16 @@ test_gpu_that_another_job_took_by_going_round() {
     expect_message 'ranks share GPUs'
 }
 
+test_gpus_are_counted_apart_from_slots() {
+    local gpus=(--queue -np 1 -genv CUDA_VISIBLE_DEVICES '0,1,2,3' --gpus-per-rank 2 -host n1:4)
+    start mpilite "${gpus[@]}" sh -c 'echo $CUDA_VISIBLE_DEVICES >log; until [ -e a.go ]; do sleep 0.05; done'
+    pid_of[a]=$PID
+    expect_log 0,1
+    run mpilite "${gpus[@]}" printenv CUDA_VISIBLE_DEVICES
+    expect_stdout 2,3
+    release a
+}
+
 test_job_that_can_never_fit() {
     MPILITE_QUEUE=1 run mpilite -host n1:2,n2:2 -np 5 true
     expect_status 2

@@ -43,9 +43,9 @@ test_program_runs_from_its_copy() {
     printf '#!/bin/sh\nrealpath "$0"\n' >bin/app
     chmod +x bin/app
     ln -s bin/app link
-    touch input
+    touch input bin/ap
     local words
-    for words in '--stage bin/app bin/app' '--stage bin/app app' "--stage bin $PWD/bin/app" '--stage input bin/app' \
+    for words in '--stage bin/ap bin/app' '--stage bin/app bin/app' '--stage bin/app app' "--stage bin $PWD/bin/app" '--stage input bin/app' \
         '--stage . ./link' '--stage link ./link' '--stage bin -wdir bin ./app'; do
         # shellcheck disable=SC2086 # it holds several words
         run mpilite -host n1 $words

@@ -204,6 +204,16 @@ START_TEST(a_released_child_gets_the_time_that_it_needs)
 }
 END_TEST
 
+START_TEST(each_level_below_a_lost_node_adds_a_lease)
+{
+    static const uint32_t levels_below[] = {
+        [1] = 0, [2] = 1, [3] = 1, [4] = 2, [5] = 2, [6] = 2, [7] = 2, [8] = 3};
+    for (uint32_t count = 1; count < COUNT(levels_below); count++)
+        ck_assert_uint_eq(job_time_to_lapse(&job, count),
+                          job_time_to_end_in_silence(&job, count) + levels_below[count] * job_lease(&job));
+}
+END_TEST
+
 int main(void)
 {
     Suite *suite = suite_create("agent_states");
@@ -217,6 +227,7 @@ int main(void)
     tcase_add_test(tests, the_binary_is_sent_only_when_the_script_is_ready);
     tcase_add_test(tests, only_a_report_makes_a_lost_child_clean);
     tcase_add_loop_test(tests, a_released_child_gets_the_time_that_it_needs, 0, COUNT(waits));
+    tcase_add_test(tests, each_level_below_a_lost_node_adds_a_lease);
     suite_add_tcase(suite, tests);
     return run_suite(suite);
 }

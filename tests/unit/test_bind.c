@@ -214,6 +214,8 @@ START_TEST(finds_amd_gpus)
         free(text);
     }
     check_binding(&(struct plan_case){"-np 2 --gpus-per-rank 1 --threads 4", "0-3,8-11/1 4-7,12-15/0"});
+    check_binding(&(struct plan_case){"-np 1 --gpus-per-rank 1", "-/1", "ROCR_VISIBLE_DEVICES=1"});
+    check_binding(&(struct plan_case){"-np 1 --gpus-per-rank 1", "-/1", "HIP_VISIBLE_DEVICES=1"});
 }
 END_TEST
 

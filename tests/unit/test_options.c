@@ -232,6 +232,7 @@ static const struct plan_case cases[] = {
     {"x", "bind socket 1\npins", "I_MPI_PIN_PROCESSOR_LIST=1 I_MPI_PIN_DOMAIN=socket"},
     {"-genv OMP_NUM_THREADS 3 -genv I_MPI_PIN_DOMAIN omp:compact x", "bind hwthread 3",
      "I_MPI_PIN_DOMAIN=numa"},
+    {"-env I_MPI_PIN_DOMAIN socket x", "bind socket 1", "I_MPI_PIN_DOMAIN=numa"},
     {"x", "bind hwthread 0", "I_MPI_PIN_DOMAIN=auto"},
     {"x", "pins 0-3 4,8", "I_MPI_PIN_DOMAIN=[0x0f,110]"},
     {"x", WARNING("skipping a variable: I_MPI_PIN_DOMAIN needs*"), "I_MPI_PIN_DOMAIN=4:scatter"},
