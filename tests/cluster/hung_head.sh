@@ -31,7 +31,7 @@ end_by() {
     expect_within 10
     expect_match "$ERR" "^mpilite: gave up waiting for [^ ]*$2; "
     count_is 0 '^n[12] '
-    count_is 0 ' sleep 600'
+    count_is 0 '[0-9] . sleep 600'
     # What the kernel holds in a call to the server goes with that.
     [[ ! ${SERVER-} ]] || kill -KILL "$SERVER"
     wait_for 5 is_clean

@@ -26,25 +26,22 @@ test_two_interrupts_do_not_wait_for_output() { # nodes=1 each=tcp,ssh
 }
 
 # Ranks 0-15 end well and leave full pipes, and then rank 16 fails. All lie behind n1, whose link is thin.
-test_a_failure_passes_the_output_of_others() { # each=tcp-exit,ssh-exit,tcp-signal
-    local status=3
-    [[ $1 == *-exit ]] || status=138
-    start mpilite --link "${1%-*}" --fanout 1 -host n1:12,n2:5 bash -c 'echo up; until [ -e flood ]; do sleep 0.2; done
+test_a_failure_passes_the_output_of_others() { # each=tcp,ssh
+    start mpilite --link "$1" --fanout 1 -host n1:12,n2:5 bash -c 'echo up; until [ -e flood ]; do sleep 0.2; done
         if ((MPILITE_RANK < 16)); then
             yes "$0" & until [ -e go ]; do sleep 0.2; done; kill $!; touch "ended.$MPILITE_RANK"; exit 0
         fi
-        until (($(ls | grep -c ended) == 16)); do sleep 0.2; done; echo last words
-        [ "$1" = exit ] || kill -USR1 $$; exit 3' "$LINE" "${1#*-}"
+        until (($(ls | grep -c ended) == 16)); do sleep 0.2; done; echo last words; exit 3' "$LINE"
     wait_for 30 has_lines 17 '^up$' "$JOB_OUT"
     throttle n1 1mbit
     touch flood
     wait_for 30 has_lines 3000 . "$JOB_OUT"
     touch go
-    wait_for 6 has_lines 1 'rank 16 on n2 (exited with status 3|.*USR1)' "$JOB_ERR"
+    wait_for 6 has_lines 1 'rank 16 on n2 exited with status 3' "$JOB_ERR"
     wait_for 0.5 has_lines 1 '^last words$' "$JOB_OUT"
     AS=root on n1 tc qdisc del dev eth0 root
     finish
-    expect_status "$status"
+    expect_status 3
     expect_clean
 }
 

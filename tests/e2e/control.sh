@@ -191,18 +191,14 @@ test_frozen_job_is_reported() { # kills
     expect_success
 }
 
-test_command_for_all_fails_if_any_job_does_not_answer() { # kills each=0,1
-    local agents=() agent
-    for _ in 0 1; do
-        start_job 1 --node-timeout 60 unruly plain
-        agents+=("$(pgrep -P "$PID" -x mpilite-agent)")
-    done
-    agent=${agents[$1]}
-    kill -STOP "$agent"
+test_command_for_all_fails_if_it_fails_for_any_job() {
+    mkfifo hosts
+    start mpilite -hostfile hosts true
+    wait_for 10 sh -c 'mpilite --jobs | grep -q starting'
+    start_job 1 unruly plain
     run mpilite --resume all
     expect_status 1
-    expect_message 'does not answer'
-    kill -CONT "$agent"
+    expect_message 'it has not started yet'
     run mpilite --kill all
     expect_success
 }

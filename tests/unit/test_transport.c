@@ -3,6 +3,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "agent/core/self.h"
+#include "agent/core/uplink.h"
 #include "agent/tree/backlog.h"
 #include "tests/unit/suite.h"
 #include "transport.h"
@@ -140,6 +142,32 @@ START_TEST(a_late_child_gets_its_orders_as_they_came)
 }
 END_TEST
 
+static const struct {
+    struct rank_exit exit;
+    const char *order; /* of the frames that go out while the window is full: o for output, x for the exit */
+} exits[] = {{{EXIT_CODE, 3, .text = ""}, "oox"},
+             {{EXIT_SIGNAL, 11, .text = "SEGV"}, "oox"},
+             {{EXIT_CODE, 0, .text = ""}, "ox"},
+             {{EXIT_SIGNAL, 15, .text = "TERM", .told = true}, "ox"}};
+
+START_TEST(last_words_of_a_failed_rank_pass_a_full_window)
+{
+    agent_self_set(&(struct agent){.job = &(struct job){.window = 4}, .node = 1}, NULL);
+    uplink_start(&near);
+    struct buffer exit = {0}, order = {0};
+    put_rank_exit(&exit, &exits[_i].exit);
+    for (uint32_t proc = 0; proc < 3; proc++)
+        uplink_send(&(struct frame){MSG_OUTPUT, 1, 2 * proc, reader_of("text", 4)});
+    uplink_send(&(struct frame){MSG_EXIT, 1, 2, reader_of(exit.data, exit.size)});
+    struct frame frame;
+    for (bool bad; frame_take(&near.lanes[LANE_ORDERS].out, &frame, &bad);)
+        put_u8(&order, frame.type == MSG_OUTPUT ? 'o' : 'x');
+    ck_assert_str_eq(buffer_text(&order), exits[_i].order);
+    buffer_free(&exit);
+    buffer_free(&order);
+}
+END_TEST
+
 int main(void)
 {
     Suite *suite = suite_create("transport");
@@ -150,6 +178,7 @@ int main(void)
     tcase_add_loop_test(tests, a_bad_header_is_refused_before_its_body, 0, 8);
     tcase_add_test(tests, a_link_that_has_hung_up_hears_until_both_lanes_end);
     tcase_add_test(tests, a_late_child_gets_its_orders_as_they_came);
+    tcase_add_loop_test(tests, last_words_of_a_failed_rank_pass_a_full_window, 0, COUNT(exits));
     suite_add_tcase(suite, tests);
     return run_suite(suite);
 }
