@@ -49,10 +49,7 @@ static void note_hardware(struct machine *machine, const struct answers *answers
         text_number(cell(&answer->cells, 0), 1, MAX_CPUS, &hardware->cpus);
         text_number(cell(&answer->cells, 1), 1, MAX_CPUS, &hardware->objects);
     }
-    /* A node that has not answered is lost, and that ends this attempt unless its host is passed over. */
-    for (uint32_t node = 1; node < machine->records.node_count; node++)
-        if (place_lacks_hardware(plan, &plan->hosts[nodes[node].host]))
-            plan->hosts[nodes[node].host].hardware = (struct hardware){1, 1};
+    /* A node that has not answered is lost. Its host is passed over, or else asked by the next attempt. */
     place_fit(plan);
     char *error;
     uint32_t *hosts = place_job(plan, &error);

@@ -98,6 +98,11 @@ void survey_judge_world(const struct world *world)
         require(world->master_port == records->worlds[0]->master_port, "a spawned world has another port");
         return;
     }
+    for (uint32_t host = 0; host < sim.plan.host_count; host++) {
+        uint32_t sockets = sim.plan.hosts[host].hardware.objects;
+        require(!sockets || sockets == hosts[host].sockets, "host %u is placed by hardware that it lacks",
+                host);
+    }
     sim.sights[SAW_SURVEY] += layout->per_object > 0;
     require(!sim.plan.settings.torch || first->state == NODE_LOST ||
                 (world->master_port == FIRST_PORT + world->nodes[0] &&

@@ -131,6 +131,9 @@ void tree_report(uint32_t node, struct event event)
 static void order_arrives(struct step *step)
 {
     const struct sim_agent *agent = &sim.agents[step->who];
+    /* The survey is too short for a fault at a random time to meet it often. */
+    if (step->order.type == MSG_SURVEY && chance(sim.trouble))
+        tree_random_fault(step);
     if (agent->life == AGENT_RUNNING && !agent->cut && !agent->no_shell && !agent->alone)
         tree_obey(step->who, step->order);
 }
