@@ -7,7 +7,7 @@
 
 #define VERSION "0.2.0"
 /* Raise it with any change to a message. Agents join only a launcher of the same version and protocol. */
-#define PROTOCOL "4"
+#define PROTOCOL "5"
 #define IDENTITY "mpilite " VERSION " protocol " PROTOCOL
 
 enum {
@@ -15,6 +15,7 @@ enum {
     MAX_HOSTS = 1 << 16,
     MAX_SLOTS = 1 << 16,
     MAX_FRAME = 16 << 20,
+    MOST_KEPT_STDIN = 32 << 20, /* bytes from a pipe that a restart can read again */
 };
 
 enum {
@@ -92,12 +93,14 @@ enum message {
     MSG_KEEPER_READY,
     MSG_KEEPER_SCRATCH,
     MSG_KEEPER_FAULT,
+    MSG_KEEPER_SETTLING,
     MSG_KEEPER_SWEPT,
     MSG_KEEPER_FETCHED,
     /* Between the front and the head's agent; see plan/attempt.h. */
     MSG_FRONT_END,
     MSG_FRONT_STOPPED,
     MSG_FRONT_DRAINED,
+    MSG_FRONT_STDIN_UNKEPT,
     MSG_FRONT_LOG,
     MSG_FRONT_SAY,
     MSG_FRONT_PRINT,

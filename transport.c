@@ -4,17 +4,18 @@
 
 #include "base/net.h"
 
-enum { HEADER_SIZE = 13, UP = 1, TRAFFIC = 2 };
+enum { HEADER_SIZE = 13, UP = 1, TRAFFIC = 2, WITH_OUTPUT = 4 };
 
 /*
  * The direction and the lane of each message. TCP is not encrypted, so whatever can start or steer a process
- * stays on the remote shell, and so do files. A message that is not listed goes down, as an order.
+ * stays on the remote shell, and so do files. Output moves to TCP only under --link tcp, and what must not
+ * overtake it goes WITH_OUTPUT. A message that is not listed goes down, as an order.
  */
 static const uint8_t ways[MSG_COUNT] = {
     [MSG_BEAT] = UP | TRAFFIC,
     [MSG_SWITCH] = UP,
     [MSG_CREDIT] = TRAFFIC,
-    [MSG_DONE] = UP | TRAFFIC,
+    [MSG_DONE] = UP | TRAFFIC | WITH_OUTPUT,
     [MSG_PMI] = UP | TRAFFIC,
     [MSG_ACK] = UP,
     [MSG_ROW] = UP,
@@ -22,9 +23,9 @@ static const uint8_t ways[MSG_COUNT] = {
     [MSG_JOINED] = UP,
     [MSG_LOST] = UP,
     [MSG_SPAWN] = UP,
-    [MSG_STARTED] = UP | TRAFFIC,
-    [MSG_OUTPUT] = UP | TRAFFIC,
-    [MSG_EXIT] = UP | TRAFFIC,
+    [MSG_STARTED] = UP | TRAFFIC | WITH_OUTPUT,
+    [MSG_OUTPUT] = UP | TRAFFIC | WITH_OUTPUT,
+    [MSG_EXIT] = UP | TRAFFIC | WITH_OUTPUT,
     [MSG_SLOW_BARRIER] = UP | TRAFFIC,
     [MSG_FETCH] = UP,
     [MSG_LEAVING] = UP | TRAFFIC,
@@ -89,8 +90,9 @@ void frame_write(struct stream *stream, const struct frame *frame)
 
 void link_send(struct link *link, const struct frame *frame)
 {
-    frame_write(&link->lanes[link->on_tcp && ways[frame->type] & TRAFFIC ? LANE_TRAFFIC : LANE_ORDERS],
-                frame);
+    uint8_t way = ways[frame->type];
+    bool by_tcp = link->on_tcp && way & TRAFFIC && (link->output_on_tcp || !(way & WITH_OUTPUT));
+    frame_write(&link->lanes[by_tcp ? LANE_TRAFFIC : LANE_ORDERS], frame);
 }
 
 static enum lane last_lane(const struct link *link)

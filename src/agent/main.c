@@ -200,6 +200,7 @@ static void dialled(void *context, int fd, int error)
     remote.dial = NULL;
     struct buffer why = {0};
     put_string(&why, strerror(error));
+    remote.link.output_on_tcp = remote.setup.job.settings.link == LINK_TCP;
     if (fd >= 0)
         link_attach(&remote.link, fd, true);
     agent_report(MSG_JOINED, fd >= 0 ? JOINED_WITH_TCP : JOINED_WITHOUT_TCP, &why);

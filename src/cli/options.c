@@ -175,7 +175,8 @@ const struct option options[] = {
     {"-bootstrap-exec-args HYDRA_LAUNCHER_EXTRA_ARGS I_MPI_HYDRA_BOOTSTRAP_EXEC_EXTRA_ARGS plm_rsh_args "
      "plm_ssh_args",
      "FLAGS", "more flags for the remote shell", take_text, AT(shell_flags), .chooses = CHOSE_SHELL_FLAGS},
-    {"--link", "auto|ssh|tcp", "what carries output and the rendezvous", take_choice, SETTING(link)},
+    {"--link", "auto|ssh|tcp", "ssh for output and TCP for the rendezvous, or one for both", take_choice,
+     SETTING(link)},
     {"-iface HYDRA_IFACE I_MPI_HYDRA_IFACE", "NAME|SUBNET", "network for MPI's traffic and for links",
      take_interface, SETTING(interface), CHOSE_INTERFACE},
     {"-localhost", "NAME", "name under which the nodes reach this host", take_text, AT(plan.head_name)},
@@ -203,6 +204,8 @@ const struct option options[] = {
     {"--on-failure", "abort|continue|restart", "abort (default), continue or restart", take_choice,
      SETTING(on_failure), COMMON},
     {"--restarts", "N", "most restarts (3)", take_number, AT(plan.restarts), CHOSE_RESTARTS, 0, 1000000},
+    {"--wait-for-hosts", "TIME", "wait so long for hosts that are down (10m for a restart)", take_time,
+     AT(plan.host_wait), CHOSE_HOST_WAIT},
     {"-enable-auto-cleanup --disable-recovery", "", "--on-failure abort", ALIAS(0)},
     {"-disable-auto-cleanup --enable-recovery orte_enable_recovery !orte_abort_on_non_zero_status "
      "state_base_recoverable !state_base_error_non_zero_exit runtime:recoverable "

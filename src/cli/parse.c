@@ -15,6 +15,7 @@
 #include "plan/slurm_gpus.h"
 
 enum { GRACE = 3000, NODE_TIMEOUT = 15000, START_TIMEOUT = 30000, RESTARTS = 3, FANOUT = 32 };
+enum { HOST_WAIT = 10 * 60 * 1000 };
 #define CACHE_SIZE ((uint64_t)2 << 30)
 /* The programs travel in one frame, with a number for each rank. */
 enum { MAX_APP_BYTES = MAX_FRAME - (2 << 20), APP_OVERHEAD = 32, STRING_OVERHEAD = 5 };
@@ -263,6 +264,7 @@ static char *settle(struct request *request)
     settle_shell(request);
     settle_output(request);
     settings->fetch = plan->fetch;
+    plan->host_wait_given = request->chosen & CHOSE_HOST_WAIT;
     settings->name_hosts = !request->hide_host_names && !*settings->interface;
     /* Losing an inner node loses its subtree, which is what these modes are meant to survive. */
     if (!settings->fanout)
@@ -307,6 +309,7 @@ static void request_free(struct request *request)
 bool parse_command_line(struct plan *plan, int argc, char **argv, void (*options_known)(const struct plan *))
 {
     struct request request = {.plan = {.restarts = RESTARTS,
+                                       .host_wait = HOST_WAIT,
                                        .settings = {.grace = GRACE,
                                                     .node_timeout = NODE_TIMEOUT,
                                                     .start_timeout = START_TIMEOUT,

@@ -39,6 +39,8 @@ enum choice {
     CHOSE_CACHE_SIZE = 1 << 10,
     CHOSE_MAPPING = 1 << 11,
     CHOSE_WIDTH = 1 << 12,
+    CHOSE_HOST_WAIT = 1 << 13,
+    CHOSE_FETCH_INTERVAL = 1 << 14,
 };
 
 /* What --map-by has said. */

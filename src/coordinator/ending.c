@@ -5,22 +5,10 @@
 
 #include "coordinator/messages.h"
 #include "coordinator/orders.h"
+#include "coordinator/restart.h"
 #include "coordinator/stall.h"
 #include "coordinator/summary.h"
 #include "coordinator/suspend.h"
-#include "plan/place.h"
-#include "plan/queue_fit.h"
-
-/* Whether a failure would be followed by another attempt. Until a rank has started, that costs no restart. */
-static bool restart_is_due(const struct machine *machine)
-{
-    const struct records *records = &machine->records;
-    const struct plan *plan = machine->plan;
-    if (plan->command != COMMAND_RUN || plan->settings.on_failure != FAILURE_RESTART || machine->no_restart)
-        return false;
-    return records->world_count ? machine->attempt->job.attempt < plan->restarts
-                                : records->nodes[HEAD].state == NODE_UP;
-}
 
 /* Returns whether the verdict has changed. */
 static bool offer_verdict(struct machine *machine, struct verdict verdict)
@@ -151,29 +139,6 @@ static void say_statuses(struct machine *machine)
     buffer_free(&list);
 }
 
-/* Returns false if the hosts that are left cannot hold the job. */
-static bool announce_restart(struct machine *machine)
-{
-    uint32_t number = machine->attempt->job.attempt + 1, most = machine->plan->restarts;
-    char *error = NULL;
-    if (machine->plan->queue)
-        error = queue_fit_idle(machine->records.plan);
-    else
-        free(place_job(machine->plan, &error));
-    bool fits = !error;
-    if (error)
-        say(machine, "cannot start again: %s", error);
-    else if (!machine->records.world_count)
-        say(machine, "starting without the hosts that failed");
-    else if (machine->leases_end > machine->now)
-        say(machine, "restarting (%u of %u) in %.0f s, so that lost nodes have time to end their ranks",
-            number, most, (double)(machine->leases_end - machine->now) / 1000);
-    else
-        say(machine, "restarting (%u of %u)", number, most);
-    free(error);
-    return fits;
-}
-
 static void start_draining(struct machine *machine)
 {
     machine->phase = JOB_DRAINING;
@@ -196,11 +161,9 @@ void ending_clean(struct machine *machine, const struct event *event)
     if (machine->plan->summary)
         summary_put(&summary, &machine->records);
     say_lines(machine, &summary);
-    bool failed = machine->verdict.status, due = failed && restart_is_due(machine);
-    if (failed && !due && !machine->no_restart && machine->attempt->job.attempt &&
-        machine->records.world_count)
-        say(machine, "no restart is left (--restarts %u)", machine->plan->restarts);
-    if (due && announce_restart(machine))
+    if (machine->verdict.status)
+        restart_decide(machine);
+    if (machine->next != NEXT_NONE)
         machine->phase = JOB_RESTARTING;
     else
         start_draining(machine);
@@ -223,8 +186,9 @@ void ending_drained(struct machine *machine, const struct event *event)
 
 static void leave(struct machine *machine, enum next_attempt next)
 {
-    struct outcome outcome = {machine->verdict.status, machine->verdict.signal, next,
-                              suspend_time_left(machine), machine->suspended};
+    struct outcome outcome = {machine->verdict.status,    machine->verdict.signal, next,
+                              suspend_time_left(machine), machine->suspended,      0};
+    restart_hand_over(machine, &outcome);
     machine->phase = JOB_OVER;
     emit(machine, (struct effect){EFFECT_LOG, .entry = next ? LOG_RESTART : LOG_END, .outcome = outcome});
     emit(machine, (struct effect){EFFECT_EXIT, .outcome = outcome});
@@ -235,9 +199,9 @@ void ending_step(struct machine *machine)
     if (machine->phase == JOB_RESTARTING && machine->no_restart)
         start_draining(machine);
     /* A stopped front cannot fork the next attempt, so this one stays to serve the control socket. */
-    if (machine->phase == JOB_RESTARTING && machine->leases_end <= machine->now &&
+    if (machine->phase == JOB_RESTARTING && machine->next_at <= machine->now &&
         machine->front == FRONT_RUNNING)
-        leave(machine, machine->records.world_count ? NEXT_RESTART : NEXT_REPLACE);
+        leave(machine, machine->next);
     /* Once the user has ended the job its status is settled, so a stopped front need not be waited for. */
     bool needless = machine->ended_by_user && machine->front != FRONT_RUNNING;
     if (machine->phase == JOB_DRAINING && (machine->front_drained || needless))

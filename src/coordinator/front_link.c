@@ -155,6 +155,9 @@ static void hear(void *context, struct frame *frame)
     case MSG_FRONT_STOPPED:
         driver_handle(&(struct event){.kind = get_u8(&body) ? EVENT_FRONT_STOPPED : EVENT_FRONT_RESUMED});
         break;
+    case MSG_FRONT_STDIN_UNKEPT:
+        driver_handle(&(struct event){.kind = EVENT_STDIN_UNKEPT});
+        break;
     case MSG_FRONT_DRAINED:
         driver_handle(&(struct event){.kind = EVENT_FRONT_DRAINED});
         break;

@@ -5,6 +5,7 @@
 #include "coordinator/nodes.h"
 #include "coordinator/orders.h"
 #include "coordinator/ranks.h"
+#include "coordinator/restart.h"
 #include "coordinator/stdin.h"
 #include "coordinator/suspend.h"
 #include "coordinator/worlds.h"
@@ -40,6 +41,7 @@ static event_handler *const handlers[EVENT_KINDS][JOB_PHASES] = {
     [EVENT_SUSPEND]       = { suspend_command,       suspend_command,       suspend_command, suspend_command, suspend_command, never },
     [EVENT_RESUME]        = { suspend_command,       suspend_command,       suspend_command, suspend_command, suspend_command, never },
     [EVENT_STDIN]         = { stdin_route,           stdin_route,           stdin_route,     ignore,          ignore,          ignore },
+    [EVENT_STDIN_UNKEPT]  = { never,                 restart_unfed,         restart_unfed,   ignore,          ignore,          ignore },
     [EVENT_FRONT_STOPPED] = { suspend_front,         suspend_front,         suspend_front,   suspend_front,   suspend_front,   ignore },
     [EVENT_FRONT_RESUMED] = { suspend_front,         suspend_front,         suspend_front,   suspend_front,   suspend_front,   ignore },
     [EVENT_FRONT_DRAINED] = { never,                 never,                 never,           never,           ending_drained,  ignore },

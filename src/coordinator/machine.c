@@ -8,6 +8,7 @@
 #include "coordinator/messages.h"
 #include "coordinator/nodes.h"
 #include "coordinator/orders.h"
+#include "coordinator/restart.h"
 #include "coordinator/stall.h"
 #include "coordinator/stdin.h"
 #include "coordinator/suspend.h"
@@ -54,15 +55,15 @@ void machine_handle(struct machine *machine, const struct event *event, uint64_t
 uint64_t machine_deadline(const struct machine *machine)
 {
     uint64_t messages = LESSER(machine->groups_due, machine->untold_due);
-    bool delayed = machine->phase == JOB_RESTARTING && machine->leases_end > machine->now;
+    bool delayed = machine->phase == JOB_RESTARTING && machine->next_at > machine->now;
     uint64_t clocks = LESSER(machine->timeout_at, machine->stall == STALL_TIMING ? machine->stall_at : NEVER);
-    return LESSER(LESSER(messages, clocks), delayed ? machine->leases_end : NEVER);
+    return LESSER(LESSER(messages, clocks), delayed ? machine->next_at : NEVER);
 }
 
 void machine_start(struct machine *machine, uint64_t now)
 {
     const struct attempt *attempt = machine->attempt;
-    machine->now = now;
+    machine->now = machine->started_at = now;
     machine->placed_early = attempt->hosts && !place_is_final(attempt->plan, attempt->hosts);
     emit(machine, (struct effect){EFFECT_LOG, .entry = LOG_START, .count = !machine->placed_early});
     if (attempt->status)
@@ -121,7 +122,11 @@ const char *machine_state_name(const struct machine *machine)
     static const char *const names[JOB_PHASES] = {
         [JOB_STARTING] = "starting",     [JOB_RUNNING] = "running", [JOB_ENDING] = "ending",
         [JOB_RESTARTING] = "restarting", [JOB_DRAINING] = "ending", [JOB_OVER] = "ending"};
-    return machine->suspended && !is_ending(machine) ? "suspended" : names[machine->phase];
+    if (machine->suspended && !is_ending(machine))
+        return "suspended";
+    return !machine->no_restart && (machine->next == NEXT_WAIT || restart_is_waiting(machine))
+               ? "waiting"
+               : names[machine->phase];
 }
 
 bool machine_has_survivor(const struct machine *machine)

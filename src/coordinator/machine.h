@@ -52,6 +52,7 @@ struct event {
         EVENT_RESUME,  /* callback */
         EVENT_STDIN,   /* order: MSG_STDIN or MSG_WINDOW, body */
         /* About the front. */
+        EVENT_STDIN_UNKEPT, /* another attempt could not read stdin again */
         EVENT_FRONT_STOPPED,
         EVENT_FRONT_RESUMED,
         EVENT_FRONT_DRAINED, /* it has written all output */

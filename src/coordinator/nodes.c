@@ -6,6 +6,7 @@
 #include "coordinator/messages.h"
 #include "coordinator/orders.h"
 #include "coordinator/ranks.h"
+#include "coordinator/restart.h"
 #include "coordinator/suspend.h"
 
 /* Milliseconds for which a warning, or a failed login, waits for others like it. */
@@ -55,7 +56,7 @@ void nodes_all_joined(struct machine *machine)
             emit(machine, (struct effect){.kind = EFFECT_BEGIN_QUERY});
         machine->query_begun = true;
     } else if (records->losses && !records->world_count &&
-               machine->plan->settings.on_failure != FAILURE_CONTINUE) {
+               (machine->plan->settings.on_failure != FAILURE_CONTINUE || restart_retries_launch(machine))) {
         ending_fail(machine, FROM_NODE, STATUS_LOST, FAIL_AND_END);
     }
 }
@@ -81,9 +82,10 @@ static char *tell_of_loss(struct machine *machine, const struct lost_nodes *lost
     char *text = running                     ? explain_loss(&machine->records, lost)
                  : loss->cause == LOSS_FAULT ? text_copy(loss->words)
                                              : explain_launch(&machine->records, node, loss, &cause);
-    if (machine->plan->command != COMMAND_CHECK && running)
+    bool is_news = machine->plan->command != COMMAND_CHECK && !restart_is_waiting(machine);
+    if (is_news && running)
         say_lost(machine, lost);
-    else if (machine->plan->command != COMMAND_CHECK)
+    else if (is_news)
         say_grouped(machine, node, cause ? cause : text, text, FAILED_LOGIN_WAIT);
     free(cause);
     return text;
@@ -93,7 +95,7 @@ static enum severity severity_of(const struct machine *machine, uint32_t node, c
 {
     const struct settings *settings = &machine->plan->settings;
     /* In these modes no rank starts until every node has joined, so all that fail can be found first. */
-    bool joins_first = settings->on_failure == FAILURE_RESTART || settings->link == LINK_TCP;
+    bool joins_first = restart_retries_launch(machine) || settings->link == LINK_TCP;
     if (is_check_or_clean(machine) || (joins_first && !machine->records.world_count && node != HEAD))
         return FAIL_AND_GO_ON;
     return loss->phase == PHASE_RUNNING ? FAIL_BY_POLICY : FAIL_AT_LAUNCH;

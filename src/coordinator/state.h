@@ -14,7 +14,7 @@ enum job_phase {
     JOB_STARTING, /* until each rank of the command line has started, or failed to */
     JOB_RUNNING,
     JOB_ENDING,     /* MSG_END is on its way, and the nodes are cleaning up */
-    JOB_RESTARTING, /* waiting until lost nodes must have ended their ranks */
+    JOB_RESTARTING, /* waiting until lost nodes must have ended their ranks, or to try the hosts again */
     JOB_DRAINING,   /* no attempt follows, and the front is writing the last output */
     JOB_OVER,       /* EFFECT_EXIT has been emitted */
     JOB_PHASES
@@ -62,6 +62,11 @@ struct machine {
     bool ended_by_user;    /* by a signal, a command or --timeout */
     uint64_t signalled_at; /* when that first happened */
     uint64_t leases_end;   /* by then every lost node must have ended its own ranks */
+
+    /* restart.c */
+    enum next_attempt next;
+    uint64_t started_at, next_at;
+    bool stdin_unkept;
 
     /* nodes.c */
     bool query_begun;

@@ -7,6 +7,7 @@
 #include "coordinator/nodes.h"
 #include "coordinator/orders.h"
 #include "coordinator/ranks.h"
+#include "coordinator/restart.h"
 #include "coordinator/survey.h"
 #include "plan/place.h"
 
@@ -211,6 +212,8 @@ static void announce(struct machine *machine, struct pending_world *pending)
 {
     struct world *world = pending->world;
     struct buffer body = {0};
+    if (!machine->records.world_count)
+        restart_end_wait(machine);
     records_add_world(&machine->records, world);
     if (!world->index)
         job_fit_readers(&machine->attempt->job, world->size);
@@ -237,7 +240,7 @@ static bool waits_for_all_nodes(const struct machine *machine)
 {
     const struct settings *settings = &machine->plan->settings;
     return machine->records.world_count || machine->attempt->job.staged || settings->link == LINK_TCP ||
-           settings->on_failure == FAILURE_RESTART || survey_is_due(machine);
+           restart_retries_launch(machine) || survey_is_due(machine);
 }
 
 static void prepare(struct machine *machine, struct pending_world *pending)

@@ -335,10 +335,9 @@ static void start_attempt(void)
 static bool prepare_next_attempt(void)
 {
     struct attempt *attempt = &front.attempt;
-    attempt->job.attempt += front.outcome.next == NEXT_RESTART;
-    attempt->time_left = front.outcome.time_left;
-    attempt->suspended = front.outcome.suspended;
-    attempt->plan->show_map = false;
+    attempt_advance(attempt, &front.outcome);
+    /* A launch that was only tried has not shown its map yet if that waited for the nodes. */
+    attempt->plan->show_map &= front.outcome.next != NEXT_RESTART;
     return front.outcome.next != NEXT_NONE && place_ranks();
 }
 
@@ -439,7 +438,7 @@ static int start_up(struct plan *plan)
         return STATUS_LOST;
     if (run && plan->queue && !queue_enter(attempt))
         return STATUS_LOST;
-    stdin_prepare(plan->settings.tty);
+    stdin_prepare(&plan->settings);
     return -1;
 }
 

@@ -19,6 +19,10 @@ static struct {
     struct link *link;
     bool begun, helped, terminal, wants_raw, is_raw, wanted, ended;
     off_t origin;
+    /* What has come from a pipe, for the next attempt, and how much of it this attempt has been sent. */
+    bool keeping;
+    struct buffer kept;
+    size_t replayed;
     struct pace pace;
     struct termios modes;
     struct watch watch;
@@ -45,8 +49,36 @@ static void make_raw(void)
 
 static void readable(void *context, unsigned events);
 
+static void send_piece(struct reader piece)
+{
+    input.ended = !piece.size;
+    pace_sent(&input.pace, piece.size, loop_now());
+    link_send(input.link, &(struct frame){MSG_STDIN, 0, 0, piece});
+}
+
+static void send_kept(void)
+{
+    while (input.link && input.wanted && input.replayed < input.kept.size && pace_allows(&input.pace)) {
+        struct reader piece =
+            reader_of(input.kept.data + input.replayed, LESSER(input.kept.size - input.replayed, PIECE));
+        if (input.replayed <= MOST_KEPT_STDIN && input.replayed + piece.size > MOST_KEPT_STDIN)
+            link_post(input.link, MSG_FRONT_STDIN_UNKEPT, 0, 0, NULL);
+        input.replayed += piece.size;
+        send_piece(piece);
+    }
+    /*
+     * The head's agent may be about to restart as it is told of the limit. So the bytes beyond that are kept
+     * too, until it must have acknowledged some of them.
+     */
+    if (input.replayed > MOST_KEPT_STDIN + 2 * PACE_MOST && input.replayed == input.kept.size) {
+        input.keeping = false;
+        buffer_free(&input.kept);
+    }
+}
+
 static void update(void *context)
 {
+    send_kept();
     bool wanted = input.link && input.wanted && !input.ended && pace_allows(&input.pace);
     bool away = wanted && in_background();
     if (input.helped) {
@@ -68,11 +100,10 @@ static void pass_on(struct reader piece, int error)
     /* A terminal that has hung up, and what nohup leaves, are an ordinary end. */
     if (error && error != EAGAIN && error != EBADF && !input.terminal)
         labels_show_message("cannot read stdin: %s", strerror(error));
-    if (!error || (error != EAGAIN && !in_background())) {
-        input.ended = !piece.size;
-        pace_sent(&input.pace, piece.size, loop_now());
-        link_send(input.link, &(struct frame){MSG_STDIN, 0, 0, piece});
-    }
+    if (input.keeping && piece.size)
+        put_raw(&input.kept, piece.data, piece.size);
+    else if (!error || (error != EAGAIN && !in_background()))
+        send_piece(piece);
     update(NULL);
 }
 
@@ -84,14 +115,16 @@ static void readable(void *context, unsigned events)
     pass_on(reader_of(piece, (size_t)GREATER(got, 0)), got < 0 ? errno : 0);
 }
 
-void stdin_prepare(bool raw)
+void stdin_prepare(const struct settings *settings)
 {
     static const char name[] = "the file of stdin";
     WAITING_FOR(name);
     input.terminal = isatty(0);
-    input.wants_raw = raw && input.terminal;
+    input.wants_raw = settings->tty && input.terminal;
     input.helped = file_may_hang(0, name) && stdin_reader_start(pass_on);
     input.origin = input.terminal || input.helped ? -1 : lseek(0, 0, SEEK_CUR);
+    input.keeping =
+        settings->on_failure == FAILURE_RESTART && input.origin < 0 && !input.terminal && !input.helped;
 }
 
 void stdin_start(struct link *link)
@@ -103,6 +136,7 @@ void stdin_start(struct link *link)
     input.begun = true;
     input.link = link;
     input.ended = input.wanted = false;
+    input.replayed = 0;
     pace_reset(&input.pace);
 }
 

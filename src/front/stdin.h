@@ -8,8 +8,8 @@
 #include "transport.h"
 
 /* Call it once, during start-up. */
-void stdin_prepare(bool raw);
-/* Call it for each attempt. A regular file is read again from where the first attempt began. */
+void stdin_prepare(const struct settings *settings);
+/* Call it for each attempt. A file is read again from where the first began, and a pipe from memory. */
 void stdin_start(struct link *link);
 /*
  * Takes MSG_FRONT_WANT_STDIN, which comes once to begin and then for each piece taken. False is

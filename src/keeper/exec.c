@@ -157,16 +157,6 @@ const struct libraries *exec_libraries(void)
     return &program.libraries;
 }
 
-bool exec_uses_open_mpi(void)
-{
-    const struct libraries *found = exec_libraries();
-    /* Most MPI libraries are called libmpi, but only Open MPI's needs its portability layer. */
-    bool uses = false;
-    for (size_t i = 1; i < found->count; i++)
-        uses |= text_starts(text_base_name(found->items[i].name), "libopen-pal");
-    return uses;
-}
-
 struct child_setup {
     const struct launch *launch;
     const int *lifeline;

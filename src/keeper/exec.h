@@ -17,8 +17,6 @@ struct environment *exec_environment(void);
 /* Its program, and the libraries of that which may lead to an MPI library. Borrowed. */
 const char *exec_path(void);
 const struct libraries *exec_libraries(void);
-/* Whether the chosen program needs Open MPI's library, directly or through others. */
-bool exec_uses_open_mpi(void);
 /*
  * Returns the pid, with `lifeline` armed to kill the rank's process group when this process dies.
  * Or -1 with `failure`, whose text is borrowed until the next call.

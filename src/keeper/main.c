@@ -18,6 +18,7 @@
 #include "common/scratch.h"
 #include "files/node.h"
 #include "keeper/exec.h"
+#include "keeper/filters.h"
 #include "keeper/groups.h"
 #include "keeper/memory.h"
 #include "keeper/mpi_variables.h"
@@ -25,7 +26,8 @@
 #include "transport.h"
 
 enum {
-    SETTLE = 200, /* after a normal end, for what still flushes a rank's output: `exec > >(tee log)` */
+    FILTER_LOOK = 50,
+    FILTER_NOTICE = 10000, /* after so long, the user is told what the job waits for */
     REVIEW = 10,
     STOP_TIMEOUT = 1000,
 };
@@ -47,7 +49,8 @@ static struct {
     bool suspended;
     uint32_t *acks; /* owed once every process has stopped */
     size_t ack_count;
-    uint64_t suspended_at, killed_at;
+    uint64_t suspended_at, settling_since, killed_at;
+    bool told_of_filter;
     uint64_t began, last_sigbus; /* by wall_clock */
     struct timer deadline, review, stopping, releasing, watchdog;
 } keeper;
@@ -286,10 +289,22 @@ static void end_with(int number)
     review(NULL);
 }
 
-static void terminate(void *context)
+/* What the ranks have left gets FILTERS_SETTLE to end by itself, and a filter as long as it works. */
+static void settle(void *context)
 {
-    (void)context;
-    end_with(SIGTERM);
+    uint64_t waited = loop_now() - keeper.settling_since;
+    const struct process *filter = filters_find_busy(keeper.job->settings.grace);
+    if (!filter && waited >= FILTERS_SETTLE) {
+        end_with(SIGTERM);
+        return;
+    }
+    if (filter && waited >= FILTER_NOTICE && !keeper.told_of_filter) {
+        keeper.told_of_filter = true;
+        note(NOTE_WARNING,
+             text_format("the ranks have ended, and %s is still working on their output", filter->name));
+    }
+    link_post(&keeper.link, MSG_KEEPER_SETTLING, 0, 0, NULL);
+    timer_start(&keeper.deadline, FILTER_LOOK, settle, context);
 }
 
 static void end_normally(void)
@@ -304,7 +319,8 @@ static void end_normally(void)
         return;
     }
     keeper.stage = SETTLING;
-    timer_start(&keeper.deadline, SETTLE, terminate, NULL);
+    keeper.settling_since = loop_now();
+    timer_start(&keeper.deadline, FILTER_LOOK, settle, NULL);
     review(NULL);
 }
 
@@ -317,6 +333,8 @@ static void start_rank(uint32_t proc, struct reader *body)
         failure.text = "too many open files: see ulimit -Hn";
     else if (keeper.stage == RUNNING)
         rank.pid = exec_rank(&launch, rank.lifeline, &failure);
+    if (rank.pid >= 0)
+        filters_note_stdin(launch.fds[FD_STDIN]);
     for (size_t i = 0; i < launch.fd_count; i++)
         file_close(&launch.fds[i]);
     environment_free(&launch.env);
@@ -392,9 +410,7 @@ static void choose_program(struct reader *body)
         stage_resolve(&app.argv.items[0]);
     note(NOTE_WARNING, exec_choose(app, get_environment(body)));
     mpi_variables_add(job, keeper.node, note);
-    /* Open MPI leaves stdout to stdio's buffer, because its own launcher gives each rank a terminal. */
-    bool terminal =
-        job->settings.pty == PTY_AUTO ? job->rows || exec_uses_open_mpi() : job->settings.pty == PTY_ALWAYS;
+    bool terminal = job->settings.pty == PTY_AUTO ? job->rows : job->settings.pty == PTY_ALWAYS;
     struct node_paths paths = stage_paths();
     struct buffer answer = {0};
     put_node_paths(&answer, &paths);

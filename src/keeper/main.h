@@ -16,6 +16,7 @@
  *   MSG_KEEPER_READY      for MSG_KEEPER_PROGRAM; tag: whether stdout should be a terminal; struct node_paths
  *   MSG_KEEPER_SCRATCH    tag: enum scratch_use; a string: where that directory is, as scratch_make tells it
  *   MSG_KEEPER_FAULT      a string: why the files cannot be staged
+ *   MSG_KEEPER_SETTLING   the ranks have ended normally, and what they have left is not yet told to end
  *   MSG_KEEPER_SWEPT      no process is left
  *   MSG_KEEPER_FETCHED    with --fetch: the results are stored or stay, and the removal begins
  */

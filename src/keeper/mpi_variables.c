@@ -154,6 +154,11 @@ void mpi_variables_add(const struct job *job, uint32_t node, void (*note)(enum n
     warn_of_launcher_settings(&config, note);
     if (*settings->interface)
         steer(&config, settings->interface, &steered, note);
+    /* Open MPI 4 and 5 leave stdout to stdio's buffer, because their launchers give each rank a terminal. */
+    if (settings->pty != PTY_NEVER) {
+        environment_set(env, ORIGIN_DEFAULT, "OMPI_MCA_ess_base_stream_buffering=1");
+        environment_set(env, ORIGIN_DEFAULT, "OMPI_MCA_ompi_stream_buffering=1");
+    }
     /* A variable would override the user's file. */
     environment_yield_to(env, &config.files);
     mpi_config_free(&config);

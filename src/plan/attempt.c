@@ -16,6 +16,15 @@ struct strings attempt_describe(const struct attempt *attempt, const char *state
     return cells;
 }
 
+void attempt_advance(struct attempt *attempt, const struct outcome *outcome)
+{
+    attempt->job.attempt += outcome->next == NEXT_RESTART;
+    attempt->time_left = outcome->time_left;
+    attempt->suspended = outcome->suspended;
+    attempt->waited = outcome->waited;
+    attempt->waiting = outcome->next == NEXT_WAIT || (attempt->waiting && outcome->next == NEXT_REPLACE);
+}
+
 void put_outcome(struct buffer *buffer, const struct outcome *outcome, const struct plan *plan)
 {
     put_u32(buffer, (uint32_t)outcome->status);
@@ -23,6 +32,7 @@ void put_outcome(struct buffer *buffer, const struct outcome *outcome, const str
     put_u8(buffer, outcome->next);
     put_u64(buffer, outcome->time_left);
     put_u8(buffer, outcome->suspended);
+    put_u64(buffer, outcome->waited);
     for (const struct plan_host *host = plan->hosts; host < plan->hosts + plan->host_count; host++) {
         put_u8(buffer, host->lost);
         put_u32(buffer, host->hardware.cpus);
@@ -37,6 +47,7 @@ struct outcome get_outcome(struct reader *reader, struct plan *plan)
     outcome.next = get_u8(reader);
     outcome.time_left = get_u64(reader);
     outcome.suspended = get_u8(reader);
+    outcome.waited = get_u64(reader);
     for (struct plan_host *host = plan->hosts; host < plan->hosts + plan->host_count; host++) {
         host->lost = get_u8(reader);
         host->hardware.cpus = get_u32(reader);

@@ -16,9 +16,11 @@ struct attempt {
     uint64_t began;     /* the first attempt's wall clock */
     uint64_t time_left; /* of --timeout */
     bool suspended;
-    int status;  /* not 0 if the front was told to end between two attempts, or files_list has failed */
-    int control; /* the control socket's listener, or -1 */
-    int events;  /* the socket to the event log's writer, or -1 */
+    uint64_t waited; /* milliseconds that earlier tries of this launch have taken */
+    bool waiting;    /* one of them has ended with NEXT_WAIT */
+    int status;      /* not 0 if the front was told to end between two attempts, or files_list has failed */
+    int control;     /* the control socket's listener, or -1 */
+    int events;      /* the socket to the event log's writer, or -1 */
     pid_t events_writer;
     struct buffer unsent_events; /* by the last attempt */
     const char *warm_directory;  /* for the sockets of --keep-warm, or NULL */
@@ -35,6 +37,7 @@ struct strings attempt_describe(const struct attempt *attempt, const char *state
  *   MSG_FRONT_END         tag: the status; the signal that ends the job; u8: 0 if failed output is the cause
  *   MSG_FRONT_STOPPED     u8: the front is about to stop, or has gone on
  *   MSG_FRONT_DRAINED     the answer to MSG_FRONT_DRAIN
+ *   MSG_FRONT_STDIN_UNKEPT more than MOST_KEPT_STDIN has come from a pipe
  * The head's agent sends MSG_OUTPUT and MSG_BEAT as a child would, and:
  *   MSG_FRONT_SAY         a string: a message for stderr
  *   MSG_FRONT_PRINT       bytes for stdout, or with the tag 1 for stderr
@@ -49,11 +52,15 @@ struct strings attempt_describe(const struct attempt *attempt, const char *state
 struct outcome {
     int status;
     int signal; /* by which the front should die, or 0 */
-    /* NEXT_REPLACE: hosts failed before any rank started, so it is not counted as a restart */
-    enum next_attempt { NEXT_NONE, NEXT_REPLACE, NEXT_RESTART } next;
+    /* If hosts failed before any rank started, they are replaced or waited for. That is no restart. */
+    enum next_attempt { NEXT_NONE, NEXT_REPLACE, NEXT_WAIT, NEXT_RESTART } next;
     uint64_t time_left;
     bool suspended;
+    uint64_t waited;
 };
+
+/* Makes it the attempt that follows this outcome. */
+void attempt_advance(struct attempt *attempt, const struct outcome *outcome);
 
 /* Which hosts are lost, and their hardware, travel with the outcome: get_outcome notes them in the plan. */
 void put_outcome(struct buffer *buffer, const struct outcome *outcome, const struct plan *plan);

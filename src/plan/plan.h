@@ -60,6 +60,8 @@ struct plan {
     uint32_t stall_timeout; /* the same */
     bool timeout_stacks, summary;
     uint32_t restarts;
+    uint32_t host_wait; /* milliseconds, of --wait-for-hosts */
+    bool host_wait_given;
     uint32_t keep_warm; /* seconds; 0 for off */
     struct strings stage, ship_also;
     struct cpu_type *cpus;                  /* with --ship, of each app's program; zeroed for a script */

@@ -66,6 +66,21 @@ test_files_never_cross_the_tcp_link() {
     expect_clean
 }
 
+test_output_travels_in_the_remote_shell_by_default() {
+    count_bytes n1
+    count_bytes n2
+    start mpilite -v --fanout 1 -host n1,n2 sh -c 'until [ -e go ]; do sleep 0.05; done; head -c 4M /dev/zero'
+    wait_for 20 has_lines 2 'moved to TCP' "$JOB_ERR"
+    touch go
+    finish
+    expect_status 0
+    local node
+    for node in n1 n2; do
+        (($(sent_by "$node" other) < 100000)) || fail "$node sent $(sent_by "$node" other) bytes past ssh"
+        (($(sent_by "$node" ssh) >> 22)) || fail "$node sent too little by ssh"
+    done
+}
+
 test_node_is_lost_during_the_fetch() { # nodes=1 each=cut,poweroff
     start_slow_fetch out --node-timeout 2 --grace 0.5
     lab "$1" n1

@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2016 # the ranks' shells expand these
-# Which ranks get a terminal as their stdout, so that stdio holds no line back.
+# That stdio holds no line back: through a terminal as stdout, or a setting of the library.
 
 KIND='if [ -t 1 ]; then echo terminal; else echo pipe; fi'
 
@@ -16,7 +16,7 @@ TEXT
     cc -o app -xc - -Llib -lsolver "$@" <<<'void solve(void); int main(void) { solve(); }'
 }
 
-test_last_lines_of_an_open_mpi_program_arrive() { # each=runpath,variable
+test_last_lines_of_an_open_mpi_program_arrive() { # each=runpath,variable,wrapper
     local words=()
     use_mpi ompi4
     if [[ $1 == runpath ]]; then
@@ -25,6 +25,7 @@ test_last_lines_of_an_open_mpi_program_arrive() { # each=runpath,variable
         build_solver
         words=("LD_LIBRARY_PATH=$PWD/lib")
     fi
+    [[ $1 != wrapper ]] || words+=(env)
     run mpilite -host n1 "${words[@]}" ./app
     expect_status 137
     expect_stdout 'before the crash'

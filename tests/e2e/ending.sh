@@ -387,3 +387,32 @@ test_a_killed_keeper_costs_only_its_own_node() { # kills
     finish
     expect_status 125
 }
+
+test_filter_of_a_ranks_output_gets_to_finish() { # each=sort,chain,late
+    local -A filter=([sort]='sort -n >sorted' [chain]='sort -n | gzip -9 | gunzip >sorted' [late]='sleep 1; sort -n >sorted')
+    local lines=2000000
+    [[ $1 != late ]] || lines=100
+    seq "$lines" | shuf >numbers
+    run mpilite -host n1 bash -c "exec > >(${filter[$1]}); cat numbers"
+    expect_success
+    seq "$lines" | cmp - sorted
+    expect_clean
+}
+
+test_daemon_does_not_hold_up_the_job() { # kills each=idle,busy,pipeline,fed
+    local -A daemon=([idle]='sleep 600' [busy]='yes >/dev/null <&3' [pipeline]='yes | cat >/dev/null'
+        [fed]='echo | { read -r _; sleep 600; }')
+    run mpilite --grace 30 -host n1 sh -c "exec 3<&0; ${daemon[$1]} &" < <(:)
+    expect_success
+    expect_within 5
+    expect_clean
+}
+
+test_filter_that_never_ends_is_named_and_can_be_ended() { # kills
+    start mpilite --grace 1 -host n1 bash -c 'exec > >(exec md5sum /dev/zero)'
+    wait_for 30 has_lines 1 'n1: the ranks have ended, and md5sum is still working on their output' "$JOB_ERR"
+    kill "$PID"
+    finish
+    expect_status 143
+    expect_clean
+}

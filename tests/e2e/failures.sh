@@ -170,7 +170,7 @@ test_restarts_are_counted() {
     expect_clean
 }
 
-test_a_restart_reads_a_file_again_but_not_a_pipe() {
+test_a_restart_reads_its_input_again() {
     local rank='echo "$MPILITE_RESTART:$(cat)"; [ "$MPILITE_RESTART" = 1 ]'
     echo text >input
     run mpilite --on-failure restart -host n1 sh -c "$rank" <input
@@ -180,18 +180,39 @@ test_a_restart_reads_a_file_again_but_not_a_pipe() {
     expect_stdout 0:xt 1:xt
     run mpilite --on-failure restart -host n1 sh -c "$rank" < <(cat input)
     expect_status 0
-    expect_stdout 0:text 1:
+    expect_stdout 0:text 1:text
+}
+
+test_a_restart_reads_on_in_a_pipe_after_what_it_has_kept() {
+    head -c 20M /dev/urandom >input
+    run mpilite --on-failure restart -host n1 sh -c '[ $MPILITE_RESTART = 2 ] || { head -c 3M >/dev/null; exit 1; }
+        exec cksum' < <(cat input)
+    expect_status 0
+    expect_stdout "$(cksum <input)"
+}
+
+test_no_restart_after_more_of_a_pipe_than_is_kept() { # each=32,33,200
+    run mpilite --on-failure restart -host n1 sh -c 'wc -c; [ $MPILITE_RESTART = 1 ]' < <(head -c "$1M" /dev/zero)
+    if (($1 == 32)); then
+        expect_status 0
+        expect_stdout $((32 << 20)){,}
+    else
+        expect_status 1
+        expect_stdout $(($1 << 20))
+        expect_match "$ERR" '^mpilite: cannot start again: more than 32 MiB have come from the pipe on stdin'
+    fi
 }
 
 test_restart_takes_spares_first_then_crowds() { # kills
     start_waiters 4 --on-failure restart --node-timeout 2 --grace 0.1 -host n1:2,n2:2,n3:1
+    login_fails n1 'No route to host'
     kill -KILL "$(role_on n1 agent)"
     wait_for 20 has_lines 4 '^up .* 1$' "$JOB_OUT"
     touch go
     finish
     expect_status 0
     expect_equal "$(awk '$4 == 1 { print $2, $3 }' "$OUT" | sort | xargs)" '0 n3 1 n2 2 n2 3 n2'
-    expect_equal "$(logins_to n1)" 1
+    expect_equal "$(logins_to n1)" 2
     expect_clean
 }
 
@@ -253,7 +274,7 @@ test_job_that_is_stopped_before_a_restart_goes_on() { # kills each=TSTP-CONT,STO
         expect_status 143
     else
         expect_status 0
-        expect_match "$OUT" '^up 1 n1 1$' '^done 1$'
+        expect_match "$OUT" '^up 1 n2 1$' '^done 1$'
     fi
 }
 

@@ -59,6 +59,8 @@ static void make_plan(struct plan *plan)
     if (plan->command != COMMAND_RUN)
         return;
     plan->stall_timeout = chance(25) ? 1000 + pick(chance(70) ? 1000 : 100000) : 0;
+    plan->host_wait_given = chance(20);
+    plan->host_wait = chance(80) ? 1 + pick(100000) : 0;
     plan->timeout_stacks = chance(30);
     for (uint32_t host = 0; host < plan->host_count; host++)
         plan->hosts[host].listed = plan->hosts[host].slots = plan->layout->all.lines.items[host].slots;
@@ -257,6 +259,12 @@ static void answer_is_taken(struct step *step)
     step->event.callback.done(NULL, NULL);
 }
 
+static void stdin_overflows(struct step *step)
+{
+    (void)step;
+    front_sends((struct event){.kind = EVENT_STDIN_UNKEPT});
+}
+
 static void front_hears(const struct effect *effect)
 {
     if (effect->message == MSG_FRONT_DRAIN) {
@@ -270,6 +278,8 @@ static void front_hears(const struct effect *effect)
     for (uint32_t i = 0; effect->message == MSG_FRONT_WANT_STDIN && i < effect->tag && front.stdin_left;
          i++) {
         front.stdin_left--;
+        if (sim.plan.settings.on_failure == FAILURE_RESTART && chance(20))
+            after(pick(chance(50) ? 10 : 10000), stdin_overflows, 0);
         front_sends((struct event){EVENT_STDIN, .order = MSG_STDIN, .body = reader_of("text", 4)});
     }
 }
@@ -391,9 +401,7 @@ char *simulate(uint32_t seed, struct buffer *log)
             run_attempt();
         free(error);
         free(attempt->hosts);
-        attempt->job.attempt += front.outcome.next == NEXT_RESTART;
-        attempt->time_left = front.outcome.time_left;
-        attempt->suspended = front.outcome.suspended;
+        attempt_advance(attempt, &front.outcome);
     } while (!sim.failure && front.outcome.next != NEXT_NONE);
     sim.sights[SAW_THREE_FAULTS] += sim.faults >= 3;
     plan_free(&sim.plan);

@@ -21,7 +21,8 @@ static struct {
     bool began, ending, tree_done, draining, drained, must_end, by_user, hopeless, front_stopped, front_gone;
     bool lost_running;                    /* the node of the last loss had been running */
     bool may_stop_fetch, must_stop_fetch; /* for the event at hand */
-    uint64_t by_user_at;
+    bool stdin_unkept, lost_any;
+    uint64_t by_user_at, waited, left_at;
     uint32_t exits, last_entries, callers, hosts_lost_before;
     bool suspended, timed_out, stalled, slots_released;
     uint64_t end_by;               /* while stacks are taken; else 0 */
@@ -53,6 +54,7 @@ const char *const event_names[EVENT_KINDS] = {
     [EVENT_SUSPEND] = "--suspend",
     [EVENT_RESUME] = "--resume",
     [EVENT_STDIN] = "stdin",
+    [EVENT_STDIN_UNKEPT] = "stdin is not kept",
     [EVENT_FRONT_STOPPED] = "front stopped",
     [EVENT_FRONT_RESUMED] = "front resumed",
     [EVENT_FRONT_DRAINED] = "front drained",
@@ -101,19 +103,30 @@ static uint32_t hosts_lost(void)
 
 void judge_begin_attempt(void)
 {
-    bool first = !sim.attempt.job.attempt && !hosts_lost();
+    bool first = !sim.attempt.job.attempt && !hosts_lost() && !sim.attempt.waiting;
+    bool restarted = !first && judge.began;
     uint64_t time_left = first ? sim.plan.timeout : judge.time_left;
+    uint64_t waited = first || restarted ? 0 : judge.waited + judge.left_at;
+    require(!restarted || !hosts_lost(), "a restart does not try every host again");
+    sim.sights[SAW_HOST_TRIED_AGAIN] += restarted && judge.lost_any;
     memset(&judge, 0, sizeof judge);
     judge.time_left = time_left;
+    judge.waited = waited;
     judge.suspended = sim.attempt.suspended;
     judge.hosts_lost_before = hosts_lost();
 }
 
+static uint64_t longest_wait(void)
+{
+    return sim.plan.host_wait_given || sim.attempt.job.attempt ? sim.plan.host_wait : 0;
+}
+
 static bool restart_due(void)
 {
-    return policy_is(FAILURE_RESTART) && !judge.by_user && !judge.hopeless && !judge.draining &&
-           judge.reason != SURVIVOR &&
-           (judge.began ? sim.attempt.job.attempt < sim.plan.restarts : !judge.lost[HEAD]);
+    bool retries = policy_is(FAILURE_RESTART) || judge.waited < longest_wait();
+    return !judge.by_user && !judge.hopeless && !judge.draining && judge.reason != SURVIVOR &&
+           (judge.began ? policy_is(FAILURE_RESTART) && sim.attempt.job.attempt < sim.plan.restarts
+                        : retries && !judge.lost[HEAD]);
 }
 
 /* "The first failure decides", and its exceptions. It takes `must_say`. */
@@ -182,7 +195,9 @@ static void judge_loss(const struct event *event)
     judge.lost_running = event->loss.phase == PHASE_RUNNING;
     if (login && !event->direct)
         return;
-    judge.must_be_named[event->node] |= !judge.lost[event->node] && sim.plan.command != COMMAND_CHECK;
+    bool told = sim.attempt.waiting && judge.waited < longest_wait() && !judge.began;
+    judge.must_be_named[event->node] |=
+        !judge.lost[event->node] && sim.plan.command != COMMAND_CHECK && !told;
     judge.must_be_lost[event->node] = true;
 }
 
@@ -273,6 +288,7 @@ void judge_event(const struct event *event)
     } else if (event->kind == EVENT_FRONT_STOPPED || event->kind == EVENT_FRONT_RESUMED) {
         set_suspended(judge.front_stopped = event->kind == EVENT_FRONT_STOPPED);
     }
+    judge.stdin_unkept |= event->kind == EVENT_STDIN_UNKEPT;
     judge.tree_done |= event->kind == EVENT_TREE_DONE;
     judge.drained |= event->kind == EVENT_FRONT_DRAINED;
 }
@@ -372,7 +388,7 @@ static void node_is_lost(uint32_t node)
 {
     const struct node_record *record = &sim.records->nodes[node];
     require(!judge.lost[node], "node %u is lost twice", node);
-    judge.lost[node] = true;
+    judge.lost[node] = judge.lost_any = true;
     /* A host that cannot be started for a spawn fails only that spawn. */
     bool only_spawn = record->late && !record->proc_count && !judge.lost_running;
     /* One that was only asked for its hardware is not missed. */
@@ -405,9 +421,15 @@ static void judge_message(const char *text)
 {
     trace("    say: %s", text);
     put_format(&judge.said, "%s\n", text);
-    judge.hopeless |= text_starts(text, "cannot start again");
+    if (text_starts(text, "cannot start again")) {
+        require(judge.began ? judge.stdin_unkept : judge.waited + sim.now >= longest_wait(),
+                "the job gives up too soon");
+        judge.hopeless = true;
+    }
+    require(!text_starts(text, "restarting") || !judge.stdin_unkept, "a restart would lack its stdin");
+    sim.sights[SAW_HOSTS_CAME_BACK] += text_starts(text, "starting after a wait");
     sim.sights[SAW_RESTART_DELAY] += strstr(text, "so that lost nodes") != NULL;
-    if (judge.in_survey_answer && !strstr(text, "(--timeout)")) {
+    if (judge.in_survey_answer && !strstr(text, "(--timeout)") && !text_starts(text, "starting after")) {
         weigh(NODE, survey_status_of(text), text_copy(text));
         judge.hopeless = judge.must_end = true;
     }
@@ -432,9 +454,16 @@ static void judge_next_attempt(const struct outcome *outcome)
             outcome->next ? "not due" : "due, but does not come");
     if (!outcome->next)
         return;
-    sim.sights[outcome->next == NEXT_RESTART ? SAW_RESTART : SAW_REPLACEMENT]++;
+    static const enum sight sights[] = {
+        [NEXT_REPLACE] = SAW_REPLACEMENT, [NEXT_WAIT] = SAW_WAIT_FOR_HOSTS, [NEXT_RESTART] = SAW_RESTART};
+    sim.sights[sights[outcome->next]]++;
+    judge.left_at = sim.now;
+    require(outcome->next != NEXT_WAIT || judge.waited < longest_wait(), "hosts are waited for too long");
+    require(outcome->next != NEXT_WAIT || !hosts_lost(), "a host that is waited for is not tried again");
+    require(outcome->next != NEXT_REPLACE || policy_is(FAILURE_RESTART), "hosts are left out unasked");
     require((outcome->next == NEXT_RESTART) == judge.began, "a restart is miscounted");
-    require(judge.began || hosts_lost() > judge.hosts_lost_before, "the same launch would be tried again");
+    require(outcome->next != NEXT_REPLACE || hosts_lost() > judge.hosts_lost_before,
+            "the same launch would be tried again");
     require(!judge.front_stopped, "nobody stays with a stopped front");
     require(outcome->suspended == judge.suspended, "the restart forgets a suspension");
     require(outcome->time_left == judge.time_left, "the restart gets the wrong --timeout");

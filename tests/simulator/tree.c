@@ -121,7 +121,7 @@ void tree_report(uint32_t node, struct event event)
     bool traffic = event.kind == EVENT_RANK_STARTED || event.kind == EVENT_RANK_ENDED ||
                    event.kind == EVENT_RANK_ABORTED || event.kind == EVENT_SLOW_BARRIER ||
                    event.kind == EVENT_TREE_DONE;
-    enum lane lane = traffic && agent->tcp ? LANE_TRAFFIC : LANE_ORDERS;
+    enum lane lane = traffic && agent->tcp && sim.plan.settings.link == LINK_TCP ? LANE_TRAFFIC : LANE_ORDERS;
     if (node == HEAD)
         give_event(event);
     else if (agent->life == AGENT_RUNNING && (!agent->alone || event.kind == EVENT_TREE_DONE))

@@ -281,6 +281,9 @@ static void hear(void *context, struct frame *frame)
     case MSG_KEEPER_SCRATCH:
         scratch_moved(frame->tag, get_string(&frame->body));
         break;
+    case MSG_KEEPER_SETTLING:
+        handle(KEEPER_ON_SETTLING);
+        break;
     case MSG_KEEPER_SWEPT:
         link_post(&keeper.link, MSG_KEEPER_FINISH, 0, 0, NULL);
         output_finish();

@@ -12,6 +12,7 @@ static const enum keeper_state next[KEEPER_STATES][KEEPER_EVENTS] = {
         [KEEPER_ON_DEATH]   = KEEPER_DEAD,
     },
     [KEEPER_ENDING] = {
+        [KEEPER_ON_SETTLING]         = KEEPER_ENDING,
         [KEEPER_ON_SWEPT]            = KEEPER_REMOVING,
         [KEEPER_ON_SWEPT_WITH_FETCH] = KEEPER_FETCHING,
         [KEEPER_ON_EXIT]             = KEEPER_DEAD,

@@ -19,8 +19,9 @@ enum keeper_state {
 
 enum keeper_event {
     KEEPER_ON_NO_FORK,
-    KEEPER_ON_END,   /* MSG_END has come */
-    KEEPER_ON_HURRY, /* for the first time with a signal */
+    KEEPER_ON_END,      /* MSG_END has come */
+    KEEPER_ON_HURRY,    /* for the first time with a signal */
+    KEEPER_ON_SETTLING, /* it lets a filter finish, so the grace has not begun */
     KEEPER_ON_SWEPT,
     KEEPER_ON_SWEPT_WITH_FETCH,
     KEEPER_ON_FETCH_OVER, /* the results are stored, or the head has refused them */
