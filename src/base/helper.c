@@ -124,12 +124,17 @@ static bool is_gone(pid_t pid)
 
 void helper_stop(struct helper *helper)
 {
-    enum { STEP = 100 * 1000, MOST_STEPS = 11 }; /* nanoseconds, doubled each time: 0.2 s in all */
+    /*
+     * The step is in nanoseconds, and doubles each time. A helper that is stuck on a file gets 0.2 s in all.
+     * Any other is sure to go, and gets 1.6 s, which its exit can take on a machine that is overloaded.
+     */
+    enum { STEP = 100 * 1000, STUCK_STEPS = 11, MOST_STEPS = 14, STUCK_AFTER = 200 };
+    int steps = helper_stuck_on(helper, STUCK_AFTER) ? STUCK_STEPS : MOST_STEPS;
     /* Once another waitpid has reaped it, its pid may be a stranger's. */
     if (helper->pid && waitpid(helper->pid, NULL, WNOHANG) == 0) {
         kill(-helper->pid, SIGKILL);
         kill(helper->pid, SIGKILL);
-        for (int step = 0; step < MOST_STEPS && !is_gone(helper->pid); step++)
+        for (int step = 0; step < steps && !is_gone(helper->pid); step++)
             nanosleep(&(struct timespec){0, STEP << step}, NULL);
     }
     if (helper->note)
