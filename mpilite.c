@@ -22,9 +22,7 @@ int main(int argc, char **argv)
     static struct plan plan;
     startup_begin();
     bool good = parse_command_line(&plan, argc, argv, front_options_known);
-    bool launches =
-        plan.command == COMMAND_RUN || plan.command == COMMAND_CHECK || plan.command == COMMAND_CLEAN;
-    if (good && launches)
+    if (good && command_launches(plan.command))
         return front_main(&plan);
     startup_cancel();
     return !good ? STATUS_USAGE : plan.command == COMMAND_NONE ? 0 : control_main(&plan);

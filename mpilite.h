@@ -102,6 +102,7 @@ enum message {
     MSG_FRONT_DRAINED,
     MSG_FRONT_STDIN_UNKEPT,
     MSG_FRONT_LOG,
+    MSG_FRONT_LEDGER,
     MSG_FRONT_SAY,
     MSG_FRONT_PRINT,
     MSG_FRONT_PROGRESS,
@@ -244,7 +245,8 @@ struct settings {
 
     enum pty_mode pty; /* --pty and --no-pty: whether a rank's stdout is a terminal */
 
-    bool ship, fetch;    /* --ship and --fetch were given */
+    bool ship;
+    bool fetch;          /* results come back to the head */
     uint64_t cache_size; /* bytes; 0 for no cache */
     bool no_fast_start, torch, pmi_port;
 
@@ -270,7 +272,7 @@ struct app {
     struct strings env; /* the user's NAME=VALUE, laid over the node's own environment; later ones win */
     /* -genvlist or the like was given, so ranks on the head do not inherit the launcher's variables */
     bool bare;
-    char *directory;      /* absolute; with --stage it may be relative to the staged directory, "" for that */
+    char *directory;      /* rooted; with --stage it may be relative to the staged directory, "" for that */
     bool directory_given; /* by -wdir, so a node that lacks it fails the launch */
     char *path;           /* -path: directories joined by ':', or "" */
     /*
@@ -345,6 +347,11 @@ uint64_t job_time_to_lapse(const struct job *job, uint32_t count);
 void job_fit_readers(const struct job *job, uint32_t size);
 /* Whether a rank of the first world gets stdin. */
 bool job_reads_stdin(const struct job *job, uint32_t proc);
+
+/* Whether an app's directory is ~ or begins with ~/, which stand for each node's own home. */
+bool directory_is_in_home(const char *directory);
+/* Whether it is that or absolute, and so does not start in the staged directory. */
+bool directory_is_rooted(const char *directory);
 
 /* Numbers the nodes from 0 by first appearance, and returns that number for each rank. Handed over. */
 uint32_t *number_nodes(const uint32_t *nodes, uint32_t size);

@@ -93,6 +93,14 @@ void link_send(struct link *link, const struct frame *frame)
     uint8_t way = ways[frame->type];
     bool by_tcp = link->on_tcp && way & TRAFFIC && (link->output_on_tcp || !(way & WITH_OUTPUT));
     frame_write(&link->lanes[by_tcp ? LANE_TRAFFIC : LANE_ORDERS], frame);
+    /*
+     * The remote shell may be full of files that nobody waits for any more. So MSG_DONE also takes TCP, with
+     * the count of the output's frames as its tag, and is good there if they have all arrived.
+     */
+    if (frame->type == MSG_DONE && link->on_tcp && !by_tcp)
+        frame_write(&link->lanes[LANE_TRAFFIC],
+                    &(struct frame){MSG_DONE, frame->node, link->output_sent, frame->body});
+    link->output_sent += (way & WITH_OUTPUT) != 0;
 }
 
 static enum lane last_lane(const struct link *link)
@@ -136,7 +144,8 @@ static void receive(struct link *link, enum lane lane)
         if (!bad && frame.type == MSG_SWITCH) {
             move_traffic(link);
             stream_pause(tcp, false);
-        } else if (!bad) {
+        } else if (!bad && (frame.type != MSG_DONE || !frame.tag || frame.tag == link->output_heard)) {
+            link->output_heard += (ways[frame.type] & WITH_OUTPUT) != 0;
             link->on_frame(link->context, &frame);
         }
     }

@@ -30,8 +30,9 @@ enum lane { LANE_ORDERS, LANE_TRAFFIC };
 /* A zeroed link queues what is sent until it is opened. */
 struct link {
     struct stream lanes[2];
-    bool on_tcp;        /* our traffic has moved */
-    bool output_on_tcp; /* and the ranks' output with it, as --link tcp has it */
+    bool on_tcp;                        /* our traffic has moved */
+    bool output_on_tcp;                 /* and the ranks' output with it, as --link tcp has it */
+    uint32_t output_sent, output_heard; /* frames of output, and of what goes with it */
     uint64_t heard[2];
     uint32_t beat_tag; /* for the heartbeats that we send */
     void (*on_frame)(void *context, struct frame *frame);

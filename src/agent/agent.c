@@ -9,6 +9,7 @@
 #include "agent/queries/check.h"
 #include "agent/queries/clean.h"
 #include "agent/queries/file_query.h"
+#include "agent/queries/kept_results.h"
 #include "agent/queries/ps.h"
 #include "agent/queries/stacks.h"
 #include "agent/queries/survey.h"
@@ -33,7 +34,8 @@ static struct {
 static void review(void *context)
 {
     (void)context;
-    if (agent.done || !agent.ending || !keeper_link_over() || !output_over() || !tree_over())
+    if (agent.done || !agent.ending || !keeper_link_over() || !output_over() || !tree_over() ||
+        !kept_results_over())
         return;
     agent.done = true;
     bootstrap_cancel();
@@ -57,6 +59,12 @@ static void cancel(struct frame *frame)
     keeper_link_order(frame);
 }
 
+static void add_world(struct frame *frame)
+{
+    ranks_add_world(frame);
+    kept_results_mention();
+}
+
 /* The keeper acknowledges each piece once it is written, which paces the sender. */
 static void stage(struct frame *frame)
 {
@@ -71,7 +79,7 @@ static const struct {
     void (*obey)(struct frame *frame);
     bool later;
 } orders[MSG_COUNT] = {
-    [MSG_WORLD] = {ranks_add_world, false},
+    [MSG_WORLD] = {add_world, false},
     [MSG_CANCEL] = {cancel, true},
     [MSG_SIGNAL] = {keeper_link_order, true},
     [MSG_SUSPEND] = {keeper_link_order, true},
@@ -115,6 +123,7 @@ void agent_receive(const struct frame *frame)
         pmi_sockets_from_parent(body);
     } else if (frame->type == MSG_SUSPEND) {
         agent.suspended = get_u8(&body);
+        output_suspend(agent.suspended);
         deliver_suspension(frame->node, frame->tag);
     } else {
         deliver(*frame);

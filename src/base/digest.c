@@ -40,6 +40,13 @@ void digest_add(struct digest *digest, const void *bytes, size_t size)
     }
 }
 
+void digest_pad(struct digest *digest, uint64_t size)
+{
+    static const char zeros[512];
+    while (digest->size < size)
+        digest_add(digest, zeros, (size_t)LESSER(size - digest->size, sizeof zeros));
+}
+
 bool digest_add_file(struct digest *digest, const char *path)
 {
     char bytes[64 << 10];

@@ -15,6 +15,8 @@ struct digest {
 };
 
 void digest_add(struct digest *digest, const void *bytes, size_t size);
+/* Adds zeros, as a hole stands for, until so many bytes have been added in all. */
+void digest_pad(struct digest *digest, uint64_t size);
 /* Adds all that a regular file holds. False with errno. */
 bool digest_add_file(struct digest *digest, const char *path);
 /* The result is in `low` and `high`. */

@@ -12,6 +12,8 @@
 #include <sys/statfs.h>
 #include <unistd.h>
 
+#include "base/digest.h"
+
 bool file_read_fd(int fd, struct buffer *contents, size_t limit)
 {
     for (size_t total = 0; total <= limit;) {
@@ -60,6 +62,34 @@ void file_close(int *fd)
         close(*fd);
     *fd = -1;
     errno = saved;
+}
+
+int64_t file_time(const struct stat *status)
+{
+    return (int64_t)((uint64_t)status->st_mtim.tv_sec * 1000000000 + (uint64_t)status->st_mtim.tv_nsec);
+}
+
+uint64_t file_stamp(const struct stat *status)
+{
+    uint64_t facts[] = {status->st_ino,
+                        status->st_mode,
+                        (uint64_t)status->st_size,
+                        (uint64_t)file_time(status),
+                        (uint64_t)status->st_ctim.tv_sec,
+                        (uint64_t)status->st_ctim.tv_nsec};
+    struct digest digest = {0};
+    digest_add(&digest, facts, sizeof facts);
+    return digest_end(digest).high | 1;
+}
+
+/* A lease is refused for a file that is open for writing. File servers refuse it for other reasons too. */
+bool file_has_writer(int fd, const char *name)
+{
+    WAITING_FOR(name);
+    if (fcntl(fd, F_SETLEASE, F_RDLCK) < 0)
+        return errno == EAGAIN && !file_may_hang(fd, name);
+    fcntl(fd, F_SETLEASE, F_UNLCK);
+    return false;
 }
 
 static bool is_dot(const char *name)

@@ -29,7 +29,14 @@ int file_unlink(const char *path);
 int file_link(const char *existing, const char *path);
 int file_symlink(const char *target, const char *path);
 ssize_t file_readlink(const char *path, char *target, size_t size);
+int file_rename(const char *old, const char *path);
 char *file_realpath(const char *path); /* handed over */
+/* A time of modification is in nanoseconds since 1970. A link's own is set, and not its target's. */
+int64_t file_time(const struct stat *status);
+int file_set_time(const char *path, int64_t time);
+int file_set_time_at(int directory, const char *name, int64_t time);
+/* A number, never 0, that changes with any change to the file, also one that its times were to hide. */
+uint64_t file_stamp(const struct stat *status);
 /* One read from the descriptor of the file `name`. */
 ssize_t file_read_some(int fd, const char *name, void *bytes, size_t size);
 
@@ -42,6 +49,8 @@ bool file_read_as(const char *path, const char *name, struct buffer *contents, s
 bool file_write(int fd, const void *bytes, size_t size);
 /* Closes `*fd` unless it is -1, and makes it -1. Keeps errno. */
 void file_close(int *fd);
+/* Whether a process may be writing the file. Its writes to a mapping need not show in the times. */
+bool file_has_writer(int fd, const char *name);
 /* Lets this process open as many files as its hard limit allows. */
 void file_raise_limit(void);
 /* Whether it lies on tmpfs or ramfs, where a write through mmap may change none of a file's times. */

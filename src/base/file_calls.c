@@ -2,6 +2,7 @@
 #include "base/file.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -93,6 +94,28 @@ ssize_t file_readlink(const char *path, char *target, size_t size)
 {
     WAITING_FOR(path);
     return readlink(path, target, size);
+}
+
+int file_rename(const char *old, const char *path)
+{
+    WAITING_FOR(path);
+    return rename(old, path);
+}
+
+int file_set_time_at(int directory, const char *name, int64_t time)
+{
+    enum { SECOND = 1000 * 1000 * 1000 };
+    int64_t nanoseconds = (time % SECOND + SECOND) % SECOND;
+    struct timespec times[] = {
+        {.tv_nsec = UTIME_OMIT},
+        {.tv_sec = (time_t)((time - nanoseconds) / SECOND), .tv_nsec = (long)nanoseconds}};
+    return utimensat(directory, name, times, AT_SYMLINK_NOFOLLOW);
+}
+
+int file_set_time(const char *path, int64_t time)
+{
+    WAITING_FOR(path);
+    return file_set_time_at(AT_FDCWD, path, time);
 }
 
 char *file_realpath(const char *path)

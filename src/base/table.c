@@ -11,6 +11,11 @@ struct table_entry {
     char bytes[]; /* key, value, NUL */
 };
 
+struct reader table_key(const char *text)
+{
+    return reader_of(text, strlen(text));
+}
+
 void table_free(struct table *table)
 {
     for (size_t i = 0; i < table->bucket_count; i++)

@@ -9,6 +9,8 @@ struct table {
     size_t bucket_count, count;
 };
 
+/* A string as a key. */
+struct reader table_key(const char *text);
 void table_free(struct table *table);
 /* Adds or replaces. */
 void table_set(struct table *table, struct reader key, struct reader value);

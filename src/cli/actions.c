@@ -131,8 +131,9 @@ char *take_path(const struct use *use)
 char *take_fetch(const struct use *use)
 {
     for (const char *at = use->value; (at = strchr(at, '%')); at += 2)
-        if (at[1] != 'h' && at[1] != '%')
-            return use_needs(use, "a directory in which each % is followed by h, for the host, or by %");
+        if (at[1] != 'h' && at[1] != 'j' && at[1] != '%')
+            return use_needs(
+                use, "a directory in which each % is followed by h for the host, j for the job, or %");
     return take_text(use);
 }
 
@@ -155,6 +156,20 @@ char *take_hostfile(const struct use *use)
 {
     use->request->segment.hostfile = use->value;
     return take_text(use);
+}
+
+/* Its DIR is no pattern. */
+char *take_recover(const struct use *use)
+{
+    struct buffer escaped = {0};
+    for (const char *at = use->value; *at; at++)
+        put_raw(&escaped, *at == '%' ? "%%" : at, *at == '%' ? 2 : 1);
+    use->request->recover_to = request_keep(use->request, "%s", buffer_text(&escaped));
+    buffer_free(&escaped);
+    struct use command = *use;
+    command.value = NULL;
+    return *use->value && !text_starts(use->value, "--") ? take_command(&command)
+                                                         : use_needs(use, "a directory");
 }
 
 char *take_universe(const struct use *use)

@@ -67,7 +67,7 @@ option_action take_flag, take_constant, take_number, take_time, take_size, take_
 /* and those of one concept each. */
 option_action take_hostfile, take_machine, take_universe, take_export, take_config_file, take_timeout,
     take_keep_warm, take_name, take_signal, take_fault_tolerance, take_launcher, take_interface, take_readers,
-    take_fetch;
+    take_fetch, take_recover;
 /* actions_peers.c */
 option_action take_mca, take_words, take_plm, take_export_list, take_forward_word, take_prefix,
     take_elsewhere;

@@ -15,7 +15,7 @@
 #include "plan/slurm_gpus.h"
 
 enum { GRACE = 3000, NODE_TIMEOUT = 15000, START_TIMEOUT = 30000, RESTARTS = 3, FANOUT = 32 };
-enum { HOST_WAIT = 10 * 60 * 1000 };
+enum { HOST_WAIT = 10 * 60 * 1000, FETCH_INTERVAL = 10 * 60 * 1000 };
 #define CACHE_SIZE ((uint64_t)2 << 30)
 /* The programs travel in one frame, with a number for each rank. */
 enum { MAX_APP_BYTES = MAX_FRAME - (2 << 20), APP_OVERHEAD = 32, STRING_OVERHEAD = 5 };
@@ -49,11 +49,6 @@ static char *read_command_line(struct request *request, int argc, char **argv)
     return config_file_read(request);
 }
 
-static bool is_control(enum command command)
-{
-    return command != COMMAND_RUN && command != COMMAND_CHECK && command != COMMAND_CLEAN;
-}
-
 static char *check_file_options(const struct request *request)
 {
     const struct plan *plan = &request->plan;
@@ -62,15 +57,27 @@ static char *check_file_options(const struct request *request)
                            : plan->sysroot                      ? "--sysroot"
                            : request->chosen & CHOSE_CACHE_SIZE ? "--cache-size"
                                                                 : NULL;
-    const char *for_job = ship ? "--ship" : plan->fetch ? "--fetch" : for_ship;
-    if (plan->command == COMMAND_CLEAN && for_job)
-        return text_format("%s cannot be combined with --clean", for_job);
+    const char *for_results = plan->fetch                              ? "--fetch"
+                              : request->chosen & CHOSE_FETCH_INTERVAL ? "--fetch-every"
+                                                                       : NULL;
+    const char *for_job = ship                ? "--ship"
+                          : for_results       ? for_results
+                          : request->no_fetch ? "--no-fetch"
+                                              : for_ship;
+    if ((plan->command == COMMAND_CLEAN || plan->command == COMMAND_RECOVER) && for_job)
+        return text_format("%s cannot be combined with %s", for_job, request->command_option);
+    if (plan->command == COMMAND_RECOVER && (plan->dry_run || plan->json || plan->stage.count))
+        return text_copy("--recover takes only a directory and the hosts; mpilite --clean --dry-run lists "
+                         "what it would find");
+    if (for_results && request->no_fetch)
+        return text_format("%s cannot be combined with --no-fetch", for_results);
     if (plan->command != COMMAND_CLEAN && plan->clean_cache)
         return text_copy("--cache needs --clean; a job's cache is set with --cache-size");
     if (for_ship && !ship)
         return text_format("%s needs --ship", for_ship);
-    if (plan->fetch && !ship && !plan->stage.count)
-        return text_copy("--fetch needs --stage or --ship, which give the ranks a directory to fetch from");
+    if (for_results && !ship && !plan->stage.count)
+        return text_format("%s needs --stage or --ship, which give the ranks a directory to fetch from",
+                           for_results);
     return NULL;
 }
 
@@ -78,9 +85,9 @@ static char *check_command(const struct request *request)
 {
     const struct plan *plan = &request->plan;
     const char *command = request->command_option;
-    if (is_control(plan->command) && request->launch_option)
+    if (!command_launches(plan->command) && request->launch_option)
         return text_format("%s cannot be combined with %s", request->launch_option, command);
-    if ((is_control(plan->command) || plan->command == COMMAND_CLEAN) && request->segment_count)
+    if (plan->command != COMMAND_RUN && plan->command != COMMAND_CHECK && request->segment_count)
         return text_format("%s takes no program (found '%s')", command, request->segments->argv.items[0]);
     if (plan->command == COMMAND_CHECK && plan->dry_run)
         return text_copy("--dry-run cannot be combined with --check, which starts no program anyway");
@@ -163,7 +170,7 @@ static char *settle_directory(const struct plan *plan, const char *given, char c
                               struct app *app)
 {
     app->directory_given = given;
-    if (plan->stage.count || plan->settings.ship || (given && *given == '/')) {
+    if (plan->stage.count || plan->settings.ship || (given && directory_is_rooted(given))) {
         app->directory = text_copy(given ? given : "");
         return NULL;
     }
@@ -244,8 +251,8 @@ static char *check_staged(const struct strings *paths)
 static void warn_of_unfetched(struct request *request)
 {
     const struct plan *plan = &request->plan;
-    for (const struct app *app = plan->apps; plan->fetch && app < plan->apps + plan->app_count; app++) {
-        if (*app->directory == '/') {
+    for (const struct app *app = plan->apps; plan->fetch_given && app < plan->apps + plan->app_count; app++) {
+        if (directory_is_rooted(app->directory)) {
             strings_add_format(
                 &request->warnings,
                 "--fetch brings back only the staged directory, and not what is written in -wdir %s",
@@ -253,6 +260,20 @@ static void warn_of_unfetched(struct request *request)
             return;
         }
     }
+}
+
+static void settle_fetch(struct request *request)
+{
+    struct plan *plan = &request->plan;
+    bool runs = plan->command == COMMAND_RUN;
+    plan->fetch = request->recover_to ? request->recover_to : runs ? plan->fetch : NULL;
+    plan->fetch_given = plan->fetch;
+    if (runs && !plan->fetch && !request->no_fetch)
+        plan->fetch = "mpilite-%j";
+    plan->settings.fetch = plan->fetch;
+    plan->fetch_interval_given = request->chosen & CHOSE_FETCH_INTERVAL;
+    if (!plan->fetch_interval_given && plan->settings.on_failure == FAILURE_RESTART)
+        plan->fetch_interval = FETCH_INTERVAL;
 }
 
 static char *settle(struct request *request)
@@ -263,7 +284,7 @@ static char *settle(struct request *request)
     show_options(request);
     settle_shell(request);
     settle_output(request);
-    settings->fetch = plan->fetch;
+    settle_fetch(request);
     plan->host_wait_given = request->chosen & CHOSE_HOST_WAIT;
     settings->name_hosts = !request->hide_host_names && !*settings->interface;
     /* Losing an inner node loses its subtree, which is what these modes are meant to survive. */
@@ -319,11 +340,11 @@ bool parse_command_line(struct plan *plan, int argc, char **argv, void (*options
     request.used = mem_new(option_count, sizeof *request.used);
     char *error = read_command_line(&request, argc, argv);
     bool answered = request.plan.command == COMMAND_NONE;
-    if (!error && !answered && !is_control(request.plan.command))
+    if (!error && !answered && command_launches(request.plan.command))
         error = check_file_options(&request);
     if (!error && !answered)
         error = check_command(&request);
-    if (!error && !is_control(request.plan.command))
+    if (!error && command_launches(request.plan.command))
         error = settle(&request);
     *plan = request.plan;
 

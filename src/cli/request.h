@@ -98,7 +98,9 @@ struct request {
     enum stamp stamp;
     bool all_read, errors_to_file;
 
-    const char *command_option;     /* as the user spelt the one that set `plan.command` */
+    const char *command_option; /* as the user spelt the one that set `plan.command` */
+    const char *recover_to;
+    bool no_fetch;
     const char *launch_option;      /* the first that means nothing to a control command */
     struct strings warnings, notes; /* shown only if all goes well; notes only under -v */
 };

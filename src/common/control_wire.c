@@ -3,7 +3,7 @@
 #include "base/signals.h"
 
 static const char *const verbs[VERB_COUNT] = {"describe", "ps",     "stacks", "signal",
-                                              "suspend",  "resume", "kill"};
+                                              "suspend",  "resume", "kill",   "fetch"};
 
 const char *verb_name(enum verb verb)
 {

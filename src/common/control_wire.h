@@ -35,6 +35,7 @@ struct control_request {
         VERB_SUSPEND,
         VERB_RESUME,
         VERB_KILL,
+        VERB_FETCH,
         VERB_COUNT
     } verb;
     int signal;

@@ -73,3 +73,13 @@ uint32_t *number_nodes(const uint32_t *nodes, uint32_t size)
     free(seen);
     return numbers;
 }
+
+bool directory_is_in_home(const char *directory)
+{
+    return text_equal(directory, "~") || text_starts(directory, "~/");
+}
+
+bool directory_is_rooted(const char *directory)
+{
+    return *directory == '/' || directory_is_in_home(directory);
+}

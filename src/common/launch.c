@@ -26,6 +26,15 @@ struct launch get_launch(struct reader *reader)
     return launch;
 }
 
+void launch_expand_home(char **directory)
+{
+    char *given = *directory;
+    if (!directory_is_in_home(given) || !text_variable("HOME"))
+        return;
+    *directory = text_format("%s%s", text_variable("HOME"), given + 1);
+    free(given);
+}
+
 char *launch_find_program(const struct app *app, const struct strings *env)
 {
     const char *path = strings_value(env, "PATH");

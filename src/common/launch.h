@@ -21,6 +21,8 @@ struct launch {
 void put_launch(struct buffer *buffer, const struct launch *launch);
 struct launch get_launch(struct reader *reader);
 
+/* Puts this node's home in the place of a first ~. Without a home, it stays. */
+void launch_expand_home(char **directory);
 /* Seeks an app's program in its -path, the PATH of `env`, then the current directory. NULL with errno. */
 char *launch_find_program(const struct app *app, const struct strings *env);
 

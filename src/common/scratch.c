@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "common/lasting_place.h"
 
 #define STAGE_SUFFIX "-stage"
 #define LEFTOVER_LIST "litter"
@@ -28,6 +29,10 @@
 #define RESULTS_LINK "results"
 #define RESULTS_VERSION "version-1"
 #define WORK "work"
+/* The files of --ship stay with the results, since ranks may have written among them, unless this link says
+ * not. */
+#define SHIPPED "root"
+#define FORGONE_LINK "root-unchanged"
 
 static struct {
     bool known;                         /* this process has a record: it is an agent or a keeper */
@@ -97,7 +102,12 @@ void scratch_moved(enum scratch_use use, const char *path)
 const char *scratch_make(const struct job *job, uint32_t node, enum scratch_use use,
                          void (*tell)(enum scratch_use, const char *))
 {
-    struct strings tries = directories(use);
+    struct strings tries = {0}, usual = directories(use);
+    const char *disk = use == SCRATCH_STAGE && !text_variable("TMPDIR") ? lasting_place() : NULL;
+    if (disk)
+        strings_add(&tries, disk);
+    strings_add_all(&tries, &usual);
+    strings_free(&usual);
     scratch_moved(use, "");
     for (uint32_t i = 0; i < tries.count && !*scratch.paths[use]; i++) {
         char *path = path_in(tries.items[i], job, node, use);
@@ -216,19 +226,51 @@ struct strings scratch_leftover_files(const char *path)
     return files;
 }
 
-bool scratch_put_staged(struct buffer *path)
+const char *scratch_for_staging(void)
 {
-    if (*scratch.paths[SCRATCH_STAGE])
-        put_format(path, "%s/" WORK, scratch.paths[SCRATCH_STAGE]);
-    return *scratch.paths[SCRATCH_STAGE];
+    return scratch.paths[SCRATCH_STAGE];
 }
 
-bool scratch_hold_results(bool held)
+char *scratch_staged_in(const char *path)
 {
-    char *link = text_format("%s/" RESULTS_LINK, scratch.paths[SCRATCH_STAGE]);
-    bool done = (held ? file_symlink(RESULTS_VERSION, link) : file_unlink(link)) == 0;
+    return text_format("%s/" WORK, path);
+}
+
+static bool make_link(const char *name)
+{
+    char *link = text_format("%s/%s", scratch.paths[SCRATCH_STAGE], name);
+    bool made = file_symlink(RESULTS_VERSION, link) == 0;
     free(link);
-    return done;
+    return made;
+}
+
+bool scratch_hold_results(void)
+{
+    return make_link(RESULTS_LINK);
+}
+
+void scratch_forgo_shipped(void)
+{
+    make_link(FORGONE_LINK);
+}
+
+char *scratch_release(const char *path)
+{
+    char *link = text_format("%s/" RESULTS_LINK, path);
+    char *problem = file_unlink(link) == 0 || errno == ENOENT
+                        ? NULL
+                        : text_format("cannot remove %s: %s", path, strerror(errno));
+    free(link);
+    return problem;
+}
+
+struct timespec scratch_held_since(const char *path)
+{
+    struct stat status = {0};
+    char *link = text_format("%s/" RESULTS_LINK, path);
+    file_lstat(link, &status);
+    free(link);
+    return status.st_ctim;
 }
 
 /* An error other than ENOENT leaves it open whether there are results, so they count as there. */
@@ -245,7 +287,7 @@ char *scratch_results_in(const char *path)
 {
     bool held =
         strstr(text_base_name(path), STAGE_SUFFIX) && may_exist(path, RESULTS_LINK) && may_exist(path, WORK);
-    return held ? text_format("%s/" WORK, path) : NULL;
+    return held ? scratch_staged_in(path) : NULL;
 }
 
 /* Removes each path, and returns the first problem. Frees the list. */
@@ -261,7 +303,7 @@ static char *remove_trees(struct strings *paths)
     return problem;
 }
 
-/* Adds the directory; or, if it holds results, what lies beside them, such as the files of --ship. */
+/* Adds the directory; or, if it holds results, what lies beside them. */
 static void add_removable(struct strings *paths, const char *directory)
 {
     struct strings names = {0}, kept = {0};
@@ -271,6 +313,8 @@ static void add_removable(struct strings *paths, const char *directory)
         file_list(directory, &names);
     else
         strings_add(paths, directory);
+    if (!strings_have(&names, FORGONE_LINK))
+        strings_add(&kept, SHIPPED);
     for (uint32_t i = 0; i < names.count; i++)
         if (!strings_have(&kept, names.items[i]))
             strings_add_format(paths, "%s/%s", directory, names.items[i]);
@@ -315,8 +359,8 @@ static struct strings recorded_directories(void)
 }
 
 /*
- * Without a record: tries the places in order, and touches none after one that the keeper would have
- * taken.
+ * Without a record: tries the places in order. For the library's directory it touches none after one that
+ * the keeper would have taken.
  */
 static char *remove_unrecorded(const char *first_path)
 {
@@ -329,8 +373,8 @@ static char *remove_unrecorded(const char *first_path)
         free(scratch_remove_path(path));
         free(path);
         struct statvfs mount;
-        done = file_access(tries.items[i], W_OK) == 0 && file_statvfs(tries.items[i], &mount) == 0 &&
-               mount.f_bavail && mount.f_favail && !(use == SCRATCH_STAGE && mount.f_flag & ST_NOEXEC);
+        done = use == SCRATCH_LIBRARY && file_access(tries.items[i], W_OK) == 0 &&
+               file_statvfs(tries.items[i], &mount) == 0 && mount.f_bavail && mount.f_favail;
     }
     strings_free(&tries);
     return NULL;
@@ -429,4 +473,26 @@ enum scratch_state scratch_examine(const char *path)
                                                                             : SCRATCH_UNFINISHED;
     file_close(&fd);
     return state;
+}
+
+bool scratch_adopt(const char *path)
+{
+    WAITING_FOR(path);
+    int lock = open_directory(path);
+    if (lock >= 0 && flock(lock, LOCK_EX | LOCK_NB) < 0)
+        file_close(&lock);
+    return lock >= 0;
+}
+
+struct strings scratch_list_kept(void)
+{
+    struct strings all = scratch_list(), kept = {0};
+    for (uint32_t i = 0; i < all.count; i++) {
+        char *results = scratch_results_in(all.items[i]);
+        if (results && scratch_examine(all.items[i]) == SCRATCH_DEAD)
+            strings_add(&kept, all.items[i]);
+        free(results);
+    }
+    strings_free(&all);
+    return kept;
 }

@@ -9,6 +9,8 @@
 #ifndef COMMON_SCRATCH_H
 #define COMMON_SCRATCH_H
 
+#include <time.h>
+
 #include "common/removal.h"
 #include "mpilite.h"
 
@@ -29,10 +31,17 @@ void scratch_restore(void);
 void scratch_add_leftover(const char *path);
 /* The same for a file that the keeper finds at the end. It is only kept in memory. */
 void scratch_note_leftover(const char *path);
-/* Adds the path of the staged directory. False if there is none. */
-bool scratch_put_staged(struct buffer *path);
-/* While results are held, no process removes the staged directory, and --clean does not. False with errno. */
-bool scratch_hold_results(bool held);
+/* The directory of SCRATCH_STAGE, or "". */
+const char *scratch_for_staging(void);
+/* The staged directory in such a one. Handed over. */
+char *scratch_staged_in(const char *path);
+/* While results are held, no process removes the staged and the shipped files, and --clean does not. False
+ * with errno. */
+bool scratch_hold_results(void);
+/* Lets the shipped files go all the same. */
+void scratch_forgo_shipped(void);
+/* Ends the hold in that directory. Returns NULL, or a message to free. */
+char *scratch_release(const char *path);
 /* Removes the directories and the noted files, however long that takes. Returns a message for what stays. */
 struct strings scratch_remove_now(void);
 
@@ -59,6 +68,12 @@ enum scratch_state scratch_examine(const char *path);
 struct strings scratch_leftover_files(const char *path);
 /* The staged directory in it, if that holds results that were not fetched; or NULL. Handed over. */
 char *scratch_results_in(const char *path);
+/* The directories of dead jobs that hold results. */
+struct strings scratch_list_kept(void);
+/* Locks one for as long as this process lives. False if another has done so. */
+bool scratch_adopt(const char *path);
+/* When the hold began, which was before the job's first rank started. */
+struct timespec scratch_held_since(const char *path);
 /* Removes a directory and the files that it lists, but no results. Returns NULL, or a message to free. */
 char *scratch_remove_path(const char *path);
 /* Makes these pass over a path that has not answered. */

@@ -212,6 +212,11 @@ void task_set_may_idle(struct task *task, bool may_idle)
     task->plan.may_idle = may_idle;
 }
 
+void task_set_patience(struct task *task, uint64_t milliseconds)
+{
+    task->plan.patience = (uint32_t)LESSER(milliseconds, UINT32_MAX);
+}
+
 void task_set_timeout(struct task *task, uint32_t milliseconds)
 {
     task->plan.timeout = milliseconds;

@@ -72,6 +72,8 @@ void task_hang_up(struct task *task);
 /* A paused task's frames, and its end, wait. */
 void task_pause(struct task *task, bool paused);
 void task_set_may_idle(struct task *task, bool may_idle);
+/* It counts from the next look on. */
+void task_set_patience(struct task *task, uint64_t milliseconds);
 /* Sets the timeout anew, from now. */
 void task_set_timeout(struct task *task, uint32_t milliseconds);
 /* Lets a helper go on that was stopped along with its owner. */

@@ -272,7 +272,7 @@ int control_main(const struct plan *plan)
     static const enum verb verbs[] = {
         [COMMAND_JOBS] = VERB_DESCRIBE, [COMMAND_PS] = VERB_PS,           [COMMAND_STACKS] = VERB_STACKS,
         [COMMAND_SIGNAL] = VERB_SIGNAL, [COMMAND_SUSPEND] = VERB_SUSPEND, [COMMAND_RESUME] = VERB_RESUME,
-        [COMMAND_KILL] = VERB_KILL,
+        [COMMAND_KILL] = VERB_KILL,     [COMMAND_FETCH_NOW] = VERB_FETCH,
     };
     static struct targets targets;
     enum verb verb = verbs[plan->command];

@@ -89,6 +89,11 @@ static void answered(void *context, struct answers *answers)
     finish(context, lost_meanwhile(context));
 }
 
+static void fetched(void *context, struct answers *answers)
+{
+    finish(context, answers->count ? answers->items->cells.items[0] : NULL);
+}
+
 static void describe(struct caller *caller)
 {
     const struct records *records = driver_records();
@@ -148,6 +153,8 @@ static void hear(void *context, struct frame *frame)
     timer_start(&caller->timer, PULSE, pulse, caller);
     if (request.verb == VERB_DESCRIBE)
         describe(caller);
+    else if (request.verb == VERB_FETCH)
+        driver_handle(&(struct event){EVENT_FETCH_NOW, .callback = {fetched, caller}});
     else if (request.verb == VERB_PS || request.verb == VERB_STACKS)
         driver_order(request.verb == VERB_PS ? MSG_PS : MSG_STACKS, ALL_NODES, &(struct buffer){0}, answered,
                      caller);

@@ -169,10 +169,12 @@ void ending_clean(struct machine *machine, const struct event *event)
         start_draining(machine);
 }
 
-/* Results that stay on a node change the status, so a staged job must hear of those first. */
+/* Results that stay on a node change the status, so the job must hear of those first. */
 void ending_swept(struct machine *machine, const struct event *event)
 {
-    if (machine->attempt->job.staged)
+    messages_say_groups(machine);
+    messages_say_losses(machine);
+    if (machine->plan->settings.fetch)
         emit(machine, (struct effect){.kind = EFFECT_FINISH_FETCH});
     else
         ending_clean(machine, event);

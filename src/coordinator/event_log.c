@@ -66,6 +66,17 @@ static void put_stall(struct buffer *line, const struct records *records, const 
     put_format(line, "%g", records->plan->stall_timeout / 1000.0);
 }
 
+static void put_fetch(struct buffer *line, const struct records *records, const struct effect *effect)
+{
+    (void)records;
+    json_bool(line, "last", effect->set.last);
+    json_number(line, "files", (long long)effect->set.files);
+    json_number(line, "bytes", (long long)effect->set.bytes);
+    json_key(line, "paused_seconds");
+    put_format(line, "%.3f", effect->timeout / 1000.0);
+    json_text(line, "error", effect->set.problem);
+}
+
 static void put_status(struct buffer *line, const struct records *records, const struct effect *effect)
 {
     if (effect->entry == LOG_RESTART)
@@ -84,6 +95,7 @@ void event_log_write(const struct records *records, const struct effect *effect)
         [LOG_LOST] = {"lost", put_lost},    [LOG_SUSPEND] = {"suspend", NULL},
         [LOG_RESUME] = {"resume", NULL},    [LOG_RESTART] = {"restart", put_status},
         [LOG_STALL] = {"stall", put_stall}, [LOG_END] = {"end", put_status},
+        [LOG_FETCH] = {"fetch", put_fetch},
     };
     /*
      * The start tells the number of ranks, so it waits for the next entry if the nodes must first be

@@ -31,8 +31,25 @@ static void reply(uint32_t node, struct reader body)
 
 static bool is_linked(uint32_t node)
 {
+    if (node >= driver_records()->node_count)
+        return false;
     const struct node_record *record = &driver_records()->nodes[node];
-    return record->state != NODE_LOST || record->still_linked;
+    return record->state == NODE_UP || record->still_linked;
+}
+
+static void held(void)
+{
+    driver_handle(&(struct event){.kind = EVENT_RESULTS_HELD});
+}
+
+static void set_arrived(void)
+{
+    driver_handle(&(struct event){.kind = EVENT_SET_ARRIVED});
+}
+
+static void set_over(const struct files_set *set)
+{
+    driver_handle(&(struct event){EVENT_SET_OVER, .set = *set});
 }
 
 static void results_left(uint32_t node, const char *text)
@@ -52,7 +69,17 @@ static void say(const char *text)
 
 void files_link_open(void)
 {
-    static const struct files_hooks hooks = {send_piece,   sent,    reply, is_linked,
-                                             results_left, fetched, say,   progress_start};
+    static const struct files_hooks hooks = {send_piece, sent,        reply,         is_linked,
+                                             held,       set_arrived, set_over,      results_left,
+                                             fetched,    say,         progress_start};
     files_start(driver_records()->attempt, driver_records()->hosts, &hooks);
+}
+
+void files_link_recover(void)
+{
+    const struct records *records = driver_records();
+    for (uint32_t node = 0; node < records->node_count; node++)
+        if (records->nodes[node].host != NO_HOST)
+            files_recover(node);
+    driver_handle(&(struct event){.kind = EVENT_QUERY_DONE});
 }

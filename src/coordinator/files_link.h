@@ -6,5 +6,8 @@
 
 /* Once the machine has started. */
 void files_link_open(void);
+/* --recover: the job that it ends at once has, as its results, those that dead jobs have left on the nodes.
+ */
+void files_link_recover(void);
 
 #endif

@@ -6,6 +6,7 @@
 #include "coordinator/orders.h"
 #include "coordinator/ranks.h"
 #include "coordinator/restart.h"
+#include "coordinator/sets.h"
 #include "coordinator/stdin.h"
 #include "coordinator/suspend.h"
 #include "coordinator/worlds.h"
@@ -40,6 +41,7 @@ static event_handler *const handlers[EVENT_KINDS][JOB_PHASES] = {
     [EVENT_END]           = { ending_by_user,        ending_by_user,        ending_by_user,  ending_by_user,  ending_by_user,  ignore },
     [EVENT_SUSPEND]       = { suspend_command,       suspend_command,       suspend_command, suspend_command, suspend_command, never },
     [EVENT_RESUME]        = { suspend_command,       suspend_command,       suspend_command, suspend_command, suspend_command, never },
+    [EVENT_FETCH_NOW]     = { sets_asked,            sets_asked,            sets_asked,      sets_asked,      sets_asked,      never },
     [EVENT_STDIN]         = { stdin_route,           stdin_route,           stdin_route,     ignore,          ignore,          ignore },
     [EVENT_STDIN_UNKEPT]  = { never,                 restart_unfed,         restart_unfed,   ignore,          ignore,          ignore },
     [EVENT_FRONT_STOPPED] = { suspend_front,         suspend_front,         suspend_front,   suspend_front,   suspend_front,   ignore },
@@ -48,6 +50,9 @@ static event_handler *const handlers[EVENT_KINDS][JOB_PHASES] = {
     [EVENT_FRONT_GONE]    = { ending_orphaned,       ending_orphaned,       ending_orphaned, ending_orphaned, ending_orphaned, ignore },
     [EVENT_ORDER]         = { orders_client,         orders_client,         orders_client,   orders_client,   orders_client,   orders_client },
     [EVENT_FILES_SENT]    = { worlds_staged,         worlds_staged,         ignore,          never,           never,           never },
+    [EVENT_RESULTS_HELD]  = { sets_held,             sets_held,             ignore,          never,           never,           never },
+    [EVENT_SET_ARRIVED]   = { never,                 sets_arrived,          ignore,          never,           never,           never },
+    [EVENT_SET_OVER]      = { never,                 sets_over,             sets_over,       never,           never,           never },
     [EVENT_RESULTS_LEFT]  = { never,                 never,                 ending_unsaved,  never,           never,           never },
     [EVENT_FETCH_DONE]    = { never,                 never,                 ending_clean,    never,           never,           never },
     [EVENT_QUERY_DONE]    = { ending_query,          never,                 ending_query,    never,           ending_query,    ignore },

@@ -9,6 +9,7 @@
 #include "coordinator/nodes.h"
 #include "coordinator/orders.h"
 #include "coordinator/restart.h"
+#include "coordinator/sets.h"
 #include "coordinator/stall.h"
 #include "coordinator/stdin.h"
 #include "coordinator/suspend.h"
@@ -31,6 +32,7 @@ static void advance(struct machine *machine)
     if (machine->phase == JOB_RUNNING && !records->live && !machine->pending)
         ending_normally(machine);
     stall_step(machine);
+    sets_step(machine);
     ending_step(machine);
 }
 
@@ -56,8 +58,10 @@ uint64_t machine_deadline(const struct machine *machine)
 {
     uint64_t messages = LESSER(machine->groups_due, machine->untold_due);
     bool delayed = machine->phase == JOB_RESTARTING && machine->next_at > machine->now;
-    uint64_t clocks = LESSER(machine->timeout_at, machine->stall == STALL_TIMING ? machine->stall_at : NEVER);
-    return LESSER(LESSER(messages, clocks), delayed ? machine->next_at : NEVER);
+    uint64_t clocks = LESSER(machine->timeout_at,
+                             machine->stall == STALL_TIMING && !machine->paused ? machine->stall_at : NEVER);
+    uint64_t sets = sets_deadline(machine);
+    return LESSER(LESSER(messages, clocks), delayed ? machine->next_at : sets);
 }
 
 void machine_start(struct machine *machine, uint64_t now)
@@ -98,6 +102,7 @@ void machine_destroy(struct machine *machine)
     orders_free(machine);
     messages_free(machine);
     records_free(&machine->records);
+    free(machine->askers);
     free(machine);
 }
 

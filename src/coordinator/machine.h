@@ -9,6 +9,7 @@
 #define COORDINATOR_MACHINE_H
 
 #include "coordinator/records.h"
+#include "files/head.h"
 
 /* One row of the answer to an order. */
 struct answer {
@@ -47,10 +48,11 @@ struct event {
         EVENT_ACK,          /* tag: every node that is not lost has obeyed that order */
         EVENT_TREE_DONE,    /* every node that can be reached is clean */
         /* From the user, through the front or the control socket. */
-        EVENT_END,     /* signal for the ranks, status, callback, and text: a message, or NULL */
-        EVENT_SUSPEND, /* callback */
-        EVENT_RESUME,  /* callback */
-        EVENT_STDIN,   /* order: MSG_STDIN or MSG_WINDOW, body */
+        EVENT_END,       /* signal for the ranks, status, callback, and text: a message, or NULL */
+        EVENT_SUSPEND,   /* callback */
+        EVENT_RESUME,    /* callback */
+        EVENT_FETCH_NOW, /* callback. A row in its answer says what went wrong */
+        EVENT_STDIN,     /* order: MSG_STDIN or MSG_WINDOW, body */
         /* About the front. */
         EVENT_STDIN_UNKEPT, /* another attempt could not read stdin again */
         EVENT_FRONT_STOPPED,
@@ -60,6 +62,9 @@ struct event {
         /* From the machine's clients. */
         EVENT_ORDER,        /* order, node, body, callback */
         EVENT_FILES_SENT,   /* text: what went wrong, or NULL */
+        EVENT_RESULTS_HELD, /* a node has a staged directory */
+        EVENT_SET_ARRIVED,  /* after EFFECT_TAKE_SET: the ranks may go on */
+        EVENT_SET_OVER,     /* set. It follows that, or else is the attempt's last */
         EVENT_RESULTS_LEFT, /* node, text: --fetch has not stored all of its results */
         EVENT_FETCH_DONE,   /* no more of those follow */
         EVENT_QUERY_DONE,   /* status: --check or --clean has finished */
@@ -79,6 +84,7 @@ struct event {
     const char *text;
     struct rank_exit exit;
     struct loss loss;
+    struct files_set set;
     struct reader body;
     struct callback callback;
 };
@@ -90,6 +96,7 @@ enum log_entry {
     LOG_EXIT,
     LOG_LOST,
     LOG_STALL,
+    LOG_FETCH,
     LOG_SUSPEND,
     LOG_RESUME,
     LOG_RESTART,
@@ -102,8 +109,10 @@ struct effect {
         /* Those up to EFFECT_ANSWER can lead to new events, so main.c defers them. */
         EFFECT_ORDER,       /* message, node, tag, body: a frame for the head's agent to obey and pass down */
         EFFECT_START_NODES, /* node: the first, count, fanout, timeout: as for tree_add */
-        EFFECT_SEND_FILES,  /* node or ALL_NODES. EVENT_FILES_SENT follows, unless the job ends first */
+        EFFECT_SEND_FILES,  /* node or ALL_NODES, world: the first. EVENT_FILES_SENT follows, unless the job
+                               ends */
         EFFECT_BEGIN_QUERY, /* every node has joined or failed to, so --check or --clean can ask them */
+        EFFECT_TAKE_SET,    /* the ranks are stopped. EVENT_SET_ARRIVED and EVENT_SET_OVER follow */
         EFFECT_STOP_FETCH,  /* the user will not wait for results that are on their way, or is gone */
         EFFECT_FINISH_FETCH, /* no more results can come. EVENT_FETCH_DONE follows */
         EFFECT_ANSWER,       /* callback, answers */
@@ -111,7 +120,8 @@ struct effect {
         EFFECT_SAY,        /* text: a message for the user */
         EFFECT_TELL_FRONT, /* message, tag */
         EFFECT_NEW_WORLD,  /* world: its ranks are about to start */
-        EFFECT_LOG, /* entry; with proc and exit, node and text, outcome, or count: 0 if the size is open */
+        EFFECT_LOG, /* entry; with proc and exit, node and text, outcome, set and timeout: its pause, or
+                       count: 0 if the size is open */
         EFFECT_WAKE_FRONT,
         EFFECT_RELEASE_SLOTS, /* timeout: so much later, no rank can be left and --queue may use the slots */
         EFFECT_EXIT,          /* outcome: this attempt is over */
@@ -123,6 +133,7 @@ struct effect {
     const struct world *world;
     struct rank_exit exit;
     struct outcome outcome;
+    struct files_set set;
     struct buffer body;
     struct callback callback;
     struct answers answers;

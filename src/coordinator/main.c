@@ -69,11 +69,15 @@ static void end_attempt(const struct outcome *outcome)
 
 static void carry_out(struct effect *effect)
 {
+    static void (*const queries[])(void) = {
+        [COMMAND_CLEAN] = clean_begin, [COMMAND_CHECK] = check_begin, [COMMAND_RECOVER] = files_link_recover};
     const struct records *records = driver_records();
     switch (effect->kind) {
     case EFFECT_ORDER:
-        if (effect->message == MSG_END)
+        if (effect->message == MSG_END) {
             files_stop_sending();
+            files_drop_set();
+        }
         agent_receive(&(struct frame){effect->message, effect->node, effect->tag,
                                       reader_of(effect->body.data, effect->body.size)});
         break;
@@ -83,10 +87,14 @@ static void carry_out(struct effect *effect)
         front_link_beat_soon();
         break;
     case EFFECT_SEND_FILES:
+        files_note_world(effect->world);
         files_send(effect->node);
         break;
     case EFFECT_BEGIN_QUERY:
-        (records->plan->command == COMMAND_CHECK ? check_begin : clean_begin)();
+        queries[records->plan->command]();
+        break;
+    case EFFECT_TAKE_SET:
+        files_take_set();
         break;
     case EFFECT_STOP_FETCH:
         files_stop_fetch(!front_link_is_open());
@@ -107,6 +115,7 @@ static void carry_out(struct effect *effect)
         if (records->plan->show_map && !effect->world->index)
             front_link_show_map(effect->world);
         front_link_introduce(effect->world);
+        files_note_world(records->worlds[0]);
         break;
     case EFFECT_LOG:
         event_log_write(records, effect);
@@ -209,6 +218,8 @@ static void hear_agent(const struct frame *frame)
         files_hear(frame);
     else if (read_report(frame, &event))
         driver_handle(&event);
+    if (frame->type == MSG_LOST)
+        files_review();
 }
 
 static void hear_signal(int number)

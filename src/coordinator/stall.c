@@ -52,8 +52,10 @@ void stall_step(struct machine *machine)
         machine->stall = STALL_OFF;
     } else if (machine->stall == STALL_OFF) {
         machine->stall = STALL_TIMING;
-        machine->stall_at = machine->now + machine->plan->stall_timeout;
-    } else if (machine->stall == STALL_TIMING && machine->stall_at <= machine->now) {
+        /* The end of a pause adds its whole length. */
+        machine->stall_at =
+            (machine->paused ? machine->paused_at : machine->now) + machine->plan->stall_timeout;
+    } else if (machine->stall == STALL_TIMING && !machine->paused && machine->stall_at <= machine->now) {
         machine->stall = STALL_ASKED;
         order(machine, MSG_SILENCE, ALL_NODES, &(struct buffer){0}, note_silence);
     }

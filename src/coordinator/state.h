@@ -90,6 +90,13 @@ struct machine {
     uint64_t timeout_at; /* NEVER while the clock of --timeout stands */
     uint64_t time_left;  /* when it last stood */
 
+    /* sets.c */
+    enum { SET_IDLE, SET_STOPPING, SET_TAKING } set;
+    bool holds_results, paused;
+    uint64_t set_due, paused_at, pause; /* the last: how long the ranks stood still for the set at hand */
+    struct callback *askers;            /* of --fetch-now. The first `served` get the set at hand */
+    size_t asker_count, served;
+
     /* stall.c */
     enum { STALL_OFF, STALL_TIMING, STALL_ASKED, STALL_FOUND } stall;
     uint64_t stall_at; /* while STALL_TIMING */

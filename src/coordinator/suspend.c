@@ -1,7 +1,5 @@
 #include "coordinator/suspend.h"
 
-#include "coordinator/orders.h"
-
 uint64_t suspend_time_left(const struct machine *machine)
 {
     if (machine->timeout_at == NEVER)
@@ -15,17 +13,22 @@ void suspend_clock_has_run_out(struct machine *machine)
     machine->time_left = 0;
 }
 
+static bool stands_still(const struct machine *machine)
+{
+    return machine->suspended || machine->paused;
+}
+
 static void set_clock(struct machine *machine)
 {
     machine->time_left = suspend_time_left(machine);
     machine->timeout_at =
-        machine->plan->timeout && !machine->suspended ? machine->now + machine->time_left : NEVER;
+        machine->plan->timeout && !stands_still(machine) ? machine->now + machine->time_left : NEVER;
 }
 
 static struct buffer suspension_body(const struct machine *machine)
 {
     struct buffer body = {0};
-    put_u8(&body, machine->suspended);
+    put_u8(&body, stands_still(machine));
     return body;
 }
 
@@ -54,6 +57,16 @@ static void set_suspended(struct machine *machine, bool suspended)
     order(machine, MSG_SUSPEND, ALL_NODES, &body, suspended ? log_suspended : log_resumed);
 }
 
+void suspend_pause(struct machine *machine, bool paused, order_follow_up *then)
+{
+    machine->paused = paused;
+    set_clock(machine);
+    if (is_ending(machine))
+        return;
+    struct buffer body = suspension_body(machine);
+    order(machine, MSG_SUSPEND, ALL_NODES, &body, then);
+}
+
 void suspend_start(struct machine *machine)
 {
     machine->time_left = machine->attempt->time_left;
@@ -63,7 +76,7 @@ void suspend_start(struct machine *machine)
 
 void suspend_replay(struct machine *machine, uint32_t node)
 {
-    if (!machine->suspended)
+    if (!stands_still(machine))
         return;
     struct buffer body = suspension_body(machine);
     order(machine, MSG_SUSPEND, node, &body, NULL);

@@ -75,10 +75,10 @@ static void inherit(struct app *app, const struct app *parent)
     app->bare = parent->bare;
     ship_notes_free(&app->ship);
     app->ship = ship_notes_copy(&parent->ship);
-    char *directory = *app->directory == '/' || app->directory_is_staged ? text_copy(app->directory)
-                      : *parent->directory && *app->directory
-                          ? text_format("%s/%s", parent->directory, app->directory)
-                          : text_format("%s%s", parent->directory, app->directory);
+    char *directory =
+        directory_is_rooted(app->directory) || app->directory_is_staged ? text_copy(app->directory)
+        : *parent->directory && *app->directory ? text_format("%s/%s", parent->directory, app->directory)
+                                                : text_format("%s%s", parent->directory, app->directory);
     app->directory_given |= !*app->directory && parent->directory_given;
     free(app->directory);
     app->directory = directory;
@@ -147,7 +147,9 @@ static void send_files(struct machine *machine)
     uint32_t node = machine->staged_nodes ? machine->staged_nodes : ALL_NODES;
     machine->staged_nodes = node == ALL_NODES ? machine->records.node_count : node + 1;
     machine->pending->stage = WORLD_STAGING;
-    emit(machine, (struct effect){EFFECT_SEND_FILES, .node = node});
+    emit(machine, (struct effect){EFFECT_SEND_FILES, .node = node,
+                                  .world = machine->records.world_count ? machine->records.worlds[0]
+                                                                        : machine->pending->world});
 }
 
 void worlds_staged(struct machine *machine, const struct event *event)
@@ -286,7 +288,7 @@ bool worlds_step(struct machine *machine)
             refuse(machine, pending, error, "");
         free(error);
         pending->stage = WORLD_JOINING;
-    } else if (pending->stage == WORLD_JOINING &&
+    } else if (pending->stage == WORLD_JOINING && machine->set == SET_IDLE &&
                !(machine->records.joining && waits_for_all_nodes(machine))) {
         prepare(machine, pending);
     } else {

@@ -1,48 +1,32 @@
 /*
- * A node's cache of shipped files, as it lies on disk. This is version 1 of the format.
+ * A node's cache of shipped files, as it lies on disk. This is version 2 of the format: one folder of plain
+ * files, of which each job gets copies.
  *
- *   files/KEY             a file, read-only. Its time of modification is its stamp
- *   files/KEY.XXXXXX      one that is arriving, with its full size from the start
- *   trees/KEY.XXXXXX/root all that one job ships, as hard links to those. A job that uses it holds a shared
- *                         flock on the outer directory, whose time of modification is the tree's seal
- *   size                  a link whose target is the KiB in use after the last trim
+ *   KEY-CHECKSUM  a whole file. Its time of modification tells when it was last used
+ *   KEY.XXXXXXXX  one that is arriving, with its full size from the start
  *
- * Times of access tell what was used last. Nothing waits for a lock, and nothing is synced: a stamp or a seal
- * holds only until the node boots again. Every call here may hang, so it is for a keeper or a helper.
+ * Nothing is locked or synced, since each copy is checked against the checksum. Every call here may hang, so
+ * it is for a keeper or a helper.
  */
 #ifndef FILES_CACHE_H
 #define FILES_CACHE_H
 
-#include <time.h>
-
 #include "base/text.h"
 
-/* The path of something in the cache, or with "" and "" its own; handed over. */
-char *cache_path(const char *folder, const char *name);
-/* Checks that the cache is private and fit for use, and makes it if `make`. Returns NULL, or a reason to
- * free. */
-char *cache_check(bool make);
-
-/* The seconds of a good file's stamp, which differ from boot to boot. The nanoseconds are its checksum. */
-time_t cache_stamp(void);
-/* Opens a tree and takes its lock, LOCK_SH or LOCK_EX. -1 if it is gone, or the lock cannot be had now. */
-int cache_lock_tree(const char *path, int how);
-/* Seals a tree, or checks its seal. False if a file in it lacks its stamp, or if anything has changed. */
-bool cache_seal_tree(const char *path, int tree, bool only_check);
+/* The path of a file in the cache, or with "" its own; handed over. */
+char *cache_path(const char *name);
+/* Checks that the cache is private and fit for use, and makes it. Returns NULL, or a reason to free. */
+char *cache_make(void);
 
 /*
  * Removes what has been unused longest, until at most `limit` bytes are left, and at most half of the room
- * that the file system has for the cache. Returns whether it got there. If `needed` is more, it removes
- * nothing.
+ * that the file system has for the cache. A cache of version 1 goes once it has been unused for a week.
  */
-bool cache_trim(uint64_t limit, uint64_t needed);
-/* Whether the last trim left more than this. It takes one system call. */
-bool cache_exceeds(uint64_t limit);
+void cache_trim(uint64_t limit);
 
 /*
- * For --clean --cache: removes all that no job uses, unless `only_tell`. It calls `tell` for the cache if
- * there is anything to remove, and for each tree in use. Returns NULL, or a message to free about what else
- * stays.
+ * For --clean --cache: removes the caches of all versions, unless `only_tell`, and calls `tell` for each. One
+ * of version 1 stays if a job is using it. Returns NULL, or a message to free about what else stays.
  */
 char *cache_empty(bool only_tell, void (*tell)(const char *path, bool in_use));
 

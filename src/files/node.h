@@ -47,8 +47,10 @@ void shipped_free(struct shipped *shipped);
 
 /* Sending the results, as files/wire/fetch.h describes. Whatever ends that early leaves them on the node. */
 
-/* Before each rank's program. Without staged files it does nothing. Returns NULL, or a message to free. */
-char *fetch_prepare(const struct job *job, struct link *agent);
+void fetch_open(const struct job *job, struct link *agent);
+/* Before each rank's program. Without a staged directory it does nothing. Returns NULL, or a message to free.
+ */
+char *fetch_prepare(void);
 /* Once no process is left. Calls `done`, perhaps at once, when the scratch directories may be removed. */
 void fetch_start(void (*done)(void));
 /* Takes the body of MSG_FETCH_REPLY. */

@@ -145,6 +145,9 @@ static void hear(void *context, struct frame *frame)
     case MSG_FRONT_LOG:
         put_raw(&front.attempt.unsent_events, frame->body.data, frame->body.size);
         break;
+    case MSG_FRONT_LEDGER:
+        put_raw(&front.attempt.ledger, frame->body.data, frame->body.size);
+        break;
     default:
         show_frame(frame);
     }
@@ -229,8 +232,9 @@ static void agent_exited(int status)
                             signal_name(WTERMSIG(status)));
     else
         labels_show_message("lost this host, %s: its agent failed with status %d", host, WEXITSTATUS(status));
-    if (front.attempt.job.settings.fetch)
-        labels_show_message("results that were not fetched stay on the nodes; mpilite --clean names them");
+    if (front.attempt.job.settings.fetch && front.attempt.job.staged)
+        labels_show_message(
+            "results that were not fetched stay on the nodes; mpilite --recover DIR brings them home");
     front.outcome = (struct outcome){.status = front.status ? front.status : STATUS_LOST};
     agent_lost_start(&front.link.lanes[LANE_ORDERS], end_attempt);
 }
@@ -326,6 +330,7 @@ static void start_attempt(void)
         return;
     }
     buffer_free(&front.attempt.unsent_events);
+    buffer_free(&front.attempt.ledger);
     link_open(&front.link, ends[0], ends[0], hear, hear_end, NULL);
     agent_lost_prepare(&front.attempt.job, front.agent);
     check_pulse(NULL);
@@ -425,7 +430,7 @@ static int start_up(struct plan *plan)
     attempt->control = run ? front.listener : -1;
     if (run && front.listener < 0 && plan->settings.verbose)
         complain("no directory for job records is usable, so --jobs will not show this job");
-    if (run && plan->fetch && !files_try_folders(attempt))
+    if (plan->fetch_given && !files_try_folders(attempt))
         return STATUS_USAGE;
     /* Whoever sees the pid file must find the event log emptied already. */
     if (!show_prepare(attempt, &front.link, &(struct show_hooks){review_soon, output_failed}) ||

@@ -70,24 +70,7 @@ static void refuse_to_run(int error)
            text_format("cannot run %s: %s%s", program.app.argv.items[0], strerror(error), hint));
 }
 
-static char *enter_directory(const struct app *app)
-{
-    if (file_chdir(app->directory) == 0)
-        return NULL;
-    char *problem = text_format("cannot enter %s: %s", app->directory, strerror(errno));
-    if (app->directory_given) {
-        refuse(STATUS_LOST, problem);
-        return NULL;
-    }
-    const char *home = getenv("HOME");
-    if (!home || file_chdir(home) < 0)
-        home = file_chdir("/") == 0 ? "/" : ".";
-    char *warning = text_format("%s; running in %s instead", problem, home);
-    free(problem);
-    return warning;
-}
-
-char *exec_choose(struct app app, struct environment env)
+void exec_choose(struct app app, struct environment env)
 {
     app_free(&program.app);
     environment_free(&program.env);
@@ -100,7 +83,9 @@ char *exec_choose(struct app app, struct environment env)
     shipped_free(&program.shipped);
     if (program.ship)
         program.shipped = shipped_begin(&app, &program.env);
-    char *warning = enter_directory(&app), *here = getcwd(NULL, 0);
+    if (file_chdir(app.directory) < 0)
+        refuse(STATUS_LOST, text_format("cannot enter %s: %s", app.directory, strerror(errno)));
+    char *here = getcwd(NULL, 0);
     environment_set(&program.env, ORIGIN_FORCED, "PWD=%s", here ? here : app.directory);
     if (program.by_port)
         environment_unset(&program.env, "PMI_FD");
@@ -115,7 +100,6 @@ char *exec_choose(struct app app, struct environment env)
     if (problem)
         refuse(STATUS_CANNOT_RUN, problem);
     free(here);
-    return warning;
 }
 
 /* These lead to no MPI library. Leaving them out spares most other programs any search. */

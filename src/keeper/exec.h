@@ -9,8 +9,8 @@
 
 /* Once, before the others: takes the job's umask and limits. */
 void exec_prepare(const struct job *job);
-/* Takes the app and its variables, and moves to its directory. Returns a warning to free, or NULL. */
-char *exec_choose(struct app app, struct environment env);
+/* Takes the app and its variables, and moves to its directory. */
+void exec_choose(struct app app, struct environment env);
 /* The chosen app, or NULL if it cannot start. Its variables may still be added to. */
 const struct app *exec_app(void);
 struct environment *exec_environment(void);

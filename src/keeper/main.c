@@ -1,5 +1,6 @@
 #include "keeper/main.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <stdlib.h>
@@ -118,10 +119,6 @@ static void suspend(bool wanted, uint32_t tag)
 /* If the warnings cannot be sent, the status makes the agent try again, and find them itself. */
 static void remove_files(void)
 {
-    if (keeper.job->settings.fetch) {
-        link_post(&keeper.link, MSG_KEEPER_FETCHED, 0, 0, NULL);
-        stream_flush(&keeper.link.lanes[LANE_ORDERS]);
-    }
     stage_end();
     if (keeper.last_sigbus)
         segments_note_unfilled(keeper.began, keeper.last_sigbus);
@@ -399,16 +396,42 @@ static void await_beat(void)
     timer_start(&keeper.watchdog, 2 * (uint64_t)job_beat(keeper.job), miss_beat, NULL);
 }
 
+/* Returns whether the node has a directory for staged files. */
+static bool open_staging(bool needed)
+{
+    if (stage_has_begun())
+        return true;
+    const char *scratch = scratch_make(keeper.job, keeper.node, SCRATCH_STAGE, report_scratch);
+    if (*scratch || needed)
+        stage_open(keeper.job, keeper.node, &keeper.link, scratch);
+    return *scratch;
+}
+
+/* Anywhere else, such as in the home, ranks would read and write other files of the same names. */
+static void replace_missing_directory(struct app *app)
+{
+    if (app->directory_given || *app->directory != '/' || file_chdir(app->directory) == 0)
+        return;
+    const char *why = strerror(errno);
+    bool has_room = open_staging(false);
+    note(NOTE_WARNING, text_format("cannot enter %s: %s; running in %s instead", app->directory, why,
+                                   has_room ? "an empty directory" : "/"));
+    free(app->directory);
+    app->directory = text_copy(has_room ? "" : "/");
+}
+
 static void choose_program(struct reader *body)
 {
     const struct job *job = keeper.job;
     struct app app = get_app(body);
     memory_watch();
-    report_text(MSG_KEEPER_FAULT, 0, fetch_prepare(job, &keeper.link));
+    launch_expand_home(&app.directory);
+    replace_missing_directory(&app);
+    report_text(MSG_KEEPER_FAULT, 0, fetch_prepare());
     stage_resolve(&app.directory);
     if (app.program_is_staged)
         stage_resolve(&app.argv.items[0]);
-    note(NOTE_WARNING, exec_choose(app, get_environment(body)));
+    exec_choose(app, get_environment(body));
     mpi_variables_add(job, keeper.node, note);
     bool terminal = job->settings.pty == PTY_AUTO ? job->rows : job->settings.pty == PTY_ALWAYS;
     struct node_paths paths = stage_paths();
@@ -416,14 +439,6 @@ static void choose_program(struct reader *body)
     put_node_paths(&answer, &paths);
     node_paths_free(&paths);
     link_post(&keeper.link, MSG_KEEPER_READY, 0, terminal, &answer);
-}
-
-static void receive_files(struct frame *frame)
-{
-    if (!stage_has_begun())
-        stage_open(keeper.job, keeper.node, &keeper.link,
-                   scratch_make(keeper.job, keeper.node, SCRATCH_STAGE, report_scratch));
-    stage_receive(frame);
 }
 
 static void make_directory(const struct frame *frame)
@@ -456,8 +471,10 @@ static void obey(void *context, struct frame *frame)
         }
         break;
     case MSG_STAGE:
-        if (keeper.stage == RUNNING)
-            receive_files(frame);
+        if (keeper.stage == RUNNING) {
+            open_staging(true);
+            stage_receive(frame);
+        }
         break;
     case MSG_KEEPER_DIRECTORY:
         make_directory(frame);
@@ -531,6 +548,7 @@ static void keep(int link, void *context)
     sigprocmask(SIG_BLOCK, NULL, &blocked);
     loop_signals(&blocked, handle_signal);
     link_open(&keeper.link, link, link, obey, lose_agent, NULL);
+    fetch_open(keeper.job, &keeper.link);
     await_beat();
     if (!proc_adopt_orphans() || (keeper.job->settings.verbose && !proc_available()))
         note(NOTE_VERBOSE,

@@ -18,7 +18,7 @@
  *   MSG_KEEPER_FAULT      a string: why the files cannot be staged
  *   MSG_KEEPER_SETTLING   the ranks have ended normally, and what they have left is not yet told to end
  *   MSG_KEEPER_SWEPT      no process is left
- *   MSG_KEEPER_FETCHED    with --fetch: the results are stored or stay, and the removal begins
+ *   MSG_KEEPER_FETCHED    after FETCH_HELD: the results are stored or stay, and the removal begins
  */
 #ifndef KEEPER_MAIN_H
 #define KEEPER_MAIN_H

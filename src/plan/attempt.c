@@ -22,6 +22,8 @@ void attempt_advance(struct attempt *attempt, const struct outcome *outcome)
     attempt->time_left = outcome->time_left;
     attempt->suspended = outcome->suspended;
     attempt->waited = outcome->waited;
+    /* Ranks whose node lacks the working directory begin with what they left in its place. */
+    attempt->job.staged |= attempt->ledger.size > 0;
     attempt->waiting = outcome->next == NEXT_WAIT || (attempt->waiting && outcome->next == NEXT_REPLACE);
 }
 

@@ -23,6 +23,7 @@ struct attempt {
     int events;      /* the socket to the event log's writer, or -1 */
     pid_t events_writer;
     struct buffer unsent_events; /* by the last attempt */
+    struct buffer ledger;        /* of earlier attempts; see files/head/ledger.h */
     const char *warm_directory;  /* for the sockets of --keep-warm, or NULL */
     struct queue_place queue;
     uint64_t ticket; /* see struct queue_record */
@@ -47,6 +48,7 @@ struct strings attempt_describe(const struct attempt *attempt, const char *state
  *   MSG_FRONT_HURRY       output that nobody reads no longer holds the job up
  *   MSG_FRONT_DRAIN       no more output follows; answer once all of it is written
  *   MSG_FRONT_LOG         bytes of the event log that its writer has not taken
+ *   MSG_FRONT_LEDGER      bytes of the ledger, for the next attempt
  *   MSG_FRONT_OUTCOME     struct outcome
  */
 struct outcome {

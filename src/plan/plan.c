@@ -15,6 +15,11 @@ static void layout_free(struct layout *layout)
     free(layout);
 }
 
+bool command_launches(enum command command)
+{
+    return command == COMMAND_RUN || command >= COMMAND_RECOVER;
+}
+
 void plan_free(struct plan *plan)
 {
     for (uint32_t i = 0; i < plan->app_count; i++)

@@ -15,6 +15,8 @@ enum command {
     COMMAND_SUSPEND,
     COMMAND_RESUME,
     COMMAND_KILL,
+    COMMAND_FETCH_NOW,
+    COMMAND_RECOVER,
     COMMAND_CLEAN,
     COMMAND_CHECK,
 };
@@ -64,13 +66,19 @@ struct plan {
     bool host_wait_given;
     uint32_t keep_warm; /* seconds; 0 for off */
     struct strings stage, ship_also;
-    struct cpu_type *cpus;                  /* with --ship, of each app's program; zeroed for a script */
-    const char *sysroot, *fetch, *topology; /* NULL when not given */
-    bool clean_cache;                       /* --cache */
+    struct cpu_type *cpus;          /* with --ship, of each app's program; zeroed for a script */
+    const char *sysroot, *topology; /* NULL when not given */
+    const char *fetch;              /* the pattern of the folder for results; NULL if none come back */
+    uint32_t fetch_interval;        /* milliseconds; 0 for no sets while the job runs */
+    bool fetch_given, fetch_interval_given;
+    bool clean_cache;                                   /* --cache */
     const char *name, *events, *report_pid, *head_name; /* NULL when not given; the last is -localhost */
     char *not_found_hint; /* NULL, or advice to append if the program is not found */
     struct strings kept;  /* owns the single strings here and in the request */
 };
+
+/* Whether the command starts agents on the hosts, unlike those that control a job. */
+bool command_launches(enum command command);
 
 void plan_free(struct plan *plan);
 /* How many ranks the command line has. */

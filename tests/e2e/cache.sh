@@ -43,7 +43,7 @@ expect_sent() {
 
 # cached HOST WORD: the path of that file in its cache.
 cached() {
-    grep -lx "$2" "cache.$1"/mpilite/v1/files/*
+    grep -lx "$2" "cache.$1"/mpilite/v2/*
 }
 
 kib_in() {
@@ -101,7 +101,7 @@ test_inner_nodes_pass_on_only_what_is_wanted_below() {
     launch n1,n3
     launch n2
     rm "$(cached n1 INPUT-1)"
-    rm -r cache.n2/mpilite/v1/trees/* "$(cached n2 LIBRARY-1)"
+    rm "$(cached n2 LIBRARY-1)"
     launch n1,n2,n3 --fanout 1
     expect_sent n1 INPUT-1 LIBRARY-1
     expect_sent n2 LIBRARY-1
@@ -117,38 +117,65 @@ test_nothing_stays_unless_asked() {
     not test -e cache.n1
 }
 
-test_ranks_cannot_poison_the_cache() { # each=overwrite,replace,remove,add
+test_no_job_changes_a_file_for_another() { # each=overwrite,replace,remove,add
+    local holder
     local -A harm=([overwrite]='chmod u+w "$0"; printf X 1<>"$0"; chmod u-w "$0"' [replace]='rm -f "$0"; echo X >"$0"'
-        [remove]='rm -f "$0"' [add]='touch "$0.new"')
+        [remove]='rm -f "$0"' [add]='echo X >"$0.new"')
     prepare
-    run "${SHIP[@]}" -host n1 --quiet sh -c "printf X 1<>input; ${harm[$1]}" "$LIBRARY"
-    expect_success
     launch n1
-    if [[ $1 == overwrite ]]; then expect_sent n1 LIBRARY-1; else expect_sent n1; fi
+    hold n1
+    holder=$PID
+    run "${SHIP[@]}" -host n1 --fetch out sh -c "printf X 1<>input; ${harm[$1]}" "$LIBRARY"
+    expect_success
+    [[ $1 == remove ]] || grep -q X "out/mpilite-shipped$PWD"/libs/library*
+    touch go
+    finish "$holder"
+    expect_stdout up LIBRARY-1
+    launch n1
+    expect_sent n1
     run "${SHIP[@]}" -host n1 sh -c 'ls "${0%/*}"' "$LIBRARY"
     expect_stdout library
     wait_for 5 is_clean
 }
 
-# After a boot no stamp holds. A power loss may have left a file with its name, size and times but not its bytes.
-test_files_are_checked_after_a_boot() { # each=INPUT-1,LIBRARY-1
-    local file
+# A power loss may have left a file with its name, size and times but not its bytes.
+test_damaged_file_is_sent_again() { # each=INPUT-1,LIBRARY-1
     prepare
     launch n1
-    for file in cache.n1/mpilite/v1/files/*; do
-        local nanoseconds
-        nanoseconds=$(date -r "$file" +%N)
-        if grep -qx "$1" "$file"; then
-            chmod u+w "$file"
-            dd if=/dev/zero of="$file" bs=4K seek=3 count=1 conv=notrunc status=none
-            chmod u-w "$file"
-        fi
-        touch -d "@1234.$nanoseconds" "$file"
-    done
+    dd if=/dev/zero of="$(cached n1 "$1")" bs=4K seek=3 count=1 conv=notrunc status=none
     launch n1
     expect_sent n1 "$1"
     launch n1
     expect_sent n1
+}
+
+test_holes_and_times_pass_the_cache() {
+    prepare
+    truncate -s 20M input
+    echo end >>input
+    truncate -s 30M input
+    touch -d '2020-02-02 02:02:02.5' input
+    for _ in cold warm; do
+        rm -f sent.*
+        run "${SHIP[@]}" -host n1 sh -c 'cmp input "$0/input"; stat -c %.9Y input; [ $(du -k input | cut -f 1) -lt 1000 ]' "$PWD"
+        expect_success
+        expect_stdout "$(stat -c %.9Y input)"
+    done
+    expect_sent n1
+}
+
+# As 0.2.0 left it: a file, and a tree with the time of its last use.
+test_cache_of_version_1_goes() { # each=launch,clean
+    local old=cache.n1/mpilite/v1
+    prepare
+    (umask 077 && mkdir -p "$old"/{files,trees/key.000000/root} && fill "$old/files/key" OLD)
+    launch n1
+    touch -a -d '8 days ago' "$old/trees/key.000000"
+    flock -s "$old/trees/key.000000" "${SHIP[@]}" -host n1 true
+    run flock -s "$old/trees/key.000000" mpilite --clean --cache -host n1
+    expect_match "$OUT" "cache .* kept +$PWD/$old"
+    if [[ $1 == clean ]]; then mpilite --clean --cache -host n1; else launch n1; fi
+    not test -e "$old"
 }
 
 test_cut_transfer_leaves_no_wrong_file() { # kills each=input,libs/library
@@ -179,7 +206,8 @@ test_file_that_changes_on_its_way_is_not_kept() {
     fill input INPUT-3 16M
     rm stall
     finish
-    expect_success
+    expect_status 125
+    expect_message 'cannot read .*/input: it changed while it was being sent'
     not cached n1 INPUT-2
     launch n1
 }
@@ -229,7 +257,7 @@ test_size_is_bounded_and_the_oldest_goes() {
     (($(kib_in n1) <= 320))
 }
 
-test_what_a_job_uses_is_not_evicted() {
+test_a_running_job_does_not_need_the_cache() {
     local limit
     prepare
     fill libs/library LIBRARY-1 1M
@@ -241,7 +269,7 @@ test_what_a_job_uses_is_not_evicted() {
     expect_success
     (($(kib_in n1) <= limit + 20))
     run mpilite --clean --cache -host n1
-    expect_match "$OUT" '^n1 .* cache .* kept +/.*/trees/'
+    expect_match "$OUT" '^n1 .* cache .* removed '
     touch go
     finish
     expect_success
@@ -258,7 +286,7 @@ test_clean_empties_it() {
     run mpilite --clean --cache --dry-run --json -host n1,n2
     expect_success
     expect_equal "$(jq -rs 'flatten[] | "\(.host) \(.kind) \(.action) \(.what)"' "$OUT" | xargs)" \
-        "n1 cache found $PWD/cache.n1/mpilite/v1 n2 cache found $PWD/cache.n2/mpilite/v1"
+        "n1 cache found $PWD/cache.n1/mpilite/v2 n2 cache found $PWD/cache.n2/mpilite/v2"
     cached n1 INPUT-1
     run mpilite --clean --cache -host n1,n2
     expect_success
@@ -316,7 +344,7 @@ test_large_files_in_directories_keep_their_modes() {
 
 test_restart_gets_a_fresh_copy_from_the_cache() {
     prepare
-    run "${SHIP[@]}" -host n1 --on-failure restart \
+    run "${SHIP[@]}" -host n1 --on-failure restart --no-fetch \
         sh -c 'head -n 1 input; [ "$MPILITE_RESTART" = 1 ] || { echo changed >input; rm "$0/sent.n1"; exit 1; }' "$PWD"
     expect_status 0
     expect_stdout INPUT-1 INPUT-1

@@ -1,13 +1,9 @@
 # shellcheck shell=bash disable=SC2016 # quoted code is for the ranks
 # --fetch: bringing back what the ranks wrote in the staged directory.
+# shellcheck source=tests/lib/results.sh
+source "$SOURCE/tests/lib/results.sh"
 
 LISTING='find . -mindepth 1 -printf "%p %y %m %l\n" -type f -exec cksum {} + | sort'
-
-# expect_tree DIR PATH...: exactly these paths are in it.
-expect_tree() {
-    find "$1" -mindepth 1 -printf '%P\n' | LC_ALL=C sort >"$TEST_DIR/tree"
-    expect_file "$TEST_DIR/tree" "${@:2}"
-}
 
 test_files_directories_modes_and_links_come_back() { # disk
     cat >app <<TEXT
@@ -52,14 +48,15 @@ test_hosts_merge_and_differing_files_are_all_kept() { # disk
     run mpilite -host localhost,n1,n2 --stage input --fetch out sh -c 'mkdir sub; echo new >same
         touch sub/$MPILITE_HOST; [ $MPILITE_HOST = n2 ] && echo odd >sub/log || echo two >sub/log'
     expect_status 0
-    expect_message 'different bytes to out/sub/log; each is kept as NAME.HOST'
-    expect_tree out mine same sub sub/{localhost,log.localhost,log.n1,log.n2,n1,n2}
+    expect_stderr 'mpilite: set aside 1 file that the ranks never saw, as out/same.~1~' \
+        'mpilite: --fetch: hosts wrote different bytes to out/sub/log; each is kept as NAME.HOST'
+    expect_tree out mine same same.~1~ sub sub/{localhost,log.localhost,log.n1,log.n2,n1,n2}
     cat out/{mine,same} out/sub/log.{localhost,n1,n2} >all
     expect_file all old new two two odd
     expect_clean
 }
 
-test_staged_file_that_hosts_change_differently_is_there_for_the_restart() { # disk
+test_staged_file_that_hosts_change_differently_stays_as_it_was() { # disk
     mkdir state
     echo start | tee state/split >state/common
     run mpilite --on-failure restart -host n1,n2 --stage state --fetch . sh -c '
@@ -68,7 +65,7 @@ test_staged_file_that_hosts_change_differently_is_there_for_the_restart() { # di
     expect_status 0
     expect_tree state common split split.n1 split.n2
     expect_file state/split start
-    expect_file state/split.n2 start n2
+    expect_file state/split.n2 start n2 n2
     expect_file state/common start more more
 }
 
@@ -77,16 +74,6 @@ test_directory_outside_the_staged_one_is_warned_of() {
     run mpilite -host n1 --stage input --fetch out -wdir "$PWD" true
     expect_status 0
     expect_message "only the staged directory, and not what is written in -wdir $PWD"
-}
-
-test_without_the_option_one_warning_counts_the_files() { # disk
-    touch input
-    run mpilite -host localhost,n1 --stage input sh -c 'mkdir sub; touch a sub/b'
-    expect_status 0
-    expect_message 'discarding 4 new or changed files.*--fetch DIR'
-    run mpilite --quiet -host n1 --stage input touch a
-    expect_success
-    expect_clean
 }
 
 # Ranks write their attempt under their host's name, and rank 0 a file of 10 MiB.
@@ -207,38 +194,17 @@ TEXT
     [[ ! -e out ]]
 }
 
-test_link_in_the_directory_is_not_followed() {
+test_closed_directory_shows_before_any_file_is_moved() {
     touch input
-    mkdir out outside
-    ln -s ../outside out/sub
+    mkdir -p out/sub
+    chmod 555 out/sub
     run mpilite --on-failure restart -host n1,n2 --stage input --fetch out \
         sh -c "$WRITE"'; [ $MPILITE_HOST = n2 ] || { mkdir sub; touch sub/file; }'
     expect_status 125
-    expect_message
-    expect_kept n1 'cannot write out/sub: a file or a link is in the way'
-    expect_tree outside
-    expect_file out/n2 0
+    expect_kept n1 'cannot write out/sub/file: Permission denied'
+    expect_kept n2 'cannot write out/sub/file'
+    expect_tree out sub
     expect_clean
-}
-
-# A remote shell that holds up what the node sends after the first 2 MiB, until the file `go` exists.
-stalling_shell() {
-    cat >stalling <<TEXT
-#!/bin/bash
-"$MPILITE_RSH" "\$@" | {
-    stdbuf -o0 head -c 2M
-    touch "$PWD/stalled"
-    until [[ -e "$PWD/go" ]]; do sleep 0.02; done
-    exec cat
-}
-TEXT
-    chmod +x stalling
-    MPILITE_RSH=$PWD/stalling
-    touch input
-}
-
-has_partial_file() {
-    [[ $(find out -name '.mpilite-*.part' -size +1M) ]]
 }
 
 # start_stalled_fetch [OPTION...]: n1 has sent a part of its large file.
@@ -283,7 +249,6 @@ test_further_signal_abandons_the_fetch() { # each=INT,TERM,kill
     expect_status 125
     expect_within 5
     expect_kept n1 interrupted
-    rm -f out/n1
     expect_tree out
     expect_clean
 }
@@ -307,15 +272,6 @@ test_broken_pipe_does_not_abandon_the_fetch() {
     expect_tree out big n1
 }
 
-# role NAME HOST: the pid of mpilite-NAME there.
-role() {
-    local pid
-    for pid in $(pids "^$2 "); do
-        if grep -qsx "mpilite-$1" "/proc/$pid/comm"; then echo "$pid" && return; fi
-    done
-    fail "no $1 on $2"
-}
-
 test_fault_during_the_fetch_leaves_the_results() { # kills each=KILL-helper,STOP-helper,KILL-keeper,HOLD-keeper,KILL-agent
     local host=n1
     [[ $1 != *helper ]] || host='head'
@@ -326,7 +282,7 @@ test_fault_during_the_fetch_leaves_the_results() { # kills each=KILL-helper,STOP
     expect_status 125
     expect_kept n1 "$(sed 's/STOP-helper/still writing/; s/HOLD-keeper/silent/; s/.*agent/lost/; s/KILL-//' <<<"$1")"
     [[ ! -e out/big ]]
-    [[ $1 == *helper ]] || not has_partial_file
+    [[ $1 == KILL-helper || $1 == STOP-helper ]] || not has_partial_file
     expect_clean
 }
 
@@ -359,7 +315,7 @@ test_results_stay_after_sigkill_and_clean_names_them() { # disk kills each=launc
     works=(/tmp/mpilite-*-stage/work)
     expect_equal "${#works[@]}" "$count"
     for work in "${works[@]}"; do
-        expect_equal "$(cd "${work%/*}" && echo *)" 'host litter results work'
+        expect_equal "$(cd "${work%/*}" && echo *)" 'host litter results root work'
         expect_equal "$(readlink "${work%/*}/results")" version-1
     done
     run mpilite --clean --json
@@ -377,7 +333,7 @@ test_results_stay_after_sigkill_and_clean_names_them() { # disk kills each=launc
 # The helper that writes is stopped for a while, so the nodes could send far more than it takes.
 test_memory_is_bounded() {
     touch input
-    start mpilite --fanout 1 -host localhost,n1,n2 --stage input --fetch out/%h truncate -s 2G big
+    start mpilite --fanout 1 -host localhost,n1,n2 --stage input --fetch out/%h sh -c 'exec head -c 300M /dev/zero >big'
     wait_for 20 has_partial_file
     local pid count=0
     kill -STOP "$(role helper head)"

@@ -101,9 +101,9 @@ test_node_that_joins_for_a_spawn() {
     expect_clean
 }
 
-test_restart_gets_fresh_copies() {
+test_restart_without_a_fetch_gets_fresh_copies() {
     echo original >input
-    run mpilite -host n1 --stage input --on-failure restart \
+    run mpilite -host n1 --stage input --on-failure restart --no-fetch \
         sh -c 'cat input; echo changed >input; [ "$MPILITE_RESTART" = 1 ]'
     expect_status 0
     expect_stdout original original
@@ -111,7 +111,7 @@ test_restart_gets_fresh_copies() {
 }
 
 test_memory_is_bounded() {
-    truncate -s 100M input
+    head -c 100M /dev/zero >input
     start mpilite --fanout 1 -host n1,n2 --stage input sh -c 'wc -c <input; exec sleep 600'
     wait_for 50 has_lines 2 '^104857600$' "$JOB_OUT"
     local pid count=0
@@ -140,7 +140,7 @@ exec "$MPILITE_RSH" "\$@" < <(
 TEXT
     chmod +x stalling
     MPILITE_RSH=$PWD/stalling
-    truncate -s 10M input
+    head -c 10M /dev/zero >input
 }
 
 test_progress_shows_on_a_terminal() {
@@ -169,7 +169,7 @@ test_copies_go_after_sigkill() { # kills each=launcher,agent,keeper
     mkdir -p data/locked
     touch data/locked/file
     chmod 500 data/locked
-    start mpilite -host localhost,n1 --stage data sh -c 'mkdir -m 0 made; echo "$MPILITE_HOST $PPID"; exec sleep 600'
+    start mpilite -host localhost,n1 --stage data --no-fetch sh -c 'mkdir -m 0 made; echo "$MPILITE_HOST $PPID"; exec sleep 600'
     wait_for 20 has_lines 2 . "$JOB_OUT"
     expect_equal "$(find /tmp -name made -prune | wc -l)" 2
     local victim=$PID

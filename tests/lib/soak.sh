@@ -1,10 +1,13 @@
 # shellcheck shell=bash disable=SC2034 # the faults and the judge read these variables
 # Jobs of random shapes meet two or three random faults each, on real sshd. The seed and a job's number decide
 # all of that job's choices. soak_faults.sh has the faults, and soak_judge.sh the promises that are checked.
+# One job in four is a staged one of soak_files.sh, which SOAK_FAULTS knows as the fault `files`.
 # shellcheck source=tests/lib/soak_faults.sh
 source "$SOURCE/tests/lib/soak_faults.sh"
 # shellcheck source=tests/lib/soak_judge.sh
 source "$SOURCE/tests/lib/soak_judge.sh"
+# shellcheck source=tests/lib/soak_files.sh
+source "$SOURCE/tests/lib/soak_files.sh"
 
 NODES=(head n1 n2 n3 n4)
 
@@ -207,21 +210,22 @@ reboot_lab() {
 # soak JOB...: runs those jobs, with the faults named in SOAK_FAULTS or else all. Fails if a promise was broken.
 soak() {
     local seed=${SEED:-$SRANDOM} job hash fault deck=() faults complaints
-    local -A init=() victim_of=() parent=() file_server=() counts=([survivors]=0 [hangs]=0 [statuses]=0 [lines]=0)
+    local -A init=() victim_of=() parent=() file_server=() counts=([survivors]=0 [hangs]=0 [statuses]=0 [lines]=0 [files]=0)
     shopt -s nullglob
     exec {NEVER}<> <(:)
     # shellcheck disable=SC2086 # a list of words
-    make_deck ${SOAK_FAULTS-}
+    [[ ${SOAK_FAULTS-} == files ]] || make_deck ${SOAK_FAULTS-}
+    lab disk "${NODES[@]}"
     learn_inits
     on head mkdir ready own real served full
     on head cp "$MPILITE" own/
     for job; do
         hash=$(md5sum <<<"$seed $job")
         RANDOM=$((16#${hash:0:7})) complaints=''
-        run_job
+        if [[ ${SOAK_FAULTS-} == files ]] || { [[ ! ${SOAK_FAULTS-} ]] && ((16#${hash:7:1} < 4)); }; then run_staged_job; else run_job; fi
     done
     for job in "${file_server[@]}"; do kill -KILL "$job"; done
     echo "soak: seed $seed: $# jobs, ${counts[survivors]} survivors, ${counts[hangs]} hangs," \
-        "${counts[statuses]} wrong statuses, ${counts[lines]} lost lines"
-    ((counts[survivors] + counts[hangs] + counts[statuses] + counts[lines] == 0)) || exit 1
+        "${counts[statuses]} wrong statuses, ${counts[lines]} lost lines, ${counts[files]} lost or mixed files"
+    ((counts[survivors] + counts[hangs] + counts[statuses] + counts[lines] + counts[files] == 0)) || exit 1
 }

@@ -31,7 +31,7 @@ static void make_plan(struct plan *plan)
 {
     static char nobody[] = "";
     *plan = (struct plan){.layout = mem_new(1, sizeof *plan->layout), .restarts = pick(3)};
-    plan->command = chance(95) ? COMMAND_RUN : chance(50) ? COMMAND_CHECK : COMMAND_CLEAN;
+    plan->command = chance(88) ? COMMAND_RUN : chance(50) ? COMMAND_CHECK : COMMAND_CLEAN;
     plan->timeout = chance(30) ? 1 + pick(chance(50) ? 6000 : 100000) : 0;
     plan->show_exit_codes = chance(5);
     plan->summary = chance(5);
@@ -85,19 +85,6 @@ static void leaves_barrier(struct step *step)
     give_event((struct event){EVENT_LEFT_BARRIER, .proc = step->who});
 }
 
-/* As files/head/fetch.c: the nodes whose results were not stored. */
-static void fetch_finishes(struct step *step)
-{
-    (void)step;
-    for (uint32_t node = 0; sim.plan.settings.fetch && node < sim.records->node_count; node++) {
-        const struct node_record *record = &sim.records->nodes[node];
-        if (record->proc_count &&
-            (record->state == NODE_LOST || chance(sim.fetch_stopped ? 50 : sim.trouble / 2)))
-            give_event((struct event){EVENT_RESULTS_LEFT, node, .text = "the results stay in /tmp"});
-    }
-    give_event((struct event){.kind = EVENT_FETCH_DONE});
-}
-
 /* A row of the model has the order's type, and a number in `status`. */
 static void put_row(struct buffer *body, const struct event *event)
 {
@@ -121,6 +108,7 @@ void give_event(struct event event)
     if (request.size)
         event.body = reader_of(request.data, request.size);
     judge_event(&event);
+    sets_hear_event(&event);
     machine_handle(sim.machine, &event, sim.now);
     judge_handled();
     buffer_free(&request);
@@ -175,7 +163,7 @@ static void user_acts(struct step *step)
 {
     (void)step;
     struct callback callback = {answered, NULL};
-    uint32_t pause = chance(50) ? pick(3000) : HOUR / 2, choice = pick(17);
+    uint32_t pause = chance(50) ? pick(3000) : HOUR / 2, choice = pick(20);
     if (sim.over || front.gone)
         return;
     if (choice < 3) {
@@ -198,6 +186,9 @@ static void user_acts(struct step *step)
         front_sends((struct event){EVENT_ORDER, ALL_NODES, .order = MSG_SIGNAL});
     } else if (choice < 14) {
         front_sends((struct event){EVENT_STDIN, .order = MSG_WINDOW});
+    } else if (choice < 17) {
+        sim.fetches_asked++;
+        give_event((struct event){EVENT_FETCH_NOW, .callback = callback});
     } else {
         give_event((struct event){EVENT_ORDER, ALL_NODES, .order = MSG_PS, .callback = callback});
     }
@@ -313,8 +304,6 @@ static void take_effect(void *context, struct effect *effect)
            (struct step){nodes_are_started, effect->node, .order = {.first = effect->count, effect->fanout}});
     else if (effect->kind == EFFECT_SEND_FILES)
         after(0, files_are_sent, effect->node);
-    else if (effect->kind == EFFECT_FINISH_FETCH)
-        after(delay(), fetch_finishes, 0);
     else if (effect->kind == EFFECT_BEGIN_QUERY)
         after(0, query_begins, 0);
     else if (effect->kind == EFFECT_ANSWER)
@@ -325,6 +314,7 @@ static void take_effect(void *context, struct effect *effect)
         after(0, front_continues, 0);
     else if (effect->kind == EFFECT_EXIT)
         front.outcome = effect->outcome;
+    sets_hear_effect(effect);
     sim.fetch_stopped |= effect->kind == EFFECT_STOP_FETCH;
     sim.over |= effect->kind == EFFECT_EXIT;
     effect_free(effect);
@@ -341,7 +331,8 @@ static void run_attempt(void)
     memset(sim.agents, 0, sizeof sim.agents);
     memset(sim.ranks, 0, sizeof sim.ranks);
     memset(&front, 0, sizeof front);
-    sim.now = sim.spawns = 0;
+    sim.now = sim.spawns = sim.fetches_asked = 0;
+    sets_begin_attempt();
     sim.over = sim.fetch_stopped = false;
     sim.agents[HEAD] = (struct sim_agent){AGENT_RUNNING, .wrote_at = NEVER};
     front.stdin_left = chance(30) ? pick(7) : 0;
@@ -385,7 +376,9 @@ char *simulate(uint32_t seed, struct buffer *log)
     struct attempt *attempt = &sim.attempt;
     *attempt = (struct attempt){&sim.plan, .job.settings = sim.plan.settings, .time_left = sim.plan.timeout};
     attempt->job.staged = sim.plan.command == COMMAND_RUN && (sim.plan.settings.ship || chance(20));
-    attempt->job.settings.fetch = sim.plan.settings.fetch = attempt->job.staged && chance(50);
+    attempt->job.settings.fetch = sim.plan.settings.fetch = sim.plan.command == COMMAND_RUN && chance(80);
+    sim.plan.fetch_interval = chance(70) ? 500 + pick(2000) : 0;
+    sim.plan.fetch_interval_given = chance(50);
     trace("seed %u: %u ranks, %u hosts, --on-failure %s, --fanout %u, --timeout %llu ms, --stall-timeout %u "
           "ms%s%s%s",
           seed, sim.plan.apps->count, sim.plan.host_count, policies[sim.plan.settings.on_failure],

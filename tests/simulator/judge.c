@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "coordinator/state.h"
 #include "tests/simulator/sim.h"
 
 /* Milliseconds in which an order crosses the deepest tree, with a login on each level. */
@@ -22,6 +23,7 @@ static struct {
     bool lost_running;                    /* the node of the last loss had been running */
     bool may_stop_fetch, must_stop_fetch; /* for the event at hand */
     bool stdin_unkept, lost_any;
+    bool paused; /* for a set */
     uint64_t by_user_at, waited, left_at;
     uint32_t exits, last_entries, callers, hosts_lost_before;
     bool suspended, timed_out, stalled, slots_released;
@@ -61,6 +63,10 @@ const char *const event_names[EVENT_KINDS] = {
     [EVENT_FRONT_GONE] = "front gone",
     [EVENT_ORDER] = "a client's order",
     [EVENT_FILES_SENT] = "files sent",
+    [EVENT_FETCH_NOW] = "--fetch-now",
+    [EVENT_RESULTS_HELD] = "results held",
+    [EVENT_SET_ARRIVED] = "set arrived",
+    [EVENT_SET_OVER] = "set over",
     [EVENT_RESULTS_LEFT] = "results left",
     [EVENT_FETCH_DONE] = "fetch done",
     [EVENT_QUERY_DONE] = "query done",
@@ -228,7 +234,7 @@ static void judge_results(const struct event *event)
 
 static void read_clock(void)
 {
-    if (!judge.suspended)
+    if (!judge.suspended && !judge.paused)
         judge.time_left -= LESSER(judge.time_left, sim.now - judge.clock_read_at);
     judge.clock_read_at = sim.now;
 }
@@ -288,6 +294,7 @@ void judge_event(const struct event *event)
     } else if (event->kind == EVENT_FRONT_STOPPED || event->kind == EVENT_FRONT_RESUMED) {
         set_suspended(judge.front_stopped = event->kind == EVENT_FRONT_STOPPED);
     }
+    judge.paused &= event->kind != EVENT_SET_ARRIVED;
     judge.stdin_unkept |= event->kind == EVENT_STDIN_UNKEPT;
     judge.tree_done |= event->kind == EVENT_TREE_DONE;
     judge.drained |= event->kind == EVENT_FRONT_DRAINED;
@@ -297,13 +304,14 @@ void judge_handled(void)
 {
     require(!judge.must_stop_fetch, "the fetch goes on, though the user will not wait");
     require(!judge.must_end || judge.ending, "the job goes on, though it should end");
-    require(sim.over || judge.by_user || judge.timed_out || judge.suspended || !sim.plan.timeout ||
-                judge.time_left,
+    require(sim.over || judge.by_user || judge.timed_out || judge.suspended || judge.paused ||
+                !sim.plan.timeout || judge.time_left,
             "the job goes on beyond --timeout");
+    require(judge.paused == sim.machine->paused, "the ranks stand still for a set that has arrived");
     require(!judge.end_by || sim.now <= judge.end_by || judge.ending, "the job goes on after its stacks");
     uint64_t deadline = machine_deadline(sim.machine);
-    require(sim.over || judge.by_user || judge.timed_out || judge.suspended || !sim.plan.timeout ||
-                deadline <= sim.now + judge.time_left,
+    require(sim.over || judge.by_user || judge.timed_out || judge.suspended || judge.paused ||
+                !sim.plan.timeout || deadline <= sim.now + judge.time_left,
             "no deadline is set for --timeout");
 }
 
@@ -327,7 +335,7 @@ void judge_node_gets_world(uint32_t node, uint32_t index)
 static void judge_stall(void)
 {
     uint32_t limit = sim.plan.stall_timeout;
-    require(limit && !judge.stalled && !judge.suspended && !judge.ending,
+    require(limit && !judge.stalled && !judge.suspended && !judge.paused && !judge.ending,
             "a stall is found that cannot be one");
     require(sim.now - judge.resumed_at >= limit, "--stall-timeout has counted while the job was suspended");
     for (uint32_t node = 0; node < sim.records->node_count; node++)
@@ -364,6 +372,10 @@ static void judge_release(uint32_t delay)
 
 static void judge_order(const struct order *order)
 {
+    /* The order that stops the ranks for a set looks like any other, so the judge asks the machine. */
+    judge.paused |=
+        order->type == MSG_SUSPEND && order->first && order->node == ALL_NODES && sim.machine->paused;
+    judge.paused &= order->type != MSG_END;
     trace("    order %s %u %u to node %d, tag %u", message_names[order->type], order->first, order->second,
           (int)order->node, order->tag);
     require(!judge.ending || order->type != MSG_WORLD, "a world starts in a job that is ending");

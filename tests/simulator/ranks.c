@@ -123,6 +123,7 @@ static void start(struct step *step)
             "proc %u starts without the files of --stage", proc);
     require(!sim.over || !tree_reaches(node), "proc %u starts after the attempt is over", proc);
     sim.ranks[proc].state = RANK_RUNNING;
+    sets_node_holds(node);
     tree_report(node, (struct event){EVENT_RANK_STARTED, node, proc, .pid = 1000 + (pid_t)proc});
     after(pick(2000), act, proc);
 }
@@ -202,8 +203,11 @@ void ranks_obey(uint32_t node, struct order order)
         add_world(node, order.first);
     if (order.type == MSG_SPAWNED)
         take_spawn_answer(order.first, order.second);
-    if (order.type == MSG_SUSPEND)
+    if (order.type == MSG_SUSPEND && agent->suspended != order.first) {
         agent->suspended = order.first;
+        agent->wrote_at += agent->suspended || agent->wrote_at == NEVER ? 0 : sim.now - agent->suspended_at;
+        agent->suspended_at = sim.now;
+    }
     if (order.type == MSG_STAGE)
         agent->has_files = true;
     if (order.type == MSG_END && !agent->done && chance(sim.trouble / 16))

@@ -6,6 +6,7 @@
  *   tree.c    the agents and their links, as in src/agent/
  *   ranks.c   the keepers and their ranks
  *   survey.c  what the nodes answer before the first world, and what must follow from it
+ *   sets.c    the sets that are fetched while the job runs
  *   job.c     the plan, the front and the user, and the loop that runs it all
  *   judge.c   what must hold
  *   coverage.c  which cells of the machine's tables were reached
@@ -35,7 +36,8 @@ struct step {
 
 struct sim_agent {
     enum { AGENT_ABSENT, AGENT_RUNNING, AGENT_DEAD } life;
-    bool ending, done, alone, suspended, keeper_dead, has_files, faulty;
+    bool ending, done, alone, suspended, keeper_dead, has_files, holds, faulty;
+    uint64_t suspended_at;
     uint32_t dead;                /* the procs of MSG_DEAD, as bits */
     uint64_t wrote_at;            /* when a rank here last wrote, or NEVER */
     uint32_t worlds, keeper_owes; /* the second: acknowledgements */
@@ -81,6 +83,8 @@ enum sight {
     SAW_QUERY,
     SAW_RESULTS_LEFT,
     SAW_FETCH_STOPPED,
+    SAW_SET,
+    SAW_SET_CUT_SHORT,
     SAW_SURVEY,
     SAW_LOSS_IN_SURVEY,
     SAW_STALL,
@@ -99,7 +103,7 @@ extern struct sim {
     struct sim_agent agents[MOST_NODES];
     struct sim_rank ranks[MOST_PROCS];
     uint32_t trouble; /* in percent: how likely each thing is to go wrong */
-    uint32_t faults, spawns;
+    uint32_t faults, spawns, fetches_asked;
     bool fetch_stopped;
     bool over; /* EFFECT_EXIT has come */
     char *failure;
@@ -149,6 +153,14 @@ void survey_put_answer(struct strings *cells, uint32_t node, uint32_t question);
  */
 int survey_status_of(const char *message);
 void survey_judge_world(const struct world *world);
+
+/* sets.c */
+
+void sets_begin_attempt(void);
+/* Before the node's first rank starts. */
+void sets_node_holds(uint32_t node);
+void sets_hear_event(const struct event *event);
+void sets_hear_effect(const struct effect *effect);
 
 /* coverage.c */
 

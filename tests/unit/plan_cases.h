@@ -149,8 +149,9 @@ static inline void put_binding(struct buffer *out, const struct binding *binding
 
 static inline void put_summary(struct buffer *out, const struct plan *plan)
 {
-    static const char *const commands[] = {"run",     "none",   "jobs", "ps",    "stacks", "signal",
-                                           "suspend", "resume", "kill", "clean", "check"};
+    static const char *const commands[] = {"run",     "none",    "jobs",   "ps",   "stacks",
+                                           "signal",  "suspend", "resume", "kill", "fetch-now",
+                                           "recover", "clean",   "check"};
     static const char *const failures[] = {"abort", "continue", "restart"}, *const links[] = {"auto", "ssh",
                                                                                               "tcp"};
     static const char *const shells[] = {"shell", "fork", "slurm"};

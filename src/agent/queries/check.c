@@ -178,8 +178,9 @@ static bool add_up(const char *path, uint64_t *sum)
 
 static void read_program(void)
 {
-    const struct app *app = &check.app;
+    struct app *app = &check.app;
     struct environment env = environment_begin(environ, false, &app->env);
+    launch_expand_home(&app->directory);
     bool entered = file_chdir(app->directory) == 0;
     char *path = entered ? launch_find_program(app, &env.entries) : NULL;
     uint64_t sum;

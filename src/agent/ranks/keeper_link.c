@@ -30,6 +30,7 @@ static struct {
     struct node_paths paths;
     struct pending_acks pending_acks;
     bool born_childless;
+    bool holds_results, fetch_ended;
 
     /* What the head has ordered. */
     int signal; /* that ends the job; 0 for a normal end */
@@ -66,14 +67,15 @@ const char *keeper_link_stuck_on(void)
     return keeper_lives(keeper.state) ? helper_stuck_on(&keeper.process.helper, NOTICEABLE) : NULL;
 }
 
-/* Tells the head why no more results will come, if it still expects any. */
-static void fail_fetch(const char *why)
+/* The other nodes' last set waits until the head knows that no more results will come from here. */
+static void end_fetch(const char *why)
 {
-    if (keeper.state != KEEPER_FETCHING)
+    if (keeper.fetch_ended || !agent_self()->job->settings.fetch)
         return;
+    keeper.fetch_ended = true;
     struct buffer body = {0};
     put_string(&body, why);
-    agent_report(MSG_FETCH, FETCH_END, &body);
+    agent_report(MSG_FETCH, FETCH_OVER, &body);
 }
 
 bool keeper_link_reaped(pid_t pid, int status)
@@ -86,7 +88,7 @@ bool keeper_link_reaped(pid_t pid, int status)
         agent_fault(PHASE_RUNNING, "its keeper was killed by SIG%s", signal_name(WTERMSIG(status)));
     else if (keeper_has_ranks(keeper.state))
         agent_fault(PHASE_RUNNING, "its keeper failed with status %d", WEXITSTATUS(status));
-    fail_fetch("its keeper was killed");
+    end_fetch(status ? "its keeper was killed" : "");
     handle(status ? KEEPER_ON_DEATH : KEEPER_ON_EXIT);
     return true;
 }
@@ -104,7 +106,7 @@ static void overdue(void *context)
     (void)context;
     char *stuck = explain_stuck();
     kill(keeper.process.helper.pid, SIGKILL);
-    fail_fetch(stuck ? stuck : "its keeper was silent for --node-timeout");
+    end_fetch(stuck ? stuck : "its keeper was silent for --node-timeout");
     /* If only files are left, the helpers that take over report those that they cannot remove either. */
     if (keeper_has_ranks(keeper.state) && stuck)
         agent_fault(PHASE_RANKS, "%s", stuck);
@@ -233,6 +235,8 @@ static void enter(enum keeper_state state)
     keeper.entered_at = loop_now();
     timer_stop(&keeper.watch);
     timer_stop(&keeper.deadline);
+    if (state > KEEPER_FETCHING)
+        end_fetch("");
     if (dies) {
         link_close(&keeper.link);
         keeper.hooks.gone();
@@ -287,13 +291,13 @@ static void hear(void *context, struct frame *frame)
     case MSG_KEEPER_SWEPT:
         link_post(&keeper.link, MSG_KEEPER_FINISH, 0, 0, NULL);
         output_finish();
-        handle(agent_self()->job->settings.fetch && !keeper.fetch_refused ? KEEPER_ON_SWEPT_WITH_FETCH
-                                                                          : KEEPER_ON_SWEPT);
+        handle(keeper.holds_results && !keeper.fetch_refused ? KEEPER_ON_SWEPT_WITH_FETCH : KEEPER_ON_SWEPT);
         break;
     case MSG_KEEPER_FETCHED:
         handle(KEEPER_ON_FETCH_OVER);
         break;
     case MSG_FETCH:
+        keeper.holds_results = true;
         frame->node = agent_self()->node;
         agent_self()->up(frame);
         break;

@@ -41,7 +41,8 @@ static struct {
     size_t open, held, enlarged;
     struct output_source *waiting, *last_waiting; /* waiting for credit, in turn */
     bool finishing;
-    uint64_t last_read; /* 0 before the first */
+    uint64_t last_read;    /* 0 before the first. It is moved on by each suspension since */
+    uint64_t suspended_at; /* or 0 */
     struct timer read_waiting;
 } output;
 
@@ -266,6 +267,13 @@ void output_finish(void)
             if (ranks_at(i)->outputs[stream])
                 wait_for_credit(ranks_at(i)->outputs[stream]);
     read_waiting(NULL);
+}
+
+void output_suspend(bool suspended)
+{
+    if (!suspended && output.suspended_at && output.last_read)
+        output.last_read = LESSER(output.last_read + loop_now() - output.suspended_at, loop_now());
+    output.suspended_at = !suspended ? 0 : output.suspended_at ? output.suspended_at : loop_now();
 }
 
 uint64_t output_silence(void)

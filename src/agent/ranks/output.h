@@ -33,6 +33,8 @@ void output_credit_without_end(void);
 void output_finish(void);
 /* Milliseconds since a rank here has written; 0 while one waits for the reader of the job's output. */
 uint64_t output_silence(void);
+/* That leaves out the time for which the ranks are stopped. */
+void output_suspend(bool suspended);
 bool output_over(void);
 
 #endif

@@ -1,18 +1,27 @@
-/* The folder on the head that takes a host's results. These wait for the file system. */
+/* The folders on the head that take the results. */
 #ifndef FILES_HEAD_FETCH_FOLDER_H
 #define FILES_HEAD_FETCH_FOLDER_H
 
 #include "mpilite.h"
 
-/* A file has this name, with the job's id and the node's number, until it is whole. */
-#define PARTIAL_PREFIX ".mpilite-"
-#define PARTIAL_NAME PARTIAL_PREFIX "%s-%u.part"
+/*
+ * The DIR of --fetch has a base, which is all of it or what comes before the first part with %h. A host's
+ * folder is named from there, and is "" without %h. Both are handed over.
+ */
+char *fetch_folder_base(const char *pattern, const struct job *job);
+char *fetch_folder_of(const char *pattern, const struct job *job, const char *host);
+/* "FIRST/SECOND", or only one of them if the other is "" or the first is ".". Handed over. */
+char *fetch_folder_join(const char *first, const char *second);
+/* The path with a suffix, for which its last part is cut short if need be. Handed over. */
+char *fetch_folder_vary(const char *path, const char *format, ...) PRINTF(2, 3);
 
-/* The DIR of --fetch with the host for each %h, and % for each %%. Handed over. */
-char *fetch_folder_of(const char *pattern, const char *host);
-/* Makes the folder and those above it, with the user's umask, and opens it. -1 with errno. */
-int fetch_folder_open(const char *folder, const struct job *job);
-/* Whether a file can be made in it; false with errno. */
+/* These wait for the file system, and return false with errno. */
+
+/* Makes the folder and those above it, with the user's umask. */
+bool fetch_folder_make(const char *folder, const struct job *job);
+/* Whether it can be made, and something in it. */
 bool fetch_folder_try(const char *folder, const struct job *job);
+/* Syncs the directory that holds this path. */
+bool fetch_folder_sync_above(const char *path);
 
 #endif

@@ -4,43 +4,26 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/file.h"
+#include "base/sparse.h"
 #include "files/head/fetch_folder.h"
-#include "files/head/fetch_merge.h"
 #include "files/wire/fetch.h"
 
-/* How far one node's records have come. */
-struct sender {
-    int *directories; /* from its folder down to the current one */
-    size_t depth;
-    struct buffer path; /* of the current directory, or the entry at hand */
-    size_t folder_size; /* how much of that is its folder */
-    char *partial;      /* the name of an entry until it is whole */
-    int file;
-    bool ended;
-};
+/* A large file is synced in steps, so that no one call on a slow disk looks like a hang. */
+enum { LARGE_FILE = 1 << 20, SYNC_STEP = 64 << 20 };
 
-struct fetch_store {
-    const char *pattern;
-    const struct job *job;
-    struct merge merge;
-    struct sender *senders;
-    uint32_t node_count;
-    char *folder; /* the last one that was opened. If all share it, no node can have replaced it by a link */
-    int folder_fd;
-};
-
-struct fetch_store *fetch_store_create(const char *pattern, const struct job *job, const struct host *hosts,
-                                       uint32_t node_count, void (*differs)(const char *))
+struct fetch_store fetch_store_open(const char *pattern, const struct job *job, const struct host *hosts,
+                                    uint32_t node_count)
 {
-    struct fetch_store *store = mem_new(1, sizeof *store);
-    *store = (struct fetch_store){pattern, job, {.hosts = hosts, .differs = differs}, .folder_fd = -1};
-    store->senders = mem_new(node_count, sizeof *store->senders);
-    for (; store->node_count < node_count; store->node_count++)
-        store->senders[store->node_count].file = -1;
+    struct fetch_store store = {pattern,
+                                job,
+                                hosts,
+                                private_folder_of(fetch_folder_base(pattern, job), job),
+                                mem_new(node_count, sizeof *store.senders),
+                                node_count};
+    for (uint32_t node = 0; node < node_count; node++)
+        store.senders[node].file = -1;
     return store;
 }
 
@@ -49,28 +32,47 @@ static int current(const struct sender *sender)
     return sender->directories[sender->depth - 1];
 }
 
-static bool descend(struct sender *sender, int directory)
+static bool descend(struct sender *sender, int parent, const char *name)
 {
+    int directory = mkdirat(parent, name, 0700) == 0 || errno == EEXIST
+                        ? openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
+                        : -1;
     if (directory >= 0)
         *APPEND(sender->directories, sender->depth) = directory;
     return directory >= 0;
 }
 
-static bool open_folder(struct fetch_store *store, uint32_t node)
+/* Some file servers cannot sync a directory. */
+static bool ascend(struct fetch_store *store, struct sender *sender)
+{
+    int directory = sender->directories[--sender->depth];
+    bool synced = !private_folder_syncs_singly(&store->folder) || fsync(directory) == 0 || errno == EINVAL;
+    file_close(&directory);
+    return synced;
+}
+
+/* Two nodes have one name if they differ by their user or their port. */
+static bool open_tree(struct fetch_store *store, uint32_t node)
 {
     struct sender *sender = &store->senders[node];
-    char *folder = fetch_folder_of(store->pattern, store->merge.hosts[node].name);
-    put_text(&sender->path, folder);
-    sender->folder_size = sender->path.size;
-    sender->partial = text_format(PARTIAL_NAME, store->job->id, node);
-    if (store->folder_fd < 0 || !text_equal(folder, store->folder)) {
-        file_close(&store->folder_fd);
-        store->folder_fd = fetch_folder_open(folder, store->job);
-    }
-    free(store->folder);
-    store->folder = folder;
-    return store->folder_fd >= 0 && descend(sender, fcntl(store->folder_fd, F_DUPFD_CLOEXEC, 0));
+    const char *host = store->hosts[node].name;
+    char *folder = fetch_folder_of(store->pattern, store->job, host),
+         *path = fetch_folder_join(store->folder.base, folder);
+    put_text(&sender->path, path);
+    sender->name_at = sender->path.size + 1;
+    free(folder);
+    free(path);
+    if (!private_folder_make(&store->folder, store->job))
+        return false;
+    WAITING_FOR(buffer_text(&sender->path));
+    if (!descend(sender, store->folder.fd, store->folder.trees))
+        return false;
+    bool taken = faccessat(current(sender), host, F_OK, 0) == 0;
+    sender->tree = taken ? text_format("%s.node%u", host, node) : text_copy(host);
+    return descend(sender, current(sender), sender->tree);
 }
+
+enum { TOP = 2 }; /* the depth at a node's tree */
 
 static bool refuse(void)
 {
@@ -78,11 +80,11 @@ static bool refuse(void)
     return false;
 }
 
-/* A node could swap another's unfinished file for a link, if it might use such a name. */
-static bool is_plain_name(const struct fetch_store *store, const char *name)
+/* A private folder of a node's making could hold moves, which a later command would make. */
+static bool is_plain_name(const char *name)
 {
     return *name && !strchr(name, '/') && !text_equal(name, ".") && !text_equal(name, "..") &&
-           !(text_starts(name, PARTIAL_PREFIX) && text_starts(name + strlen(PARTIAL_PREFIX), store->job->id));
+           !is_private_folder(name);
 }
 
 static void leave_name(struct sender *sender)
@@ -91,71 +93,101 @@ static void leave_name(struct sender *sender)
         continue;
 }
 
-static struct entry entry_of(struct fetch_store *store, uint32_t node)
+static void note_arrival(struct sender *sender, enum version_kind kind, const char *name,
+                         struct attributes attributes)
 {
-    struct sender *sender = &store->senders[node];
-    const char *path = buffer_text(&sender->path);
-    return (struct entry){current(sender), path, path + sender->folder_size + 1, node, sender->partial};
-}
-
-static bool publish(struct fetch_store *store, uint32_t node)
-{
-    bool placed = merge_place(&store->merge, entry_of(store, node));
-    if (placed)
-        leave_name(&store->senders[node]);
-    return placed;
+    put_u8(&sender->arrivals, kind);
+    put_string(&sender->arrivals, name);
+    put_attributes(&sender->arrivals, attributes);
 }
 
 /* The owner may always read a file and write a directory, or no other host's results could join them. */
-static bool begin_entry(struct fetch_store *store, uint32_t node, enum fetch_record kind,
-                        struct reader *records)
+static bool begin_entry(struct sender *sender, enum fetch_record kind, struct reader *records)
 {
-    struct sender *sender = &store->senders[node];
-    const char *name = get_string(records), *target = kind == FETCH_LINK ? get_string(records) : "";
-    mode_t mode = kind == FETCH_LINK ? 0 : get_u16(records) & 0777;
-    if (kind == FETCH_FILE)
-        get_u64(records);
-    if (records->bad || !is_plain_name(store, name))
+    static const enum version_kind kinds[] = {
+        [FETCH_ENTER] = VERSION_DIRECTORY, [FETCH_LINK] = VERSION_LINK, [FETCH_FILE] = VERSION_FILE};
+    const char *name = get_string(records);
+    struct attributes attributes = get_attributes(records);
+    const char *target = kind == FETCH_LINK ? get_string(records) : "";
+    if (records->bad || !is_plain_name(name))
         return refuse();
     put_format(&sender->path, "/%s", name);
     WAITING_FOR(buffer_text(&sender->path));
-    int parent = current(sender);
-    if (kind == FETCH_LINK)
-        return symlinkat(target, parent, sender->partial) == 0 && publish(store, node);
+    attributes.mode |= kind == FETCH_ENTER ? S_IRWXU : S_IRUSR;
+    note_arrival(sender, kinds[kind], buffer_text(&sender->path) + sender->name_at, attributes);
+    if (kind == FETCH_ENTER)
+        return descend(sender, current(sender), name);
     if (kind == FETCH_FILE) {
+        sender->time = attributes.time;
+        sender->unsynced = 0;
         sender->file =
-            openat(parent, sender->partial, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode | S_IRUSR);
+            openat(current(sender), name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, attributes.mode);
         return sender->file >= 0;
     }
-    return merge_make_way(&store->merge, entry_of(store, node)) &&
-           (mkdirat(parent, name, mode | S_IRWXU) == 0 || errno == EEXIST) &&
-           descend(sender, openat(parent, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+    if (symlinkat(target, current(sender), name) < 0)
+        return false;
+    file_set_time_at(current(sender), name, attributes.time);
+    leave_name(sender);
+    return true;
+}
+
+static bool write_data(struct sender *sender, struct reader *records)
+{
+    uint64_t offset = get_u64(records);
+    struct reader bytes = get_bytes(records);
+    if (records->bad)
+        return refuse();
+    bool is_due = sender->unsynced / SYNC_STEP != (sender->unsynced + bytes.size) / SYNC_STEP;
+    sender->unsynced += bytes.size;
+    return sparse_write(sender->file, offset, bytes) && (!is_due || fdatasync(sender->file) == 0);
+}
+
+static bool close_file(struct fetch_store *store, struct sender *sender, uint64_t size)
+{
+    const char *name = text_base_name(buffer_text(&sender->path));
+    if (ftruncate(sender->file, (off_t)size) < 0)
+        return false;
+    file_set_time_at(current(sender), name, sender->time);
+    if ((sender->unsynced >= LARGE_FILE || private_folder_syncs_singly(&store->folder)) &&
+        fsync(sender->file) < 0)
+        return false;
+    /* A file server may tell of a full disk only now. */
+    bool closed = close(sender->file) == 0;
+    int error = errno;
+    sender->file = -1;
+    if (closed)
+        leave_name(sender);
+    else
+        unlinkat(current(sender), name, 0);
+    errno = error;
+    return closed;
 }
 
 /* False with errno. */
-static bool apply(struct fetch_store *store, uint32_t node, struct reader *records)
+static bool apply(struct fetch_store *store, struct sender *sender, struct reader *records)
 {
-    struct sender *sender = &store->senders[node];
     WAITING_FOR(buffer_text(&sender->path));
     enum fetch_record kind = get_u8(records);
     if (kind > FETCH_CLOSE || (kind >= FETCH_DATA) != (sender->file >= 0) ||
-        (kind == FETCH_LEAVE && sender->depth == 1))
+        (kind == FETCH_LEAVE && sender->depth == TOP))
         return refuse();
-    if (kind == FETCH_DATA) {
-        struct reader bytes = get_bytes(records);
-        return records->bad ? refuse() : file_write(sender->file, bytes.data, bytes.size);
+    switch (kind) {
+    case FETCH_DATA:
+        return write_data(sender, records);
+    case FETCH_CLOSE: {
+        uint64_t size = get_u64(records);
+        return records->bad ? refuse() : close_file(store, sender, size);
     }
-    if (kind == FETCH_CLOSE) {
-        /* A file server may tell of a full disk only now. */
-        bool closed = close(sender->file) == 0;
-        sender->file = -1;
-        return closed && publish(store, node);
+    case FETCH_GONE:
+        /* The name is only ever looked up in the ledger and among the staged files. */
+        note_arrival(sender, VERSION_GONE, get_string(records), (struct attributes){0});
+        return !records->bad || refuse();
+    case FETCH_LEAVE:
+        leave_name(sender);
+        return ascend(store, sender);
+    default:
+        return begin_entry(sender, kind, records);
     }
-    if (kind != FETCH_LEAVE)
-        return begin_entry(store, node, kind, records);
-    close(sender->directories[--sender->depth]);
-    leave_name(sender);
-    return true;
 }
 
 char *fetch_store_write(struct fetch_store *store, uint32_t node, struct reader records)
@@ -163,43 +195,48 @@ char *fetch_store_write(struct fetch_store *store, uint32_t node, struct reader 
     struct sender *sender = &store->senders[node];
     if (sender->ended)
         return NULL;
-    bool good = sender->depth || open_folder(store, node);
+    /* A set of nothing but removals needs no folder. */
+    bool good = true;
     while (good && records.size)
-        good = apply(store, node, &records);
-    char *problem = good ? NULL
-                    : errno == EBADMSG
+        good = (sender->depth || *records.data == FETCH_GONE || open_tree(store, node)) &&
+               apply(store, sender, &records);
+    if (good)
+        return NULL;
+    char *problem = errno == EBADMSG
                         ? text_copy("the node sent a name or a record that is not allowed")
-                        : text_format("cannot write %s: %s", buffer_text(&sender->path),
-                                      errno == ENOTDIR ? "a file or a link is in the way" : strerror(errno));
-    if (!good)
-        fetch_store_end(store, node);
+                        : text_format("cannot write %s: %s", buffer_text(&sender->path), strerror(errno));
+    fetch_store_end(store, node, false);
     return problem;
 }
 
-bool fetch_store_end(struct fetch_store *store, uint32_t node)
+bool fetch_store_end(struct fetch_store *store, uint32_t node, bool sent_all)
 {
     struct sender *sender = &store->senders[node];
+    if (sender->ended)
+        return sender->whole;
     WAITING_FOR(buffer_text(&sender->path));
-    bool whole = !sender->ended && sender->file < 0 && sender->depth <= 1;
-    if (sender->depth)
-        unlinkat(current(sender), sender->partial, 0);
+    sender->whole = sent_all && sender->file < 0 && sender->depth <= TOP;
+    if (sender->file >= 0)
+        unlinkat(current(sender), text_base_name(buffer_text(&sender->path)), 0);
     file_close(&sender->file);
     while (sender->depth)
-        close(sender->directories[--sender->depth]);
-    free(sender->directories);
-    free(sender->partial);
-    buffer_free(&sender->path);
-    *sender = (struct sender){.file = -1, .ended = true};
-    return whole;
+        sender->whole &= ascend(store, sender);
+    sender->ended = true;
+    return sender->whole;
 }
 
-void fetch_store_destroy(struct fetch_store *store)
+void fetch_store_close(struct fetch_store *store, bool stay)
 {
-    for (uint32_t node = 0; node < store->node_count; node++)
-        fetch_store_end(store, node);
-    file_close(&store->folder_fd);
-    merge_end(&store->merge);
-    free(store->folder);
+    for (struct sender *sender = store->senders; sender < store->senders + store->node_count; sender++) {
+        WAITING_FOR(buffer_text(&sender->path));
+        file_close(&sender->file);
+        while (sender->depth)
+            close(sender->directories[--sender->depth]);
+        free(sender->directories);
+        free(sender->tree);
+        buffer_free(&sender->path);
+        buffer_free(&sender->arrivals);
+    }
+    private_folder_close(&store->folder, stay);
     free(store->senders);
-    free(store);
 }

@@ -1,14 +1,20 @@
 #include "files/head/fetch_write.h"
 
+#include <errno.h>
 #include <stdlib.h>
-#include <sys/stat.h>
+#include <string.h>
 
 #include "common/task.h"
-#include "files/head/fetch_store.h"
+#include "files/head/fetch_folder.h"
+#include "files/head/fetch_plan.h"
 #include "files/head/internal.h"
+#include "files/head/moves.h"
+#include "files/head/stage_resume.h"
 #include "files/wire/fetch.h"
 
-static void tell(enum storer_news kind, uint32_t node, const char *text, size_t size)
+enum { LEDGER_PART = 64 << 10 };
+
+static void tell(enum storer_message kind, uint32_t node, const char *text, size_t size)
 {
     struct buffer body = {0};
     if (text)
@@ -19,17 +25,22 @@ static void tell(enum storer_news kind, uint32_t node, const char *text, size_t 
     buffer_free(&body);
 }
 
-static void differs(const char *path)
+static void tell_of_detour(enum detour detour, const char *path)
 {
-    tell(STORER_DIFFERS, HEAD, path, 0);
+    tell(STORER_DETOUR, detour, path, 0);
+}
+
+static void tell_of_backup(const char *path)
+{
+    tell_of_detour(DETOUR_SET_ASIDE, path);
 }
 
 static void take(struct fetch_store *store, struct frame *frame)
 {
     if (frame->tag == FETCH_END) {
         const char *problem = get_string(&frame->body);
-        bool stored = fetch_store_end(store, frame->node) && !*problem;
-        tell(stored ? STORER_STORED : STORER_FAILED, frame->node, *problem ? problem : "not all has come", 0);
+        bool whole = fetch_store_end(store, frame->node, !*problem);
+        tell(whole ? STORER_WHOLE : STORER_FAILED, frame->node, *problem ? problem : "not all has come", 0);
         tell(STORER_TOOK, frame->node, NULL, 0);
         return;
     }
@@ -40,14 +51,77 @@ static void take(struct fetch_store *store, struct frame *frame)
     free(problem);
 }
 
-void fetch_write_main(void *context)
+/* These two return NULL, or a message to free. */
+
+static char *set_apart(struct fetch_store *store, bool all)
 {
-    (void)context;
-    struct fetch_store *store =
-        fetch_store_create(files_head.plan->fetch, &files_head.attempt->job, files_head.hosts,
-                           files_head.plan->host_count + 1, differs);
+    struct private_folder *folder = &store->folder;
+    bool good = true, any = false;
+    for (uint32_t node = 0; good && node < store->node_count; node++)
+        if (store->senders[node].tree && (!fetch_store_end(store, node, false) || all))
+            good = private_folder_set_apart(folder, store->senders[node].tree, &any);
+    char *problem = good ? NULL : text_format("cannot write %s: %s", folder->base, strerror(errno));
+    char *apart = fetch_folder_join(folder->base, folder->trees);
+    if (any)
+        tell(STORER_APART, HEAD, apart, 0);
+    free(apart);
+    return problem;
+}
+
+static char *place(struct fetch_store *store, struct ledger *ledger, bool *half_moved)
+{
+    struct buffer moves = {0};
+    char *problem = fetch_plan(store, ledger, files_head.world, &moves, tell_of_detour);
+    if (!problem && moves.size && !private_folder_make(&store->folder, store->job))
+        problem = text_format("cannot write %s: %s", store->folder.base, strerror(errno));
+    if (!problem && moves.size) {
+        tell(STORER_MOVING, HEAD, "", 0);
+        problem = moves_commit(&store->folder, reader_of(moves.data, moves.size));
+        *half_moved = !problem && (problem = moves_make(&store->folder, reader_of(moves.data, moves.size),
+                                                        tell_of_backup));
+    }
+    buffer_free(&moves);
+    return problem;
+}
+
+static void send_ledger(struct fetch_store *store, struct ledger *ledger)
+{
+    struct buffer part = {0};
+    fetch_plan_note_stamps(store, ledger);
+    put_ledger_writers(&part, ledger);
+    for (uint32_t i = 0; i < ledger->count; i++) {
+        if (stage_resume_needs(&ledger->entries[i]))
+            put_ledger_entry(&part, &ledger->entries[i]);
+        if (part.size >= LEDGER_PART)
+            task_post(STORER_LEDGER, &part);
+    }
+    task_post(STORER_LEDGER, &part);
+}
+
+void fetch_write_main(void *set)
+{
+    const struct plan *plan = files_head.plan;
+    bool last = *(const uint32_t *)set == LAST_SET, half_moved = false, ordered;
+    struct fetch_store store =
+        fetch_store_open(plan->fetch, &files_head.attempt->job, files_head.hosts, plan->host_count + 1);
+    struct frame frame;
     umask(0);
-    for (struct frame frame; task_receive(&frame);)
-        take(store, &frame);
-    fetch_store_destroy(store);
+    while ((ordered = task_receive(&frame)) && frame.type == MSG_FETCH)
+        take(&store, &frame);
+    bool complete = ordered && frame.tag == STORER_PLACE;
+    struct ledger ledger = complete ? get_ledger(files_ledger()) : (struct ledger){0};
+    char *problem = ordered && last ? set_apart(&store, !complete) : NULL;
+    if (complete && !problem)
+        problem = place(&store, &ledger, &half_moved);
+    if (complete && !problem && (!last || plan->settings.on_failure == FAILURE_RESTART))
+        send_ledger(&store, &ledger);
+    if (ordered)
+        tell(STORER_DONE, half_moved, problem ? problem : "", 0);
+    char *base = text_copy(store.folder.base);
+    fetch_store_close(&store, half_moved);
+    if (!plan->fetch_given)
+        file_rmdir(base);
+    ledger_free(&ledger);
+    free(problem);
+    free(base);
 }

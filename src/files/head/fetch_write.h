@@ -1,15 +1,28 @@
-/* The task that writes the results of --fetch. At end of file it removes what is not whole, and exits. */
+/*
+ * The storer: the task that writes one set. It reads the nodes' FETCH_PIECE and FETCH_END, and then one
+ * order. At end of file before that, it removes what has come.
+ */
 #ifndef FILES_HEAD_FETCH_WRITE_H
 #define FILES_HEAD_FETCH_WRITE_H
 
-/* It reads the nodes' FETCH_PIECE and FETCH_END, and answers with MSG_HELPER for that node and these tags. */
-enum storer_news {
-    STORER_TOOK,    /* the last answer to each frame; u32: the size of the piece, or 0 */
-    STORER_STORED,  /* after FETCH_END */
-    STORER_FAILED,  /* a string: why the node's results are not all stored */
-    STORER_DIFFERS, /* a string: a path under which hosts wrote different bytes */
+/* The tags of its MSG_HELPER frames. */
+enum storer_message {
+    /* To the storer. The nodes that are not whole are set apart if the set is the last, and else dropped. */
+    STORER_PLACE,     /* the set is complete */
+    STORER_SET_APART, /* it is not */
+    /* From the storer, about a node. */
+    STORER_TOOK,   /* the last answer to each frame; u32: the size of the piece, or 0 */
+    STORER_WHOLE,  /* after FETCH_END */
+    STORER_FAILED, /* a string: why the node's results have not all come */
+    /* From the storer, after the order. */
+    STORER_APART,  /* a string: the folder of what was set apart */
+    STORER_MOVING, /* the destination may hold a part of the set, until STORER_DONE */
+    STORER_DETOUR, /* node: enum detour; a string: the path */
+    STORER_LEDGER, /* a part of the new ledger */
+    STORER_DONE,   /* node: whether it still does; a string: why the set is not stored, or "" */
 };
 
-void fetch_write_main(void *context);
+/* The context points to the set's number. */
+void fetch_write_main(void *set);
 
 #endif

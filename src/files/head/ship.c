@@ -54,6 +54,7 @@ static char *seek_program(const struct app *app)
     if (path || *name == '/' || (!*app->directory && errno != ENOENT))
         return path;
     char *there = text_format("%s/%s", *app->directory ? app->directory : ".", name);
+    launch_expand_home(&there);
     char *source = *there == '/' ? text_copy(there) : stage_list_source(there);
     errno = ENOENT;
     path = source ? file_find_program(source, "") : NULL;
@@ -84,7 +85,7 @@ static bool place_program(const struct plan *plan, struct app *app, struct progr
     if (!(program->path = seek_program(app)))
         return refuse(errno == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN,
                       text_format("--ship: cannot run %s on this host: %s", *name, strerror(errno)));
-    bool relative = *app->directory != '/' && **name != '/' && strchr(*name, '/');
+    bool relative = !directory_is_rooted(app->directory) && **name != '/' && strchr(*name, '/');
     bool taken = name_is_taken(plan, app);
     if (relative && !taken)
         return true;

@@ -15,11 +15,6 @@ static struct {
     struct table listed; /* by real path, its mode */
 } shipping;
 
-static struct reader key_of(const char *path)
-{
-    return reader_of(path, strlen(path));
-}
-
 void ship_files_begin(const char *sysroot)
 {
     shipping.sysroot = sysroot;
@@ -28,9 +23,9 @@ void ship_files_begin(const char *sysroot)
 
 static void list_step(const char *path, const struct stat *status, const char *target)
 {
-    if (table_get_index(&shipping.listed, key_of(path)) != NO_INDEX)
+    if (table_get_index(&shipping.listed, table_key(path)) != NO_INDEX)
         return;
-    table_set_index(&shipping.listed, key_of(path), status->st_mode);
+    table_set_index(&shipping.listed, table_key(path), status->st_mode);
     /* An absolute link would lead to the node's own file, so it becomes a relative one. */
     struct buffer source = {0};
     for (const char *slash = path; target && *target == '/' && (slash = strchr(slash + 1, '/'));)
@@ -52,7 +47,7 @@ char *ship_file(const char *from, const char *path)
 bool ship_file_is_listed(const char *directory, const char *name)
 {
     char *path = text_format("%s/%s", directory[1] ? directory : "", name);
-    bool listed = table_get_index(&shipping.listed, key_of(path)) != NO_INDEX;
+    bool listed = table_get_index(&shipping.listed, table_key(path)) != NO_INDEX;
     free(path);
     return listed;
 }
@@ -65,7 +60,7 @@ static char *ship_below(const char *from, const char *name, struct table *entere
     if (!real && from && errno == ENOENT)
         return NULL;
     char *path = from ? text_format("%s/%s", from, name) : text_copy(name);
-    mode_t mode = real ? table_get_index(&shipping.listed, key_of(real)) : 0;
+    mode_t mode = real ? table_get_index(&shipping.listed, table_key(real)) : 0;
     struct strings inside = {0};
     if (!real || file_access(real, R_OK) < 0 || (S_ISDIR(mode) && !file_list(real, &inside)))
         error = text_format("cannot copy %s: %s", path, strerror(errno));
@@ -73,8 +68,8 @@ static char *ship_below(const char *from, const char *name, struct table *entere
         strings_add(files, path);
     else if (!S_ISDIR(mode))
         error = text_format("cannot copy %s: it is not a file, a directory or a link", path);
-    if (real && !error && table_get_index(entered, key_of(real)) == NO_INDEX) {
-        table_set_index(entered, key_of(real), 0);
+    if (real && !error && table_get_index(entered, table_key(real)) == NO_INDEX) {
+        table_set_index(entered, table_key(real), 0);
         for (uint32_t i = 0; i < inside.count && !error; i++)
             error = ship_below(real, inside.items[i], entered, files);
     }

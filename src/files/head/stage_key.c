@@ -9,6 +9,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/digest.h"
 #include "base/file.h"
 #include "base/loop.h"
 
@@ -17,13 +18,6 @@ enum { TICK_NANOSECONDS = 10 * 1000 * 1000, SETTLE = 12 };
 
 static uint64_t last_made; /* by boot_clock */
 
-void stage_key_set(struct stage_offer *offer, struct digest digest)
-{
-    digest = digest_end(digest);
-    snprintf(offer->key, sizeof offer->key, "%016llx%016llx", (unsigned long long)digest.high,
-             (unsigned long long)digest.low);
-}
-
 /* FAT, squashfs and the like keep coarse times, and tmpfs misses some writes. Their files are known by
  * content. */
 static bool has_true_times(const struct stat *status, int fd, const char *path)
@@ -31,21 +25,12 @@ static bool has_true_times(const struct stat *status, int fd, const char *path)
     return status->st_ctim.tv_nsec % TICK_NANOSECONDS && !file_is_in_memory(fd, path);
 }
 
-static bool describe(struct stage_offer *offer, const struct stat *status, int fd, const char *path,
-                     bool shipped)
+static bool describe(struct stage_offer *offer, const struct stat *status, int fd, const char *path)
 {
     static struct utsname system;
     if (!*system.nodename)
         uname(&system);
-    uint64_t facts[] = {shipped,
-                        status->st_dev,
-                        status->st_ino,
-                        status->st_mode,
-                        (uint64_t)status->st_size,
-                        (uint64_t)status->st_mtime,
-                        (uint64_t)status->st_mtim.tv_nsec,
-                        (uint64_t)status->st_ctime,
-                        (uint64_t)status->st_ctim.tv_nsec};
+    uint64_t facts[] = {status->st_dev, status->st_ino, file_stamp(status)};
     struct digest digest = {0};
     digest_add(&digest, facts, sizeof facts);
     digest_add(&digest, system.nodename, strlen(system.nodename));
@@ -56,20 +41,16 @@ static bool describe(struct stage_offer *offer, const struct stat *status, int f
         digest_add(&digest, bytes, (size_t)got);
         helper_made_progress();
     }
-    stage_key_set(offer, digest);
-    offer->size = (uint64_t)status->st_size;
-    offer->mode = status->st_mode;
+    digest = digest_end(digest);
+    snprintf(offer->key, sizeof offer->key, "%016llx%016llx", (unsigned long long)digest.high,
+             (unsigned long long)digest.low);
     return got == 0;
 }
 
-/* It is opened, because only that makes NFS ask the server for the times. */
-bool stage_key_make(struct stage_offer *offer, const char *path, bool shipped)
+bool stage_key_make(struct stage_offer *offer, const struct sparse *file, const char *path)
 {
     WAITING_FOR(path);
-    struct stat status;
-    int fd = file_open(path, O_RDONLY | O_CLOEXEC);
-    bool made = fd >= 0 && fstat(fd, &status) == 0 && describe(offer, &status, fd, path, shipped);
-    file_close(&fd);
+    bool made = describe(offer, &file->status, file->fd, path);
     last_made = boot_clock();
     return made;
 }
@@ -81,21 +62,10 @@ void stage_key_settle(void)
         nanosleep(&(struct timespec){0, 1000L * 1000}, NULL);
 }
 
-/* A lease is refused for a file that is open for writing. File servers refuse it for other reasons too. */
-bool stage_key_has_writer(int fd, const char *path)
-{
-    WAITING_FOR(path);
-    if (fcntl(fd, F_SETLEASE, F_RDLCK) < 0)
-        return errno == EAGAIN && !file_may_hang(fd, path);
-    fcntl(fd, F_SETLEASE, F_UNLCK);
-    return false;
-}
-
-bool stage_key_holds(const struct stage_offer *offer, int fd, const char *path, bool shipped)
+bool stage_key_holds(const struct stage_offer *offer, int fd, const char *path)
 {
     WAITING_FOR(path);
     struct stat status;
     struct stage_offer now;
-    return fstat(fd, &status) == 0 && describe(&now, &status, fd, path, shipped) &&
-           text_equal(now.key, offer->key);
+    return fstat(fd, &status) == 0 && describe(&now, &status, fd, path) && text_equal(now.key, offer->key);
 }

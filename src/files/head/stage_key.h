@@ -6,18 +6,14 @@
 #ifndef FILES_HEAD_STAGE_KEY_H
 #define FILES_HEAD_STAGE_KEY_H
 
-#include "base/digest.h"
+#include "base/sparse.h"
 #include "files/wire/stage.h"
 
-/* Sets the offer's key, size and mode. A shipped file has another key than a staged one. False with errno. */
-bool stage_key_make(struct stage_offer *offer, const char *path, bool shipped);
-/* Sets the key alone. */
-void stage_key_set(struct stage_offer *offer, struct digest digest);
+/* Sets the key of an open file. False with errno. */
+bool stage_key_make(struct stage_offer *offer, const struct sparse *file, const char *path);
 /* Call it before reading a file for its offer. It waits until any further change would give a new key. */
 void stage_key_settle(void);
-/* Whether a process may be writing the file. Its writes to a mapping need not show in the times. */
-bool stage_key_has_writer(int fd, const char *path);
 /* Call it after reading: whether the file still has the key. */
-bool stage_key_holds(const struct stage_offer *offer, int fd, const char *path, bool shipped);
+bool stage_key_holds(const struct stage_offer *offer, int fd, const char *path);
 
 #endif

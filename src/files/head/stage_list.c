@@ -4,29 +4,54 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "base/table.h"
+#include "files/head/private_folder.h"
+#include "files/wire/fetch.h"
 
 static struct {
     struct stage_list list;
     struct strings roots, names; /* what the user gave: real paths, and their names there */
     struct table sources;        /* by each name there, its path here */
-    struct strings parents;      /* directories that are there only for the sake of a path in them */
+    /* By each name, the entry's index; by that, the file_stamp of what was sent, in memory that helpers
+     * share. */
+    struct table indices;
+    uint64_t *seen;
+    struct strings parents; /* directories that are there only for the sake of a path in them */
+    bool dry_run;
 } staging;
 
-static void add_entry(enum stage_record kind, const char *name, const char *source, mode_t mode)
+static void add_entry(enum stage_record kind, const char *name, const char *source, const struct stat *status)
 {
     *APPEND(staging.list.entries, staging.list.count) =
-        (struct staged_entry){kind, text_copy(name), text_copy(source), mode};
+        (struct staged_entry){kind, text_copy(name), text_copy(source), .attributes = attributes_of(status)};
+    staging.list.bytes += kind == STAGE_FILE ? (uint64_t)status->st_size : 0;
+}
+
+static void add_directory(const char *name)
+{
+    add_entry(STAGE_DIRECTORY, name, "", &(struct stat){0});
 }
 
 static bool refuse(const char *path, const char *why)
 {
     complain("--stage: cannot copy %s: %s", path, why);
     return false;
+}
+
+/* A directory with half of a set in it must not be staged like that. */
+static bool list_directory(const char *path, struct strings *names)
+{
+    if (!file_list(path, names))
+        return false;
+    if (staging.dry_run || !private_folder_finish_abandoned(path, names))
+        return true;
+    strings_free(names);
+    return file_list(path, names);
 }
 
 static bool add_tree(const char *path, const char *name)
@@ -47,16 +72,18 @@ static bool add_tree(const char *path, const char *name)
             0)
         return refuse(path, strerror(errno));
     if (S_ISLNK(status.st_mode)) {
-        add_entry(STAGE_LINK, name, target, 0);
+        add_entry(STAGE_LINK, name, target, &status);
+        staging.list.entries[staging.list.count - 1].link_stamp = file_stamp(&status);
         return true;
     }
     if (!S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode))
         return refuse(path, "it is not a file, a directory or a link");
-    if (!S_ISDIR(status.st_mode) || !strings_have(&staging.parents, name))
-        add_entry(S_ISDIR(status.st_mode) ? STAGE_DIRECTORY : STAGE_FILE, name, path, 0);
+    add_entry(S_ISDIR(status.st_mode) ? STAGE_DIRECTORY : STAGE_FILE, name, path, &status);
     struct strings inside = {0};
-    bool whole = S_ISREG(status.st_mode) || file_list(path, &inside) || refuse(path, strerror(errno));
+    bool whole = S_ISREG(status.st_mode) || list_directory(path, &inside) || refuse(path, strerror(errno));
     for (uint32_t i = 0; i < inside.count && whole; i++) {
+        if (is_private_folder(inside.items[i]) || is_result_folder(inside.items[i]))
+            continue;
         char *inner_path = text_format("%s/%s", path, inside.items[i]);
         char *inner_name = top ? text_copy(inside.items[i]) : text_format("%s/%s", name, inside.items[i]);
         whole = add_tree(inner_path, inner_name);
@@ -64,8 +91,6 @@ static bool add_tree(const char *path, const char *name)
         free(inner_name);
     }
     strings_free(&inside);
-    staging.list.bytes += S_ISREG(status.st_mode) ? (uint64_t)status.st_size : 0;
-    add_entry(STAGE_MODE, name, "", status.st_mode);
     return whole;
 }
 
@@ -125,6 +150,7 @@ static bool stage_program(struct app *app)
 
 bool stage_list_add_given(const struct plan *plan)
 {
+    staging.dry_run = plan->dry_run;
     for (uint32_t i = 0; i < plan->stage.count; i++)
         if (!add_root(plan->stage.items[i]))
             return false;
@@ -151,7 +177,7 @@ static bool add_parents(const struct strings *steps, struct buffer *name)
             return false;
         if (*parent && !strings_have(&staging.parents, parent)) {
             strings_add(&staging.parents, parent);
-            add_entry(STAGE_DIRECTORY, parent, "", 0);
+            add_directory(parent);
         }
         put_format(name, "%s%s", name->size ? "/" : "", steps->items[i]);
     }
@@ -175,12 +201,10 @@ bool stage_list_add_beside(const char *path)
 
 void stage_list_add(const char *name, const char *source, const struct stat *status)
 {
-    mode_t mode = status->st_mode;
-    add_entry(S_ISLNK(mode) ? STAGE_LINK : S_ISDIR(mode) ? STAGE_DIRECTORY : STAGE_FILE, name, source, 0);
-    if (!S_ISREG(mode))
-        return;
-    staging.list.bytes += (uint64_t)status->st_size;
-    add_entry(STAGE_MODE, name, "", mode | S_IRUSR);
+    if (S_ISDIR(status->st_mode))
+        add_directory(name);
+    else
+        add_entry(S_ISLNK(status->st_mode) ? STAGE_LINK : STAGE_FILE, name, source, status);
 }
 
 char *stage_list_source(const char *name)
@@ -199,6 +223,26 @@ char *stage_list_source(const char *name)
     strings_free(&steps);
     buffer_free(&plain);
     return source.bad ? NULL : text_copy(source.data);
+}
+
+bool stage_list_close(void)
+{
+    const struct stage_list *list = &staging.list;
+    staging.seen = mmap(NULL, (list->count + 1) * sizeof *staging.seen, PROT_READ | PROT_WRITE,
+                        MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (staging.seen == MAP_FAILED)
+        return refuse("the files", strerror(errno));
+    for (size_t i = 0; i < list->count; i++) {
+        table_set_index(&staging.indices, table_key(list->entries[i].name), (uint32_t)i);
+        staging.seen[i] = list->entries[i].link_stamp;
+    }
+    return true;
+}
+
+uint64_t *stage_list_seen(const char *name)
+{
+    uint32_t index = table_get_index(&staging.indices, table_key(name));
+    return index == NO_INDEX ? NULL : &staging.seen[index];
 }
 
 const struct stage_list *stage_list(void)

@@ -9,9 +9,13 @@
 
 struct staged_entry {
     enum stage_record kind;
-    char *name;   /* in the staged directory */
-    char *source; /* a file's path here, or a link's target */
-    uint32_t mode;
+    char *name;                   /* in the staged directory */
+    char *source;                 /* a file's path here, or a link's target */
+    struct attributes attributes; /* as listed. A directory with no mode is only there for what it holds */
+    uint64_t link_stamp;
+    bool is_result;      /* it comes from a set of this job, and is no input */
+    struct range *nodes; /* that get it; with none, all do */
+    uint32_t range_count;
 };
 
 struct stage_list {
@@ -36,6 +40,13 @@ bool stage_list_add_programs(struct plan *plan);
 bool stage_list_add_beside(const char *path);
 /* Adds one file, empty directory or link. `source` is its path here, or a link's target. */
 void stage_list_add(const char *name, const char *source, const struct stat *status);
+/* Once all is listed. False after a message. */
+bool stage_list_close(void);
+/*
+ * The file_stamp that the source of this name had when the ranks got it, or 0 before that. Every process sees
+ * what one writes there. NULL if the name is not listed.
+ */
+uint64_t *stage_list_seen(const char *name);
 /* The path here of what has this path in the staged directory, handed over; NULL if there is none. */
 char *stage_list_source(const char *name);
 

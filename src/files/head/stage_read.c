@@ -8,25 +8,25 @@
 
 #include "base/file.h"
 #include "common/task.h"
+#include "files/head/internal.h"
 #include "files/head/stage_key.h"
-#include "files/head/stage_list.h"
+#include "files/head/stage_resume.h"
 
 enum {
     PIECE = 64 << 10,
     LEAST_CACHED = 64 << 10, /* a smaller file of --stage is sent each time */
 };
 
-/* One for each entry of the list, and a last one for SHIPPED_ROOT as a whole. */
+/* One for each entry of the list. */
 struct offer {
     struct stage_offer offer;
-    bool made;
     struct range *wanted_by;
     uint32_t range_count;
 };
 
 static struct {
-    const struct stage_list *list;
-    bool caching;
+    struct stage_list list;
+    bool caching, late;
     struct offer *offers;
     struct buffer audience, records; /* of the piece that is being made */
     uint64_t done, total;            /* bytes of files */
@@ -37,12 +37,18 @@ static bool is_shipped(const struct staged_entry *entry)
     return text_starts(entry->name, SHIPPED_ROOT);
 }
 
-static _Noreturn void cannot_read(const struct staged_entry *entry)
+static _Noreturn void fail(const struct staged_entry *entry, const char *why)
 {
-    task_post_text(READING_FAILED,
-                   text_format("%s: cannot read %s: %s", is_shipped(entry) ? "--ship" : "--stage",
-                               entry->source, strerror(errno)));
+    task_post_text(READING_FAILED, text_format("%s: cannot read %s: %s",
+                                               is_shipped(entry) ? "--ship" : "--stage", entry->source, why));
     _exit(0);
+}
+
+/* All ranks must get one whole version of each file. */
+static void require_unchanged(const struct staged_entry *entry, bool unchanged)
+{
+    if (!unchanged)
+        fail(entry, "it changed while it was being sent to the nodes");
 }
 
 static void send_piece(void)
@@ -60,23 +66,22 @@ static void send_piece(void)
         _exit(0);
 }
 
-/* What follows is for the nodes that want this offer, who then have it; or with NULL for all. */
-static void address(struct offer *offer)
+/* What follows is for these nodes, or with none for all. */
+static void address(const struct range *nodes, uint32_t count)
 {
-    struct buffer audience = {0};
-    uint32_t count = offer ? ranges_merge(offer->wanted_by, offer->range_count) : 0;
+    static struct buffer audience;
+    audience.size = 0;
     put_u32(&audience, count);
     for (uint32_t i = 0; i < count; i++) {
-        put_u32(&audience, offer->wanted_by[i].first);
-        put_u32(&audience, offer->wanted_by[i].count);
+        put_u32(&audience, nodes[i].first);
+        put_u32(&audience, nodes[i].count);
     }
-    if (offer)
-        offer->range_count = 0;
-    if (audience.size != reading.audience.size ||
-        memcmp(audience.data, reading.audience.data, audience.size) != 0)
-        send_piece();
-    buffer_free(&reading.audience);
-    reading.audience = audience;
+    if (audience.size == reading.audience.size &&
+        memcmp(audience.data, reading.audience.data, audience.size) == 0)
+        return;
+    send_piece();
+    reading.audience.size = 0;
+    put_raw(&reading.audience, audience.data, audience.size);
 }
 
 static struct buffer *put_record(enum stage_record kind, const char *name)
@@ -89,89 +94,106 @@ static struct buffer *put_record(enum stage_record kind, const char *name)
     return &reading.records;
 }
 
-/* Sends a file's bytes. With an offer, returns whether they are sure to be those of its key. */
-static bool put_contents(const struct staged_entry *entry, const struct stage_offer *offer)
+/* It is opened before its times are read, because only that makes NFS ask the server for them. */
+static struct sparse open_source(const struct staged_entry *entry)
+{
+    struct sparse file;
+    if (!sparse_begin(&file, file_open(entry->source, O_RDONLY | O_CLOEXEC), entry->source))
+        fail(entry, strerror(errno));
+    return file;
+}
+
+/* The file is looked at right after each read, so the time that its pieces wait for the link does not count.
+ */
+static void put_contents(const struct staged_entry *entry, struct sparse *file)
 {
     WAITING_FOR(entry->source);
     char bytes[PIECE];
-    int fd = file_open(entry->source, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        cannot_read(entry);
-    bool sure = offer && !stage_key_has_writer(fd, entry->source);
-    for (ssize_t got; (got = file_read_some(fd, entry->source, bytes, sizeof bytes)) != 0;) {
-        if (got < 0)
-            cannot_read(entry);
-        put_bytes(put_record(STAGE_DATA, NULL), bytes, (size_t)got);
-        reading.done += (uint64_t)got;
-    }
-    sure = sure && stage_key_holds(offer, fd, entry->source, is_shipped(entry));
-    close(fd);
-    return sure;
+    struct stat now;
+    do {
+        uint64_t before = file->at;
+        ssize_t got = sparse_read(file, entry->source, bytes, sizeof bytes);
+        if (got < 0 || fstat(file->fd, &now) < 0)
+            fail(entry, strerror(errno));
+        require_unchanged(entry,
+                          now.st_size == file->status.st_size && file_time(&now) == file_time(&file->status));
+        reading.done += file->at - before;
+        if (!got)
+            return;
+        put_u64(put_record(STAGE_DATA, NULL), file->at - (uint64_t)got);
+        put_bytes(&reading.records, bytes, (size_t)got);
+    } while (file->at != (uint64_t)now.st_size);
 }
 
-/* Makes the files' keys, and from all that is shipped the key of the root. */
-static void make_offers(void)
+/* A node that joins for a spawn must get what the others got. */
+static void note_seen(const struct staged_entry *entry, const struct stat *status)
 {
-    struct offer *root = &reading.offers[reading.list->count];
-    struct digest all = {0};
-    root->offer.number = (uint32_t)reading.list->count;
-    for (size_t i = 0; i < reading.list->count; i++) {
-        const struct staged_entry *entry = &reading.list->entries[i];
-        struct offer *offer = &reading.offers[i];
-        offer->offer.number = (uint32_t)i;
-        if (entry->kind == STAGE_FILE && !stage_key_make(&offer->offer, entry->source, is_shipped(entry)))
-            cannot_read(entry);
-        offer->made = entry->kind == STAGE_FILE && (is_shipped(entry) || offer->offer.size >= LEAST_CACHED);
-        if (offer->made)
-            reading.total -= LESSER(offer->offer.size, reading.total);
-        if (!is_shipped(entry))
-            continue;
-        const char *what = entry->kind == STAGE_LINK ? entry->source : offer->offer.key;
-        digest_add(&all, &entry->kind, sizeof entry->kind);
-        digest_add(&all, entry->name, strlen(entry->name) + 1);
-        digest_add(&all, what, strlen(what) + 1);
-        root->offer.size += offer->offer.size;
-        root->made = true;
-    }
-    stage_key_set(&root->offer, all);
-    if (root->made)
-        put_stage_offer(put_record(STAGE_ROOT, ""), &root->offer);
+    uint64_t *seen = entry->is_result ? NULL : stage_list_seen(entry->name);
+    if (seen && reading.late && *seen && *seen != file_stamp(status))
+        fail(entry, "it has changed since the other nodes got it");
+    if (seen)
+        *seen = file_stamp(status);
 }
 
-/* Without a cache, the shipped entries go with the others. */
-static void put_entries(bool shipped)
+static void put_file(const struct staged_entry *entry, struct stage_offer *offer)
 {
-    if (shipped)
-        put_record(STAGE_DIRECTORY, SHIPPED_ROOT);
-    for (size_t i = 0; i < reading.list->count; i++) {
-        const struct staged_entry *entry = &reading.list->entries[i];
-        if (text_equal(entry->name, ".") || (reading.caching && is_shipped(entry)) != shipped ||
-            (shipped && (entry->kind == STAGE_MODE || text_equal(entry->name, SHIPPED_ROOT))))
-            continue;
-        if (reading.offers[i].made) {
-            put_stage_offer(put_record(STAGE_OFFER, entry->name), &reading.offers[i++].offer);
-            continue; /* and its STAGE_MODE is passed over */
+    struct sparse file = open_source(entry);
+    note_seen(entry, &file.status);
+    offer->attributes = attributes_of(&file.status);
+    if (is_shipped(entry) && !entry->is_result)
+        offer->attributes.mode = (offer->attributes.mode & 0555) | S_IRUSR;
+    if (reading.caching && !entry->is_result &&
+        (is_shipped(entry) || offer->attributes.size >= LEAST_CACHED)) {
+        if (!stage_key_make(offer, &file, entry->source))
+            fail(entry, strerror(errno));
+        reading.total -= LESSER(offer->attributes.size, reading.total);
+        put_stage_offer(put_record(STAGE_OFFER, entry->name), offer);
+    } else {
+        put_record(STAGE_FILE, entry->name);
+        put_contents(entry, &file);
+        offer->attributes.size = file.at;
+        put_attributes(put_record(STAGE_END, entry->name), offer->attributes);
+    }
+    WAITING_FOR(entry->source);
+    close(file.fd);
+}
+
+static void put_entries(void)
+{
+    for (size_t i = 0; i < reading.list.count; i++) {
+        const struct staged_entry *entry = &reading.list.entries[i];
+        reading.offers[i].offer.number = (uint32_t)i;
+        address(entry->nodes, entry->range_count);
+        if (entry->kind == STAGE_FILE) {
+            put_file(entry, &reading.offers[i].offer);
+        } else if (entry->kind == STAGE_LINK) {
+            put_string(put_record(STAGE_LINK, entry->name), entry->source);
+            put_u64(&reading.records, (uint64_t)entry->attributes.time);
+        } else {
+            put_record(STAGE_DIRECTORY, entry->name);
         }
-        struct buffer *record = put_record(entry->kind, entry->name);
-        if (entry->kind == STAGE_LINK)
-            put_string(record, entry->source);
-        else if (entry->kind == STAGE_FILE)
-            put_contents(entry, NULL);
-        else if (entry->kind ==
-                 STAGE_MODE) /* Offered files are filled later, so directories must stay open. */
-            put_u32(record, entry->mode | (reading.caching && S_ISDIR(entry->mode) ? S_IXUSR : 0));
     }
-    if (reading.caching)
-        put_record(STAGE_OFFERED, "");
+    address(NULL, 0);
+}
+
+/* Offered files are filled later, so a directory must stay open to its owner. */
+static void put_ends_of_directories(void)
+{
+    for (const struct staged_entry *entry = reading.list.entries;
+         entry < reading.list.entries + reading.list.count; entry++) {
+        struct attributes attributes = entry->attributes;
+        attributes.mode |= S_IXUSR;
+        if (entry->kind == STAGE_DIRECTORY && entry->attributes.mode && !text_equal(entry->name, "."))
+            put_attributes(put_record(STAGE_END, entry->name), attributes);
+    }
 }
 
 static void note_wanted(uint32_t node, uint32_t number)
 {
-    if (number > reading.list->count || !reading.offers[number].made)
+    if (number >= reading.list.count || !*reading.offers[number].offer.key)
         return;
     struct offer *offer = &reading.offers[number];
-    if (!offer->range_count && number < reading.list->count)
-        reading.total += offer->offer.size;
+    reading.total += offer->range_count ? 0 : offer->offer.attributes.size;
     *APPEND(offer->wanted_by, offer->range_count) = (struct range){node, 1};
 }
 
@@ -186,52 +208,43 @@ static void hear_answers(void)
     _exit(0);
 }
 
-/* Returns whether any was wanted. */
-static bool put_wanted_files(void)
+/* Other nodes may have taken the offered version from their caches, so no later one will do. */
+static void put_wanted_file(const struct staged_entry *entry, struct offer *offer)
 {
-    bool any = false;
-    for (size_t i = 0; i < reading.list->count; i++) {
-        const struct staged_entry *entry = &reading.list->entries[i];
-        struct offer *offer = &reading.offers[i];
-        if (!offer->range_count)
-            continue;
-        any = true;
-        stage_key_settle();
-        address(offer);
-        put_stage_offer(put_record(STAGE_FILL, entry->name), &offer->offer);
-        bool sure = put_contents(entry, &offer->offer);
-        put_u8(put_record(STAGE_FILLED, entry->name), sure);
-    }
-    return any;
+    stage_key_settle();
+    struct sparse file = open_source(entry);
+    bool sure = !file_has_writer(file.fd, entry->source);
+    address(offer->wanted_by, ranges_merge(offer->wanted_by, offer->range_count));
+    put_stage_offer(put_record(STAGE_FILL, entry->name), &offer->offer);
+    put_contents(entry, &file);
+    require_unchanged(entry, stage_key_holds(&offer->offer, file.fd, entry->source));
+    put_u8(put_record(STAGE_FILLED, entry->name), sure);
+    WAITING_FOR(entry->source);
+    close(file.fd);
 }
 
-/* A warm launch takes one round trip. A node whose cache fails on the way wants the root a second time. */
-static void serve_offers(void)
+static void warn(const char *text)
 {
-    struct offer *root = &reading.offers[reading.list->count];
-    for (;;) {
+    task_post_text(READING_WARNS, text);
+}
+
+void stage_read_main(void *node)
+{
+    const struct settings *settings = &files_head.plan->settings;
+    reading.late = *(const uint32_t *)node != ALL_NODES;
+    reading.list = stage_resume(stage_list(), warn);
+    reading.total = reading.list.bytes;
+    reading.caching = settings->ship && settings->cache_size;
+    reading.offers = mem_new(reading.list.count + 1, sizeof *reading.offers);
+    address(NULL, 0);
+    put_entries();
+    put_ends_of_directories();
+    if (reading.caching) {
+        put_record(STAGE_OFFERED, "");
         hear_answers();
-        if (root->range_count) {
-            address(root);
-            put_entries(true);
-        } else if (!put_wanted_files()) {
-            return;
-        }
     }
-}
-
-void stage_read_main(void *settings)
-{
-    const struct settings *chosen = settings;
-    reading.list = stage_list();
-    reading.total = reading.list->bytes;
-    reading.caching = chosen->ship && chosen->cache_size;
-    reading.offers = mem_new(reading.list->count + 1, sizeof *reading.offers);
-    address(NULL);
-    if (reading.caching)
-        make_offers();
-    put_entries(false);
-    if (reading.caching)
-        serve_offers();
+    for (size_t i = 0; i < reading.list.count; i++)
+        if (reading.offers[i].range_count)
+            put_wanted_file(&reading.list.entries[i], &reading.offers[i]);
     send_piece();
 }

@@ -8,12 +8,13 @@ enum reading_message {
     READING_PIECE,  /* u32 KiB that are done with it, u32 KiB that there are to do, and the piece */
     READING_ASKS,   /* for the nodes' answers to all pieces so far */
     READING_FAILED, /* a string: why */
+    READING_WARNS,  /* a string */
     /* To the helper. */
     READING_WANTED,   /* node: who wants an offer; u32: its number */
     READING_ANSWERED, /* no more of those follow */
 };
 
-/* The context is the job's settings. */
-void stage_read_main(void *settings);
+/* The context points to the number of the node that gets the files, or to ALL_NODES. */
+void stage_read_main(void *node);
 
 #endif

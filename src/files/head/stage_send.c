@@ -68,6 +68,8 @@ static void hear(void *context, struct frame *frame)
         files_head.hooks->send_piece(sending.node, frame->body);
     } else if (frame->tag == READING_ASKS) {
         sending.owes_answers = true;
+    } else if (frame->tag == READING_WARNS) {
+        files_warn(text_copy(get_string(&frame->body)));
     } else {
         sending.error = text_copy(get_string(&frame->body));
     }
@@ -93,7 +95,7 @@ void files_send(uint32_t node)
     sending.error = NULL;
     pace_reset(&sending.pace);
     if (task_start(&sending.reader,
-                   &(struct task_plan){stage_read_main, hear, hear_end, .context = (void *)settings,
+                   &(struct task_plan){stage_read_main, hear, hear_end, .context = &sending.node,
                                        .patience = settings->start_timeout, .hang = HANG_STAGE,
                                        .subject = "the files"}))
         return;

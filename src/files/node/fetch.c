@@ -1,16 +1,15 @@
-/* Sends the results to the head. */
+/* Sends this node's part of each set to the head. */
 #include "files/node.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
-#include "base/file.h"
 #include "common/pace.h"
 #include "common/scratch.h"
 #include "common/task.h"
-#include "files/node/results.h"
+#include "files/node/fetch_pieces.h"
+#include "files/node/recover.h"
 #include "files/wire/fetch.h"
 
 enum { LEAST_PIECE = 16 << 10, MOST_PIECE = 256 << 10 };
@@ -18,17 +17,18 @@ enum { LEAST_PIECE = 16 << 10, MOST_PIECE = 256 << 10 };
 static struct {
     const struct job *job;
     struct link *agent;
-    void (*done)(void);
-    bool searched, refused, all_sent;
-    struct results results;
-    struct reader unsent; /* of results.records */
-    struct buffer path;   /* of the current directory, or the open file */
-    int file;
-    uint64_t file_left;
+    enum { HOLDS_NOTHING, HOLDS_OWN, HOLDS_KEPT } holds; /* the last is for --recover */
+    bool searched, refused;
+    void (*done)(void); /* set once the ranks have ended */
+
+    /* The set at hand. */
+    enum { SET_NONE, SET_SENDING, SET_SENT } state;
+    uint32_t set;
+    struct pieces pieces;
     struct pace pace;
     uint64_t under_way, share; /* of the head's memory, which all nodes fill at once */
     struct timer sending;
-} fetch = {.file = -1};
+} fetch = {.pieces.file.fd = -1};
 
 static void send_text(enum message type, uint32_t tag, const char *text)
 {
@@ -38,162 +38,176 @@ static void send_text(enum message type, uint32_t tag, const char *text)
     stream_flush(&fetch.agent->lanes[LANE_ORDERS]);
 }
 
-char *fetch_prepare(const struct job *job, struct link *agent)
+void fetch_open(const struct job *job, struct link *agent)
 {
-    if (fetch.path.size || !scratch_put_staged(&fetch.path))
-        return NULL;
-    const char *directory = buffer_text(&fetch.path);
-    if (job->settings.fetch && !scratch_hold_results(true))
-        return text_format("--fetch: cannot write beside %s: %s", directory, strerror(errno));
     fetch.job = job;
     fetch.agent = agent;
-    fetch.share = job->window;
-    if (job->settings.fetch)
+}
+
+char *fetch_prepare(void)
+{
+    const char *scratch = scratch_for_staging();
+    if (fetch.holds || !fetch.job->settings.fetch || !*scratch)
+        return NULL;
+    char *directory = scratch_staged_in(scratch), *problem = NULL;
+    if (scratch_hold_results()) {
+        fetch.holds = HOLDS_OWN;
         send_text(MSG_FETCH, FETCH_HELD, directory);
-    results_note_staged(directory, job->settings.fetch);
-    return NULL;
-}
-
-static void leave_name(void)
-{
-    while (fetch.path.data[--fetch.path.size] != '/')
-        continue;
-}
-
-static void note_unreadable(void)
-{
-    if (!fetch.results.problem)
-        fetch.results.problem = text_format("cannot read %s: %s", buffer_text(&fetch.path), strerror(errno));
-}
-
-/* A file that --keep-orphans lets grow is cut at the size that it had. */
-static void put_data(struct buffer *piece, size_t most)
-{
-    WAITING_FOR(buffer_text(&fetch.path));
-    enum { HEADER = 5 };
-    size_t wanted = (size_t)LESSER(fetch.file_left, most);
-    ssize_t got = wanted ? read(fetch.file, buffer_room(piece, HEADER + wanted) + HEADER, wanted) : 0;
-    if (got < 0) {
-        note_unreadable();
-        fetch.unsent.size = 0;
-    } else if (got > 0) {
-        put_u8(piece, FETCH_DATA);
-        put_u32(piece, (uint32_t)got);
-        piece->size += (size_t)got;
-        fetch.file_left -= (uint64_t)got;
+        results_note_staged(directory);
+    } else {
+        problem = text_format("--fetch: cannot write beside %s: %s", directory, strerror(errno));
     }
-    if (got > 0 && fetch.file_left)
-        return;
-    if (got >= 0)
-        put_u8(piece, FETCH_CLOSE);
-    file_close(&fetch.file);
-    leave_name();
-}
-
-/* Copies the next record, and follows it in the staged directory. */
-static void put_record(struct buffer *piece)
-{
-    struct reader *unsent = &fetch.unsent;
-    const char *start = unsent->data;
-    enum fetch_record kind = get_u8(unsent);
-    if (kind != FETCH_LEAVE)
-        put_format(&fetch.path, "/%s", get_string(unsent));
-    if (kind == FETCH_LINK)
-        get_string(unsent);
-    if (kind == FETCH_ENTER || kind == FETCH_FILE)
-        get_u16(unsent);
-    if (kind == FETCH_FILE) {
-        fetch.file_left = get_u64(unsent);
-        fetch.file = results_open(buffer_text(&fetch.path));
-    }
-    if (kind == FETCH_FILE && fetch.file < 0)
-        note_unreadable();
-    else
-        put_raw(piece, start, (size_t)(unsent->data - start));
-    if (kind != FETCH_ENTER && fetch.file < 0)
-        leave_name();
+    free(directory);
+    return problem;
 }
 
 /* One piece in each round of the loop, so that orders are heard in between. */
 static void send_piece(void *context)
 {
     static struct buffer piece;
-    if (fetch.all_sent || fetch.under_way >= fetch.share || !pace_allows(&fetch.pace))
+    if (fetch.state != SET_SENDING || fetch.under_way >= fetch.share || !pace_allows(&fetch.pace))
         return;
     uint64_t window = LESSER(GREATER(fetch.pace.window, PACE_LEAST), fetch.share);
-    size_t size = (size_t)GREATER(LESSER(window / 4, MOST_PIECE), LEAST_PIECE);
-    for (piece.size = 0; piece.size < size && (fetch.file >= 0 || fetch.unsent.size);)
-        if (fetch.file >= 0)
-            put_data(&piece, size - piece.size);
-        else
-            put_record(&piece);
+    piece.size = 0;
+    bool more =
+        pieces_put(&fetch.pieces, &piece, (size_t)GREATER(LESSER(window / 4, MOST_PIECE), LEAST_PIECE));
     fetch.under_way += piece.size;
     pace_sent(&fetch.pace, piece.size, loop_now());
     link_send(fetch.agent, &(struct frame){MSG_FETCH, 0, FETCH_PIECE, reader_of(piece.data, piece.size)});
-    fetch.all_sent = fetch.file < 0 && !fetch.unsent.size;
-    if (fetch.all_sent)
-        send_text(MSG_FETCH, FETCH_END, fetch.results.problem);
-    else
+    if (more) {
         timer_start(&fetch.sending, 0, send_piece, context);
+    } else {
+        fetch.state = SET_SENT;
+        send_text(MSG_FETCH, FETCH_END, fetch.pieces.results.problem);
+    }
 }
 
-/* Returns whether there are results. */
-static bool search(void)
+static bool has_any(const struct results *results)
+{
+    return results->records.size || results->problem;
+}
+
+/* Takes the results, and returns whether it is sending them. */
+static bool offer_set(uint32_t set, struct results results)
+{
+    struct buffer body = {0};
+    put_u32(&body, set);
+    put_u8(&body, has_any(&results));
+    put_u32(&body, results.files);
+    put_u64(&body, results.bytes);
+    link_post(fetch.agent, MSG_FETCH, 0, FETCH_FOUND, &body);
+    if (!has_any(&results) || fetch.refused) {
+        results_free(&results);
+        return false;
+    }
+    fetch.state = SET_SENDING;
+    fetch.set = set;
+    fetch.pieces = pieces_of(results, set != LAST_SET);
+    fetch.share = fetch.job->window;
+    fetch.under_way = 0;
+    pace_reset(&fetch.pace);
+    send_piece(NULL);
+    return true;
+}
+
+/* Lets the results be removed. */
+static void release(void)
+{
+    char *problem = fetch.holds == HOLDS_KEPT ? recover_remove() : scratch_release(scratch_for_staging());
+    if (problem && fetch.agent)
+        send_text(MSG_NOTE, NOTE_WARNING, problem);
+    free(problem);
+}
+
+/* Results that stay keep the shipped files with them only if they lie among those. */
+static struct results find_last(void)
 {
     fetch.searched = true;
-    fetch.results = results_find();
-    bool any = fetch.results.records.size || fetch.results.problem;
-    if (!any && fetch.job->settings.fetch)
-        scratch_hold_results(false);
-    return any;
+    if (fetch.holds == HOLDS_KEPT)
+        return recover_results();
+    struct results results = results_find(false);
+    if (!has_any(&results))
+        release();
+    else if (!results.beside_shipped && !results.problem)
+        scratch_forgo_shipped();
+    return results;
+}
+
+static void finish(void)
+{
+    link_post(fetch.agent, MSG_KEEPER_FETCHED, 0, 0, NULL);
+    stream_flush(&fetch.agent->lanes[LANE_ORDERS]);
+    fetch.done();
+}
+
+static void send_last_set(void)
+{
+    struct results results = find_last();
+    if (results.warning)
+        send_text(MSG_NOTE, NOTE_WARNING, results.warning);
+    if (!offer_set(LAST_SET, results))
+        finish();
 }
 
 void fetch_start(void (*done)(void))
 {
-    if (!fetch.job) {
-        done();
-        return;
-    }
-    bool wanted = fetch.job->settings.fetch, any = search();
-    if (wanted && fetch.results.warning)
-        send_text(MSG_NOTE, NOTE_WARNING, fetch.results.warning);
-    struct buffer body = {0};
-    put_u8(&body, any);
-    put_u32(&body, fetch.results.files);
-    put_u64(&body, fetch.results.bytes);
-    link_post(fetch.agent, MSG_FETCH, 0, FETCH_FOUND, &body);
-    if (!wanted || !any || fetch.refused) {
-        done();
-        return;
-    }
     fetch.done = done;
-    fetch.unsent = reader_of(fetch.results.records.data, fetch.results.records.size);
-    send_piece(NULL);
+    if (!fetch.holds)
+        done();
+    else if (fetch.state == SET_NONE)
+        send_last_set();
+}
+
+/* The last set waits for the answer to an earlier one, which decides what has changed since. */
+static void end_set(bool stored)
+{
+    fetch.state = SET_NONE;
+    pieces_free(&fetch.pieces);
+    if (stored)
+        (fetch.set == LAST_SET ? release : results_accept)();
+    if (fetch.set == LAST_SET)
+        finish();
+    else if (fetch.done)
+        send_last_set();
+}
+
+static void hold_kept_results(const char *host)
+{
+    char *directories = recover_find(host);
+    if (directories) {
+        fetch.holds = HOLDS_KEPT;
+        send_text(MSG_FETCH, FETCH_HELD, directories);
+    }
+    free(directories);
 }
 
 void fetch_hear_reply(struct reader body)
 {
     enum fetch_reply reply = get_u8(&body);
+    uint32_t set = get_u32(&body);
     fetch.refused |= reply == FETCH_KEEP;
-    if (!fetch.done)
+    if (reply == FETCH_RECOVER) {
+        hold_kept_results(get_string(&body));
+    } else if (reply == FETCH_TAKE) {
+        if (fetch.holds && fetch.state == SET_NONE && !fetch.done && !fetch.refused)
+            offer_set(set, results_find(true));
+    } else if (fetch.state == SET_NONE || (reply != FETCH_KEEP && set != fetch.set)) {
         return;
-    if (reply == FETCH_WRITTEN) {
-        uint32_t size = get_u32(&body);
+    } else if (reply == FETCH_WRITTEN) {
+        fetch.under_way -= get_u32(&body);
         fetch.share = get_u32(&body);
-        fetch.under_way -= size;
         pace_acknowledged(&fetch.pace, loop_now());
         timer_start(&fetch.sending, 0, send_piece, NULL);
-        return;
+    } else {
+        end_set(reply == FETCH_STORED && fetch.state == SET_SENT);
     }
-    if (reply == FETCH_STORED)
-        scratch_hold_results(false);
-    fetch.done();
 }
 
 static void search_in_helper(void *context)
 {
     (void)context;
-    search();
+    fetch.agent = NULL;
+    fetch.pieces.results = find_last();
 }
 
 void fetch_give_up(void)
@@ -201,7 +215,7 @@ void fetch_give_up(void)
     enum { LONGEST_CALL = 2000 };
     struct task_end end = {0};
     timer_stop(&fetch.sending);
-    if (fetch.job && fetch.job->settings.fetch && !fetch.searched)
+    if (fetch.holds == HOLDS_OWN && !fetch.searched)
         task_run(&(struct task_plan){search_in_helper, .patience = LONGEST_CALL,
                                      .timeout = HURRIED_REMOVAL_TIMEOUT},
                  &end);

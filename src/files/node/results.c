@@ -15,29 +15,41 @@
 #include "base/file.h"
 #include "base/table.h"
 #include "files/wire/fetch.h"
+#include "files/wire/stage.h"
 
-enum { LONGEST_TICK = 2100 };
+enum { LONGEST_TICK = 2100, DIRECTORY_STAMP = 2 };
 
-/* No program can set a file's ctime, so it shows a change whose size and mtime are as before. */
-struct stamp {
-    uint64_t mode, size, changed, sum;
+/* What an entry was like at the last set. */
+struct note {
+    uint64_t stamp; /* a file's file_stamp, or DIRECTORY_STAMP */
+    uint64_t sum;   /* its checksum if a write might not change its stamp, and else 0 */
+    uint32_t walk;  /* the last one that met it */
 };
 
 static struct {
-    struct table stamps; /* by path below the staged directory */
-    struct buffer path;  /* of the entry at hand */
-    size_t root_size;
-    dev_t device;
-    bool noting, summing;
+    char *directory;
+    bool in_memory;
+    struct table notes;    /* by name: the path in the staged directory */
+    struct buffer names;   /* of those, each a string */
+    struct buffer met;     /* the same for the last walk */
+    struct buffer changes; /* that it found: each a name and a note */
     uint64_t last_change;
-    struct results found;
+} known;
+
+static struct {
+    uint32_t number;
+    bool noting, going_on;    /* before the first rank; while ranks are left */
+    uint64_t since;           /* for a dead job: what was changed before this is no result */
+    struct buffer path, name; /* of the entry at hand */
+    dev_t device;
+    struct results *found;
     uint32_t skipped;
     char *first_skipped;
 } walk;
 
-static uint64_t change_time(const struct stat *status)
+static uint64_t nanoseconds_of(const struct timespec *time)
 {
-    return (uint64_t)status->st_ctim.tv_sec * 1000000000 + (uint64_t)status->st_ctim.tv_nsec;
+    return (uint64_t)time->tv_sec * 1000000000 + (uint64_t)time->tv_nsec;
 }
 
 int results_open(const char *path)
@@ -51,44 +63,63 @@ int results_open(const char *path)
     return file_open(path, flags);
 }
 
-/* On tmpfs a write through mmap may change none of the file's times, so only its bytes can tell. */
-static uint64_t checksum(const char *path)
+static uint64_t checksum(void)
 {
     struct digest digest = {0};
-    digest_add_file(&digest, path);
-    return digest_end(digest).high;
+    digest_add_file(&digest, buffer_text(&walk.path));
+    return digest_end(digest).high | 1;
+}
+
+/* A write through mmap may change none of a file's times: on tmpfs, and on a disk once the page is dirty. */
+static bool may_change_unseen(const struct stat *status)
+{
+    if (!S_ISREG(status->st_mode) || (known.in_memory && (status->st_mode & S_IWUSR || geteuid() == 0)))
+        return S_ISREG(status->st_mode);
+    int fd = walk.noting ? -1 : results_open(buffer_text(&walk.path));
+    bool is_open = fd >= 0 && file_has_writer(fd, buffer_text(&walk.path));
+    file_close(&fd);
+    return is_open;
 }
 
 /* While noting, nothing is a result. A directory is one only if it is new. */
 static bool is_result(const struct stat *status)
 {
-    struct reader key = reader_of(walk.path.data + walk.root_size, walk.path.size - walk.root_size);
-    struct reader known = table_get(&walk.stamps, key);
-    struct stamp stamp = {.mode = S_IFDIR};
-    if (!S_ISDIR(status->st_mode))
-        stamp = (struct stamp){status->st_mode, (uint64_t)status->st_size, change_time(status), 0};
-    if (!walk.noting && (known.bad || memcmp(known.data, &stamp, offsetof(struct stamp, sum)) != 0))
-        return true;
-    if (walk.summing && S_ISREG(status->st_mode))
-        stamp.sum = checksum(buffer_text(&walk.path));
-    if (!walk.noting)
-        return memcmp(known.data, &stamp, sizeof stamp) != 0;
-    walk.last_change = GREATER(walk.last_change, stamp.changed);
-    table_set(&walk.stamps, key, reader_of(&stamp, sizeof stamp));
-    return false;
+    if (!known.directory)
+        return !walk.since || (!S_ISDIR(status->st_mode) && nanoseconds_of(&status->st_ctim) >= walk.since);
+    struct reader key = reader_of(walk.name.data, walk.name.size), bytes = table_get(&known.notes, key);
+    struct note old = {0},
+                now = {S_ISDIR(status->st_mode) ? DIRECTORY_STAMP : file_stamp(status), 0, walk.number};
+    if (!bytes.bad) {
+        memcpy(&old, bytes.data, sizeof old);
+        old.walk = walk.number;
+        table_set(&known.notes, key, reader_of(&old, sizeof old));
+    }
+    now.sum = now.stamp == old.stamp && old.sum ? checksum() : 0;
+    bool changed = now.stamp != old.stamp || now.sum != old.sum;
+    if (!walk.going_on)
+        return changed;
+    put_string(&known.met, buffer_text(&walk.name));
+    if (changed) {
+        now.sum = now.sum || !may_change_unseen(status) ? now.sum : checksum();
+        known.last_change = GREATER(known.last_change, nanoseconds_of(&status->st_ctim));
+        put_string(&known.changes, buffer_text(&walk.name));
+        put_raw(&known.changes, &now, sizeof now);
+    }
+    return changed && !walk.noting;
 }
 
 static void note_problem(void)
 {
-    if (!walk.found.problem && !walk.noting && errno != ENOENT)
-        walk.found.problem = text_format("cannot read %s: %s", buffer_text(&walk.path), strerror(errno));
+    if (!walk.found->problem && !walk.noting && errno != ENOENT)
+        walk.found->problem = text_format("cannot read %s: %s", buffer_text(&walk.path), strerror(errno));
 }
 
-static void put_record(enum fetch_record kind, const char *name)
+static void put_record(enum fetch_record kind, const char *name, const struct stat *status)
 {
-    put_u8(&walk.found.records, kind);
-    put_string(&walk.found.records, name);
-    walk.found.files += kind != FETCH_ENTER;
+    put_u8(&walk.found->records, kind);
+    put_string(&walk.found->records, name);
+    put_attributes(&walk.found->records, attributes_of(status));
+    walk.found->files += kind != FETCH_ENTER;
 }
 
 static void visit(int parent, const char *name);
@@ -99,13 +130,16 @@ static void visit_contents(const struct stat *status)
     if (!walk.noting && (status->st_mode & (S_IRUSR | S_IXUSR)) != (S_IRUSR | S_IXUSR))
         file_chmod(path, status->st_mode | S_IRUSR | S_IXUSR);
     DIR *stream = file_opendir(path);
-    size_t size = walk.path.size;
+    size_t path_size = walk.path.size, name_size = walk.name.size;
     for (struct dirent *entry; stream && (errno = 0, entry = readdir(stream));) {
-        if (text_equal(entry->d_name, ".") || text_equal(entry->d_name, ".."))
+        if (text_equal(entry->d_name, ".") || text_equal(entry->d_name, "..") ||
+            is_private_folder(entry->d_name))
             continue;
         put_format(&walk.path, "/%s", entry->d_name);
+        put_format(&walk.name, "%s%s", name_size ? "/" : "", entry->d_name);
         visit(dirfd(stream), entry->d_name);
-        walk.path.size = size;
+        walk.path.size = path_size;
+        walk.name.size = name_size;
     }
     if (errno)
         note_problem();
@@ -116,11 +150,10 @@ static void visit_contents(const struct stat *status)
 /* A staged directory is listed only for the sake of results in it. */
 static void visit_directory(const char *name, const struct stat *status)
 {
-    struct buffer *records = &walk.found.records;
+    struct buffer *records = &walk.found->records;
     size_t before = records->size;
     bool wanted = is_result(status);
-    put_record(FETCH_ENTER, name);
-    put_u16(records, status->st_mode & 0777);
+    put_record(FETCH_ENTER, name, status);
     size_t entered = records->size;
     visit_contents(status);
     if (wanted || records->size > entered)
@@ -129,7 +162,7 @@ static void visit_directory(const char *name, const struct stat *status)
         records->size = before;
 }
 
-static void visit_link(int parent, const char *name)
+static void visit_link(int parent, const char *name, const struct stat *status)
 {
     static char target[PATH_MAX];
     ssize_t size = readlinkat(parent, name, target, sizeof target - 1);
@@ -138,8 +171,8 @@ static void visit_link(int parent, const char *name)
         return;
     }
     target[size] = '\0';
-    put_record(FETCH_LINK, name);
-    put_string(&walk.found.records, target);
+    put_record(FETCH_LINK, name, status);
+    put_string(&walk.found->records, target);
 }
 
 /*
@@ -165,63 +198,140 @@ static void visit(int parent, const char *name)
         visit_directory(name, &status);
     } else if (!S_ISREG(status.st_mode) && !S_ISLNK(status.st_mode)) {
         if (!walk.skipped++)
-            walk.first_skipped = text_copy(buffer_text(&walk.path) + walk.root_size + 1);
+            walk.first_skipped = text_copy(buffer_text(&walk.name));
     } else if (!is_result(&status)) {
         return;
     } else if (S_ISLNK(status.st_mode)) {
-        visit_link(parent, name);
+        visit_link(parent, name, &status);
     } else {
-        put_record(FETCH_FILE, name);
-        put_u16(&walk.found.records, status.st_mode & 0777);
-        put_u64(&walk.found.records, (uint64_t)status.st_size);
-        walk.found.bytes += (uint64_t)status.st_size;
+        put_record(FETCH_FILE, name, &status);
+        put_string(&walk.found->records, buffer_text(&walk.path));
+        walk.found->bytes += LESSER((uint64_t)status.st_size, (uint64_t)status.st_blocks * 512);
     }
 }
 
-static void visit_all(void)
+/* With a name, the directory is itself an entry. */
+static void visit_top(const char *directory, const char *rest, const char *name)
 {
-    WAITING_FOR(buffer_text(&walk.path));
     struct stat status;
+    walk.path.size = walk.name.size = 0;
+    put_format(&walk.path, "%.*s%s", (int)(text_base_name(directory) - directory), directory, rest);
+    put_text(&walk.name, name);
+    WAITING_FOR(buffer_text(&walk.path));
     if (file_lstat(buffer_text(&walk.path), &status) < 0) {
         note_problem();
-    } else if (S_ISDIR(status.st_mode)) {
-        walk.device = status.st_dev;
-        visit_contents(&status);
+        return;
     }
+    walk.device = status.st_dev;
+    if (S_ISDIR(status.st_mode) && *name)
+        visit_directory(name, &status);
+    else if (S_ISDIR(status.st_mode))
+        visit_contents(&status);
+}
+
+static void visit_all(struct results *results, const char *directory, uint64_t shipped_since)
+{
+    walk.found = results;
+    walk.number++;
+    walk.since = 0;
+    visit_top(directory, text_base_name(directory), "");
+    size_t before = results->records.size;
+    walk.since = shipped_since;
+    visit_top(directory, text_base_name(SHIPPED_ROOT), SHIPPED_RESULTS);
+    results->beside_shipped |= results->records.size > before;
+    if (walk.skipped && !results->warning)
+        results->warning = text_format("--fetch leaves out FIFOs, sockets, devices and mounts: '%s'%s",
+                                       walk.first_skipped, walk.skipped > 1 ? " and more" : "");
+    free(walk.first_skipped);
+    walk.first_skipped = NULL;
+    walk.skipped = 0;
+    walk.found = NULL;
 }
 
 /* Times are coarse: a few milliseconds, or on old file systems a second or two. */
-static void await_next_tick(const char *directory)
+static void await_next_tick(void)
 {
+    WAITING_FOR(known.directory);
     struct stat status;
     for (int waited = 0; waited < LONGEST_TICK; waited++) {
-        if (utimensat(AT_FDCWD, directory, NULL, 0) < 0 || file_stat(directory, &status) < 0 ||
-            change_time(&status) > walk.last_change)
+        if (utimensat(AT_FDCWD, known.directory, NULL, 0) < 0 || file_stat(known.directory, &status) < 0 ||
+            nanoseconds_of(&status.st_ctim) > known.last_change)
             return;
         nanosleep(&(struct timespec){0, 1000L * 1000}, NULL);
     }
 }
 
-void results_note_staged(const char *directory, bool exact)
+static bool is_gone(const char *name)
+{
+    struct note note;
+    memcpy(&note, table_get(&known.notes, table_key(name)).data, sizeof note);
+    return note.walk != walk.number;
+}
+
+struct results results_find(bool go_on)
+{
+    struct results results = {0};
+    walk.going_on = go_on;
+    known.met.size = known.changes.size = known.last_change = 0;
+    visit_all(&results, known.directory, 0);
+    for (struct reader names = reader_of(known.names.data, known.names.size); names.size;) {
+        const char *name = get_string(&names);
+        if (is_gone(name)) {
+            put_u8(&results.records, FETCH_GONE);
+            put_string(&results.records, name);
+        }
+    }
+    if (go_on)
+        await_next_tick();
+    return results;
+}
+
+void results_accept(void)
+{
+    for (struct reader names = reader_of(known.names.data, known.names.size); names.size;) {
+        const char *name = get_string(&names);
+        if (is_gone(name))
+            table_remove(&known.notes, table_key(name));
+    }
+    for (struct reader changes = reader_of(known.changes.data, known.changes.size); changes.size;) {
+        struct reader name = table_key(get_string(&changes));
+        table_set(&known.notes, name, get_raw(&changes, sizeof(struct note)));
+    }
+    buffer_free(&known.names);
+    buffer_free(&known.changes);
+    known.names = known.met;
+    known.met = (struct buffer){0};
+}
+
+void results_note_staged(const char *directory)
 {
     WAITING_FOR(directory);
     int fd = file_open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    walk.summing = exact && file_is_in_memory(fd, directory);
+    known.directory = text_copy(directory);
+    known.in_memory = file_is_in_memory(fd, directory);
     file_close(&fd);
-    put_text(&walk.path, directory);
-    walk.root_size = walk.path.size;
     walk.noting = true;
-    visit_all();
+    struct results none = results_find(true);
     walk.noting = false;
-    if (exact)
-        await_next_tick(directory);
+    results_free(&none);
+    results_accept();
 }
 
-struct results results_find(void)
+void results_add_kept(struct results *results, const char *directory, const struct timespec *held_since,
+                      const struct strings *names)
 {
-    visit_all();
-    if (walk.skipped)
-        walk.found.warning = text_format("--fetch leaves out FIFOs, sockets, devices and mounts: '%s'%s",
-                                         walk.first_skipped, walk.skipped > 1 ? " and more" : "");
-    return walk.found;
+    walk.found = results;
+    for (uint32_t i = 0; i < names->count; i++)
+        put_record(FETCH_ENTER, names->items[i], &(struct stat){.st_mtim = *held_since});
+    visit_all(results, directory, nanoseconds_of(held_since));
+    for (uint32_t i = 0; i < names->count; i++)
+        put_u8(&results->records, FETCH_LEAVE);
+}
+
+void results_free(struct results *results)
+{
+    buffer_free(&results->records);
+    free(results->problem);
+    free(results->warning);
+    *results = (struct results){0};
 }

@@ -55,7 +55,8 @@ static void take_callers_program(const struct app *caller, struct app *app)
 {
     const char *own = caller->argv.items[0];
     bool in_directory = !caller->program_is_staged && *own != '/' && strchr(own, '/');
-    app->program_is_staged = caller->program_is_staged || (in_directory && *caller->directory != '/');
+    app->program_is_staged =
+        caller->program_is_staged || (in_directory && !directory_is_rooted(caller->directory));
     replace(&app->argv.items[0], in_directory && *caller->directory
                                      ? text_format("%s/%s", caller->directory, own)
                                      : text_copy(own));

@@ -5,16 +5,14 @@
 void put_stage_offer(struct buffer *buffer, const struct stage_offer *offer)
 {
     put_u32(buffer, offer->number);
-    put_u32(buffer, offer->mode);
-    put_u64(buffer, offer->size);
+    put_attributes(buffer, offer->attributes);
     put_string(buffer, offer->key);
 }
 
 struct stage_offer get_stage_offer(struct reader *reader)
 {
     struct stage_offer offer = {.number = get_u32(reader)};
-    offer.mode = get_u32(reader) & 0777;
-    offer.size = get_u64(reader);
+    offer.attributes = get_attributes(reader);
     snprintf(offer.key, sizeof offer.key, "%s", get_string(reader));
     return offer;
 }

@@ -9,24 +9,19 @@
 #ifndef FILES_WIRE_STAGE_H
 #define FILES_WIRE_STAGE_H
 
-#include "base/buffer.h"
+#include "files/wire/attributes.h"
 
 /* The files of --ship lie at their own paths under this directory, which is named from the staged one. */
 #define SHIPPED_ROOT "../root"
 
 enum stage_record {
     STAGE_DIRECTORY,
-    STAGE_LINK, /* the target */
+    STAGE_LINK, /* the target, u64 time */
     STAGE_FILE,
-    STAGE_DATA, /* bytes, for the last file */
-    STAGE_MODE, /* u32; it ends a file, and comes after all that a directory holds */
-    /*
-     * An offer of all under SHIPPED_ROOT. A node that wants it gets the entries, with each file as an
-     * offer.
-     */
-    STAGE_ROOT,
+    STAGE_DATA,    /* u64 offset, bytes: for the last file. What no such record covers is a hole */
+    STAGE_END,     /* attributes; it ends a file, and comes after all that a directory holds */
     STAGE_OFFER,   /* an offer */
-    STAGE_OFFERED, /* no more offers follow for now */
+    STAGE_OFFERED, /* no more offers follow */
     STAGE_FILL,    /* the offer again; STAGE_DATA follows */
     STAGE_FILLED,  /* u8: whether the bytes are sure to be those that the key stands for */
 };
@@ -34,8 +29,8 @@ enum stage_record {
 enum { STAGE_KEY_SIZE = 32 };
 
 struct stage_offer {
-    uint32_t number, mode;
-    uint64_t size;
+    uint32_t number;
+    struct attributes attributes;
     char key[STAGE_KEY_SIZE + 1]; /* hexadecimal; other contents have another */
 };
 
