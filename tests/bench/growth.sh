@@ -22,6 +22,12 @@ row_growth() {
         measure "$size MB of lines from 8 ranks" "mpilite -host 'v[1-4]:2' sh -c 'yes $(printf '%0127d' 0) | head -c $((size / 8))M' | cat"
         measure "$size MB of stdin" "head -c ${size}M /dev/zero | mpilite -host v1 wc -c"
     done
+    : >input
+    for size in 10000 100000; do
+        measure "$size new files fetched" "rm -rf /tmp/out; mpilite -host v1 --stage input --fetch /tmp/out sh -c 'seq $size | xargs touch'"
+        measure "$size files staged" "mpilite -host v1 --stage /tmp/out true"
+    done
+    lab on head rm -r /tmp/out
     for size in 6500 65000; do
         seq -f 'v%g slots=4' "$size" >"hosts.$size"
         measure "a hostfile of $size lines, --dry-run" "mpilite --dry-run -hostfile hosts.$size true"

@@ -7,7 +7,7 @@ source "$SOURCE/tests/lib/faults.sh"
 WRITER=(sh -c 'head -c 8M /dev/urandom >big; cksum <big >"$0/sum.$MPILITE_HOST"' "$PWD")
 
 has_partial_file() {
-    [[ $(find "${PARTIALS:-out}" -name '.mpilite-*.part' -size +100k 2>/dev/null) ]]
+    [[ $(find "${PARTIALS:-out}" -path '*/.mpilite-*' -type f -size +100k 2>/dev/null) ]]
 }
 
 # start_slow_fetch DIR [OPTION...]: n1 would need more than a minute.
@@ -138,4 +138,69 @@ test_file_system_that_hangs() { # nodes=1 each=head,n1
     [[ ! -e real/out/big ]]
     AS=root on "$1" umount -l "$PWD/nfs"
     wait_for 5 is_clean
+}
+
+# A copy of the disk's image stands for what the head finds after a power cut, just as mpilite has returned.
+test_results_are_on_the_disk_before_the_node_lets_them_go() { # nodes=1 each=3,500
+    truncate -s 32M disk
+    mkfs.ext4 -q -E "root_owner=$TEST_UID:$TEST_UID" disk
+    mkdir out
+    touch input
+    AS=root on head mount -o loop,commit=600 disk out
+    run mpilite -host n1 --stage input --fetch out/new sh -c 'mkdir sub; for n in $(seq $0); do seq $n 1000 >sub/$n; done' "$1"
+    cp disk after
+    AS=root on head umount out
+    expect_success
+    e2fsck -fy after >/dev/null 2>&1 || true
+    mkdir found
+    debugfs -R 'rdump /new found' after 2>/dev/null
+    local number
+    for number in $(seq "$1"); do seq "$number" 1000 | cmp - "found/new/sub/$number"; done
+}
+
+test_results_outlast_the_reboot_of_a_node_with_a_disk() { # nodes=1
+    lab disk n1
+    touch input
+    start mpilite --node-timeout 2 -host n1 --stage input sh -c 'echo result >file; echo up; exec sleep 600'
+    wait_for 20 has_lines 1 up "$JOB_OUT"
+    lab poweroff n1
+    lab boot n1
+    finish
+    expect_status 125
+    expect_match "$ERR" 'n1: any results stay in /var/tmp/mpilite-'
+    run mpilite --recover out -host n1
+    expect_status 0
+    expect_file out/mpilite-*-0/n1/file result
+    run mpilite -host n1 true
+    expect_success
+}
+
+test_directory_that_cannot_be_removed_is_named() { # nodes=1
+    touch input
+    start mpilite -host n1 --stage input --fetch out sh -c 'echo 1 >file; echo up; until [ -e "$0/go" ]; do sleep 0.05; done' "$PWD"
+    wait_for 20 has_lines 1 up "$JOB_OUT"
+    AS=root on n1 mount -o remount,ro /tmp
+    touch go
+    finish
+    expect_status 0
+    expect_file out/file 1
+    expect_match "$ERR" 'n1: cannot remove /tmp/mpilite-.*-stage: Read-only'
+    AS=root on n1 mount -o remount,rw /tmp
+    on n1 sh -c 'rm -r /tmp/mpilite-*'
+}
+
+test_node_that_lacks_the_directory_gets_an_empty_one() { # nodes=1
+    on head sh -c 'echo old >~/input; mkdir ~/case /tmp/case; echo new >/tmp/case/input'
+    local launch=(env -C /tmp/case "$MPILITE" -host n1)
+    run "${launch[@]}" --on-failure restart sh -c 'ls -A; echo $MPILITE_RESTART >>log; [ $MPILITE_RESTART = 1 ]'
+    expect_status 0
+    expect_stdout log
+    expect_match "$ERR" 'n1: cannot enter /tmp/case: .*; running in an empty directory instead' 'the results are in mpilite-'
+    expect_equal "$(on head sh -c 'cat /tmp/case/mpilite-*/log' | xargs)" '0 1'
+    # shellcheck disable=SC2088 # mpilite expands it
+    run "${launch[@]}" -wdir '~' cat input : -wdir '~/case' pwd
+    expect_success
+    expect_stdout_unordered old "$HOME/case"
+    on head rm -r /tmp/case
+    expect_clean
 }

@@ -210,7 +210,7 @@ test_week_outlives_a_logout_and_a_node() { # limit=150
     start_week
     lab poweroff n1
     lab boot n1
-    wait_for 60 has_lines 2 '^rank . of 2 on n2' week.log
+    wait_for 60 has_lines 4 '^rank . of 2 on' week.log
     expect_progress
     expect_match week.log 'lost n1' 'restarting \(1 of 20\)'
     run ./week.sh
@@ -218,7 +218,7 @@ test_week_outlives_a_logout_and_a_node() { # limit=150
     expect_equal "$(grep -c '^step 1$' week.log)" 1
     run_block guide '--ps week'
     expect_success
-    expect_match "$OUT" ' week +running ' 'n2 .*solver input' '^step '
+    expect_match "$OUT" ' week +running ' 'n1 .*solver input' '^step '
     run_block guide '--kill week'
     expect_success
     wait_for 10 is_clean
@@ -229,11 +229,13 @@ test_week_outlives_a_power_cut() { # limit=90
     local line node
     start_week
     for node in head n1 n2; do lab poweroff "$node"; done
-    for node in head n1 n2; do lab boot "$node"; done
-    # As cron would run it, but for the pause: the nodes are up.
+    lab boot head
+    # As cron would run it, while the nodes are still down.
     line=$(block guide '@reboot')
-    local cron=(env -i -C "$HOME" HOME="$HOME" PATH=/usr/bin:/bin MPIEXEC_TIMEOUT=60 sh -c "${line#@reboot sleep *;}")
+    local cron=(env -i -C "$HOME" HOME="$HOME" PATH=/usr/bin:/bin MPIEXEC_TIMEOUT=60 sh -c "${line#@reboot }")
     start "${cron[@]}"
+    wait_for 40 has_lines 1 'waiting up to' week.log
+    for node in n1 n2; do lab boot "$node"; done
     expect_progress
     touch enough
     finish

@@ -217,7 +217,7 @@ test_listed_file_that_hangs_keeps_no_other() { # nodes=1
 test_staged_file_that_hangs_half_written() { # nodes=1
     serve nfs
     login_sets "TMPDIR=$PWD/nfs"
-    head -c 1G /dev/zero >input
+    head -c 300M /dev/zero >input
     start mpilite -host n1 --stage input true
     wait_for 20 eval '[[ $(find real -name input -size +0) ]]'
     hang

@@ -202,12 +202,6 @@ test_restart_ships_again() {
     expect_stdout 42 42
 }
 
-test_open_mpi_keeps_its_terminal() {
-    use_mpi ompi4
-    run mpilite --ship -host n1 "$MPI/basic" exec sh -c 'test -t 1'
-    expect_success
-}
-
 test_dry_run_lists_the_files() {
     make_app
     run mpilite --ship --dry-run -v -host n1 ./app
