@@ -21,7 +21,9 @@ test_unfit_file_systems() { # nodes=4
         run mpilite --ship --stage input -host 'n[1-4]' cmp input "$PWD/input"
         expect_success
     done
-    for node in n1 n2 n3; do expect_equal "$(files_cached "$node")" 0; done
+    # Programs run from their copies, so noexec does no harm. A small file system keeps what fits in half of it.
+    (($(files_cached n1) > 0 && $(files_cached n2) == 0))
+    (($(on n3 du -sk "$HOME/.cache" | cut -f 1) <= 1536))
     expect_clean
 }
 
@@ -39,7 +41,7 @@ test_home_on_a_file_server() { # nodes=1
     run mpilite --ship --start-timeout 3 -host n1 sh -c 'echo ran'
     expect_status 0
     expect_stdout ran
-    expect_message 'n1: .*/\.cache/mpilite/v1 does not answer, so nothing is cached'
+    expect_message 'n1: .*/\.cache/mpilite/v2 does not answer, so nothing is cached'
     run mpilite --clean --cache --start-timeout 3 -host n1
     expect_status 125
     expect_message 'n1: cannot empty the cache: .*/\.cache is on a file system that hangs'

@@ -177,7 +177,9 @@ test_results_outlast_the_reboot_of_a_node_with_a_disk() { # nodes=1
 
 test_directory_that_cannot_be_removed_is_named() { # nodes=1
     touch input
-    start mpilite -host n1 --stage input --fetch out sh -c 'echo 1 >file; echo up; until [ -e "$0/go" ]; do sleep 0.05; done' "$PWD"
+    # A copy of mpilite that runs from /tmp would keep that writable.
+    on head cp "$MPILITE" .
+    start "$PWD/mpilite" -host n1 --stage input --fetch out sh -c 'echo 1 >file; echo up; until [ -e "$0/go" ]; do sleep 0.05; done' "$PWD"
     wait_for 20 has_lines 1 up "$JOB_OUT"
     AS=root on n1 mount -o remount,ro /tmp
     touch go

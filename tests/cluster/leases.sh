@@ -5,7 +5,7 @@ source "$SOURCE/tests/lib/faults.sh"
 
 # start_savers COUNT OPTION...: ranks write "ATTEMPT start HOST" to `log`, and at SIGTERM "ATTEMPT save HOST".
 start_savers() {
-    start mpilite --on-failure restart --node-timeout 2 --grace 0.5 --link tcp -np "$@" bash -c '
+    start mpilite --on-failure restart --node-timeout 2 --start-timeout 6 --grace 0.5 --link tcp -np "$@" bash -c '
         note() { echo "$MPILITE_RESTART $1 $MPILITE_HOST" >>log; }
         trap "note save; exit" TERM; note start
         until [ -e go ]; do sleep 0.2 & wait; done'
@@ -47,7 +47,8 @@ test_a_node_that_thaws_after_a_restart_runs_no_handler() { # nodes=3
     wait_for 30 has_lines 2 '^1 start' log
     # The agent has read what waited for it before its keeper can act by itself.
     kill -CONT "${frozen[0]}"
-    wait_for 10 none_on n2
+    wait_for 10 count_is 0 "^n2 (${frozen[0]}|${frozen[1]}) "
+    wait_for 10 count_is 1 '^n2 [0-9]+ . bash -c'
     expect_one_copy
 }
 
@@ -80,7 +81,7 @@ test_a_lease_that_has_run_out_is_renewed_by_a_head_that_thaws() {
 # Behind a full window, the node's kernel soon asks the head's only once in many seconds.
 test_a_frozen_head_that_holds_up_output_and_then_loses_power() {
     AS=root on head sysctl -qw net.ipv4.tcp_rmem='4096 4096 4096'
-    start mpilite --node-timeout 2 --grace 0.5 --link tcp -host n1 sh -c 'echo up; until [ -e go ]; do sleep 0.1; done; exec yes'
+    start mpilite --node-timeout 2 --start-timeout 6 --grace 0.5 --link tcp -host n1 sh -c 'echo up; until [ -e go ]; do sleep 0.1; done; exec yes'
     wait_for 30 has_lines 1 up "$JOB_OUT"
     lab freeze head
     touch go

@@ -55,16 +55,14 @@ test_mounts_in_the_staged_directory_are_spared() { # nodes=1 each=end,clean
     local work
     touch input
     on n1 sh -c 'mkdir /tmp/data; echo precious >/tmp/data/file'
-    start_job 1 -host n1 --stage input sh -c 'mkdir data; touch other; echo "ready $PWD"; exec sleep 600'
+    start_job 1 -host n1 --stage input --no-fetch sh -c 'mkdir data; touch other; echo "ready $PWD"; exec sleep 600'
     work=$(cut -d ' ' -f 2 "$JOB_OUT")
     as_root sh -c 'mount --bind /tmp/data "$0/data" && mount --bind /tmp/data/file "$0/input"' "$work"
     if [[ $1 == end ]]; then kill -TERM "$PID"; else kill_roles n1 '.*'; fi
     finish
     [[ $1 == end ]] || run mpilite --clean -host n1
     expect_match "$ERR" "n1: cannot remove $work/(data|input): it is a mount point"
-    # The new files are `other` and the one that hides `input`. What lies in `data` is not the job's.
-    [[ $1 != end ]] || expect_match "$ERR" 'discarding 2 new or changed files'
-    expect_equal "$(grep -vc discarding "$ERR")" 1
+    expect_message
     expect_equal "$(on n1 cat /tmp/data/file)" precious
     expect_equal "$(on n1 ls "$work" | xargs)" 'data input'
     as_root sh -c 'umount "$0/data" "$0/input" && rm -r /tmp/data "${0%/*}"' "$work"
@@ -102,17 +100,11 @@ test_ranks_get_pipes_when_terminals_run_out() { # nodes=1
     expect_stdout_unordered 'ready '{terminal,terminal,pipe,pipe}
 }
 
-test_only_open_mpi_gets_a_terminal() { # nodes=1
-    local library
-    for library in ompi4 ompi5 mpich4 mpich5 mvapich intel; do
-        use_mpi "$library"
-        start mpilite --timeout 30 -host n1 "$MPI/basic" sleep
-        wait_for 20 count_is 1 '^n1 .*/basic sleep'
-        readlink "/proc/$(pids '^n1 .*/basic sleep')/fd/1" >>kinds
-        kill -TERM "$PID"
-        finish
-    done
-    expect_equal "$(grep -oE 'pts|pipe' kinds | xargs)" 'pts pts pipe pipe pipe pipe'
+test_last_lines_arrive_from_behind_a_wrapper() { # nodes=1 each=ompi4,ompi5,mpich4,mpich5,mvapich,intel
+    use_mpi "$1"
+    run mpilite --timeout 30 -host n1 env "$MPI/basic" crash
+    expect_status 137
+    expect_stdout 'last words'
 }
 
 test_start_that_hangs_is_ended() { # nodes=1 each=program,directory,library,scratch,stage
@@ -152,7 +144,7 @@ test_directory_that_hangs_in_mid_job() { # nodes=1 each=scratch,stage,agent
     serve "$directory"
     [[ $1 != stage ]] || login_sets "TMPDIR=$directory"
     touch input
-    start_job 1 -host n1 --stage input "${SAVER[@]}"
+    start_job 1 -host n1 --stage input --no-fetch "${SAVER[@]}"
     hang
     if [[ $1 == agent ]]; then kill_roles n1 agent; else kill -TERM "$PID"; fi
     finish

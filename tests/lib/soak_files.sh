@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2034,SC2154 # soak.sh owns these variables
+# shellcheck shell=bash disable=SC2016,SC2034,SC2154 # soak.sh owns these variables
 # The soak's staged jobs. Their ranks save checkpoints, sets are fetched all the time, and a fault strikes at some
 # point of a fetch. Then every result is recovered, and nothing may be lost or mixed.
 
@@ -60,7 +60,7 @@ step_of() {
 read_steps() {
     local part
     steps=()
-    for part in "$folder"/case/part.*; do step_of "$part" && steps+=("$STEP"); done
+    for part in "$folder"/case/part.?; do step_of "$part" && steps+=("$STEP"); done
 }
 
 judge_files() {
@@ -110,15 +110,14 @@ run_staged_job() {
     for ((rank = 0; rank < size; rank++)); do echo 0 0 0 | tee "job/case/part.$rank" >"$folder/case/part.$rank"; done
     command=("$MPILITE" -host "$list" -ppn "$each" --grace 0.2 --node-timeout 2 --on-failure "$policy" --fetch-every 0.1
         --stage case --fetch "${folder#job/}" "$SOURCE/tests/lib/soak_checkpoints" "$PWD" "$STEPS")
-    # The ranks must not see the user's file, which is in the way of one of theirs.
-    [[ $folder != job/out ]] || echo mine >job/out/case/notes
-    [[ $folder == job/out ]] || echo mine >job/case/notes.own
     start env -C job "${command[@]}" </dev/null {NEVER}>&-
-    within 30000 matches "steps/0.at.$((size - 1))" || broken hangs 'the ranks did not start'
+    within 30000 grep -qsxE '[3-9]|..' steps/0.at.0 || broken hangs 'the ranks did not start'
     if on head "$MPILITE" --suspend all && on head "$MPILITE" --fetch-now; then
         read_steps
         confirmed=$(printf '%s\n' "${steps[@]}" | sort -n | head -n 1)
     fi
+    # The ranks never see these bytes, which are in the way of a file of theirs.
+    on head sh -c 'echo mine >"$0"' "$folder/case/notes"
     on head "$MPILITE" --resume all || broken statuses 'the job cannot be resumed'
     if [[ $gap == last* ]]; then
         : >go

@@ -9,9 +9,12 @@
  *   exit CODE [RANK]    every rank, or only RANK, exits just after MPI_Init; the others wait
  *   nofinalize          the last rank exits 0 without MPI_Finalize; the others wait
  *   sleep               each sleeps just after MPI_Init, until it is ended
+ *   crash               each prints "last words" as its library buffers them, and is killed
  *   variables NAME...   each prints NAME=VALUE for those that are set, without MPI_Init
  *   exec COMMAND...     each runs that in its place, without MPI_Init
  */
+#include <signal.h>
+
 #include "common.h"
 
 static void allreduce(void)
@@ -73,6 +76,11 @@ int main(int argc, char **argv)
             if (getenv(argv[i]))
                 printf("%s=%s\n", argv[i], getenv(argv[i]));
         return 0;
+    }
+    if (is(mode, "crash")) {
+        MPI_Init(NULL, NULL);
+        puts("last words");
+        raise(SIGKILL);
     }
 
     init();
