@@ -98,9 +98,7 @@ race_streams() {
     # It loads the MPI library and returns before MPI_Init, whose time tar would not have.
     echo 'int MPI_Init(void *, void *); int main(int n, char **words) { return n > 1 && MPI_Init(0, 0); }' >idle.c
     ldd "$MPI/hello" | awk '/libmpi\./ { print $3 }' | xargs -I {} sh -c 'cc -o idle idle.c "$0" "-Wl,-rpath,${0%/*}"' {}
-    lab on head mpilite --ship -host localhost "$PROGRAM" </dev/null
-    cp -a "$HOME"/.cache/mpilite/v1/trees/*/root libs
-    rm -rf "$HOME/.cache"
+    lab on head mpilite --ship --cache-size 0 --ship-also "$PROGRAM" -host localhost sh -c 'cp -a "$MPILITE_SHIP_ROOT" "$0/libs"' "$PWD" </dev/null
     [[ ! ${DELAY-} ]] || delay_link n1 "$DELAY"
     alternate "$3" tar stage stdin tar_back fetch tar_libs cold
     [[ ! ${DELAY-} ]] || restore_link n1
