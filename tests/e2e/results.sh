@@ -145,7 +145,7 @@ test_incomplete_set_stays_apart() { # kills each=abort,continue
 # This is how 0.2.0 leaves them.
 test_results_of_version_1_are_recovered() {
     local kept=/tmp/mpilite-0123456789-2-1-stage
-    mkdir -p -m 700 "$kept" "$kept/work/sub"
+    mkdir -m 700 "$kept"{,/work,/work/sub}
     ln -s "$(hostname)" "$kept/host"
     ln -s version-1 "$kept/results"
     echo result | tee "$kept/work/sub/file" >/dev/null

@@ -210,10 +210,10 @@ test_set_that_cannot_be_stored_is_made_up_for() {
 }
 
 test_lost_node_costs_only_the_work_since_the_last_set() { # kills each=plain,queue
-    local words=()
-    [[ $1 == plain ]] || words=(--queue)
+    local queue=()
+    [[ $1 == plain ]] || queue=(--queue)
     touch input
-    start mpilite "${words[@]}" --on-failure restart --grace 0.1 --node-timeout 1 -host n1,n2 --stage input --fetch out sh -c '
+    start mpilite "${queue[@]}" --on-failure restart --grace 0.1 --node-timeout 1 -host n1,n2 --stage input --fetch out sh -c '
         [ $MPILITE_RESTART = 0 ] || exec cat part.0 part.1
         echo 1 >part.$MPILITE_RANK; '"$WAIT"'; echo 2 >part.$MPILITE_RANK; echo up; exec sleep 600' "$PWD"
     wait_for 20 has_lines 2 up "$JOB_OUT"

@@ -39,11 +39,11 @@ test_first_launch_waits_if_asked() { # each=abort,continue,restart
 }
 
 test_policy_decides_once_the_time_is_up() { # each=abort,continue,restart
-    local -A status=([abort]=125 [continue]=125 [restart]=0) hosts=([continue]=n1 [restart]='n1 n1')
+    local -A statuses=([abort]=125 [continue]=125 [restart]=0) hosts=([continue]=n1 [restart]='n1 n1')
     prepare
     touch down.n2
     run mpilite --wait-for-hosts 2 --on-failure "$1" -host n1,n2 printenv MPILITE_HOST
-    expect_status "${status[$1]}"
+    expect_status "${statuses[$1]}"
     [[ $1 == abort ]] || expect_equal "$(xargs <"$OUT")" "${hosts[$1]}"
     (($(grep -c 'No route' "$ERR") <= 2))
     expect_within 6

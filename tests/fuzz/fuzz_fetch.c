@@ -65,8 +65,12 @@ static void place_set(struct fetch_store *store, struct ledger *ledger)
     char *problem =
         fetch_plan(store, ledger, &(struct world){.size = COUNT(nodes), .nodes = nodes}, &moves, note_detour);
     struct reader list = reader_of(moves.data, moves.size);
-    require(!problem && private_folder_make(&store->folder, store->job) &&
-            !moves_commit(&store->folder, list) && !moves_make(&store->folder, list, NULL));
+    require(private_folder_make(&store->folder, store->job));
+    problem = problem ? problem : moves_commit(&store->folder, list);
+    problem = problem ? problem : moves_make(&store->folder, list, NULL);
+    if (problem)
+        complain("%s", problem);
+    require(!problem);
     fetch_plan_note_stamps(store, ledger);
     fetch_store_close(store, false);
     buffer_free(&moves);

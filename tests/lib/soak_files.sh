@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2016,SC2034,SC2154 # soak.sh owns these variables
+# shellcheck shell=bash disable=SC2004,SC2016,SC2034,SC2153,SC2154 # soak.sh owns these variables
 # The soak's staged jobs. Their ranks save checkpoints, sets are fetched all the time, and a fault strikes at some
 # point of a fetch. Then every result is recovered, and nothing may be lost or mixed.
 
@@ -12,6 +12,7 @@ matches() {
 # await_moment GLOB: until that shows in the private folder. Without a nap, since it may last only a millisecond.
 await_moment() {
     local deadline=$((${EPOCHREALTIME/./} + 700000)) found
+    # shellcheck disable=SC2206 # it is a glob
     while found=("$folder"/.mpilite-*/$1) && ((${#found[@]} == 0 && ${EPOCHREALTIME/./} < deadline)); do
         ! has_returned || break
     done
@@ -91,7 +92,7 @@ judge_files() {
 }
 
 has_no_process() {
-    [[ ! $(procs '^(head|n[0-9]) ' | grep -v bindfs) ]]
+    (($(procs '^(head|n[0-9]) ' | grep -vc bindfs) == 0))
 }
 
 run_staged_job() {
@@ -134,7 +135,8 @@ run_staged_job() {
         within 15000 has_no_process || broken survivors "$(procs)"
         judge_files
         on head "$MPILITE" --clean -host n1,n2,n3,n4,head >/dev/null
-        is_clean_on "${NODES[@]}" && ! matches "$TEST_DIR/lab/*/disk/mpilite-*-stage" || broken survivors "after --recover and --clean:$LEFT"
+        is_clean_on "${NODES[@]}" || broken survivors "after --recover and --clean:$LEFT"
+        ! matches "$TEST_DIR/lab/*/disk/mpilite-*-stage" || broken survivors 'a staged directory, after --recover and --clean'
     else
         broken hangs "no return within 60 s, with $(procs)"
     fi

@@ -270,7 +270,8 @@ static const struct plan_case cases[] = {
     {"--queue --cpu-set 1 x", USAGE("under --queue a job's CPUs follow its slots*")},
 
     /* Shipping and fetching. */
-    {"x", "!ship\n!fetches\n!clean-cache\n!no-fast-start\ncache-size 2147483648"},
+    {"--no-fetch x", "!fetches\n!fetch 'mpilite-%j'"},
+    {"x", "!ship\nfetches\nfetch 'mpilite-%j'\n!clean-cache\n!no-fast-start\ncache-size 2147483648"},
     {"--ship x", "ship\n0 directory ''"},
     {"--ship -wdir d x", "0 directory 'd' given"},
     {"--ship-also a --ship --ship-also b --sysroot s x", "ship-also a b\nsysroot 's'"},

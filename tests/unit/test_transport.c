@@ -58,6 +58,7 @@ START_TEST(tcp_carries_only_traffic)
                    _i == MSG_STARTED || _i == MSG_OUTPUT || _i == MSG_EXIT || _i == MSG_SLOW_BARRIER ||
                    _i == MSG_LEAVING;
     send_frame(LANE_ORDERS, MSG_SWITCH, 0);
+    near.output_heard = 'a'; /* as the tag of MSG_DONE must be */
     send_frame(LANE_TRAFFIC, _i, 'a');
     send_frame(LANE_TRAFFIC, MSG_OUTPUT, 'b');
     ck_assert_str_eq(buffer_text(&heard), traffic ? "ab" : "");
@@ -71,6 +72,17 @@ START_TEST(tcp_does_not_overtake)
     send_frame(LANE_ORDERS, MSG_OUTPUT, 'a');
     send_frame(LANE_ORDERS, MSG_SWITCH, 0);
     ck_assert_str_eq(buffer_text(&heard), "ab");
+}
+END_TEST
+
+START_TEST(done_on_tcp_counts_only_after_all_output)
+{
+    send_frame(LANE_ORDERS, MSG_SWITCH, 0);
+    send_frame(LANE_ORDERS, MSG_OUTPUT, 'a');
+    send_frame(LANE_TRAFFIC, MSG_DONE, 2);
+    send_frame(LANE_ORDERS, MSG_EXIT, 'b');
+    send_frame(LANE_TRAFFIC, MSG_DONE, 2);
+    ck_assert_str_eq(buffer_text(&heard), "ab\2");
 }
 END_TEST
 
@@ -103,7 +115,7 @@ START_TEST(a_link_that_has_hung_up_hears_until_both_lanes_end)
     ck_assert_int_eq(read(far[LANE_TRAFFIC], &byte, 1), 0);
     close(far[LANE_ORDERS]);
     stream_read(&near.lanes[LANE_ORDERS]);
-    send_frame(LANE_TRAFFIC, MSG_DONE, 'a');
+    send_frame(LANE_TRAFFIC, MSG_LEAVING, 'a');
     ck_assert_str_eq(buffer_text(&heard), "a");
     ck_assert(!link_ended(&near));
     close(far[LANE_TRAFFIC]);
@@ -175,6 +187,7 @@ int main(void)
     tcase_add_checked_fixture(tests, open_link, NULL);
     tcase_add_loop_test(tests, tcp_carries_only_traffic, 0, MSG_COUNT);
     tcase_add_test(tests, tcp_does_not_overtake);
+    tcase_add_test(tests, done_on_tcp_counts_only_after_all_output);
     tcase_add_loop_test(tests, a_bad_header_is_refused_before_its_body, 0, 8);
     tcase_add_test(tests, a_link_that_has_hung_up_hears_until_both_lanes_end);
     tcase_add_test(tests, a_late_child_gets_its_orders_as_they_came);

@@ -164,19 +164,15 @@ static enum at_name look_at(const struct ledger_entry *entry, const char *path, 
         own |=
             is_file(version) && version->path && version->stamp == *stamp && text_equal(version->path, path);
     bool is_source = is_there && is_source_of(entry, here, false);
-    enum at_name at_name = AT_UNSEEN;
-    if (!is_there)
-        at_name = AT_NOTHING;
-    else if (for_directory && (S_ISDIR(status.st_mode) || is_source_of(entry, here, true)))
-        at_name = AT_EQUAL;
-    else if (is_source && (own || *stamp == *stage_list_seen(entry->name)))
-        at_name = AT_INPUT;
-    else if (own)
-        at_name = AT_OWN;
-    else if (new &&sparse_equal(new, here))
-        at_name = AT_EQUAL;
-    else if (is_source)
-        at_name = AT_EDITED;
+    bool is_input = is_source && (own || *stamp == *stage_list_seen(entry->name));
+    bool is_equal = for_directory ? is_there && (S_ISDIR(status.st_mode) || is_source_of(entry, here, true))
+                                  : is_there && new && !is_input && !own &&sparse_equal(new, here);
+    enum at_name at_name = !is_there   ? AT_NOTHING
+                           : is_equal  ? AT_EQUAL
+                           : is_input  ? AT_INPUT
+                           : own       ? AT_OWN
+                           : is_source ? AT_EDITED
+                                       : AT_UNSEEN;
     free(here);
     free(new);
     return at_name;
@@ -202,7 +198,8 @@ static void plan_file(const struct ledger_entry *entry, const struct version *ve
         return;
     char *from = version->arrived ? in_private_folder(entry, version) : text_format("copy-%u", plan.copies++);
     char *old = location(entry, version), *copy = fetch_folder_join(plan.store->folder.path, from);
-    if (!version->arrived && !sparse_copy(old, copy))
+    if (!version->arrived &&
+        !(private_folder_make(&plan.store->folder, plan.store->job) && sparse_copy(old, copy)))
         note_problem(plan.store->folder.base);
     check_writable(to);
     put_move(plan.moves, (struct move){MOVE_FILE, to, from, stamp, 0, 0});
@@ -406,10 +403,10 @@ static void add_arrivals(uint32_t node, const struct world *world)
 static void prepare_folders(void)
 {
     const struct fetch_store *store = plan.store;
-    for (const struct writer *writer = plan.ledger->writers;
-         writer < plan.ledger->writers + plan.ledger->writer_count; writer++) {
+    for (uint32_t i = 0; i < plan.ledger->writer_count; i++) {
+        const struct writer *writer = &plan.ledger->writers[i];
         strings_take(&plan.folders, fetch_folder_of(store->pattern, store->job, writer->host));
-        char *here = from_here(plan.folders.items[plan.folders.count - 1]);
+        char *here = from_here(plan.folders.items[i]);
         if (writer->attempt == store->job->attempt && store->senders[writer->node].tree &&
             !fetch_folder_make(here, store->job))
             note_problem(here);

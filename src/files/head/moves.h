@@ -31,9 +31,9 @@ void put_move(struct buffer *moves, struct move move);
 
 /* Makes the set and its moves last through a power cut. From here on the set must be moved. */
 char *moves_commit(struct private_folder *folder, struct reader moves);
-/* Makes the moves, syncs, and removes their file. `set_aside` gets each new name of a file that was in the
+/* Makes the moves, syncs, and removes their file. `tell` gets each new name of a file that was in the
  * way. */
-char *moves_make(struct private_folder *folder, struct reader moves, void (*set_aside)(const char *path));
+char *moves_make(struct private_folder *folder, struct reader moves, void (*tell)(const char *path));
 /* The same for the moves in the folder's file. Sets `*found` if there is one. */
 char *moves_finish(struct private_folder *folder, bool *found);
 
