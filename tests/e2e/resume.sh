@@ -91,6 +91,15 @@ test_fetch_now_brings_only_what_has_changed() { # disk
     expect_clean
 }
 
+test_input_that_is_removed_and_written_again_takes_its_name() {
+    echo 0 >input
+    run mpilite -host n1 --stage input --fetch . sh -c 'for order in "echo 1 >input" "rm input"; do
+        eval "$order"; "$MPILITE" --fetch-now; done; echo 2 >input'
+    expect_success
+    expect_tree . input
+    expect_file input 2
+}
+
 test_write_through_a_mapping_between_two_sets_is_seen() { # disk
     printf 0 >counter
     start mpilite -host n1 --stage counter --fetch out python3 -c 'import mmap, os, sys, time

@@ -211,6 +211,8 @@ static const struct {
     /* The job's own files follow the ranks'. */
     {"f=1;f=2;again;f=3", "out/f=3", 0},
     {"d> f=1 < g=1;d/f! d! g! h=2", "out/h=2", 0},
+    {"d> f=1 s> < <;d=2 d/f! d/s!", "out/d=2", 0},
+    {"d> f=1 <;again;d@x d/f!", "out/d@x", 0},
     {"f=1;f> x=2 <", "out/f/ out/f/x=2", 0},
     {"f=1|f=1|f=1;f=2", "out/f.a=2 out/f.b=1 out/f.c=1", 1},
     {"f=1|f=2;f=2", "out/f=2", 1},
@@ -255,6 +257,21 @@ START_TEST(each_file_gets_its_name)
     tell_story(stories[_i].story);
     expect_files(stories[_i].result);
     ck_assert_uint_eq(differing, stories[_i].differing);
+}
+END_TEST
+
+/* The moves are made twice, as after a crash. */
+START_TEST(a_removal_does_not_follow_a_link_that_took_a_directorys_place)
+{
+    ck_assert(mkdir("outside/sub", 0700) == 0);
+    tell_story("d> sub> < <");
+    send_set("d@../outside d/sub!");
+    struct buffer moves = commit_set();
+    for (int round = 0; round < 2; round++)
+        free(moves_make(&store.folder, reader_of(moves.data, moves.size), NULL));
+    next_set(false);
+    expect_files("out/d@../outside outside/sub/");
+    buffer_free(&moves);
 }
 END_TEST
 
@@ -335,6 +352,7 @@ int main(void)
     tcase_add_loop_test(tests, moves_that_are_cut_short_are_finished, 0, 20);
     tcase_add_test(tests, a_file_that_was_edited_before_the_moves_were_finished_stays);
     tcase_add_test(tests, an_abandoned_set_without_its_moves_is_kept_apart);
+    tcase_add_test(tests, a_removal_does_not_follow_a_link_that_took_a_directorys_place);
     tcase_add_test(tests, moves_of_version_1_are_read);
     suite_add_tcase(suite, tests);
     return run_suite(suite);

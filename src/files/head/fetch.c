@@ -51,6 +51,7 @@ static struct {
     struct task storer;
     struct buffer waiting; /* frames that have come while a set was closing */
     char *problem;         /* why all was stopped, or NULL */
+    bool refused;          /* and the nodes have been told */
     bool half_moved, finishing;
 } fetch;
 
@@ -102,6 +103,13 @@ static void conclude(void)
     files_head.hooks->fetched();
 }
 
+static void refuse_more(void)
+{
+    if (!fetch.refused)
+        reply(ALL_NODES, FETCH_KEEP, 0);
+    fetch.refused = true;
+}
+
 static void answer_nodes(void)
 {
     bool last = set.number == LAST_SET;
@@ -116,10 +124,10 @@ static void answer_nodes(void)
     }
     if (!last)
         reply(ALL_NODES, set.stored ? FETCH_STORED : FETCH_DROPPED, 0);
-    if (last && !set.stored && !fetch.problem) {
+    if (last && !set.stored && !fetch.problem)
         fetch.problem = text_copy(set.problem);
-        reply(ALL_NODES, FETCH_KEEP, 0);
-    }
+    if (fetch.problem)
+        refuse_more();
 }
 
 static void end_set(void)
@@ -398,11 +406,12 @@ void files_stop_fetch(bool for_good)
 {
     if (!for_good && !is_under_way())
         return;
-    if (!fetch.problem && !fetch.finishing)
-        reply(ALL_NODES, FETCH_KEEP, 0);
     fetch.problem = fetch.problem ? fetch.problem : text_copy("the fetch was interrupted");
+    /* A set that is being moved may yet be stored, and then the nodes need not keep their copies. */
     if (set.state != SET_NONE)
         abandon_set(fetch.problem, true);
+    else
+        refuse_more();
 }
 
 void files_finish_fetch(void)

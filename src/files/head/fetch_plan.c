@@ -11,6 +11,9 @@
 #include "files/head/moves.h"
 #include "files/head/stage_list.h"
 
+/* The stamp of a directory of the job's own, until the moves are made. */
+enum { OWN_DIRECTORY = 1 };
+
 static struct {
     struct fetch_store *store;
     struct ledger *ledger;
@@ -190,6 +193,14 @@ static void check_writable(const char *path)
     free(here);
 }
 
+static bool has_own_directory(const struct ledger_entry *entry, const char *path)
+{
+    EACH_VERSION (old, entry)
+        if (old->kind == VERSION_DIRECTORY && old->stamp && text_equal(old->path, path))
+            return true;
+    return false;
+}
+
 /* A file of an earlier set that needs another name is copied, since other writers may share it. */
 static void plan_file(const struct ledger_entry *entry, const struct version *version, const char *to,
                       uint64_t stamp)
@@ -202,7 +213,12 @@ static void plan_file(const struct ledger_entry *entry, const struct version *ve
         !(private_folder_make(&plan.store->folder, plan.store->job) && sparse_copy(old, copy)))
         note_problem(plan.store->folder.base);
     check_writable(to);
-    put_move(plan.moves, (struct move){MOVE_FILE, to, from, stamp, 0, 0});
+    struct move move = {MOVE_FILE, to, from, stamp, 0, 0};
+    /* In the place of the job's own directory, it must wait until that has been emptied and removed. */
+    if (has_own_directory(entry, to))
+        put_last(move);
+    else
+        put_move(plan.moves, move);
     free(from);
     free(old);
     free(copy);
@@ -217,11 +233,10 @@ static uint64_t plan_directory(const struct ledger_entry *entry, const struct ve
         check_writable(to);
         put_move(plan.moves, (struct move){MOVE_DIRECTORY, to, NULL, stamp, version->mode, 0});
     }
-    EACH_VERSION (old, entry)
-        own |= old->kind == VERSION_DIRECTORY && old->stamp && text_equal(old->path, to);
+    own |= has_own_directory(entry, to);
     if (own)
         put_last((struct move){MOVE_TIME, to, .time = version->time});
-    return own;
+    return own ? OWN_DIRECTORY : 0;
 }
 
 /* The new path of each version of the entry at hand, by its index, and the stamp that goes with that. */
@@ -309,10 +324,16 @@ static struct version *choose_first(struct ledger_entry *entry, const char *fold
 static void plan_removals(struct ledger_entry *entry, const char *folder, const char *kept,
                           const struct places *places)
 {
-    EACH_VERSION (old, entry)
-        if (old->path && old->stamp && is_in(old, folder) && !is_among(entry, places, old->path) &&
-            !(is_file(old) && text_equal(old->path, kept)))
+    bool has_directory = false;
+    EACH_VERSION (version, entry)
+        has_directory |= version->kind == VERSION_DIRECTORY && !version->retired && is_in(version, folder);
+    EACH_VERSION (old, entry) {
+        if (!old->path || !old->stamp || !is_in(old, folder))
+            continue;
+        if (is_file(old) ? !is_among(entry, places, old->path) && !text_equal(old->path, kept)
+                         : !has_directory)
             put_last((struct move){is_file(old) ? MOVE_REMOVE : MOVE_RMDIR, old->path, .stamp = old->stamp});
+    }
 }
 
 static void plan_folder(struct ledger_entry *entry, const char *folder, struct places *places)
@@ -321,12 +342,15 @@ static void plan_folder(struct ledger_entry *entry, const char *folder, struct p
     struct version *first = choose_first(entry, folder, &differ);
     char *path = own_path(entry, folder), *here = from_here(path);
     enum sent sent = !first ? SENT_REMOVAL : differ && is_file(first) ? SENT_SEVERAL : SENT_ONE;
-    uint64_t stamp;
+    uint64_t stamp = 0;
     uint32_t holder = table_get_index(&plan.made_up, table_key(path));
     /* A result of this job that has gone beside its own name stays there, as an edited input does. */
     enum at_name at_name =
         holder != NO_INDEX ? AT_EDITED : look_at(entry, path, sent == SENT_ONE ? first : NULL, &stamp);
     struct naming naming = fetch_name(at_name, sent);
+    /* The job's own file that stays at an input's name must not pass for the user's edit later. */
+    if (at_name == AT_INPUT)
+        *stage_list_seen(entry->name) = stamp;
     EACH_VERSION (version, entry)
         was_beside |= version->path && is_in(version, folder) && !text_equal(version->path, path);
     if (sent == SENT_ONE)
@@ -441,11 +465,19 @@ char *fetch_plan(struct fetch_store *store, struct ledger *ledger, const struct 
     return plan.problem;
 }
 
-void fetch_plan_note_stamps(struct fetch_store *store, struct ledger *ledger)
+static void note_stamp(const struct fetch_store *store, struct version *version)
 {
-    plan.store = store;
+    struct stat status;
+    char *here = fetch_folder_join(store->folder.base, version->path);
+    bool is_there = file_lstat(here, &status) == 0;
+    version->stamp = !is_there ? 0 : is_file(version) ? file_stamp(&status) : moves_directory_stamp(&status);
+    free(here);
+}
+
+void fetch_plan_note_stamps(const struct fetch_store *store, struct ledger *ledger)
+{
     for (uint32_t i = 0; i < ledger->count; i++)
         EACH_VERSION (version, &ledger->entries[i])
-            if (is_file(version) && !version->stamp)
-                version->stamp = stamp_at(version->path);
+            if (is_file(version) ? !version->stamp : version->stamp == OWN_DIRECTORY)
+                note_stamp(store, version);
 }

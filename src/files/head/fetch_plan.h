@@ -18,6 +18,6 @@ enum detour { DETOUR_SET_ASIDE, DETOUR_EDITED, DETOUR_DIFFERS, DETOURS };
 char *fetch_plan(struct fetch_store *store, struct ledger *ledger, const struct world *world,
                  struct buffer *moves, void (*tell)(enum detour detour, const char *path));
 /* Once the moves are made: notes the stamps of the files in their places. */
-void fetch_plan_note_stamps(struct fetch_store *store, struct ledger *ledger);
+void fetch_plan_note_stamps(const struct fetch_store *store, struct ledger *ledger);
 
 #endif

@@ -29,7 +29,7 @@ struct version {
     bool retired; /* a later version has taken its place. It is forgotten once its file has been dealt with */
     int64_t time;
     char *path;     /* from the base of the folders; NULL for one that is gone */
-    uint64_t stamp; /* of the file there. For a directory, 1 if this job made it */
+    uint64_t stamp; /* of the file there. A directory has one only if this job made it */
 };
 
 struct ledger_entry {

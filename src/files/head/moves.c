@@ -28,6 +28,11 @@ void put_move(struct buffer *moves, struct move move)
     put_u64(moves, (uint64_t)move.time);
 }
 
+uint64_t moves_directory_stamp(const struct stat *status)
+{
+    return (uint64_t)status->st_ino << 1;
+}
+
 static struct move get_move(struct reader *moves)
 {
     struct move move = {.kind = get_u8(moves)};
@@ -114,7 +119,9 @@ static bool make_move(const struct mover *mover, struct move move, const char *f
     case MOVE_REMOVE:
         return !may_go || file_unlink(to) == 0;
     case MOVE_RMDIR:
-        file_rmdir(to);
+        /* A link may have taken the place of a directory above it. */
+        if (taken && moves_directory_stamp(&old) == move.stamp)
+            file_rmdir(to);
         return true;
     default:
         file_set_time(to, move.time);
@@ -130,7 +137,7 @@ static bool note_change(struct mover *mover, char *path)
     bool stays =
         last && path && (size_t)(text_base_name(path) - path) == size && memcmp(last, path, size) == 0;
     bool good = !last || stays || !private_folder_syncs_singly(mover->folder) ||
-                fetch_folder_sync_above(last) || errno == ENOENT;
+                fetch_folder_sync_above(last) || errno == ENOENT || errno == ENOTDIR || errno == ELOOP;
     free(last);
     mover->unsynced = path;
     return good;

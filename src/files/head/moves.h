@@ -7,6 +7,8 @@
 #ifndef FILES_HEAD_MOVES_H
 #define FILES_HEAD_MOVES_H
 
+#include <sys/stat.h>
+
 #include "files/head/private_folder.h"
 
 struct move {
@@ -15,7 +17,7 @@ struct move {
         MOVE_FILE,      /* renames `from` */
         MOVE_AWAY,      /* frees the name */
         MOVE_REMOVE,    /* the same if the file has the stamp, and else nothing */
-        MOVE_RMDIR,     /* if it is empty */
+        MOVE_RMDIR,     /* if it is empty, and has that moves_directory_stamp */
         MOVE_TIME,      /* sets a directory's `time` */
     } kind;
     const char *to;   /* from the base of the folders */
@@ -26,6 +28,8 @@ struct move {
 };
 
 void put_move(struct buffer *moves, struct move move);
+/* Unlike a file_stamp, it stays the same while files come and go. It is even. */
+uint64_t moves_directory_stamp(const struct stat *status);
 
 /* These return NULL, or a message to free. */
 
