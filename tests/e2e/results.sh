@@ -98,13 +98,15 @@ test_own_folders_are_not_staged() {
 }
 
 test_source_that_changes_on_its_way_fails_the_launch() {
+    # Otherwise mpilite itself would be among the bytes that pass before the stall.
+    on_login ALL "PATH='${MPILITE%/*}':\$PATH"
     cat >slow <<TEXT
 #!/bin/bash
 exec "$MPILITE_RSH" "\$@" < <(stdbuf -o0 head -c 8M; touch "$PWD/stalled"; until [[ -e "$PWD/go" ]]; do sleep 0.02; done; exec cat)
 TEXT
     chmod +x slow
     head -c 30M /dev/zero >input
-    start env MPILITE_RSH="$PWD/slow" PATH="$PATH" mpilite -host n1 --stage input echo ran
+    start env MPILITE_RSH="$PWD/slow" mpilite -host n1 --stage input echo ran
     wait_for 20 test -e stalled
     printf x 1<>input
     touch go
