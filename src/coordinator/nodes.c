@@ -126,6 +126,7 @@ static void lose(struct machine *machine, uint32_t node, const struct loss *loss
             *APPEND(lost.behind, lost.behind_count) = other;
     }
     top->still_linked = loss->cause == LOSS_FAULT;
+    top->unfit |= loss->cause == LOSS_FAULT && loss->phase == PHASE_RANKS;
     if (had_ranks && loss->phase == PHASE_RUNNING && !top->still_linked)
         machine->leases_end = GREATER(machine->leases_end,
                                       machine->now + job_time_to_lapse(&machine->attempt->job, loss->count));

@@ -18,6 +18,7 @@ struct node_record {
     bool tcp;
     /* It counts as lost because of a LOSS_FAULT, but its agent still runs and serves the nodes behind it. */
     bool still_linked;
+    bool unfit;       /* such a fault has kept it from starting ranks */
     bool lacks_files; /* not all of --stage could be sent to it */
     uint64_t greeted_at;
     uint32_t *procs; /* of all worlds, ascending */

@@ -75,6 +75,17 @@ static bool would_crowd(const struct plan *plan)
     return slots[true] && slots[false] < plan_size(plan);
 }
 
+/* NULL if the job fits the hosts that are not lost. Otherwise a message to free. */
+static char *try_placing(struct plan *plan)
+{
+    char *error = NULL;
+    if (plan->queue)
+        error = queue_fit_idle(plan);
+    else
+        free(place_job(plan, &error));
+    return error;
+}
+
 static enum next_attempt decide_restart(struct machine *machine)
 {
     uint32_t number = machine->attempt->job.attempt + 1, most = machine->plan->restarts;
@@ -97,11 +108,7 @@ static enum next_attempt decide_restart(struct machine *machine)
 static enum next_attempt decide_launch(struct machine *machine)
 {
     const struct plan *plan = machine->plan;
-    char *error = NULL, *hosts = lost_hosts(plan);
-    if (plan->queue)
-        error = queue_fit_idle(machine->records.plan);
-    else
-        free(place_job(plan, &error));
+    char *error = try_placing(machine->records.plan), *hosts = lost_hosts(plan);
     bool told = restart_is_waiting(machine), may_wait = waited(machine) < longest_wait(machine);
     bool needs_them = error || (plan->host_wait_given && would_crowd(plan));
     /* Under another policy no host is left out, and once the time is up a last launch says what is wrong. */
@@ -144,9 +151,29 @@ void restart_end_wait(struct machine *machine)
     free(hosts);
 }
 
+static void forget_losses(struct plan *plan)
+{
+    for (uint32_t i = 0; i < plan->host_count; i++)
+        plan->hosts[i].lost = false;
+}
+
+/* A host that answers but cannot start its ranks would use up every restart, so the next does without it. */
+static void leave_out_unfit_hosts(const struct records *records)
+{
+    bool any = false;
+    for (uint32_t node = 1; node < records->node_count; node++)
+        any |= records->plan->hosts[records->nodes[node].host].lost = records->nodes[node].unfit;
+    char *error = any ? try_placing(records->plan) : NULL;
+    if (error)
+        forget_losses(records->plan);
+    free(error);
+}
+
 void restart_hand_over(struct machine *machine, struct outcome *outcome)
 {
     outcome->waited = outcome->next == NEXT_RESTART ? 0 : waited(machine);
-    for (uint32_t i = 0; outcome->next != NEXT_REPLACE && i < machine->plan->host_count; i++)
-        machine->records.plan->hosts[i].lost = false;
+    if (outcome->next != NEXT_REPLACE)
+        forget_losses(machine->records.plan);
+    if (outcome->next == NEXT_RESTART)
+        leave_out_unfit_hosts(&machine->records);
 }

@@ -23,6 +23,7 @@ static struct {
     bool lost_running;                    /* the node of the last loss had been running */
     bool may_stop_fetch, must_stop_fetch; /* for the event at hand */
     bool stdin_unkept, lost_any;
+    uint32_t unfit_nodes;
     bool paused; /* for a set */
     uint64_t by_user_at, waited, left_at;
     uint32_t exits, last_entries, callers, hosts_lost_before;
@@ -113,7 +114,7 @@ void judge_begin_attempt(void)
     bool restarted = !first && judge.began;
     uint64_t time_left = first ? sim.plan.timeout : judge.time_left;
     uint64_t waited = first || restarted ? 0 : judge.waited + judge.left_at;
-    require(!restarted || !hosts_lost(), "a restart does not try every host again");
+    require(!restarted || hosts_lost() <= judge.unfit_nodes, "a restart does not try every host again");
     sim.sights[SAW_HOST_TRIED_AGAIN] += restarted && judge.lost_any;
     memset(&judge, 0, sizeof judge);
     judge.time_left = time_left;
@@ -198,6 +199,7 @@ static void judge_loss(const struct event *event)
     sim.sights[SAW_LOGIN_TAKEN_OVER] += login && !event->direct && !judge.ending;
     sim.sights[SAW_LOST_SUBTREE] += !login && event->loss.count > 1;
     sim.sights[SAW_LOSS_IN_SURVEY] += judge.survey_tag > 0;
+    judge.unfit_nodes += event->loss.cause == LOSS_FAULT && event->loss.phase == PHASE_RANKS;
     judge.lost_running = event->loss.phase == PHASE_RUNNING;
     if (login && !event->direct)
         return;
