@@ -112,7 +112,7 @@ static void drop_inherited(void)
 /* NULL with `open_error`. A restart names the same files again, and gets the same queues. */
 static const struct output_queue *find_or_open(const char *path)
 {
-    struct reader key = reader_of(path, strlen(path));
+    struct reader key = table_key(path);
     const struct output_queue *queue = output_queue_at(table_get_index(&writer.by_path, key));
     if (queue || writer.open_error)
         return queue;

@@ -276,7 +276,7 @@ test_fault_during_the_fetch_leaves_the_results() { # kills each=KILL-helper,STOP
     local host=n1
     [[ $1 != *helper ]] || host='head'
     start_stalled_fetch --start-timeout 3 --node-timeout 3
-    if [[ $1 == HOLD-* ]]; then hold "$(role keeper n1)"; else kill "-${1%-*}" "$(role "${1#*-}" "$host")"; fi
+    if [[ $1 == HOLD-* ]]; then hold "$(role_on n1 keeper)"; else kill "-${1%-*}" "$(role_on "$host" "${1#*-}")"; fi
     touch go
     finish
     expect_status 125
@@ -288,7 +288,7 @@ test_fault_during_the_fetch_leaves_the_results() { # kills each=KILL-helper,STOP
 
 test_stopped_keeper_is_woken_for_the_fetch() {
     start_stalled_fetch
-    kill -STOP "$(role keeper n1)"
+    kill -STOP "$(role_on n1 keeper)"
     touch go
     finish
     expect_success
@@ -305,8 +305,8 @@ test_results_stay_after_sigkill_and_clean_names_them() { # disk kills each=launc
     local works work count=2
     case $1 in
     launcher) kill -KILL "$PID" ;;
-    head_agent) kill -KILL "$(role agent head)" ;;
-    *) kill -KILL "$(role "$1" n1)" && count=1 ;;
+    head_agent) kill -KILL "$(role_on head agent)" ;;
+    *) kill -KILL "$(role_on n1 "$1")" && count=1 ;;
     esac
     finish
     expect_status 125 137
@@ -336,7 +336,7 @@ test_memory_is_bounded() {
     start mpilite --fanout 1 -host localhost,n1,n2 --stage input --fetch out/%h sh -c 'exec head -c 300M /dev/zero >big'
     wait_for 20 has_partial_file
     local pid count=0
-    kill -STOP "$(role helper head)"
+    kill -STOP "$(role_on head helper)"
     holds_for 1 has_partial_file
     for pid in $(pids mpilite); do
         $SANITIZED || (($(peak_kib "$pid") < 20480)) || fail "process $pid has used $(peak_kib "$pid") KiB"

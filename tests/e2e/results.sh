@@ -122,7 +122,7 @@ test_incomplete_set_stays_apart() { # kills each=abort,continue
     echo 1 | tee case/part.0 >case/part.1
     start mpilite --on-failure "$1" --grace 0.1 -host n1,n2 --stage case --fetch . sh -c "echo 2 >case/part.\$MPILITE_RANK; $WAIT" "$PWD"
     wait_for 20 has_lines 2 up "$JOB_OUT"
-    kill -KILL "$(role agent n2)"
+    kill -KILL "$(role_on n2 agent)"
     wait_for 20 has_lines 1 'lost n2' "$JOB_ERR"
     touch go
     finish
@@ -185,7 +185,7 @@ test_interrupted_move_is_finished_by_the_next_command() { # kills each=stage,fet
     (cd case && seq 20000 | xargs touch)
     start mpilite -host n1 --stage case --fetch . sh -c 'for name in case/*; do echo new >$name; done'
     until [[ -e $(echo .mpilite-*/moves) ]]; do [[ -e /proc/$PID ]]; done
-    kill -KILL "$(role helper head)"
+    kill -KILL "$(role_on head helper)"
     finish
     expect_status 125
     expect_match "$ERR" '\. holds only a part of the last fetch; mpilite --recover \. finishes it'

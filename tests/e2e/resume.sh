@@ -229,7 +229,7 @@ test_lost_node_costs_only_the_work_since_the_last_set() { # kills each=plain,que
     mpilite --fetch-now
     touch go
     wait_for 20 has_lines 4 up "$JOB_OUT"
-    kill -KILL "$(role agent n2)"
+    kill -KILL "$(role_on n2 agent)"
     finish
     expect_status 0
     expect_stdout up up up up 1 1 1 1

@@ -1,5 +1,7 @@
 # shellcheck shell=bash
 # For tests of what comes back from the nodes.
+# shellcheck source=tests/lib/faults.sh
+source "$SOURCE/tests/lib/faults.sh"
 
 # expect_tree DIR PATH...: exactly these paths are in it.
 expect_tree() {
@@ -10,15 +12,6 @@ expect_tree() {
 # More than 1 MiB of a file has arrived in a private folder below `out`.
 has_partial_file() {
     [[ $(find out -path '*/.mpilite-*' -type f -size +1M 2>/dev/null) ]]
-}
-
-# role NAME HOST: the pid of mpilite-NAME there.
-role() {
-    local pid
-    for pid in $(pids "^$2 "); do
-        if grep -qsx "mpilite-$1" "/proc/$pid/comm"; then echo "$pid" && return; fi
-    done
-    fail "no $1 on $2"
 }
 
 # A remote shell that holds up what the node sends after the first 2 MiB, until the file `go` exists.

@@ -57,7 +57,7 @@ static bool list_directory(const char *path, struct strings *names)
 static bool add_tree(const char *path, const char *name)
 {
     bool top = text_equal(name, ".");
-    struct reader key = reader_of(name, strlen(name)), known = table_get(&staging.sources, key);
+    struct reader key = table_key(name), known = table_get(&staging.sources, key);
     if (!known.bad && !top) {
         if (!text_equal(known.data, path))
             complain("--stage: %s and %s would both arrive as '%s'", known.data, path, name);
