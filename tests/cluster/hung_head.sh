@@ -1,10 +1,10 @@
 # shellcheck shell=bash disable=SC2016 # the inner shells expand these
 # Files on the launching host that hang. A stopped bindfs stands in for a dead file server.
 
-# serve [DIRECTORY]: mounts `real` there, or on `nfs`. Sets SERVER.
+# serve [DIRECTORY [OPTION]...]: mounts `real` there, or on `nfs`. Sets SERVER.
 serve() {
     on head mkdir real nfs
-    AS=root start bindfs -f -o nonempty real "${1:-nfs}"
+    AS=root start bindfs -f -o nonempty "${@:2}" real "${1:-nfs}"
     SERVER=$PID
     wait_for 10 on head grep -q " $(realpath "${1:-nfs}") fuse" /proc/mounts
 }
@@ -122,13 +122,25 @@ test_event_log() { # each=timeout,TERM
     end_by "$1" nfs/events
 }
 
-test_event_log_of_a_launcher_that_is_killed() {
-    serve
+# The kernel does not let go of a process whose request the server has taken, even after SIGKILL.
+all_are_killed() {
+    local pid mask
+    for pid in $(pids 'mpilite|sleep 600'); do
+        mask=$(awk '$1 == "ShdPnd:" { print $2 }' "/proc/$pid/status") || return
+        ((0x${mask:-0} & 1 << 8)) || return
+    done
+}
+
+test_event_log_of_a_launcher_that_is_killed() { # each=quick,slow
+    # The slow server is sure to be stopped in the middle of a write.
+    if [[ $1 == slow ]]; then serve nfs --write-rate=1; else serve; fi
     launch KILL --events nfs/events -host localhost,n1 "${LATE[@]}"
     hang_under_the_job
     kill -KILL "$PID"
-    wait_for 10 count_is 0 'mpilite|sleep 600'
+    wait_for 10 all_are_killed
+    [[ $1 != slow ]] || count_is 1 '^head [0-9]+ D .*mpilite'
     kill -KILL "$SERVER"
+    wait_for 5 is_clean
 }
 
 test_staged_file() { # each=timeout,TERM
