@@ -7,36 +7,47 @@
 #include "base/file.h"
 #include "base/mem.h"
 
-enum { WORD = 8 };
-
-/* Each step can be undone, so no difference between two inputs is ever shifted out. */
-static void mix(struct digest *digest, const char *bytes, size_t words)
+/* A step can be undone, so no difference between two inputs is ever shifted out. */
+static uint64_t step(uint64_t state, uint64_t word)
 {
-    uint64_t low = digest->low, high = digest->high;
-    for (uint64_t word; words--; bytes += WORD) {
-        __builtin_memcpy(&word, bytes, WORD);
-        low = (low ^ le64toh(word)) * 0x9e3779b97f4a7c15U + 1;
-        low ^= low >> 29;
-        high = (high + low) * 0xd1b54a32d192ed03U;
-        high ^= high >> 32;
+    state += word * 0x9e3779b97f4a7c15U + 1;
+    return (state << 29 | state >> 35) * 0xd1b54a32d192ed03U;
+}
+
+static uint64_t word_at(const char *block, size_t lane)
+{
+    uint64_t word;
+    __builtin_memcpy(&word, block + lane * sizeof word, sizeof word);
+    return le64toh(word);
+}
+
+/* The lanes do not depend on each other, so the CPU works on all of them at once. */
+__attribute__((flatten)) static void mix(uint64_t *lanes, const char *bytes, size_t blocks)
+{
+    uint64_t a = lanes[0], b = lanes[1], c = lanes[2], d = lanes[3];
+    for (; blocks--; bytes += DIGEST_BLOCK) {
+        a = step(a, word_at(bytes, 0));
+        b = step(b, word_at(bytes, 1));
+        c = step(c, word_at(bytes, 2));
+        d = step(d, word_at(bytes, 3));
     }
-    digest->low = low;
-    digest->high = high;
+    memcpy(lanes, (uint64_t[]){a, b, c, d}, DIGEST_BLOCK);
 }
 
 void digest_add(struct digest *digest, const void *bytes, size_t size)
 {
     for (const char *at = bytes, *end = at + size; at < end;) {
-        size_t held = digest->size % WORD, left = (size_t)(end - at), step = left - left % WORD;
-        if (held || !step) {
-            step = LESSER(left, WORD - held);
-            memcpy(digest->rest + held, at, step);
-            mix(digest, digest->rest, (held + step) / WORD);
+        size_t held = digest->size % DIGEST_BLOCK, left = (size_t)(end - at),
+               taken = left - left % DIGEST_BLOCK;
+        if (held || !taken) {
+            taken = LESSER(left, DIGEST_BLOCK - held);
+            memcpy(digest->rest + held, at, taken);
+            mix(digest->lanes, digest->rest, (held + taken) / DIGEST_BLOCK);
         } else {
-            mix(digest, at, step / WORD);
+            mix(digest->lanes, at, taken / DIGEST_BLOCK);
         }
-        digest->size += step;
-        at += step;
+        digest->size += taken;
+        at += taken;
     }
 }
 
@@ -59,9 +70,14 @@ bool digest_add_file(struct digest *digest, const char *path)
     return got == 0;
 }
 
-struct digest digest_end(struct digest digest)
+struct digest_value digest_end(struct digest digest)
 {
-    uint64_t tail[] = {htole64(digest.size), htole64(digest.high), 0};
-    digest_add(&digest, tail, sizeof tail);
-    return digest;
+    struct digest_value value = {digest.size, 0};
+    digest_pad(&digest, digest.size + DIGEST_BLOCK - digest.size % DIGEST_BLOCK);
+    /* The second round spreads each lane over all the bits of both halves. */
+    for (size_t i = 0; i < (size_t)2 * DIGEST_LANES; i++) {
+        value.low = step(value.low, digest.lanes[i % DIGEST_LANES]);
+        value.high = step(value.high, value.low >> 32 | value.low << 32);
+    }
+    return value;
 }

@@ -1,5 +1,5 @@
 /*
- * A fast 128-bit digest that tells accidents apart. It is no defence against chosen input.
+ * A fast digest that tells accidents apart. It is no defence against chosen input.
  * How the bytes are split among calls does not matter. A zeroed digest is empty.
  */
 #ifndef BASE_DIGEST_H
@@ -9,9 +9,16 @@
 #include <stddef.h>
 #include <stdint.h>
 
+enum { DIGEST_LANES = 4, DIGEST_BLOCK = 8 * DIGEST_LANES };
+
 struct digest {
-    uint64_t low, high, size;
-    char rest[8]; /* the bytes of an unfinished word */
+    uint64_t lanes[DIGEST_LANES], size;
+    char rest[DIGEST_BLOCK]; /* the bytes of an unfinished block */
+};
+
+/* Either half will do where 64 bits are enough. */
+struct digest_value {
+    uint64_t low, high;
 };
 
 void digest_add(struct digest *digest, const void *bytes, size_t size);
@@ -19,7 +26,6 @@ void digest_add(struct digest *digest, const void *bytes, size_t size);
 void digest_pad(struct digest *digest, uint64_t size);
 /* Adds all that a regular file holds. False with errno. */
 bool digest_add_file(struct digest *digest, const char *path);
-/* The result is in `low` and `high`. */
-struct digest digest_end(struct digest digest);
+struct digest_value digest_end(struct digest digest);
 
 #endif

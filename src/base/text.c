@@ -49,6 +49,11 @@ const char *text_base_name(const char *path)
     return slash ? slash + 1 : path;
 }
 
+char *text_sibling(const char *path, const char *name)
+{
+    return text_format("%.*s%s", (int)(text_base_name(path) - path), path, name);
+}
+
 bool text_number(const char *text, uint32_t min, uint32_t max, uint32_t *value)
 {
     uint64_t number = 0;

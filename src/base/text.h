@@ -27,6 +27,8 @@ bool text_same_secret(const char *a, const char *b, size_t size);
 bool text_starts(const char *text, const char *prefix);
 /* The part of a path after its last slash. */
 const char *text_base_name(const char *path);
+/* The path of `name` in the directory that holds `path`. Handed over. */
+char *text_sibling(const char *path, const char *name);
 /* Decimal digits and nothing else, from `min` to `max`. */
 bool text_number(const char *text, uint32_t min, uint32_t max, uint32_t *value);
 /* The value of an environment variable, or NULL if it is unset or empty. */

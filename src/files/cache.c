@@ -137,7 +137,7 @@ void cache_trim(uint64_t limit)
         struct stat status = {0};
         items[i].path = text_format("%s/%s", top, names.items[i]);
         file_lstat(items[i].path, &status);
-        items[i].used_at = file_time(&status);
+        items[i].used_at = (int64_t)status.st_ctim.tv_sec * 1000000000 + status.st_ctim.tv_nsec;
         bytes += items[i].bytes = (uint64_t)GREATER(status.st_size, status.st_blocks * 512);
         allocated += (uint64_t)status.st_blocks * 512;
     }

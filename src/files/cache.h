@@ -1,12 +1,14 @@
 /*
  * A node's cache of shipped files, as it lies on disk. This is version 2 of the format: one folder of plain
- * files, of which each job gets copies.
+ * files.
  *
- *   KEY-CHECKSUM  a whole file. Its time of modification tells when it was last used
+ *   KEY-CHECKSUM  a whole file. Its ctime tells when it was last used
  *   KEY.XXXXXXXX  one that is arriving, with its full size from the start
  *
- * Nothing is locked or synced, since each copy is checked against the checksum. Every call here may hang, so
- * it is for a keeper or a helper.
+ * One job at a time may borrow a file, as a hard link, and any other job gets a copy. Each checks what it has
+ * got against the checksum. So no job can change a file for another, and nothing needs to be synced.
+ *
+ * Every call here may hang, so it is for a keeper or a helper.
  */
 #ifndef FILES_CACHE_H
 #define FILES_CACHE_H

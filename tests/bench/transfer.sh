@@ -43,17 +43,33 @@ timed_warm() {
     timed mpilite --ship -host 'n[1-4]' "$PROGRAM" </dev/null
 }
 
-row_ship() {
+# race_warm_ship TITLE
+race_warm_ship() {
     local library PROGRAM
     for library in mpich5 ompi4; do
         use_mpi "$library"
         PROGRAM=$MPI/hello
-        alternate 5 installed warm
-        printf '\n--ship with a warm cache, 4 nodes, %s: median ms (quartiles) of 5\n' "$library"
+        alternate 9 installed warm
+        printf '\n--ship with a warm cache, 4 nodes %s, %s: median ms (quartiles) of 9\n' "$1" "$library"
         show installed
         compare warm installed 1.15
     done
+}
+
+row_ship() {
+    local node
+    race_warm_ship 'that must copy'
     rm -rf "$HOME/.cache"
+    # The nodes have one home between them. Here each keeps its cache on a disk of its own, as a real one does.
+    lab disk n{1..4}
+    echo 'export XDG_CACHE_HOME=/var/tmp/cache' >"$HOME/.bashrc"
+    race_warm_ship 'with disks'
+    rm "$HOME/.bashrc"
+    for node in n{1..4}; do
+        lab poweroff "$node"
+        rm -rf "$TEST_DIR/lab/$node/disk"
+        lab boot "$node"
+    done
 }
 
 # Like mpilite, tar ends with no files left on the node.

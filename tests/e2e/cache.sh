@@ -23,6 +23,12 @@ TEXT
     SHIP=(mpilite --ship --ship-also "$PWD/libs" --stage input)
 }
 
+# The nodes' scratch directories lie on the file system of their caches, so that files can be borrowed.
+share_file_system() {
+    mkdir scratch
+    on_login ALL "export TMPDIR='$PWD/scratch'"
+}
+
 # fill FILE WORD [SIZE]: in place, with lines of that word.
 fill() {
     head -c "${3:-200K}" < <(yes "$2") >"$1"
@@ -117,15 +123,17 @@ test_nothing_stays_unless_asked() {
     not test -e cache.n1
 }
 
+declare -A HARM=([overwrite]='chmod u+w "$0"; printf X 1<>"$0"; chmod u-w "$0"' [replace]='rm -f "$0"; echo X >"$0"'
+    [remove]='rm -f "$0"' [add]='echo X >"$0.new"')
+
 test_no_job_changes_a_file_for_another() { # each=overwrite,replace,remove,add
     local holder
-    local -A harm=([overwrite]='chmod u+w "$0"; printf X 1<>"$0"; chmod u-w "$0"' [replace]='rm -f "$0"; echo X >"$0"'
-        [remove]='rm -f "$0"' [add]='echo X >"$0.new"')
     prepare
+    share_file_system
     launch n1
     hold n1
     holder=$PID
-    run "${SHIP[@]}" -host n1 --fetch out sh -c "printf X 1<>input; ${harm[$1]}" "$LIBRARY"
+    run "${SHIP[@]}" -host n1 --fetch out sh -c "printf X 1<>input; ${HARM[$1]}" "$LIBRARY"
     expect_success
     [[ $1 == remove ]] || grep -q X "out/mpilite-shipped$PWD"/libs/library*
     touch go
@@ -138,10 +146,49 @@ test_no_job_changes_a_file_for_another() { # each=overwrite,replace,remove,add
     wait_for 5 is_clean
 }
 
+test_one_job_at_a_time_borrows_a_shipped_file() { # each=cold,warm
+    local holder inode
+    prepare
+    share_file_system
+    [[ $1 == cold ]] || launch n1
+    hold n1
+    holder=$PID
+    inode=$(stat -c %i "$(cached n1 LIBRARY-1)")
+    expect_equal "$(stat -c %h "$(cached n1 LIBRARY-1)" "$(cached n1 INPUT-1)" | xargs)" '2 1'
+    run "${SHIP[@]}" -host n1 stat -c %i "$LIBRARY"
+    expect_success
+    expect_no_match "$OUT" "^$inode\$"
+    touch go
+    finish "$holder"
+    run "${SHIP[@]}" -host n1 stat -c %i "$LIBRARY"
+    expect_stdout "$inode"
+    not matches 'mpilite-*'
+}
+
+test_borrower_changes_its_file_for_nobody_else() { # each=during,after
+    local borrower
+    prepare
+    share_file_system
+    launch n1
+    start "${SHIP[@]}" -host n1 --no-fetch sh -c "${HARM[overwrite]}"'; touch -r "$1/libs/library" "$0"; echo up
+        until [ -e "$1/go" ]; do sleep 0.05; done' "$LIBRARY" "$PWD"
+    borrower=$PID
+    wait_for 20 has_lines 1 up "$JOB_OUT"
+    [[ $1 == during ]] || { touch go && finish "$borrower"; }
+    run "${SHIP[@]}" -host n1 cmp "$LIBRARY" "$PWD/libs/library"
+    expect_success
+    touch go
+    [[ $1 == after ]] || finish "$borrower"
+    launch n1
+    expect_sent n1
+}
+
 # A power loss may have left a file with its name, size and times but not its bytes.
 test_damaged_file_is_sent_again() { # each=INPUT-1,LIBRARY-1
     prepare
+    share_file_system
     launch n1
+    chmod u+w "$(cached n1 "$1")"
     dd if=/dev/zero of="$(cached n1 "$1")" bs=4K seek=3 count=1 conv=notrunc status=none
     launch n1
     expect_sent n1 "$1"
@@ -222,9 +269,10 @@ test_file_that_is_open_for_writing_is_not_kept() {
     expect_sent n1 LIBRARY-1
 }
 
-test_launches_at_once() {
+test_launches_at_once() { # each=copied,borrowed
     local jobs=() job
     prepare
+    [[ $1 == copied ]] || share_file_system
     fill libs/library LIBRARY-1 3M
     for _ in 1 2 3 4; do
         start "${SHIP[@]}" -host n1 sh -c 'cmp input "$0/input" && cmp "$1" "$0/libs/library"' "$PWD" "$LIBRARY"
@@ -239,9 +287,10 @@ test_launches_at_once() {
     expect_equal "$(find cache.n1 -type f -size 3M -printf '%i\n' | sort -u | wc -l)" 1
 }
 
-test_size_is_bounded_and_the_oldest_goes() {
+test_size_is_bounded_and_the_oldest_goes() { # each=copied,borrowed
     local limit
     prepare
+    [[ $1 == copied ]] || share_file_system
     launch n1
     limit=$(($(kib_in n1) + 2500))
     for round in 2 3 4 5; do
@@ -260,6 +309,7 @@ test_size_is_bounded_and_the_oldest_goes() {
 test_a_running_job_does_not_need_the_cache() {
     local limit
     prepare
+    share_file_system
     fill libs/library LIBRARY-1 1M
     hold n1
     limit=$(($(kib_in n1) + 300))
@@ -274,6 +324,7 @@ test_a_running_job_does_not_need_the_cache() {
     finish
     expect_success
     expect_stdout up LIBRARY-1
+    not matches 'mpilite-*'
     wait_for 5 is_clean
 }
 
@@ -311,8 +362,9 @@ test_node_that_cannot_keep_one() {
     wait_for 5 is_clean
 }
 
-test_cache_that_fails_on_the_way() {
+test_cache_that_fails_on_the_way() { # each=copied,borrowed
     prepare
+    [[ $1 == copied ]] || share_file_system
     fill libs/library LIBRARY-1 6M
     fill libs/second LIBRARY-2 6M
     touch stall

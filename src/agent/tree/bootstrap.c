@@ -157,7 +157,7 @@ void bootstrap_adopt(const char *path)
     file_close(&fd);
     if (bytes != MAP_FAILED)
         add(own_type(), text_copy(path))->bytes = reader_of(bytes, (size_t)status.st_size);
-    char *directory = mem_copy(path, (size_t)(text_base_name(path) - path));
+    char *directory = text_sibling(path, "");
     if (text_starts(text_base_name(path), "mpilite") && strstr(directory, "-binary/") &&
         file_unlink(path) == 0)
         file_rmdir(directory);

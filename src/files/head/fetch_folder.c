@@ -66,7 +66,7 @@ char *fetch_folder_vary(const char *path, const char *format, ...)
 /* Some file servers cannot sync a directory, and one that may not be read cannot be opened for it. */
 bool fetch_folder_sync_above(const char *path)
 {
-    char *above = text_format("%.*s.", (int)(text_base_name(path) - path), path);
+    char *above = text_sibling(path, ".");
     WAITING_FOR(path);
     int fd = file_open(above, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     bool synced = (fd >= 0 && fsync(fd) == 0) || errno == EINVAL || errno == EACCES;

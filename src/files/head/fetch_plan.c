@@ -184,7 +184,7 @@ static enum at_name look_at(const struct ledger_entry *entry, const char *path, 
 /* A directory that is closed must show before the first move, or the set would stop half way. */
 static void check_writable(const char *path)
 {
-    char *here = from_here(path), *above = text_format("%.*s.", (int)(text_base_name(here) - here), here);
+    char *here = from_here(path), *above = text_sibling(here, ".");
     if (!(plan.writable && text_equal(plan.writable, above)) && file_access(above, W_OK | X_OK) < 0 &&
         errno != ENOENT && errno != ENOTDIR && errno != ELOOP)
         note_problem(here);

@@ -90,8 +90,8 @@ static bool rename_or_copy(const struct mover *mover, const char *from, const ch
         return true;
     if (errno != EXDEV)
         return false;
-    char *copy =
-        text_format("%.*s%s.copy", (int)(text_base_name(to) - to), to, text_base_name(mover->folder->path));
+    char *name = text_format("%s.copy", text_base_name(mover->folder->path)), *copy = text_sibling(to, name);
+    free(name);
     file_unlink(copy);
     bool done = sparse_copy(from, copy) && file_rename(copy, to) == 0 && fetch_folder_sync_above(to);
     int error = errno;
@@ -158,8 +158,11 @@ char *moves_make(struct private_folder *folder, struct reader moves, void (*tell
         free(from);
         free(to);
     }
+    int error = errno;
     bool synced = note_change(&mover, NULL);
-    if (!problem && !(synced && private_folder_flush(folder) && file_unlink(path) == 0))
+    if (problem)
+        errno = error;
+    else if (!(synced && private_folder_flush(folder) && file_unlink(path) == 0))
         problem = cannot_write(folder->base);
     free(path);
     return problem;

@@ -102,13 +102,15 @@ static bool is_abandoned(struct private_folder *folder)
     return folder->trees;
 }
 
-static bool finish_if_abandoned(const char *directory, const char *name)
+/* Sets `*error` to the errno of what could not be finished, or to 0. */
+static bool finish_if_abandoned(const char *directory, const char *name, int *error)
 {
     struct private_folder folder = {text_copy(directory), fetch_folder_join(directory, name), .fd = -1};
     bool abandoned = is_abandoned(&folder), complete = false, any = false;
     char *problem = abandoned ? moves_finish(&folder, &complete) : NULL;
     if (abandoned && !complete)
         problem = set_all_apart(&folder, &any);
+    *error = problem ? errno : 0;
     if (problem)
         complain("cannot finish a fetch that was interrupted, so %s may hold a part of its files: %s",
                  directory, problem);
@@ -125,8 +127,9 @@ static bool finish_if_abandoned(const char *directory, const char *name)
 bool private_folder_finish_abandoned(const char *directory, const struct strings *names)
 {
     bool any = false;
+    int error;
     for (uint32_t i = 0; i < names->count; i++)
-        any |= is_private_folder(names->items[i]) && finish_if_abandoned(directory, names->items[i]);
+        any |= is_private_folder(names->items[i]) && finish_if_abandoned(directory, names->items[i], &error);
     return any;
 }
 
@@ -135,7 +138,12 @@ bool private_folder_make(struct private_folder *folder, const struct job *job)
     if (folder->fd >= 0)
         return true;
     /* The helper of an earlier set may have been killed. */
-    finish_if_abandoned(folder->base, text_base_name(folder->path));
+    int error;
+    finish_if_abandoned(folder->base, text_base_name(folder->path), &error);
+    if (error) {
+        errno = error;
+        return false;
+    }
     file_rmdir(folder->path);
     WAITING_FOR(folder->base);
     char *trees = fetch_folder_join(folder->path, folder->trees);

@@ -41,9 +41,9 @@ static bool describe(struct stage_offer *offer, const struct stat *status, int f
         digest_add(&digest, bytes, (size_t)got);
         helper_made_progress();
     }
-    digest = digest_end(digest);
-    snprintf(offer->key, sizeof offer->key, "%016llx%016llx", (unsigned long long)digest.high,
-             (unsigned long long)digest.low);
+    struct digest_value key = digest_end(digest);
+    snprintf(offer->key, sizeof offer->key, "%016llx%016llx", (unsigned long long)key.high,
+             (unsigned long long)key.low);
     return got == 0;
 }
 

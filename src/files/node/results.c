@@ -39,6 +39,7 @@ static struct {
 static struct {
     uint32_t number;
     bool noting, going_on;    /* before the first rank; while ranks are left */
+    bool shipped;             /* among the files of --ship */
     uint64_t since;           /* for a dead job: what was changed before this is no result */
     struct buffer path, name; /* of the entry at hand */
     dev_t device;
@@ -81,14 +82,21 @@ static bool may_change_unseen(const struct stat *status)
     return is_open;
 }
 
+static uint64_t stamp_of(struct stat status)
+{
+    /* A shipped file may be a link to the cache. Its ctime then changes when the cache lets go of it. */
+    if (walk.shipped && !(status.st_mode & S_IWUSR))
+        status.st_ctim = status.st_mtim;
+    return S_ISDIR(status.st_mode) ? DIRECTORY_STAMP : file_stamp(&status);
+}
+
 /* While noting, nothing is a result. A directory is one only if it is new. */
 static bool is_result(const struct stat *status)
 {
     if (!known.directory)
         return !walk.since || (!S_ISDIR(status->st_mode) && nanoseconds_of(&status->st_ctim) >= walk.since);
     struct reader key = reader_of(walk.name.data, walk.name.size), bytes = table_get(&known.notes, key);
-    struct note old = {0},
-                now = {S_ISDIR(status->st_mode) ? DIRECTORY_STAMP : file_stamp(status), 0, walk.number};
+    struct note old = {0}, now = {stamp_of(*status), 0, walk.number};
     if (!bytes.bad) {
         memcpy(&old, bytes.data, sizeof old);
         old.walk = walk.number;
@@ -211,11 +219,11 @@ static void visit(int parent, const char *name)
 }
 
 /* With a name, the directory is itself an entry. */
-static void visit_top(const char *directory, const char *rest, const char *name)
+static void visit_top(const char *directory, const char *name)
 {
     struct stat status;
     walk.path.size = walk.name.size = 0;
-    put_format(&walk.path, "%.*s%s", (int)(text_base_name(directory) - directory), directory, rest);
+    put_text(&walk.path, directory);
     put_text(&walk.name, name);
     WAITING_FOR(buffer_text(&walk.path));
     if (file_lstat(buffer_text(&walk.path), &status) < 0) {
@@ -234,10 +242,14 @@ static void visit_all(struct results *results, const char *directory, uint64_t s
     walk.found = results;
     walk.number++;
     walk.since = 0;
-    visit_top(directory, text_base_name(directory), "");
+    walk.shipped = false;
+    visit_top(directory, "");
     size_t before = results->records.size;
     walk.since = shipped_since;
-    visit_top(directory, text_base_name(SHIPPED_ROOT), SHIPPED_RESULTS);
+    walk.shipped = true;
+    char *root = text_sibling(directory, text_base_name(SHIPPED_ROOT));
+    visit_top(root, SHIPPED_RESULTS);
+    free(root);
     results->beside_shipped |= results->records.size > before;
     if (walk.skipped && !results->warning)
         results->warning = text_format("--fetch leaves out FIFOs, sockets, devices and mounts: '%s'%s",

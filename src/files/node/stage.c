@@ -29,6 +29,7 @@ static struct {
     char *path;
     struct stage_offer offer;
     struct digest contents;
+    bool borrowable, borrowed; /* the job's file may be, or is, a link to the cache's */
     int file, to_cache;
     struct sparse from_cache;
 } stage = {.file = -1, .to_cache = -1, .from_cache.fd = -1};
@@ -85,7 +86,7 @@ static bool create_file(void)
     return (stage.file = file_create(stage.path, O_WRONLY | O_EXCL | O_CLOEXEC, 0600)) >= 0;
 }
 
-/* For the open file, or else for a directory. Not every file system can keep a time. */
+/* For the open file, or else for a directory or a borrowed file. Not every file system can keep a time. */
 static bool finish(struct attributes attributes)
 {
     WAITING_FOR(stage.path);
@@ -105,33 +106,40 @@ static bool write_data(uint64_t offset, struct reader bytes)
         WAITING_FOR(stage_cache_path());
         digest_pad(&stage.contents, offset);
         digest_add(&stage.contents, bytes.data, bytes.size);
-        if (stage.to_cache >= 0 && !sparse_write(stage.to_cache, offset, bytes))
+        if (stage.to_cache >= 0 && !stage.borrowed && !sparse_write(stage.to_cache, offset, bytes))
             file_close(&stage.to_cache);
     }
     WAITING_FOR(stage.path);
-    return sparse_write(stage.file, offset, bytes);
+    return stage.file < 0 || sparse_write(stage.file, offset, bytes);
 }
 
-static void want_file(bool admitted)
+/* The name under which the job may borrow the file from the cache, or NULL. */
+static const char *borrowing_path(void)
+{
+    return stage.borrowable ? stage.path : NULL;
+}
+
+/* The job's file is made at once, because its directory may be closed before the bytes come. */
+static bool want_file(bool admitted)
 {
     close_files();
+    file_unlink(stage.path);
     want(&stage.offer);
-    if (admitted)
-        stage_cache_reserve(&stage.offer);
+    bool made = (admitted && stage_cache_reserve(&stage.offer, borrowing_path())) || create_file();
+    close_files();
+    return made;
 }
 
-/* The job gets a copy and never a link, so that no rank can change the file for another job. */
 static bool take_offer(void)
 {
-    if (!create_file())
-        return false;
     bool admitted = stage_cache_admits(&stage.offer);
-    if (!admitted || !sparse_begin(&stage.from_cache, stage_cache_open(&stage.offer), stage_cache_path()))
-        want_file(admitted);
-    return true;
+    int cached = admitted ? stage_cache_open(&stage.offer, borrowing_path(), &stage.borrowed) : -1;
+    if (!sparse_begin(&stage.from_cache, cached, stage_cache_path()))
+        return want_file(admitted);
+    return stage.borrowed || create_file();
 }
 
-/* One step of copying a cached file, and of checking it. */
+/* One step of checking a cached file, and of copying it unless it is borrowed. */
 static bool read_cached(void)
 {
     static char bytes[COPY_STEP];
@@ -142,14 +150,20 @@ static bool read_cached(void)
     file_close(&cached->fd);
     if (stage_cache_confirm(&stage.offer, stage.contents))
         return finish(stage.offer.attributes);
-    want_file(true);
-    return true;
+    return want_file(true);
 }
 
 static bool begin_fill(void)
 {
+    WAITING_FOR(stage.path);
+    struct stat own, cached;
     stage.to_cache = stage_cache_open_reserved(&stage.offer);
-    return (stage.file = file_open(stage.path, O_WRONLY | O_TRUNC | O_CLOEXEC)) >= 0;
+    stage.file = file_open(stage.path, O_WRONLY | O_CLOEXEC);
+    if (stage.file < 0 || fstat(stage.file, &own) < 0)
+        return false;
+    stage.borrowed =
+        fstat(stage.to_cache, &cached) == 0 && own.st_dev == cached.st_dev && own.st_ino == cached.st_ino;
+    return true;
 }
 
 static bool end_fill(bool sure)
@@ -175,8 +189,12 @@ static bool apply(struct reader *records)
         uint64_t offset = get_u64(records);
         return write_data(offset, get_bytes(records));
     }
+    const char *name = get_string(records);
     free(stage.path);
-    stage.path = text_format("%s/%s", stage.work, get_string(records));
+    stage.path = text_format("%s/%s", stage.work, name);
+    /* Ranks often change a staged file, which would cost the cache its copy. */
+    stage.borrowable = text_starts(name, SHIPPED_ROOT "/");
+    stage.borrowed = false;
     if (kind == STAGE_OFFER || kind == STAGE_FILL) {
         stage.offer = get_stage_offer(records);
         stage.contents = (struct digest){0};
@@ -273,8 +291,7 @@ struct node_paths stage_paths(void)
     struct node_paths paths = {0};
     if (!stage.work)
         return paths;
-    char *root = text_format("%.*s%s", (int)(text_base_name(stage.work) - stage.work), stage.work,
-                             text_base_name(SHIPPED_ROOT));
+    char *root = text_sibling(stage.work, text_base_name(SHIPPED_ROOT));
     add_both_names(&paths.staged, stage.work);
     add_both_names(&paths.shipped, root);
     free(root);

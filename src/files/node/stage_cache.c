@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -143,14 +144,38 @@ static char *reserved_path(const struct stage_offer *offer)
     return text_format("%s/%s%s", cache.path, offer->key, cache.suffix);
 }
 
-int stage_cache_open(const struct stage_offer *offer)
+/* Another job may have put a new file at the cached name since it was opened. */
+static bool link_open_file(const struct stat *opened, const char *cached, const char *path)
+{
+    struct stat status;
+    if (file_link(cached, path) < 0)
+        return false;
+    if (file_lstat(path, &status) == 0 && status.st_ino == opened->st_ino)
+        return true;
+    file_unlink(path);
+    return false;
+}
+
+/* Notes the use, or with a path borrows the file. One that another job has borrowed is left as it is. */
+static bool use(int fd, const char *cached, const char *path)
+{
+    struct stat status;
+    bool is_free =
+        fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0 && fstat(fd, &status) == 0 && status.st_nlink == 1;
+    bool borrowed = is_free && path && link_open_file(&status, cached, path);
+    if (is_free && !borrowed)
+        futimens(fd, NULL);
+    flock(fd, LOCK_UN);
+    return borrowed;
+}
+
+int stage_cache_open(const struct stage_offer *offer, const char *path, bool *borrowed)
 {
     WAITING_FOR(cache.path);
-    char *path = listed_path(offer);
-    int fd = path ? file_open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC) : -1;
-    if (fd >= 0)
-        futimens(fd, NULL);
-    free(path);
+    char *cached = listed_path(offer);
+    int fd = cached ? file_open(cached, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC) : -1;
+    *borrowed = use(fd, cached, path);
+    free(cached);
     return fd;
 }
 
@@ -165,17 +190,19 @@ bool stage_cache_confirm(const struct stage_offer *offer, struct digest contents
     return good;
 }
 
-void stage_cache_reserve(const struct stage_offer *offer)
+bool stage_cache_reserve(const struct stage_offer *offer, const char *path)
 {
     WAITING_FOR(cache.path);
-    char *path = reserved_path(offer);
-    int fd = file_create(path, O_WRONLY | O_EXCL | O_CLOEXEC, 0600);
+    char *reserved = reserved_path(offer);
+    int fd = file_create(reserved, O_WRONLY | O_EXCL | O_CLOEXEC, 0600);
     if (fd >= 0 && ftruncate(fd, (off_t)offer->attributes.size) < 0)
-        file_unlink(path);
+        file_unlink(reserved);
     if (fd >= 0)
-        strings_add(&cache.reserved, path);
+        strings_add(&cache.reserved, reserved);
+    bool borrowed = use(fd, reserved, path);
     file_close(&fd);
-    free(path);
+    free(reserved);
+    return borrowed;
 }
 
 int stage_cache_open_reserved(const struct stage_offer *offer)

@@ -20,12 +20,15 @@ void stage_cache_make_room(void);
 /* Removes what the job has left unfinished. */
 void stage_cache_end(void);
 
-/* Opens the cached file; -1 if there is none. Read all of it, and then ask stage_cache_confirm. */
-int stage_cache_open(const struct stage_offer *offer);
+/*
+ * Opens the cached file; -1 if there is none. Read all of it, and then ask stage_cache_confirm. With a
+ * `path`, it tries to borrow the file under that new name, and says whether it has.
+ */
+int stage_cache_open(const struct stage_offer *offer, const char *path, bool *borrowed);
 /* Whether the file has these contents by its checksum. If not, it is removed. */
 bool stage_cache_confirm(const struct stage_offer *offer, struct digest contents);
-/* Makes a file of the full size, so that other jobs count it. */
-void stage_cache_reserve(const struct stage_offer *offer);
+/* Makes a file of the full size, so that other jobs count it. Returns whether it is borrowed as `path`. */
+bool stage_cache_reserve(const struct stage_offer *offer, const char *path);
 /* Opens that for writing; -1 if there is none. */
 int stage_cache_open_reserved(const struct stage_offer *offer);
 /* Closes it, and shows it to other jobs if the contents are `sure`. */
