@@ -4,6 +4,7 @@
 #include "agent/main.h"
 #include "base/spawn.h"
 #include "cli/parse.h"
+#include "common/cpu_share.h"
 #include "control/main.h"
 #include "front/main.h"
 #include "front/singleton.h"
@@ -20,6 +21,7 @@ int main(int argc, char **argv)
     if (argc == 4 && text_equal(argv[1], "--singleton"))
         return singleton_main(argv[2], argv[3]);
     static struct plan plan;
+    cpu_share_leave();
     startup_begin();
     bool good = parse_command_line(&plan, argc, argv, front_options_known);
     if (good && command_launches(plan.command))

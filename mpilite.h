@@ -7,7 +7,7 @@
 
 #define VERSION "0.2.0"
 /* Raise it with any change to a message. Agents join only a launcher of the same version and protocol. */
-#define PROTOCOL "5"
+#define PROTOCOL "6"
 #define IDENTITY "mpilite " VERSION " protocol " PROTOCOL
 
 enum {
@@ -195,6 +195,7 @@ struct host {
      */
     char *slots, *gpus;
     char *others_slots, *others_gpus; /* those that other jobs held when it got them */
+    uint16_t slot_count;              /* under --queue, how many slots the host has */
     uint16_t step_gpus;               /* for srun to ask for; see plan/slurm_gpus.h */
 };
 
@@ -209,6 +210,7 @@ enum shell_kind { SHELL_COMMAND, SHELL_FORK, SHELL_SLURM };
  */
 struct binding {
     bool bound;
+    bool even_shares;            /* the user has said nothing of binding, so common/cpu_share.h applies */
     bool optional;               /* it was only implied, so ranks that would share CPUs stay unbound */
     enum level map, grain, unit; /* with LEVEL_MACHINE for `map`, ranks take the first CPUs that are free */
     uint32_t width;              /* 0 for an even share of the node */

@@ -73,7 +73,7 @@ soak:
 		status=$$?; awk -f tests/soak/total.awk build/soak.log; exit $$status
 
 bench:
-	+@$(BUILD_ALL) $(BINARY) test-programs
+	+@$(BUILD_ALL) $(BINARY) test-programs bench-programs
 	@MPILITE=$(BINARY) tests/bench/bench $(T)
 
 test-programs: $(TOOLS) mpi-programs

@@ -20,6 +20,12 @@ void cpuset_add(struct cpuset *set, uint32_t number)
         set->words[number / WORD_BITS] |= 1UL << number % WORD_BITS;
 }
 
+void cpuset_add_all(struct cpuset *set, const struct cpuset *more)
+{
+    for (size_t i = 0; i < COUNT(set->words); i++)
+        set->words[i] |= more->words[i];
+}
+
 uint32_t cpuset_next(const struct cpuset *set, uint32_t number)
 {
     while (number < MAX_CPUS && !cpuset_has(set, number))

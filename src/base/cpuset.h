@@ -14,6 +14,7 @@ struct cpuset {
 /* Numbers from MAX_CPUS on are in no set. */
 bool cpuset_has(const struct cpuset *set, uint32_t number);
 void cpuset_add(struct cpuset *set, uint32_t number);
+void cpuset_add_all(struct cpuset *set, const struct cpuset *more);
 /* The first member from `number` on, or MAX_CPUS. */
 uint32_t cpuset_next(const struct cpuset *set, uint32_t number);
 uint32_t cpuset_count(const struct cpuset *set);

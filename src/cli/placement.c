@@ -47,6 +47,7 @@ static void settle_binding(struct request *request, uint32_t width)
     if ((mapping->ordered || wish->ordered) && binding->cpu_set && !binding->pins.count)
         pin_in_order(binding);
     binding->optional &= !request->plan.queue;
+    binding->even_shares = wish->kind == BIND_UNSAID && !binding->bound && mapping->policy != MAP_RANK_FILE;
 
     binding->map = mapping->policy               ? mapping->level
                    : wish->unit < binding->grain ? wish->unit

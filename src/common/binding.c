@@ -3,6 +3,7 @@
 
 #include "base/gpus.h"
 #include "common/binding_cpus.h"
+#include "common/cpu_share.h"
 
 bool binding_is_wanted(const struct binding *binding)
 {
@@ -134,6 +135,14 @@ static void give_gpus(const struct binding *binding, const char *root, const str
     gpus_free(&deal.gpus);
 }
 
+static struct strings give_shares(const struct topology *topology, const struct node_ranks *node)
+{
+    struct shares shares = cpu_shares(topology, node->host, node->rank_count);
+    if (cpu_share_wanted_by_any(node->env) > shares.cpus)
+        strings_free(&shares.lists);
+    return shares.lists;
+}
+
 struct bindings bindings_make(const struct binding *binding, const struct topology *topology,
                               const struct node_ranks *node)
 {
@@ -142,6 +151,8 @@ struct bindings bindings_make(const struct binding *binding, const struct topolo
         result.problem = text_copy("cannot read the CPU topology from /sys; ranks are not bound");
     else if (binding->bound)
         (binding->pins.count ? cpu_pin_ranks : cpu_map_ranks)(binding, topology, node, &result);
+    else if (binding->even_shares)
+        result.cpus = give_shares(topology, node);
     while (result.cpus.count < node->count)
         strings_add(&result.cpus, "");
     if (binding->gpus)

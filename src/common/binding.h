@@ -27,6 +27,7 @@ struct bindings {
     bool refused;     /* the problem is more than a warning, and the ranks must not start */
 };
 
+/* Whether the user has asked for CPUs or GPUs. */
 bool binding_is_wanted(const struct binding *binding);
 struct bindings bindings_make(const struct binding *binding, const struct topology *topology,
                               const struct node_ranks *node);

@@ -9,6 +9,7 @@
 static void wire_binding(struct wire wire, struct binding *binding)
 {
     WIRE_NUMBER(wire, binding->bound);
+    WIRE_NUMBER(wire, binding->even_shares);
     WIRE_NUMBER(wire, binding->optional);
     WIRE_CHOICE(wire, binding->map, LEVEL_THREAD);
     WIRE_CHOICE(wire, binding->grain, LEVEL_THREAD);
@@ -112,6 +113,7 @@ static void wire_host(struct wire wire, struct host *host)
     host->gpus = (char *)wire_borrowed_text(wire, host->gpus);
     host->others_slots = (char *)wire_borrowed_text(wire, host->others_slots);
     host->others_gpus = (char *)wire_borrowed_text(wire, host->others_gpus);
+    WIRE_NUMBER(wire, host->slot_count);
     WIRE_NUMBER(wire, host->step_gpus);
 }
 

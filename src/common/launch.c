@@ -6,6 +6,21 @@
 
 #include "base/file.h"
 
+void put_cpu_claim(struct buffer *buffer, const struct cpu_claim *claim)
+{
+    put_raw(buffer, claim, sizeof *claim);
+}
+
+/* The agent and its keeper are one program, so the struct travels as it lies in memory. */
+struct cpu_claim get_cpu_claim(struct reader *reader)
+{
+    struct cpu_claim claim = {0};
+    struct reader bytes = get_raw(reader, sizeof claim);
+    if (!reader->bad)
+        memcpy(&claim, bytes.data, sizeof claim);
+    return claim;
+}
+
 void put_launch(struct buffer *buffer, const struct launch *launch)
 {
     put_environment(buffer, &launch->env);

@@ -17,6 +17,22 @@ struct launch {
     struct cpuset cpus;
 };
 
+/* What the job is about to ask of this node's CPUs, as an app is chosen. */
+struct cpu_claim {
+    uint32_t ranks;                   /* of all its worlds here */
+    struct cpuset pool;               /* the CPUs on which they may run */
+    uint32_t share_cpus, share_cores; /* of the smallest even share; 0 if the ranks get none */
+};
+
+/* The keeper's answer. */
+struct app_facts {
+    bool terminal;     /* its stdout should be one */
+    bool takes_shares; /* its threads fit an even share, and it chooses no CPUs of its own */
+};
+
+void put_cpu_claim(struct buffer *buffer, const struct cpu_claim *claim);
+struct cpu_claim get_cpu_claim(struct reader *reader);
+
 /* The descriptors travel apart; only their count goes along. */
 void put_launch(struct buffer *buffer, const struct launch *launch);
 struct launch get_launch(struct reader *reader);

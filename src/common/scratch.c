@@ -303,21 +303,27 @@ static char *remove_trees(struct strings *paths)
     return problem;
 }
 
-/* Adds the directory; or, if it holds results, what lies beside them. */
+/*
+ * Adds the directory; or, if it holds results, what lies beside them. The list of leftover files goes last,
+ * so that --clean knows a directory whose removal was cut short for a dead job's.
+ */
 static void add_removable(struct strings *paths, const char *directory)
 {
     struct strings names = {0}, kept = {0};
-    strings_split(&kept, WORK " " RESULTS_LINK " " HOST_LINK " " LEFTOVER_LIST, " ");
     char *results = scratch_results_in(directory);
-    if (results)
+    /* For a mount point rmdir gives EBUSY, and that must not be entered. */
+    if (results || (file_rmdir(directory) < 0 && errno != EBUSY))
         file_list(directory, &names);
-    else
-        strings_add(paths, directory);
-    if (!strings_have(&names, FORGONE_LINK))
+    strings_split(
+        &kept, results ? WORK " " RESULTS_LINK " " HOST_LINK " " LEFTOVER_LIST : HOST_LINK " " LEFTOVER_LIST,
+        " ");
+    if (results && !strings_have(&names, FORGONE_LINK))
         strings_add(&kept, SHIPPED);
     for (uint32_t i = 0; i < names.count; i++)
         if (!strings_have(&kept, names.items[i]))
             strings_add_format(paths, "%s/%s", directory, names.items[i]);
+    if (!results)
+        strings_add(paths, directory);
     strings_free(&kept);
     strings_free(&names);
     free(results);
@@ -439,19 +445,36 @@ static bool has_scratch_name(const char *name)
            strspn(id + JOB_ID_SIZE + 1, "0123456789") > 0;
 }
 
+static void list_in(struct strings *paths, const char *directory, const char *except)
+{
+    struct strings names = {0};
+    file_list(directory, &names);
+    for (uint32_t i = 0; i < names.count; i++)
+        if (has_scratch_name(names.items[i]) && !text_equal(names.items[i], except))
+            strings_add_format(paths, "%s/%s", directory, names.items[i]);
+    strings_free(&names);
+}
+
 struct strings scratch_list(void)
 {
     struct strings tries = directories(SCRATCH_STAGE), paths = {0};
-    for (uint32_t i = 0; i < tries.count; i++) {
-        struct strings names = {0};
+    for (uint32_t i = 0; i < tries.count; i++)
         if (!strings_have(&scratch.avoided, tries.items[i]))
-            file_list(tries.items[i], &names);
-        for (uint32_t n = 0; n < names.count; n++)
-            if (has_scratch_name(names.items[n]))
-                strings_add_format(&paths, "%s/%s", tries.items[i], names.items[n]);
-        strings_free(&names);
-    }
+            list_in(&paths, tries.items[i], "");
     strings_free(&tries);
+    return paths;
+}
+
+int scratch_in_memory(void)
+{
+    return scratch.watched ? scratch.watched : -1;
+}
+
+struct strings scratch_list_beside(void)
+{
+    struct strings paths = {0};
+    if (scratch.watched)
+        list_in(&paths, places[SCRATCH_LIBRARY][0], text_base_name(scratch.paths[SCRATCH_LIBRARY]));
     return paths;
 }
 

@@ -27,6 +27,11 @@ const char *scratch_make(const struct job *job, uint32_t node, enum scratch_use 
 /* In the keeper. Makes the library's directory again if it has gone from /dev/shm, as systemd's RemoveIPC has
  * it at a logout. */
 void scratch_restore(void);
+/* In the keeper: the library's directory, open, if it lies in a /dev/shm that cannot hang; else -1. Borrowed.
+ */
+int scratch_in_memory(void);
+/* If it does: the other paths there that are named like a scratch directory. */
+struct strings scratch_list_beside(void);
 /* Notes a file to be removed with the directories. In the agent, it passes the file on to the keeper. */
 void scratch_add_leftover(const char *path);
 /* The same for a file that the keeper finds at the end. It is only kept in memory. */

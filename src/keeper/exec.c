@@ -27,8 +27,6 @@ static struct {
     struct environment env;
     char *path;
     struct shipped shipped;
-    struct libraries libraries;
-    bool libraries_sought;
     char *error; /* why ranks of this app cannot start */
     int status;
 } program;
@@ -75,8 +73,6 @@ void exec_choose(struct app app, struct environment env)
     app_free(&program.app);
     environment_free(&program.env);
     free(program.path);
-    libraries_free(&program.libraries);
-    program.libraries_sought = false;
     refuse(0, NULL);
     program.app = app;
     program.env = env;
@@ -128,17 +124,13 @@ const char *exec_path(void)
     return program.path;
 }
 
-const struct libraries *exec_libraries(void)
+struct libraries exec_libraries(const char *path)
 {
     const struct strings *env = &program.env.entries;
-    const char *path =
+    const char *search =
         program.shipped.loader ? program.shipped.library_path : strings_value(env, "LD_LIBRARY_PATH");
-    if (!program.error && !program.libraries_sought)
-        program.libraries =
-            libraries_find(program.path, &(struct library_search){path, strings_value(env, "LD_PRELOAD"),
-                                                                  LOADER_CACHE, may_lead_to_mpi, NULL});
-    program.libraries_sought = true;
-    return &program.libraries;
+    return libraries_find(path, &(struct library_search){search, strings_value(env, "LD_PRELOAD"),
+                                                         LOADER_CACHE, may_lead_to_mpi, NULL});
 }
 
 struct child_setup {

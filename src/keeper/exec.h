@@ -14,9 +14,10 @@ void exec_choose(struct app app, struct environment env);
 /* The chosen app, or NULL if it cannot start. Its variables may still be added to. */
 const struct app *exec_app(void);
 struct environment *exec_environment(void);
-/* Its program, and the libraries of that which may lead to an MPI library. Borrowed. */
+/* Its program. Borrowed. */
 const char *exec_path(void);
-const struct libraries *exec_libraries(void);
+/* The libraries that may lead to an MPI library, of that program or of one that it starts. Handed over. */
+struct libraries exec_libraries(const char *path);
 /*
  * Returns the pid, with `lifeline` armed to kill the rank's process group when this process dies.
  * Or -1 with `failure`, whose text is borrowed until the next call.

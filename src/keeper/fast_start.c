@@ -215,6 +215,12 @@ static void choose(const struct mpi_config *config, enum variable variable, stru
 void fast_start_choose(const struct mpi_config *config, const char *scratch, struct strings *added,
                        struct strings *reasons)
 {
+    /*
+     * hwloc's plug-in asks ports 6000 to 6009 for X servers, and waits for ever if another program, such as
+     * TensorBoard, listens there. HWLOC_COMPONENTS=-gl would also make hwloc ignore HWLOC_XMLFILE.
+     */
+    if (!mpi_config_match(config, "HWLOC_PLUGINS_BLACKLIST=* HWLOC_COMPONENTS=*"))
+        strings_add(added, "HWLOC_PLUGINS_BLACKLIST=hwloc_gl");
     bool any = false;
     for (size_t part = 0; part < PART_COUNT; part++)
         any |= config->directories[part] != NULL;

@@ -18,6 +18,7 @@
 #include "common/orphans.h"
 #include "common/scratch.h"
 #include "files/node.h"
+#include "keeper/crowding.h"
 #include "keeper/exec.h"
 #include "keeper/filters.h"
 #include "keeper/groups.h"
@@ -102,12 +103,18 @@ static void stop_all(void *context)
         send_acks();
 }
 
+static void review_crowding(void)
+{
+    crowding_review(keeper.suspended ? 0 : (uint32_t)groups_live_ranks());
+}
+
 static void suspend(bool wanted, uint32_t tag)
 {
     if (tag)
         *APPEND(keeper.acks, keeper.ack_count) = tag;
     keeper.suspended = wanted && keeper.stage == RUNNING;
     keeper.suspended_at = loop_now();
+    review_crowding();
     if (keeper.suspended) {
         stop_all(NULL);
     } else {
@@ -202,6 +209,8 @@ static bool reap(void)
             memory_explain(&exit);
         report_exit(rank->proc, &exit);
         groups_rank_reaped(rank);
+        if (!groups_live_ranks())
+            review_crowding();
     }
     return pid == 0;
 }
@@ -432,11 +441,13 @@ static void choose_program(struct reader *body)
     if (app.program_is_staged)
         stage_resolve(&app.argv.items[0]);
     exec_choose(app, get_environment(body));
-    mpi_variables_add(job, keeper.node, note);
+    struct cpu_claim claim = get_cpu_claim(body);
+    bool takes_shares = mpi_variables_add(job, keeper.node, &claim, note);
     bool terminal = job->settings.pty == PTY_AUTO ? job->rows : job->settings.pty == PTY_ALWAYS;
     struct node_paths paths = stage_paths();
     struct buffer answer = {0};
     put_node_paths(&answer, &paths);
+    put_u8(&answer, takes_shares);
     node_paths_free(&paths);
     link_post(&keeper.link, MSG_KEEPER_READY, 0, terminal, &answer);
 }
@@ -468,6 +479,7 @@ static void obey(void *context, struct frame *frame)
         if (keeper.stage == RUNNING && groups_live_ranks()) {
             scratch_restore();
             memory_watch();
+            review_crowding();
         }
         break;
     case MSG_STAGE:

@@ -6,14 +6,15 @@
  * killed for that.
  *
  * It obeys MSG_SIGNAL, MSG_SUSPEND, MSG_CANCEL, MSG_STAGE, MSG_FETCH_REPLY and MSG_END, and:
- *   MSG_KEEPER_PROGRAM    an app and its struct environment, for the ranks that follow
+ *   MSG_KEEPER_PROGRAM    an app, its struct environment and a struct cpu_claim, for the ranks that follow
  *   MSG_KEEPER_RANK       tag: a proc; a struct launch, whose descriptors were sent ahead on `fd_socket`
  *   MSG_KEEPER_DIRECTORY  a string: a directory to make; the frame is then sent back
  *   MSG_KEEPER_LEFTOVER   a string: a file to remove at the end
  *   MSG_KEEPER_FINISH     no more such files will come: send the results, remove the files, and exit
  *   MSG_BEAT              u64: when it was sent, by boot_clock
  * It reports MSG_STARTED, MSG_EXIT, MSG_ROW, MSG_ACK, MSG_FETCH and MSG_NOTE, and:
- *   MSG_KEEPER_READY      for MSG_KEEPER_PROGRAM; tag: whether stdout should be a terminal; struct node_paths
+ *   MSG_KEEPER_READY      for MSG_KEEPER_PROGRAM, with a struct app_facts: `terminal` is the tag, and a
+ *                         struct node_paths comes before `takes_shares`
  *   MSG_KEEPER_SCRATCH    tag: enum scratch_use; a string: where that directory is, as scratch_make tells it
  *   MSG_KEEPER_FAULT      a string: why the files cannot be staged
  *   MSG_KEEPER_SETTLING   the ranks have ended normally, and what they have left is not yet told to end

@@ -5,8 +5,7 @@
 #include <sys/sysinfo.h>
 
 #include "base/loop.h"
-
-#define CGROUPS "/sys/fs/cgroup"
+#include "keeper/cgroup.h"
 
 enum { INTERVAL = 5000 };
 
@@ -18,24 +17,12 @@ static struct {
     uint64_t older, newer, looked_at;
 } kills;
 
-/* This process's memory cgroup, as a path below CGROUPS. Handed over. */
-static char *own_cgroup(bool *version_1)
-{
-    char *text = sysfs_text("", "/proc/self/cgroup");
-    const char *old = strstr(text, ":memory:"), *unified = strstr(text, "0::/");
-    const char *path = old ? old + strlen(":memory:") : unified ? unified + strlen("0::") : "";
-    char *copy = text_format("%s%.*s", old ? "/memory" : "", (int)strcspn(path, "\n"), path);
-    *version_1 = old;
-    free(text);
-    return copy;
-}
-
 /* The cgroup's count if it has one, as the node's includes other users' processes. */
 static uint64_t count_kills(void)
 {
     bool version_1;
-    char *cgroup = own_cgroup(&version_1),
-         *text = sysfs_text(CGROUPS, "%s/memory.%s", cgroup, version_1 ? "oom_control" : "events");
+    struct strings cgroups = cgroup_directories("memory", &version_1);
+    char *text = sysfs_text(cgroups.items[0], "/memory.%s", version_1 ? "oom_control" : "events");
     if (!strstr(text, "oom_kill ")) {
         free(text);
         text = sysfs_text("", "/proc/vmstat");
@@ -43,7 +30,7 @@ static uint64_t count_kills(void)
     const char *at = strstr(text, "oom_kill ");
     uint64_t count = at ? strtoull(at + strlen("oom_kill "), NULL, 10) : 0;
     free(text);
-    free(cgroup);
+    strings_free(&cgroups);
     return count;
 }
 
@@ -65,10 +52,9 @@ void memory_explain(struct rank_exit *exit)
     kills.older++;
     exit->memory_limit = (uint64_t)system.totalram * system.mem_unit;
     bool version_1;
-    char *cgroup = own_cgroup(&version_1);
-    for (char *end = strchr(cgroup, '\0'); end; end = strrchr(cgroup, '/')) {
-        *end = '\0';
-        char *text = sysfs_text(CGROUPS, "%s/memory.%s", cgroup, version_1 ? "limit_in_bytes" : "max");
+    struct strings cgroups = cgroup_directories("memory", &version_1);
+    for (uint32_t i = 0; i < cgroups.count; i++) {
+        char *text = sysfs_text(cgroups.items[i], "/memory.%s", version_1 ? "limit_in_bytes" : "max");
         uint64_t limit = strtoull(text, NULL, 10);
         if (limit && limit < exit->memory_limit) {
             exit->memory_limit = limit;
@@ -76,5 +62,5 @@ void memory_explain(struct rank_exit *exit)
         }
         free(text);
     }
-    free(cgroup);
+    strings_free(&cgroups);
 }

@@ -186,24 +186,39 @@ static bool has_providers_beside(const char *library)
     return has;
 }
 
+static void read_part(struct mpi_config *config, enum mpi_part part, const char *library)
+{
+    char *directory = parent_of(library);
+    if (config->directories[part]) {
+        if (!text_equal(config->directories[part], directory))
+            doubt(config, part,
+                  text_format("both %s and %s may be loaded", config->directories[part], directory));
+        free(directory);
+        return;
+    }
+    config->directories[part] = directory;
+    if (part == PART_UCX)
+        read_ucx(config);
+    else
+        read_libfabric(config, part);
+    if (part == PART_OPEN_MPI)
+        read_open_mpi(config, library);
+}
+
 static void read_parts(struct mpi_config *config, const struct libraries *libraries)
 {
     static const char *const names[] = {
         [PART_OPEN_MPI] = "libopen-pal", [PART_UCX] = "libucs.", [PART_INTEL_OFI] = "libmpi.so.12"};
-    for (size_t i = 1; i < libraries->count; i++)
-        for (enum mpi_part part = 0; part < PART_COUNT; part++) {
-            const char *path = libraries->items[i].path;
-            if (!path || config->directories[part] || !text_starts(text_base_name(path), names[part]) ||
-                (part == PART_INTEL_OFI && !has_providers_beside(path)))
-                continue;
-            config->directories[part] = parent_of(path);
-            if (part == PART_UCX)
-                read_ucx(config);
-            else
-                read_libfabric(config, part);
-            if (part == PART_OPEN_MPI)
-                read_open_mpi(config, path);
-        }
+    for (size_t i = 1; i < libraries->count; i++) {
+        const char *path = libraries->items[i].path, *name = path ? text_base_name(path) : "";
+        /* Intel MPI has the name of MPICH's library. */
+        bool mpich = text_starts(name, "libmpich.") ||
+                     (text_starts(name, names[PART_INTEL_OFI]) && !has_providers_beside(path));
+        config->has_mpich |= mpich;
+        for (enum mpi_part part = 0; part < PART_COUNT && !mpich; part++)
+            if (text_starts(name, names[part]))
+                read_part(config, part, path);
+    }
 }
 
 /* Python */
@@ -270,18 +285,16 @@ static void read_mpi4py(struct mpi_config *config, const char *python)
     strings_free(&found);
 }
 
-struct mpi_config mpi_config_read(const char *program, const struct libraries *libraries,
-                                  const struct strings *argv, const struct strings *env)
+void mpi_config_read(struct mpi_config *config, const char *program, const struct libraries *libraries,
+                     const struct strings *argv)
 {
-    struct mpi_config config = {.env = env};
-    read_parts(&config, libraries);
+    read_parts(config, libraries);
     bool is_script = !libraries->count;
-    char *python = is_script ? interpreter_of(&config, program) : text_copy(program);
+    char *python = is_script ? interpreter_of(config, program) : text_copy(program);
     if (python && text_starts(text_base_name(python), "python") &&
         leaves_mpi_to_mpi4py(is_script ? program : NULL, argv))
-        read_mpi4py(&config, python);
+        read_mpi4py(config, python);
     free(python);
-    return config;
 }
 
 void mpi_config_guess_files(struct mpi_config *config)

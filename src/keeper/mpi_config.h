@@ -15,12 +15,14 @@ struct mpi_config {
     char *directories[PART_COUNT];
     /* Why not all of a part's settings are known, or NULL. */
     char *doubts[PART_COUNT];
+    bool has_mpich; /* or one of its family other than Intel MPI */
     /* What the files set, as the variables that would override it. Later entries win. */
     struct strings files;
 };
 
-struct mpi_config mpi_config_read(const char *program, const struct libraries *libraries,
-                                  const struct strings *argv, const struct strings *env);
+/* Adds what a program loads, to a config that has begun with only its `env`. */
+void mpi_config_read(struct mpi_config *config, const char *program, const struct libraries *libraries,
+                     const struct strings *argv);
 /*
  * Reads the file of Open MPI 5's launcher. For a program that may be a wrapper, so that Open MPI's own files
  * are not known, it reads those at the usual places too.

@@ -7,8 +7,10 @@
 #include "base/pattern.h"
 #include "common/environ.h"
 #include "common/scratch.h"
+#include "keeper/crowding.h"
 #include "keeper/exec.h"
 #include "keeper/fast_start.h"
+#include "keeper/wrapper.h"
 
 #define TCP_INCLUDE "OMPI_MCA_btl_tcp_if_include"
 #define TCP_EXCLUDE "OMPI_MCA_btl_tcp_if_exclude"
@@ -139,21 +141,74 @@ static void set_all(struct environment *env, const struct strings *entries)
         environment_set(env, ORIGIN_FORCED, "%s", entries->items[i]);
 }
 
-void mpi_variables_add(const struct job *job, uint32_t node, void (*note)(enum note, char *))
+static void read_program(struct mpi_config *config, const char *path, const struct strings *argv)
+{
+    struct libraries libraries = exec_libraries(path);
+    mpi_config_read(config, path, &libraries, argv);
+    libraries_free(&libraries);
+}
+
+/* Reads the settings of the program's libraries, and returns the variables of fast start. */
+static struct strings start_fast(struct mpi_config *config, const struct wrapper *wrapper,
+                                 const char *scratch, bool wanted, struct strings *reasons)
+{
+    struct strings fast = {0};
+    read_program(config, exec_path(), &exec_app()->argv);
+    if (!wanted)
+        return fast;
+    if (wrapper->doubt)
+        strings_add_format(reasons, "the wrapper has %s", wrapper->doubt);
+    for (size_t i = 0; i < wrapper->count && !wrapper->doubt; i++)
+        read_program(config, wrapper->programs[i].path, &wrapper->programs[i].argv);
+    fast_start_choose(config, scratch, &fast, reasons);
+    return fast;
+}
+
+/* Sets the defaults for a crowded node, and returns whether the ranks take their even shares. */
+static bool fit_to_cpus(const struct settings *settings, const struct cpu_claim *claim,
+                        const struct mpi_config *config, const char *command, void (*note)(enum note, char *))
+{
+    struct environment *env = exec_environment();
+    struct crowding crowding = crowding_judge(claim, &env->entries, command, settings->torch);
+    struct strings set = {0};
+    for (uint32_t i = 0; i < crowding.variables.count; i++) {
+        const char *entry = crowding.variables.items[i];
+        char *pattern = text_format("%.*s=*", (int)strcspn(entry, "="), entry);
+        if (!mpi_config_match(config, pattern))
+            strings_add(&set, entry);
+        free(pattern);
+    }
+    if (config->has_mpich && !mpi_config_match(config, "MPIR_CVAR_CH4_PROGRESS_THROTTLE=0"))
+        crowding_use_ticker();
+    set_all(env, &set);
+    environment_set(env, ORIGIN_DEFAULT, "OMPI_MCA_mpi_yield_when_idle=0");
+    char *what = settings->verbose && set.count ? text_format("for %s, mpilite sets", crowding.reason) : NULL;
+    if (what)
+        tell(note, what, &set, " ");
+    free(what);
+    free(crowding.reason);
+    strings_free(&crowding.variables);
+    strings_free(&set);
+    return crowding.takes_shares && !mpi_config_match(config, "*_binding_policy=none*");
+}
+
+bool mpi_variables_add(const struct job *job, uint32_t node, const struct cpu_claim *claim,
+                       void (*note)(enum note, char *))
 {
     const struct settings *settings = &job->settings;
-    const struct app *app = exec_app();
     struct environment *env = exec_environment();
-    if (!app)
-        return;
-    struct mpi_config config = mpi_config_read(exec_path(), exec_libraries(), &app->argv, &env->entries);
-    struct strings fast = {0}, reasons = {0}, steered = {0};
-    if (!settings->no_fast_start)
-        fast_start_choose(&config, scratch_path(job, node), &fast, &reasons);
+    if (!exec_app())
+        return false;
+    struct wrapper wrapper = wrapper_read(exec_path(), &exec_app()->argv, &env->entries);
+    struct mpi_config config = {.env = &env->entries};
+    struct strings reasons = {0}, steered = {0};
+    struct strings fast =
+        start_fast(&config, &wrapper, scratch_path(job, node), !settings->no_fast_start, &reasons);
     mpi_config_guess_files(&config);
     warn_of_launcher_settings(&config, note);
     if (*settings->interface)
         steer(&config, settings->interface, &steered, note);
+    bool takes_shares = fit_to_cpus(settings, claim, &config, buffer_text(&wrapper.text), note);
     /* Open MPI 4 and 5 leave stdout to stdio's buffer, because their launchers give each rank a terminal. */
     if (settings->pty != PTY_NEVER) {
         environment_set(env, ORIGIN_DEFAULT, "OMPI_MCA_ess_base_stream_buffering=1");
@@ -162,6 +217,7 @@ void mpi_variables_add(const struct job *job, uint32_t node, void (*note)(enum n
     /* A variable would override the user's file. */
     environment_yield_to(env, &config.files);
     mpi_config_free(&config);
+    wrapper_free(&wrapper);
     set_all(env, &fast);
     set_all(env, &steered);
     if (settings->verbose) {
@@ -172,4 +228,5 @@ void mpi_variables_add(const struct job *job, uint32_t node, void (*note)(enum n
     strings_free(&fast);
     strings_free(&reasons);
     strings_free(&steered);
+    return takes_shares;
 }

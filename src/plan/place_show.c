@@ -86,6 +86,13 @@ struct shown_host {
     struct bindings bindings;
 };
 
+/* The even shares would give every table a row for each rank, so they are shown only on request. */
+static bool shows_cpus(const struct plan *plan)
+{
+    const struct binding *binding = &plan->settings.binding;
+    return binding->bound || (binding->even_shares && (binding->report || plan->topology));
+}
+
 static bool bind_host(const struct plan *plan, const struct topology *topology, const struct host *host,
                       struct shown_host *shown, struct strings *problems)
 {
@@ -94,6 +101,8 @@ static bool bind_host(const struct plan *plan, const struct topology *topology, 
         bindings_make(&plan->settings.binding, topology,
                       &(struct node_ranks){host, shown->ranks, shown->count, shown->count, &env.entries});
     environment_free(&env);
+    if (!shows_cpus(plan))
+        strings_free(&shown->bindings.cpus);
     if (shown->bindings.problem && (shown->bindings.refused || !plan->settings.quiet))
         strings_add_format(problems, "%s: %s", host->name, shown->bindings.problem);
     return !shown->bindings.refused;
@@ -113,7 +122,7 @@ static void extend(struct row *row, struct shown_host *host)
 static void put_all(struct buffer *out, const struct plan *plan, const uint32_t *hosts,
                     struct shown_host *all, bool any_bound)
 {
-    bool shown[] = {any_bound && plan->settings.binding.bound, any_bound && plan->settings.binding.gpus};
+    bool shown[] = {any_bound && shows_cpus(plan), any_bound && plan->settings.binding.gpus};
     struct strings cells = {0};
     char *titles =
         text_format("RANKS HOST VIA %s %s PROGRAM", shown[0] ? "CPUS" : "", shown[1] ? "GPUS" : "");
@@ -145,7 +154,7 @@ bool place_show(const struct plan *plan, const uint32_t *hosts, struct buffer *o
     bool good = true;
     for (uint32_t rank = 0, size = plan_size(plan); rank < size; rank++)
         *APPEND(all[hosts[rank]].ranks, all[hosts[rank]].count) = rank;
-    for (uint32_t i = 0; binding_is_wanted(&plan->settings.binding) && i < plan->host_count; i++) {
+    for (uint32_t i = 0; (shows_cpus(plan) || plan->settings.binding.gpus) && i < plan->host_count; i++) {
         if (!all[i].count || !(plan->topology || plan->hosts[i].local))
             continue;
         if (!topology.root)

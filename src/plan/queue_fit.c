@@ -61,6 +61,7 @@ static void claim(const struct plan *plan, struct plan_host *host, const struct 
     free(host->host.gpus);
     free(host->host.others_slots);
     free(host->host.others_gpus);
+    host->host.slot_count = (uint16_t)capacity_of(host);
     host->host.others_slots = taken ? cpuset_list(&taken->slots) : NULL;
     host->host.others_gpus = taken ? cpuset_list(&taken->gpus) : NULL;
     host->host.slots = host->slots && needs_whole(plan, host)

@@ -65,7 +65,6 @@ struct service_config {
     const char *scratch;    /* "" if there is none */
     uint32_t universe;
     uint16_t pmix_port; /* 0 if there is no listener */
-    uint32_t cpus;      /* that the ranks may use */
     bool tolerant;      /* --on-failure continue */
     bool pmi_port;      /* PMI-1 is served at the port too */
 };

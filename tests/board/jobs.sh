@@ -50,6 +50,20 @@ test_ranks_are_bound_to_numa_nodes() { # nodes=1 limit=240
     expect_stdout_unordered '[0] 0' '[1] 2' '[2] 1' '[3] 3'
 }
 
+test_shares_and_a_cpu_quota() { # nodes=1 limit=240
+    BOARD_QUOTA=200000 boot_board
+    # shellcheck disable=SC2016 # for the board
+    local show=(sh -c 'echo $(grep Cpus_allowed_list /proc/self/status | cut -f 2) $OMPI_MCA_mpi_yield_when_idle $OMP_NUM_THREADS')
+    run "$RELEASE" -host board -wdir / "${show[@]}"
+    expect_success
+    expect_stdout '0-3 0 2'
+    run "$RELEASE" -l -host board:2 -wdir / "${show[@]}"
+    expect_stdout_unordered '[0] 0-1 0 1' '[1] 2-3 0 1'
+    run "$RELEASE" -host board:4 -wdir / "${show[@]}"
+    expect_stdout_unordered {0..3}' 1 1'
+    expect_board_clean
+}
+
 test_kill_for_memory_is_told_from_an_ordinary_one() { # nodes=1 limit=300
     boot_board
     run "$RELEASE" -host board -wdir / tail /dev/zero

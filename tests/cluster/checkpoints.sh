@@ -1,5 +1,7 @@
 # shellcheck shell=bash disable=SC2016 # LAMMPS expands these
 # GROMACS and LAMMPS, on nodes with only busybox and no shared storage, through three power cuts.
+# shellcheck source=tests/lib/water.sh
+source "$SOURCE/tests/lib/water.sh"
 
 LONG_JOB=(mpilite --ship --stage . --fetch . --on-failure restart --wait-for-hosts 2m --fetch-every 0.3
     --node-timeout 2 --grace 0.1 --events ../events -host 'n1,n2')
@@ -8,14 +10,9 @@ LONG_JOB=(mpilite --ship --stage . --fetch . --on-failure restart --wait-for-hos
 # first_steps_NAME for those from which the attempts went on.
 
 prepare_gromacs() {
-    gmx -quiet solvate -cs spc216 -box 2.4 -o water.gro
-    printf '%s\n' '#include "oplsaa.ff/forcefield.itp"' '#include "oplsaa.ff/spce.itp"' '[ system ]' water \
-        '[ molecules ]' "SOL $(grep -c OW water.gro)" >water.top
-    printf '%s\n' 'nsteps = 6000' 'dt = 0.002' 'coulombtype = reaction-field' 'rcoulomb = 0.8' 'rvdw = 0.8' \
-        'nstenergy = 100' 'nstxout-compressed = 100' 'gen-vel = yes' 'gen-seed = 1' >water.mdp
-    gmx -quiet grompp -f water.mdp -c water.gro -p water.top -maxwarn 2
+    make_water 6000
     PROGRAM=(gmx_mpi mdrun -cpi -cpt 0.002 -reprod -ntomp 1 -pin off) RESULT=(confout.gro traj_comp.xtc)
-} >/dev/null 2>&1
+}
 
 saved_step_gromacs() {
     gmx dump -cp state.cpt 2>/dev/null | awk '$1 == "step" { print $3 }'

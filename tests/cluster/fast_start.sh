@@ -4,6 +4,7 @@
 source "$SOURCE/tests/lib/hardware.sh"
 
 BTL='OMPI_MCA_btl=^ofi,usnic,openib,uct' MTL='OMPI_MCA_mtl=^ofi,psm,psm2' UCX='UCX_MEM_EVENTS=n'
+HWLOC=HWLOC_PLUGINS_BLACKLIST=hwloc_gl
 
 # expect_set 'VARIABLE=VALUE...' ARGUMENT...: of fast start's four variables, a rank has these. It starts no MPI.
 expect_set() {
@@ -28,7 +29,7 @@ allow_one_sided() {
 test_what_fast_start_sets() { # nodes=1
     use_mpi ompi5
     expect_set "$BTL $MTL $UCX" -v -host n1
-    grep -qxF "mpilite: n1: fast start sets $BTL $MTL $UCX" "$ERR" || fail '-v does not list them'
+    grep -qxF "mpilite: n1: fast start sets $HWLOC $BTL $MTL $UCX" "$ERR" || fail '-v does not list them'
     expect_set '' --no-fast-start -host n1
     MPILITE_FAST_START=0 expect_set ''
     # Debian's settings file excludes some components already.
@@ -72,8 +73,8 @@ test_a_cluster_of_both_kinds_of_node() { # each=mpich5,intel,ompi4,ompi5
     run mpilite -v -host n1,n2 "$MPI/traffic" kinds file
     expect_status 0
     expect_stdout_unordered 'rank '{0,1}' ok'
-    expect_match "$ERR" '^mpilite: n1: fast start sets' '^mpilite: n2: fast start holds back: there is'
-    expect_no_match "$ERR" '^mpilite: n2: fast start sets'
+    expect_match "$ERR" "^mpilite: n1: fast start sets $HWLOC ." "^mpilite: n2: fast start sets $HWLOC\$" \
+        '^mpilite: n2: fast start holds back: there is'
 }
 
 # Open MPI hands all its variables to the children, and a launcher all of its own.
@@ -168,7 +169,7 @@ test_one_choice_does_not_collide_with_another_default() { # nodes=1
     expect_stdout lib{psmx2,rxm,shm,tcp}-fi.so
 }
 
-test_fast_start_behind_python_and_wrappers() { # nodes=1
+test_fast_start_behind_python() { # nodes=1
     local code='import os; print(os.getenv("OMPI" + "_MCA_mtl"))'
     use_mpi ompi4
     settings ./uses.py '#!/usr/bin/env python3' 'from mpi4py import MPI' "$code"
@@ -185,7 +186,66 @@ test_fast_start_behind_python_and_wrappers() { # nodes=1
     settings other/mpi4py/MPI.so ''
     PYTHONPATH=other run mpilite /usr/bin/python3 -c "$code # mpi4py"
     expect_stdout None
-    expect_set '' env
+    settings ./wrapper '#!/bin/bash' 'python3 uses.py'
+    chmod +x wrapper
+    run mpilite ./wrapper
+    expect_stdout "${MTL#*=}"
+}
+
+# expect_through 'VARIABLE=VALUE...' WORD...: the same, for a command that ends in `basic`. It names no variable.
+expect_through() {
+    run mpilite -v "${@:2}" exec env
+    expect_status 0
+    expect_equal "$(grep -E '^(OMPI_MCA_.tl|UCX_MEM_EVENTS)=' "$OUT" | LC_ALL=C sort | xargs)" "$1"
+}
+
+# expect_behind 'VARIABLE=VALUE...' LINE...: for the wrapper script bin/wrapper with those lines, beside bin/app.
+expect_behind() {
+    settings bin/wrapper "${@:2}"
+    chmod +x bin/wrapper
+    expect_through "$1" bin/wrapper
+}
+
+test_fast_start_behind_wrappers() { # nodes=1
+    local all="$BTL $MTL $UCX" line
+    use_mpi ompi5
+    expect_through "$all" env A=1 nice -n 1 timeout 20 "$MPI/basic"
+    expect_through "$all" sh -c 'exec "$0" "$@"' "$MPI/basic"
+    settings ./passes '#!/usr/bin/env bash' '# OMPI_COMM_WORLD_RANK; source of this' 'ulimit -c 0' '"$@"'
+    expect_through "$all" bash passes "$MPI/basic"
+    mkdir bin
+    ln -s "$MPI/basic" bin/app
+    expect_behind "$all" '#!/bin/sh' 'export OMP_NUM_THREADS=1' 'exec "$(dirname "$0")/app" "$@"'
+    expect_behind "$all" 'if true; then cd . && bash passes bin/app "$@"; fi'
+    PATH=$PWD/bin:$PATH expect_behind "$all" '#!/bin/bash -e' 'time -p app "$@" 2>errors'
+    touch empty
+    for line in 'export OMPI_MCA_pml=cm' '. ./empty' 'export LD_LIBRARY_PATH=/none' 'eval "$MORE"'; do
+        expect_behind '' '#!/bin/sh' "$line" 'bin/app "$@"'
+        expect_match "$ERR" 'fast start holds back: the wrapper has '
+    done
+    expect_behind '' '#!/bin/sh' 'name=app' 'bin/$name "$@"'
+    expect_behind "$UCX" '#!/bin/sh' "bin/app \"\$@\" || $STAGE/mpi/ompi4/basic"
+    expect_match "$ERR" 'fast start holds back: both .* may be loaded'
+    # It starts itself, and that is read only once.
+    expect_behind "$all" '#!/bin/sh' '[ "$AGAIN" ] || AGAIN=1 exec bin/wrapper "$@"' 'bin/app "$@"'
+    run mpilite --timeout 40 -np 2 bin/wrapper allreduce
+    expect_success
+    expect_allreduce 2 2
+}
+
+# TensorBoard listens on port 6006, which is also that of X server 6.
+test_start_beside_a_server_on_the_port_of_an_x_server() { # nodes=1
+    use_mpi mpich4
+    matches '/usr/lib/*/hwloc/hwloc_gl.so'
+    start python3 -c 'import socket, time; s = socket.create_server(("127.0.0.1", 6006)); print("up", flush=True); time.sleep(600)'
+    wait_for 10 has_lines 1 up "$JOB_OUT"
+    run mpilite --timeout 20 -np 2 "$MPI/basic" allreduce
+    expect_success
+    expect_allreduce 2 2
+    HWLOC_PLUGINS_BLACKLIST=mine run mpilite printenv HWLOC_PLUGINS_BLACKLIST
+    expect_stdout mine
+    kill "$PID"
+    finish
 }
 
 # What the library says that it uses, without pids, addresses and times.
@@ -203,7 +263,7 @@ test_the_same_transports_carry_every_kind_of_call() { # each=mpich4,mpich5,mvapi
     without=$(transports)
     [[ $without == *tcp* ]] || fail 'the library names no transport'
     run_mpi "$1" 3 -v -host n1:2,n2 "$MPI/traffic" kinds fast
-    expect_match "$ERR" 'n1: fast start sets' 'n2: fast start sets'
+    expect_match "$ERR" "n"{1,2}": fast start sets $HWLOC ."
     expect_match "$OUT" '^rank '{0,1,2}' ok$'
     expect_equal "$(transports)" "$without"
 }
@@ -215,5 +275,5 @@ test_openshmem() { # each=ompi4,ompi5
     run mpilite -v -host n1,n2 "$MPI/shmem"
     expect_status 0
     expect_stdout_unordered 'pe 0 got 1' 'pe 1 got 0'
-    expect_match "$ERR" 'n1: fast start sets'
+    expect_match "$ERR" "n1: fast start sets $HWLOC ."
 }

@@ -139,9 +139,10 @@ test_nodes_with_nothing_installed() {
 test_openmp() {
     prepare
     use_open_mpi_compiler
-    run_block guide '--bind-to core'
+    run_block guide '-fopenmp'
     expect_solved
     expect_match "$ERR" 'rank '{0..3}' .*bound to'
+    expect_no_match "$OUT" "threads $(nproc)\$"
     run_block guide '--threads'
     expect_status 0
     expect_stdout_unordered 'rank 0 of 2 on n1, threads 2' 'rank 1 of 2 on n2, threads 2'

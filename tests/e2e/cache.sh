@@ -237,6 +237,7 @@ test_cut_transfer_leaves_no_wrong_file() { # kills each=input,libs/library
     rm stall
     finish
     expect_stdout
+    wait_for 10 count_is 0
     run mpilite --clean -host n1
     launch n1
     expect_match sent.n1 '^INPUT-2$'

@@ -52,9 +52,11 @@ test_a_job_inside_a_job_gets_none_of_its_variables() { # each=localhost,n2
     same_in_all_jobs() {
         grep -Ev "$varies" "$OUT" | sed -E "s/mpilite-$(sed -n 's/^MPILITE_JOB=//p' "$OUT")/JOB/" | sort
     }
+    # To the stand-in's n2, the outer rank is a neighbour on the same CPUs.
+    export OMP_WAIT_POLICY=active
     OMPI_MCA_schizo=mine run "${inner[@]}"
     same_in_all_jobs >alone
-    run mpilite --on-failure continue --torch --threads 1 -pmi-port env OMPI_MCA_schizo=mine "${inner[@]}"
+    run mpilite --on-failure continue --torch --threads 1 --bind-to none -pmi-port env OMPI_MCA_schizo=mine "${inner[@]}"
     expect_success
     same_in_all_jobs | diff alone -
 
@@ -95,7 +97,7 @@ test_identity_variables() {
             {{MPILITE,OMPI_COMM_WORLD,MV2_COMM_WORLD}_LOCAL_SIZE,MPI_LOCALNRANKS}="$local_size" \
             MPILITE_{NODE="$node",NODES=3,HOST="$host",APPNUM="$app",RESTART=0,WORLD=0} \
             GFORTRAN_UNBUFFERED_PRECONNECTED=y PYTHONUNBUFFERED=1
-        expect_unset "$rank" RANK WORLD_SIZE LOCAL_RANK MASTER_ADDR 'SLURM_.*' OMP_NUM_THREADS
+        expect_unset "$rank" RANK WORLD_SIZE LOCAL_RANK MASTER_ADDR 'SLURM_.*'
     done
     expect_file <(cut -d = -f 1 "$OUT" | sort | uniq -d)
     run mpilite -host n1 sh -c 'test -S /proc/self/fd/$PMI_FD && mpilite --jobs | grep -c "^$MPILITE_JOB "'

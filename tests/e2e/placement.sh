@@ -2,16 +2,8 @@
 # Ranks on real CPUs. tests/unit/test_bind.c has the rules, on larger machines.
 # shellcheck source=tests/lib/ready.sh
 source "$SOURCE/tests/lib/ready.sh"
-
-CPUS=(awk '$1 == "Cpus_allowed_list:" { print $2 }' /proc/self/status)
-
-# Every host keeps only two CPUs, FIRST and SECOND, which the tests count as cores.
-two_cpus() {
-    read -r FIRST SECOND < <(python3 -c 'import os; print(*sorted(os.sched_getaffinity(0))[:2])')
-    [[ $SECOND ]] || skip 'it needs two CPUs'
-    taskset -pc "$FIRST,$SECOND" $BASHPID >/dev/null
-    BOTH=$("${CPUS[@]}")
-}
+# shellcheck source=tests/lib/cpus.sh
+source "$SOURCE/tests/lib/cpus.sh"
 
 test_binding() {
     two_cpus
@@ -78,7 +70,7 @@ test_rank_file() {
 }
 
 test_gpus() {
-    CUDA_VISIBLE_DEVICES=4,5,6,7 run mpilite -l -host n1:2 --gpus-per-rank 2 --report-bindings printenv CUDA_VISIBLE_DEVICES
+    CUDA_VISIBLE_DEVICES=4,5,6,7 run mpilite -l -host n1:2 --gpus-per-rank 2 --bind-to none --report-bindings printenv CUDA_VISIBLE_DEVICES
     expect_stdout_unordered '[0] 4,5' '[1] 6,7'
     expect_match "$ERR" 'rank 1 is not bound, and has GPUs 6,7'
     CUDA_VISIBLE_DEVICES=4,5 run mpilite --dry-run --json -np 2 --gpus-per-rank 1 true

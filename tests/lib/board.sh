@@ -8,7 +8,8 @@ BOARD_ADDRESS=198.18.0.251
 
 # boot_board: returns when the host "board" accepts logins from every node. It has four CPUs and BOARD_MIB (256)
 # of memory, in two NUMA nodes; all of its files are in that memory. With BOARD_BITS=32 its logins see an ARMv8
-# in 32-bit mode. `lab cut board` and `lab mend board` work on it, and it is switched off when the test ends.
+# in 32-bit mode. BOARD_QUOTA is their CPU time in each 100 ms, in microseconds.
+# `lab cut board` and `lab mend board` work on it, and it is switched off when the test ends.
 boot_board() {
     local mib=${BOARD_MIB:-256} console=$TEST_DIR/board.log node numa=()
     [[ -e $BOARD/system/kernel ]] || skip "there is no board; 'make setup-board' installs it"
@@ -24,7 +25,7 @@ boot_board() {
     qemu-system-aarch64 -nodefaults -display none -serial stdio -no-reboot -M virt -cpu cortex-a53 -smp 4 \
         -m "$mib" "${numa[@]}" -netdev tap,id=net,ifname=board,script=no,downscript=no \
         -device virtio-net-device,netdev=net -kernel "$BOARD/system/kernel" -initrd "$TEST_DIR/initrd" \
-        -append "quiet panic=-1 cryptomgr.notests ADDRESS=$BOARD_ADDRESS BITS=${BOARD_BITS:-64} OWNER=$TEST_UID" \
+        -append "quiet panic=-1 cryptomgr.notests ADDRESS=$BOARD_ADDRESS BITS=${BOARD_BITS:-64} OWNER=$TEST_UID QUOTA=${BOARD_QUOTA:-max}" \
         </dev/null >"$console" 2>&1 {LOG}>&- &
     BOARD_PID=$!
     trap board_off EXIT

@@ -27,7 +27,13 @@ skip() {
 
 # not COMMAND...: use it for `!`, whose failure does not end a shell.
 not() {
+    type -- "$1" >/dev/null || fail "there is no command $1"
     if "$@"; then return 1; fi
+}
+
+# matches GLOB: some path does.
+matches() {
+    compgen -G "$1" >/dev/null
 }
 
 now_ms() {
@@ -47,7 +53,7 @@ wait_for() {
     deadline=$(($(now_ms) + $(to_ms "$1")))
     shift
     until "$@"; do
-        (($(now_ms) < deadline)) || fail "not true within $seconds s: $*"$'\n'"$(procs)"
+        (($(now_ms) < deadline)) || fail "not true within $seconds s: $*"$'\n'"$(procs && stray_files)"
         sleep 0.02
     done
 }
@@ -61,7 +67,7 @@ holds_for() {
         (($(now_ms) < deadline)) || return 0
         sleep 0.1
     done
-    fail "not true for $seconds s: $*"$'\n'"$(procs)"
+    fail "not true for $seconds s: $*"$'\n'"$(procs && stray_files)"
 }
 
 # has_lines N REGEX FILE: at least N lines match. A condition for wait_for.

@@ -5,10 +5,6 @@
 STEPS=40
 FILE_FAULTS=(kill_storer kill_storer kill_front kill_head_agent power_off_head power_off power_off kill_agent kill_keeper signal two_signals)
 
-matches() {
-    compgen -G "$1" >/dev/null
-}
-
 # await_moment GLOB: until that shows in the private folder. Without a nap, since it may last only a millisecond.
 await_moment() {
     local deadline=$((${EPOCHREALTIME/./} + 700000)) found

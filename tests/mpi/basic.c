@@ -1,6 +1,7 @@
 /*
  * One world, started and ended in the ways that a launcher must tell apart.
  *   allreduce           each prints "rank R of N sum S local L"; L ranks share its memory
+ *   socket              each prints "socket of N" for the ranks that Open MPI finds on its socket
  *   sessions            each prints "session rank R of N sum S", without MPI_Init
  *   graph               each prints "graph of N" for a ring whose ranks may be reordered
  *   deadlock            each waits for a message from the next
@@ -25,6 +26,16 @@ static void allreduce(void)
     printf("rank %d of %d sum %d local %d\n", rank_in(MPI_COMM_WORLD), size_of(MPI_COMM_WORLD), sum,
            size_of(node));
     MPI_Comm_free(&node);
+}
+
+static void split_by_socket(void)
+{
+#ifdef OPEN_MPI
+    MPI_Comm socket;
+    MPI_Comm_split_type(MPI_COMM_WORLD, OMPI_COMM_TYPE_SOCKET, 0, MPI_INFO_NULL, &socket);
+    printf("socket of %d\n", size_of(socket));
+    MPI_Comm_free(&socket);
+#endif
 }
 
 static int sessions(void)
@@ -93,6 +104,8 @@ int main(int argc, char **argv)
         MPI_Barrier(MPI_COMM_WORLD);
     if (is(mode, "allreduce")) {
         allreduce();
+    } else if (is(mode, "socket")) {
+        split_by_socket();
     } else if (is(mode, "graph")) {
         graph(rank);
     } else if (is(mode, "deadlock")) {

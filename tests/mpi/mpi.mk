@@ -30,6 +30,14 @@ endef
 $(foreach library,$(DEBIAN_LIBRARIES) $(CONDA_LIBRARIES),$(foreach directory,tests/mpi examples, \
 	$(eval $(call mpi_rule,$(library),$(directory)))))
 
+STEPS = $(TEST_CC) $(LANGUAGE) $(WARNINGS) -Wno-undef -O2 -o $@ $< $(MPI_FLAGS_$*)
+$(TEST_BUILD)/mpi/%/steps_plain: tests/mpi/steps.c tests/mpi/common.h
+	@mkdir -p $(@D)
+	$(STEPS)
+$(TEST_BUILD)/mpi/%/steps_threaded: tests/mpi/steps.c tests/mpi/common.h
+	@mkdir -p $(@D)
+	$(STEPS) -fopenmp
+
 $(TEST_BUILD)/mpi/%/shmem: MPI_FLAGS_ompi4 += -loshmem
 $(TEST_BUILD)/mpi/%/shmem: MPI_FLAGS_ompi5 += -loshmem
 
@@ -47,4 +55,6 @@ $(TEST_BUILD)/tools/pmix_%: tests/mpi/pmix_%.c
 	$(TEST_CC) $(LANGUAGE) $(WARNINGS) -O1 -g -o $@ $< $(PMIX_HEADERS) $(shell pkg-config --libs pmix)
 
 mpi-programs: $(DEBIAN_PROGRAMS) $(CONDA_PROGRAMS)
-.PHONY: mpi-programs
+bench-programs: $(foreach library,$(DEBIAN_LIBRARIES) $(CONDA_LIBRARIES), \
+	$(addprefix $(TEST_BUILD)/mpi/$(library)/steps_,plain threaded))
+.PHONY: mpi-programs bench-programs

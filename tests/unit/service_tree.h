@@ -142,9 +142,9 @@ static inline struct service *service_of(uint32_t node)
 
 static inline struct service_config tree_config(uint32_t node)
 {
-    return (struct service_config){node,       "host", "j",  SECRET, "0123456789abcdefABCDEF9876543210",
-                                   "/scratch", 8,      4000, 2,      tree.tolerant,
-                                   true};
+    return (struct service_config){
+        node,       "host", "j",  SECRET,        "0123456789abcdefABCDEF9876543210",
+        "/scratch", 8,      4000, tree.tolerant, true};
 }
 
 static const struct service_hooks tree_hooks = {hook_reply,     hook_up,    hook_down,     hook_below,

@@ -1,6 +1,7 @@
 /* Binding and GPUs, on machines that the tests write into the directory "m" and name with --topology. */
 #include <sys/stat.h>
 
+#include "common/cpu_share.h"
 #include "plan/queue_fit.h"
 #include "tests/unit/plan_cases.h"
 
@@ -144,7 +145,20 @@ static void check_binding(const struct plan_case *test)
 static const struct shape usual = {2, 2, 2, 2};
 
 static const struct plan_case cases[] = {
-    {"-np 2", "- -"},
+    {"-np 1", "-"},
+    {"-np 2", "0-3,8-11 4-7,12-15"},
+    {"-np 3", "0-1,8-9 2-3,10-11 4-7,12-15"},
+    {"-np 6", "0-1,8-9 2,10 3,11 4-5,12-13 6,14 7,15"},
+    {"-np 10", "0 8 1,9 2,10 3,11 4 12 5,13 6,14 7,15"},
+    {"-np 17", "- - - - - - - - - - - - - - - - -"},
+    {"-hosts a:2,b:1", "a: 0-3,8-11 4-7,12-15 b: -"},
+    {"-np 2 --map-by node", "0-3,8-11 4-7,12-15"},
+    {"-np 2 --bind-to none", "- -"},
+    {"-np 2", "- -", "I_MPI_PIN=0"},
+    {"-np 2", "0-3,8-11 4-7,12-15", "OMP_NUM_THREADS=8"},
+    {"-np 2", "- -", "MKL_NUM_THREADS=9"},
+    {"-np 2", "- -", "OMP_NUM_THREADS=3,3"},
+    {"-np 2", "- -", "GOMP_CPU_AFFINITY=0-3"},
     {"-np 3 --bind-to core", "0,8 1,9 2,10"},
     {"-np 3 --bind-to hwthread", "0 8 1"},
     {"-np 3 --bind-to socket", "0-3,8-11 4-7,12-15 0-3,8-11"},
@@ -184,13 +198,14 @@ static const struct plan_case cases[] = {
      "REFUSED the job may use no slot=2:0 on this host, where it has 2 socket(s), 8 core(s) and 16 CPU(s)",
      NULL, "rank 0=a slot=2:0"},
 
-    {"-np 2 --gpus-per-rank 2", "-/0,1 -/2,3"},
+    {"-np 2 --gpus-per-rank 2", "0-3,8-11/2,3 4-7,12-15/0,1"},
+    {"-np 2 --gpus-per-rank 2 --bind-to none", "-/0,1 -/2,3"},
     {"-np 4 --gpus-per-rank 1 --threads 2", "0-1,8-9/2 2-3,10-11/3 4-5,12-13/0 6-7,14-15/1"},
     {"-np 3 -gpus-per-proc 1 --bind-to core", "0,8/2 1,9/3 2,10/0"},
     {"-np 2 --gpus-per-rank 1 --bind-to socket", "0-3,8-11/GPU-30c 4-7,12-15/1",
      "CUDA_VISIBLE_DEVICES=1,GPU-30c"},
-    {"-np 2 --gpus-per-rank 1", "-/3 -/3 WARNED ranks share GPUs, as this host has only 1 for them",
-     "CUDA_VISIBLE_DEVICES=3"},
+    {"-np 2 --gpus-per-rank 1 --bind-to none",
+     "-/3 -/3 WARNED ranks share GPUs, as this host has only 1 for them", "CUDA_VISIBLE_DEVICES=3"},
     {"-np 1 --gpus-per-rank 5",
      "REFUSED --gpus-per-rank is 5, but the job may use 4 NVIDIA or AMD GPUs on this host"},
 };
@@ -226,6 +241,8 @@ START_TEST(gives_threads_the_fast_cores_first)
         make_file(cpu < 4 ? "446\n" : "1024\n", CPU "cpu%d/cpu_capacity", cpu);
     check_binding(&(struct plan_case){"-np 2 --threads 2", "4-5 0-1"});
     check_binding(&(struct plan_case){"-np 2 --bind-to core", "0 1"});
+    check_binding(&(struct plan_case){"-np 2", "0-1,4 2-3,5"});
+    check_binding(&(struct plan_case){"-np 4", "4 5 0-1 2-3"});
 }
 END_TEST
 
@@ -354,6 +371,60 @@ START_TEST(queued_jobs_never_overlap)
 }
 END_TEST
 
+/* A share is whole cores of one socket where the count allows, and each CPU is in exactly one. */
+START_TEST(shares_cover_random_machines)
+{
+    uint32_t seed = 2654435761U * (uint32_t)(_i + 1);
+    struct shape shape = {1 + draw(&seed, 4), 1 + draw(&seed, 2), 1 + draw(&seed, 5), 1 + draw(&seed, 4)};
+    make_machine(shape);
+    struct topology topology = topology_read("m");
+    for (uint32_t ranks = 2; ranks <= topology.count; ranks++) {
+        struct shares shares = cpu_shares(&topology, &(struct host){0}, ranks);
+        struct cpuset used = {0};
+        ck_assert_uint_eq(shares.lists.count, ranks);
+        for (uint32_t i = 0; i < ranks; i++) {
+            struct cpuset own = {0}, sockets = {0};
+            cpuset_add_list(&own, shares.lists.items[i]);
+            FOR_EACH_CPU (number, &own)
+                cpuset_add(&sockets, number % cores_of(shape) * shape.sockets / cores_of(shape));
+            ck_assert(!overlaps(&used, shares.lists.items[i]));
+            ck_assert(cpuset_count(&sockets) == 1 || ranks < shape.sockets);
+            ck_assert(cpuset_count(&own) % shape.threads == 0 || ranks > cores_of(shape));
+            ck_assert(cpuset_count(&own) * ranks == topology.count || cores_of(shape) % ranks ||
+                      (ranks % shape.sockets && ranks > shape.sockets));
+        }
+        ck_assert_uint_eq(cpuset_count(&used), topology.count);
+        strings_free(&shares.lists);
+    }
+    free(topology.cpus);
+}
+END_TEST
+
+static const struct {
+    struct host host;
+    uint32_t ranks;
+    const char *expected;
+} held_slots[] = {
+    {{.slots = (char *)"1", .slot_count = 2}, 1, "4-7,12-15"},
+    {{.slots = (char *)"0,3", .slot_count = 4}, 2, "0-1,8-9 6-7,14-15"},
+    {{.slots = (char *)"5", .slot_count = 16}, 1, "10"},
+    {{.slots = (char *)WHOLE_HOST, .slot_count = 4}, 2, "0-3,8-11 4-7,12-15"},
+    {{.slots = (char *)"16", .slot_count = 17}, 1, ""},
+};
+
+START_TEST(shares_follow_the_slots_of_a_queued_job)
+{
+    make_machine(usual);
+    struct topology topology = topology_read("m");
+    struct shares shares = cpu_shares(&topology, &held_slots[_i].host, held_slots[_i].ranks);
+    char *all = strings_join(&shares.lists, " ");
+    ck_assert_str_eq(all, held_slots[_i].expected);
+    free(all);
+    strings_free(&shares.lists);
+    free(topology.cpus);
+}
+END_TEST
+
 int main(void)
 {
     Suite *suite = suite_create("bind");
@@ -365,5 +436,7 @@ int main(void)
     tcase_add_test(tests, tells_pmix_the_locality);
     tcase_add_loop_test(tests, keeps_its_rules_on_random_machines, 0, 30);
     tcase_add_loop_test(tests, queued_jobs_never_overlap, 0, 40);
+    tcase_add_loop_test(tests, shares_cover_random_machines, 0, 30);
+    tcase_add_loop_test(tests, shares_follow_the_slots_of_a_queued_job, 0, COUNT(held_slots));
     return run_suite(suite);
 }

@@ -274,11 +274,11 @@ START_TEST(environment)
     ck_assert(offers(service, 1, true, "PMIX_SERVER_URI3=mpilite.0;tcp4://127.0.0.1:4000"));
     ck_assert(offers(service, 1, false, "transports=0123456789abcdef-ABCDEF9876543210"));
     ck_assert(offers(service, 1, false, "OMPI_MCA_btl_sm_backing_directory=/scratch"));
-    ck_assert(offers(service, 1, false, "ft_enable=1") && offers(service, 1, false, "when_idle=0"));
-    ck_assert(!offers(service, 1, true, "PMI_SPAWNED") && !offers(service, 1, true, "when_idle"));
+    ck_assert(offers(service, 1, false, "ft_enable=1"));
+    ck_assert(!offers(service, 1, true, "PMI_SPAWNED"));
     tree_start(tree_layout("21"));
     ck_assert(offers(service, 3, true, "PMI_SPAWNED=1") && offers(service, 3, true, "PMI_RANK=1"));
-    ck_assert(offers(service, 3, true, "PMIX_NAMESPACE=" SECOND) && offers(service, 3, false, "when_idle=1"));
+    ck_assert(offers(service, 3, true, "PMIX_NAMESPACE=" SECOND));
     for (uint16_t port = 0; port < 2; port++) {
         struct service_config config = tree_config(1);
         config.pmix_port = port;

@@ -25,7 +25,7 @@ static struct {
     uint64_t entered_at;
     struct keeper process;
     struct keeper_hooks hooks;
-    void (*ready)(bool terminal), (*made)(uint32_t proc);
+    void (*ready)(struct app_facts facts), (*made)(uint32_t proc);
     struct link link;
     struct node_paths paths;
     struct pending_acks pending_acks;
@@ -277,7 +277,7 @@ static void hear(void *context, struct frame *frame)
     case MSG_KEEPER_READY:
         node_paths_free(&keeper.paths);
         keeper.paths = get_node_paths(&frame->body);
-        keeper.ready(frame->tag);
+        keeper.ready((struct app_facts){.terminal = frame->tag, .takes_shares = get_u8(&frame->body)});
         break;
     case MSG_KEEPER_DIRECTORY:
         keeper.made(frame->node);
@@ -372,7 +372,8 @@ void keeper_link_fetch_reply(struct frame *frame)
     link_send(&keeper.link, frame);
 }
 
-void keeper_link_choose(const struct app *app, const struct environment *env, void (*ready)(bool))
+void keeper_link_choose(const struct app *app, const struct environment *env, const struct cpu_claim *claim,
+                        void (*ready)(struct app_facts))
 {
     keeper.ready = ready;
     struct buffer body = {0};
@@ -380,6 +381,7 @@ void keeper_link_choose(const struct app *app, const struct environment *env, vo
     program.env = (struct strings){0};
     put_app(&body, &program);
     put_environment(&body, env);
+    put_cpu_claim(&body, claim);
     link_post(&keeper.link, MSG_KEEPER_PROGRAM, 0, 0, &body);
 }
 

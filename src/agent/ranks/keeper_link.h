@@ -21,10 +21,10 @@ void keeper_link_order(struct frame *frame);
 /* Passes MSG_FETCH_REPLY on. */
 void keeper_link_fetch_reply(struct frame *frame);
 /*
- * Sets the program of the ranks that are launched next. Once the keeper has found it, `ready` learns whether
- * their stdout should be a terminal.
+ * Sets the program of the ranks that are launched next. `ready` is called once the keeper has found it.
  */
-void keeper_link_choose(const struct app *app, const struct environment *env, void (*ready)(bool terminal));
+void keeper_link_choose(const struct app *app, const struct environment *env, const struct cpu_claim *claim,
+                        void (*ready)(struct app_facts facts));
 /* Where this node's files of --stage and --ship lie, once a program has been chosen. */
 const struct node_paths *keeper_link_paths(void);
 /* Has the keeper make a directory for a rank. The calls of `made` come in the same order. */

@@ -308,7 +308,6 @@ void pmi_sockets_start(void)
     const struct agent *self = agent_self();
     const struct job *job = self->job;
     snprintf(name, sizeof name, "%s-%u", job->id, job->attempt);
-    uint32_t cpus = cpuset_count_own();
     struct service_config config = {
         .node = self->node,
         .host = text_equal(self->host, "localhost") && uname(&system) == 0 ? system.nodename : self->host,
@@ -317,7 +316,6 @@ void pmi_sockets_start(void)
         .fabric_key = job->fabric_key,
         .scratch = scratch_path(job, self->node),
         .universe = job->settings.universe,
-        .cpus = cpus ? cpus : UINT32_MAX,
         .tolerant = job->settings.on_failure == FAILURE_CONTINUE,
         .pmi_port = job->settings.pmi_port,
     };

@@ -142,10 +142,13 @@ static const char *scratch_directory(void)
     return scratch_path(agent_self()->job, agent_self()->node);
 }
 
-static void keeper_is_ready(bool terminal)
+static void keeper_is_ready(struct app_facts facts)
 {
     ranks.choosing = false;
-    ranks.terminal = terminal;
+    ranks.terminal = facts.terminal;
+    const struct rank *first = ranks_from(ranks.next);
+    if (first && ranks.chosen == &first->world->apps[first->app])
+        cpu_bind_settle(first, facts.takes_shares);
     /* The first app is sent without waiting to hear whether the scratch directory is in its usual place. */
     if (!text_equal(ranks.scratch, scratch_directory()))
         ranks.chosen = NULL;
@@ -156,7 +159,8 @@ static void keeper_is_ready(bool terminal)
 static void choose(const struct rank *rank)
 {
     struct environment env = environment_for_app(rank);
-    keeper_link_choose(&rank->world->apps[rank->app], &env, keeper_is_ready);
+    struct cpu_claim claim = cpu_bind_claim(rank, (uint32_t)ranks.live);
+    keeper_link_choose(&rank->world->apps[rank->app], &env, &claim, keeper_is_ready);
     environment_free(&env);
     free(ranks.scratch);
     ranks.scratch = text_copy(scratch_directory());

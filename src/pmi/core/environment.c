@@ -34,8 +34,6 @@ static void add_pmix_variables(const struct service *service, const struct rank 
         environment_set(env, ORIGIN_DEFAULT, "%s", preferred[i]);
     for (size_t i = 0; i < COUNT(backed) && *config->scratch; i++)
         environment_set(env, ORIGIN_DEFAULT, "OMPI_MCA_%s_backing_directory=%s", backed[i], config->scratch);
-    environment_set(env, ORIGIN_DEFAULT, "OMPI_MCA_mpi_yield_when_idle=%d",
-                    service->live_count > config->cpus);
     environment_set(env, ORIGIN_DEFAULT, "OMPI_MCA_orte_precondition_transports=%.16s-%.16s",
                     config->fabric_key, config->fabric_key + 16);
     if (config->tolerant)
