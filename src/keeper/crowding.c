@@ -33,17 +33,21 @@ static uint32_t choose_threads(const struct cpu_claim *claim, double ranks, doub
     return torch ? claim->share_cores : 0;
 }
 
+void crowding_announce(const struct cpu_claim *claim)
+{
+    job.pool = claim->pool;
+    neighbours_tell(job.ranks = claim->ranks, &job.pool);
+}
+
 struct crowding crowding_judge(const struct cpu_claim *claim, const struct strings *env, const char *command,
                                bool torch)
 {
     uint32_t wanted = GREATER(cpu_share_wanted_by(command), cpu_share_wanted_by_any(env));
     uint32_t pool = cpuset_count(&claim->pool), threads = wanted && wanted != ANY_CPUS ? wanted : 1;
     double quota = cgroup_cpu_quota(), cpus = quota ? LESSER(quota, pool) : pool;
-    job.pool = claim->pool;
-    neighbours_tell(job.ranks = claim->ranks, &job.pool);
     double others = neighbours_count(&job.pool);
     bool crowded = pool && claim->ranks * threads + others > cpus;
-    struct crowding crowding = {.takes_shares = wanted <= claim->share_cpus && claim->ranks <= pool};
+    struct crowding crowding = {.takes_shares = wanted <= claim->share_cpus && claim->ranks + others <= pool};
     for (size_t i = 0; crowded && i < COUNT(polite); i++)
         strings_add(&crowding.variables, polite[i]);
     /* Each job's threads fill its shares, so those of two jobs meet even where the ranks fit. */

@@ -13,6 +13,8 @@ struct crowding {
     struct strings variables; /* NAME=VALUE: defaults, which give way to the user's */
 };
 
+/* Call it as early as can be, so that jobs which start at the same time see this one. */
+void crowding_announce(const struct cpu_claim *claim);
 /* `command` is the text of the command line and of its wrapper scripts. */
 struct crowding crowding_judge(const struct cpu_claim *claim, const struct strings *env, const char *command,
                                bool torch);

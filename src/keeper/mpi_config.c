@@ -211,8 +211,8 @@ static void read_parts(struct mpi_config *config, const struct libraries *librar
         [PART_OPEN_MPI] = "libopen-pal", [PART_UCX] = "libucs.", [PART_INTEL_OFI] = "libmpi.so.12"};
     for (size_t i = 1; i < libraries->count; i++) {
         const char *path = libraries->items[i].path, *name = path ? text_base_name(path) : "";
-        /* Intel MPI has the name of MPICH's library. */
-        bool mpich = text_starts(name, "libmpich.") ||
+        /* The second name is MVAPICH's. Intel MPI has the same name as MPICH's own builds. */
+        bool mpich = text_starts(name, "libmpich.") || text_starts(name, "libmpi.so.0") ||
                      (text_starts(name, names[PART_INTEL_OFI]) && !has_providers_beside(path));
         config->has_mpich |= mpich;
         for (enum mpi_part part = 0; part < PART_COUNT && !mpich; part++)

@@ -199,6 +199,7 @@ bool mpi_variables_add(const struct job *job, uint32_t node, const struct cpu_cl
     struct environment *env = exec_environment();
     if (!exec_app())
         return false;
+    crowding_announce(claim);
     struct wrapper wrapper = wrapper_read(exec_path(), &exec_app()->argv, &env->entries);
     struct mpi_config config = {.env = &env->entries};
     struct strings reasons = {0}, steered = {0};

@@ -51,3 +51,10 @@ test_gromacs_takes_its_own_thread_count_on_a_crowded_node() { # nodes=1
     expect_status 0
     expect_match md.log 'Using 2 OpenMP threads'
 }
+
+test_ticker_is_for_the_libraries_that_may_spin() { # nodes=1 each=mpich4,mpich5,mvapich,intel,ompi5
+    two_cpus
+    use_mpi "$1"
+    run mpilite -np 3 "$MPI/basic" exec sh -c 'ls "/proc/$PPID/task" | wc -l'
+    expect_equal "$(sort -u "$OUT")" "$([[ $1 == m* ]] && echo 3 || echo 1)"
+}

@@ -140,6 +140,7 @@ test_other_jobs_count_while_they_run() {
     two_cpus
     neighbour mpilite --name other
     expect_waiting "$POLITE" mpilite -np 1
+    expect_cpus whole "${CPUS[@]}"
     mpilite --suspend other
     expect_waiting "$SPINNING" mpilite -np 2
     mpilite --resume other
