@@ -62,7 +62,8 @@ static void cancel(struct frame *frame)
 static void add_world(struct frame *frame)
 {
     ranks_add_world(frame);
-    kept_results_mention();
+    if (!agent.ending)
+        kept_results_mention();
 }
 
 /* The keeper acknowledges each piece once it is written, which paces the sender. */

@@ -122,20 +122,30 @@ static bool is_gone(pid_t pid)
     return waitpid(pid, NULL, WNOHANG) != 0 && kill(-pid, 0) < 0;
 }
 
+static bool is_held_by_kernel(pid_t pid)
+{
+    struct process process;
+    return !proc_read(pid, &process) || process.state == 'D' || process.state == 'Z';
+}
+
 void helper_stop(struct helper *helper)
 {
     /*
-     * The step is in nanoseconds, and doubles each time. A helper that is stuck on a file gets 0.2 s in all.
-     * Any other is sure to go, and gets 1.6 s, which its exit can take on a machine that is overloaded.
+     * The step is in nanoseconds, and doubles each time. A helper that the kernel holds on a file gets 0.2 s in
+     * all. Any other is sure to go, and gets 1.6 s, which its exit can take on a machine that is overloaded.
+     * There, one that only lacked a CPU looks stuck too.
      */
     enum { STEP = 100 * 1000, STUCK_STEPS = 11, MOST_STEPS = 14, STUCK_AFTER = 200 };
-    int steps = helper_stuck_on(helper, STUCK_AFTER) ? STUCK_STEPS : MOST_STEPS;
+    bool stuck = helper_stuck_on(helper, STUCK_AFTER);
     /* Once another waitpid has reaped it, its pid may be a stranger's. */
     if (helper->pid && waitpid(helper->pid, NULL, WNOHANG) == 0) {
         kill(-helper->pid, SIGKILL);
         kill(helper->pid, SIGKILL);
-        for (int step = 0; step < steps && !is_gone(helper->pid); step++)
+        for (int step = 0; step < MOST_STEPS && !is_gone(helper->pid); step++) {
+            if (stuck && step >= STUCK_STEPS && is_held_by_kernel(helper->pid))
+                break;
             nanosleep(&(struct timespec){0, STEP << step}, NULL);
+        }
     }
     if (helper->note)
         munmap(helper->note, sizeof *helper->note);
