@@ -69,6 +69,8 @@ enum message {
     MSG_SILENCE,       /* answer with the milliseconds since a rank here has written; see output_silence */
     MSG_CLEAN,         /* u8: --dry-run, so only list what is found; u8: --cache */
     MSG_FETCH_REPLY,   /* see files/wire/fetch.h */
+    MSG_MOUNT,         /* make the view of the head's files in which the ranks will run */
+    MSG_SHARE_REPLY,   /* see files/wire/share.h */
     /* Up. */
     MSG_ACK,          /* the subtree has obeyed the order with this tag */
     MSG_ROW,          /* part of the answer to the order with this tag: a proc or NO_PROC, and strings */
@@ -81,6 +83,7 @@ enum message {
     MSG_EXIT,         /* tag: a proc; struct rank_exit */
     MSG_SLOW_BARRIER, /* a barrier in which ranks have waited long, as service_slow_barrier describes it */
     MSG_FETCH,        /* see files/wire/fetch.h */
+    MSG_SHARE,        /* see files/wire/share.h */
     MSG_LEAVING,      /* a string: why the sender gives up on its parent, and ends its subtree */
     /* u64, the sender's clock: asks for its lease anew. A parent that still counts it in sends this back. */
     MSG_LEASE,
@@ -93,6 +96,7 @@ enum message {
     MSG_KEEPER_READY,
     MSG_KEEPER_SCRATCH,
     MSG_KEEPER_FAULT,
+    MSG_KEEPER_FUSE,
     MSG_KEEPER_SETTLING,
     MSG_KEEPER_SWEPT,
     MSG_KEEPER_FETCHED,
@@ -310,6 +314,28 @@ enum { JOB_ID_SIZE = 10, SECRET_SIZE = 32, LIMIT_COUNT = 6 };
  */
 enum flush_policy { FLUSH_LINES, FLUSH_PROMPTS, FLUSH_AFTER_PAUSE, FLUSH_AT_ONCE };
 
+/* A file or directory of the head that the nodes see at the same path. */
+struct exported {
+    enum export_kind {
+        EXPORT_WRITABLE,
+        EXPORT_READ_ONLY,
+        EXPORT_PUBLIC, /* read-only, and only what every user may read */
+        EXPORT_LINK,   /* a link on the way to one of the others */
+    } kind;
+    char *path;   /* absolute, and with no link before its last part */
+    char *target; /* of a link; else "" */
+};
+
+/* What --share and --share-dir give the nodes. No string is NULL once there is an item. */
+struct exports {
+    struct exported *items; /* each comes before those that lie in it */
+    uint32_t count;
+    bool software;    /* --share: the head's system takes the place of the node's */
+    char *head, *cpu; /* as uname gives them */
+    char *command;    /* the programs' names. A node remembers under them which software was used */
+    char *user_base;  /* the head's ~/.local, or "" */
+};
+
 /* One attempt at a job, as every node knows it. */
 struct job {
     char id[JOB_ID_SIZE + 1], secret[SECRET_SIZE + 1], fabric_key[SECRET_SIZE + 1];
@@ -323,6 +349,7 @@ struct job {
     uint16_t rows, columns;            /* of the user's terminal; 0 rows if stdout is none */
     bool one_stream; /* a rank's stdout and stderr are one descriptor, which keeps their order */
     bool staged;
+    struct exports exports;
 };
 
 extern const int job_limits[LIMIT_COUNT];

@@ -28,6 +28,7 @@ static const uint8_t ways[MSG_COUNT] = {
     [MSG_EXIT] = UP | TRAFFIC | WITH_OUTPUT,
     [MSG_SLOW_BARRIER] = UP | TRAFFIC,
     [MSG_FETCH] = UP,
+    [MSG_SHARE] = UP,
     [MSG_LEAVING] = UP | TRAFFIC,
     [MSG_LEASE] = UP,
 };

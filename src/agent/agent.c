@@ -16,6 +16,7 @@
 #include "agent/ranks/keeper_link.h"
 #include "agent/ranks/output.h"
 #include "agent/ranks/pmi_sockets.h"
+#include "agent/ranks/share_link.h"
 #include "agent/ranks/start.h"
 #include "agent/ranks/stdin.h"
 #include "agent/tree/bootstrap.h"
@@ -50,6 +51,7 @@ static void end(struct frame *frame)
     stacks_cancel();
     file_query_cancel();
     keeper_link_order(frame);
+    share_link_end(get_end_order(frame->body));
     agent_review();
 }
 
@@ -88,6 +90,8 @@ static const struct {
     [MSG_STDIN] = {rank_stdin_write, true},
     [MSG_WINDOW] = {rank_stdin_resize, false},
     [MSG_STAGE] = {stage, true},
+    [MSG_MOUNT] = {keeper_link_order, true},
+    [MSG_SHARE_REPLY] = {share_link_reply, false},
     [MSG_DEAD] = {pmi_sockets_dead, false},
     [MSG_SPAWNED] = {pmi_sockets_spawned, false},
     [MSG_PS] = {ps_processes, false},

@@ -130,6 +130,15 @@ bool file_may_hang(int fd, const char *name)
     return true;
 }
 
+bool file_has_true_ctime(int fd, const char *name)
+{
+    enum { FAT = 0x4d44 };
+    struct statfs system;
+    WAITING_FOR(name);
+    return !file_may_hang(fd, name) && !file_is_in_memory(fd, name) && fstatfs(fd, &system) == 0 &&
+           system.f_type != FAT;
+}
+
 char *file_path_of(int fd, const char *otherwise)
 {
     char link[32], path[PATH_MAX] = "";

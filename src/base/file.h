@@ -55,6 +55,9 @@ bool file_has_writer(int fd, const char *name);
 void file_raise_limit(void);
 /* Whether it lies on tmpfs or ramfs, where a write through mmap may change none of a file's times. */
 bool file_is_in_memory(int fd, const char *name);
+/* Whether it lies on a local disk that gives each change a new ctime. FAT and images such as squashfs do not.
+ */
+bool file_has_true_ctime(int fd, const char *name);
 /*
  * Whether I/O on it can wait for a server: it is a file or directory, and not on a local disk or in
  * memory.

@@ -131,9 +131,9 @@ static bool is_held_by_kernel(pid_t pid)
 void helper_stop(struct helper *helper)
 {
     /*
-     * The step is in nanoseconds, and doubles each time. A helper that the kernel holds on a file gets 0.2 s in
-     * all. Any other is sure to go, and gets 1.6 s, which its exit can take on a machine that is overloaded.
-     * There, one that only lacked a CPU looks stuck too.
+     * The step is in nanoseconds, and doubles each time. A helper that the kernel holds on a file gets 0.2 s
+     * in all. Any other is sure to go, and gets 1.6 s, which its exit can take on a machine that is
+     * overloaded. There, one that only lacked a CPU looks stuck too.
      */
     enum { STEP = 100 * 1000, STUCK_STEPS = 11, MOST_STEPS = 14, STUCK_AFTER = 200 };
     bool stuck = helper_stuck_on(helper, STUCK_AFTER);

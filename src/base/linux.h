@@ -6,6 +6,8 @@
 #define BASE_LINUX_H
 
 #include <elf.h>
+#include <fcntl.h>
+#include <stdio.h>
 #include <sys/syscall.h>
 
 /* Calls that were added in Linux 5.1 or later have one number on all CPU types. */
@@ -25,6 +27,17 @@
 #endif
 #ifndef GRND_NONBLOCK
 #define GRND_NONBLOCK 1
+#endif
+
+#ifndef SYS_renameat2
+#define SYS_renameat2 (-1)
+#endif
+#ifndef RENAME_NOREPLACE
+#define RENAME_NOREPLACE 1
+#endif
+#ifndef F_OFD_GETLK
+#define F_OFD_GETLK 36
+#define F_OFD_SETLK 37
 #endif
 
 #ifndef EM_RISCV

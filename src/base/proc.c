@@ -251,14 +251,28 @@ bool proc_is_mine(pid_t pid)
     return mine;
 }
 
-bool proc_has_pending(pid_t pid, bool (*wanted)(int))
+/* Bit n - 1 is for signal n. */
+static unsigned long long pending_in(pid_t pid, const char *field)
 {
-    static const char field[] = "ShdPnd:";
     struct buffer status = {0};
     proc_file(pid, "status", &status);
     const char *line = strstr(buffer_text(&status), field);
     unsigned long long pending = line ? strtoull(line + strlen(field), NULL, 16) : 0;
     buffer_free(&status);
+    return pending;
+}
+
+/* The kernel turns any fatal signal into a SIGKILL for each thread. */
+bool proc_is_dying(pid_t thread)
+{
+    struct process process;
+    return pending_in(thread, "SigPnd:") >> (SIGKILL - 1) & 1 ||
+           (proc_read(thread, &process) && process.exiting);
+}
+
+bool proc_has_pending(pid_t pid, bool (*wanted)(int))
+{
+    unsigned long long pending = pending_in(pid, "ShdPnd:");
     for (int number = 1; pending; number++, pending >>= 1)
         if (pending & 1 && wanted(number))
             return true;

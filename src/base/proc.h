@@ -47,6 +47,8 @@ struct processes proc_descendants(pid_t root);
 bool proc_is_mine(pid_t pid);
 /* Whether a signal for which `wanted` holds is pending for the process. */
 bool proc_has_pending(pid_t pid, bool (*wanted)(int number));
+/* Whether it has been killed or is exiting, and only the kernel still holds it. */
+bool proc_is_dying(pid_t thread);
 /* Whether it is still the same process, and no zombie. */
 bool proc_alive(const struct process *process);
 /* Signals it, unless its pid has passed to another. */

@@ -53,17 +53,18 @@ static char *check_file_options(const struct request *request)
 {
     const struct plan *plan = &request->plan;
     bool ship = plan->settings.ship;
-    const char *for_ship = plan->ship_also.count                ? "--ship-also"
-                           : plan->sysroot                      ? "--sysroot"
-                           : request->chosen & CHOSE_CACHE_SIZE ? "--cache-size"
-                                                                : NULL;
+    const char *for_ship = plan->ship_also.count ? "--ship-also" : plan->sysroot ? "--sysroot" : NULL;
+    const char *for_share = plan->share ? "--share" : plan->share_dirs.count ? "--share-dir" : NULL;
+    const char *for_cache = request->chosen & CHOSE_CACHE_SIZE ? "--cache-size" : NULL;
     const char *for_results = plan->fetch                              ? "--fetch"
                               : request->chosen & CHOSE_FETCH_INTERVAL ? "--fetch-every"
                                                                        : NULL;
     const char *for_job = ship                ? "--ship"
                           : for_results       ? for_results
                           : request->no_fetch ? "--no-fetch"
-                                              : for_ship;
+                          : for_share         ? for_share
+                          : for_ship          ? for_ship
+                                              : for_cache;
     if ((plan->command == COMMAND_CLEAN || plan->command == COMMAND_RECOVER) && for_job)
         return text_format("%s cannot be combined with %s", for_job, request->command_option);
     if (plan->command == COMMAND_RECOVER && (plan->dry_run || plan->json || plan->stage.count))
@@ -75,6 +76,14 @@ static char *check_file_options(const struct request *request)
         return text_copy("--cache needs --clean; a job's cache is set with --cache-size");
     if (for_ship && !ship)
         return text_format("%s needs --ship", for_ship);
+    if (for_cache && !ship && !for_share)
+        return text_copy("--cache-size needs --ship or --share");
+    if (plan->share && (ship || plan->stage.count || for_results))
+        return text_format(
+            "%s cannot be combined with --share, under which the nodes use this host's own files",
+            ship                ? "--ship"
+            : plan->stage.count ? "--stage"
+                                : for_results);
     if (for_results && !ship && !plan->stage.count)
         return text_format("%s needs --stage or --ship, which give the ranks a directory to fetch from",
                            for_results);

@@ -60,6 +60,36 @@ static void wire_settings(struct wire wire, struct settings *settings)
     WIRE_NUMBER(wire, settings->pmi_port);
 }
 
+static void wire_exports(struct wire wire, struct exports *exports)
+{
+    exports->count = wire_count(wire, exports->count, 1);
+    if (!wire.out)
+        exports->items = mem_new(exports->count, sizeof *exports->items);
+    for (uint32_t i = 0; i < exports->count; i++) {
+        WIRE_CHOICE(wire, exports->items[i].kind, EXPORT_LINK);
+        wire_text(wire, &exports->items[i].path);
+        wire_text(wire, &exports->items[i].target);
+    }
+    WIRE_NUMBER(wire, exports->software);
+    wire_text(wire, &exports->head);
+    wire_text(wire, &exports->cpu);
+    wire_text(wire, &exports->command);
+    wire_text(wire, &exports->user_base);
+}
+
+static void exports_free(struct exports *exports)
+{
+    for (uint32_t i = 0; i < exports->count; i++) {
+        free(exports->items[i].path);
+        free(exports->items[i].target);
+    }
+    free(exports->items);
+    free(exports->head);
+    free(exports->cpu);
+    free(exports->command);
+    free(exports->user_base);
+}
+
 static void wire_job(struct wire wire, struct job *job)
 {
     wire_fixed_text(wire, job->id, sizeof job->id);
@@ -78,6 +108,7 @@ static void wire_job(struct wire wire, struct job *job)
     WIRE_NUMBER(wire, job->columns);
     WIRE_NUMBER(wire, job->one_stream);
     WIRE_NUMBER(wire, job->staged);
+    wire_exports(wire, &job->exports);
 }
 
 void put_job(struct buffer *buffer, const struct job *job)
@@ -96,6 +127,7 @@ struct job get_job(struct reader *reader)
 
 void job_free(struct job *job)
 {
+    exports_free(&job->exports);
     free(job->settings.interface);
     strings_free(&job->settings.shell);
     free(job->settings.binding.cpu_set);

@@ -146,7 +146,8 @@ static void compare_programs(void *context, struct answers *answers)
 static void ask_for_program(void)
 {
     const struct plan *plan = driver_records()->plan;
-    if (check.app == plan->app_count || plan->stage.count || plan->settings.ship) {
+    if (check.app == plan->app_count || plan->stage.count || plan->settings.ship ||
+        driver_records()->attempt->job.exports.count) {
         show_findings();
         return;
     }
@@ -154,6 +155,26 @@ static void ask_for_program(void)
     put_u8(&body, CHECK_PROGRAM);
     put_app(&body, &plan->apps[check.app]);
     driver_order(MSG_CHECK, ALL_NODES, &body, compare_programs, NULL);
+}
+
+static void note_sharing(void *context, struct answers *answers)
+{
+    (void)context;
+    for (const struct answer *answer = answers->items; answer < answers->items + answers->count; answer++)
+        if (*cell(&answer->cells, 0))
+            check_note_failure(answer->node, cell(&answer->cells, 0));
+    ask_for_program();
+}
+
+static void ask_about_files(void)
+{
+    struct buffer body = {0};
+    put_u8(&body, CHECK_SHARE);
+    if (driver_records()->attempt->job.exports.count)
+        driver_order(MSG_CHECK, ALL_NODES, &body, note_sharing, NULL);
+    else
+        ask_for_program();
+    buffer_free(&body);
 }
 
 /* The peers whose calls on this subnet, or with "" by any route, were answered, or were not. */
@@ -230,7 +251,7 @@ static void note_reach(void *context, struct answers *answers)
         strings_free(&noted);
     }
     if (!--check.pending)
-        ask_for_program();
+        ask_about_files();
 }
 
 static void ask_to_reach(uint32_t node)

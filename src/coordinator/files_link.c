@@ -1,5 +1,6 @@
 #include "coordinator/files_link.h"
 
+#include "agent/agent.h"
 #include "coordinator/driver.h"
 #include "coordinator/front_link.h"
 #include "coordinator/progress.h"
@@ -19,9 +20,44 @@ static void send_piece(uint32_t node, struct reader piece)
                                       .callback = {piece_written, NULL}});
 }
 
+/* The node, or ALL_NODES, that is being given its files. */
+static uint32_t receiver;
+
+static void mounted(void *context, struct answers *answers)
+{
+    (void)context, (void)answers;
+    if (!machine_ending(driver_machine()))
+        driver_handle(&(struct event){.kind = EVENT_FILES_SENT});
+}
+
+/* The mounts come last, so that the ranks' view has the staged directory in it. */
 static void sent(const char *error)
 {
-    driver_handle(&(struct event){EVENT_FILES_SENT, .text = error});
+    if (error || !driver_records()->attempt->job.exports.count)
+        driver_handle(&(struct event){EVENT_FILES_SENT, .text = error});
+    else if (!machine_ending(driver_machine()))
+        driver_handle(
+            &(struct event){EVENT_ORDER, receiver, .order = MSG_MOUNT, .callback = {mounted, NULL}});
+}
+
+void files_link_send(uint32_t node)
+{
+    receiver = node;
+    if (driver_records()->attempt->job.staged)
+        files_send(node);
+    else
+        sent(NULL);
+}
+
+/* It is no order of the machine's: it asks for no acknowledgement, and may come in any phase. */
+static void share_reply(uint32_t node, struct reader body)
+{
+    agent_receive(&(struct frame){MSG_SHARE_REPLY, node, 0, body});
+}
+
+static void share_failed(const char *text)
+{
+    driver_handle(&(struct event){EVENT_END, .signal = SIGTERM, .status = STATUS_LOST, .text = text});
 }
 
 static void reply(uint32_t node, struct reader body)
@@ -69,9 +105,9 @@ static void say(const char *text)
 
 void files_link_open(void)
 {
-    static const struct files_hooks hooks = {send_piece, sent,        reply,         is_linked,
-                                             held,       set_arrived, set_over,      results_left,
-                                             fetched,    say,         progress_start};
+    static const struct files_hooks hooks = {send_piece,     sent,        reply,        is_linked, held,
+                                             set_arrived,    set_over,    results_left, fetched,   say,
+                                             progress_start, share_reply, share_failed};
     files_start(driver_records()->attempt, driver_records()->hosts, &hooks);
 }
 

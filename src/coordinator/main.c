@@ -88,7 +88,7 @@ static void carry_out(struct effect *effect)
         break;
     case EFFECT_SEND_FILES:
         files_note_world(effect->world);
-        files_send(effect->node);
+        files_link_send(effect->node);
         break;
     case EFFECT_BEGIN_QUERY:
         queries[records->plan->command]();
@@ -216,10 +216,14 @@ static void hear_agent(const struct frame *frame)
         front_link_send(frame);
     else if (frame->type == MSG_FETCH)
         files_hear(frame);
+    else if (frame->type == MSG_SHARE)
+        files_share(frame);
     else if (read_report(frame, &event))
         driver_handle(&event);
     if (frame->type == MSG_LOST)
         files_review();
+    if (frame->type == MSG_LOST || frame->type == MSG_DONE)
+        files_stop_sharing(frame->type == MSG_DONE);
 }
 
 static void hear_signal(int number)

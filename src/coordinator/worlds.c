@@ -237,11 +237,16 @@ static void announce(struct machine *machine, struct pending_world *pending)
             ranks_lose(machine, node);
 }
 
+static bool has_files(const struct machine *machine)
+{
+    return machine->attempt->job.staged || machine->attempt->job.exports.count;
+}
+
 /* Otherwise each node starts its ranks as soon as it has joined. */
 static bool waits_for_all_nodes(const struct machine *machine)
 {
     const struct settings *settings = &machine->plan->settings;
-    return machine->records.world_count || machine->attempt->job.staged || settings->link == LINK_TCP ||
+    return machine->records.world_count || has_files(machine) || settings->link == LINK_TCP ||
            restart_retries_launch(machine) || survey_is_due(machine);
 }
 
@@ -260,7 +265,7 @@ static void prepare(struct machine *machine, struct pending_world *pending)
         return;
     if (survey_is_due(machine))
         survey_ask(machine);
-    else if (machine->attempt->job.staged && machine->staged_nodes < records->node_count)
+    else if (has_files(machine) && machine->staged_nodes < records->node_count)
         send_files(machine);
     else
         announce(machine, pending);

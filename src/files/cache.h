@@ -1,9 +1,11 @@
 /*
- * A node's cache of shipped files, as it lies on disk. This is version 2 of the format: one folder of plain
- * files.
+ * A node's cache of shipped and shared files, as it lies on disk. This is version 2 of the format: one folder
+ * of plain files.
  *
  *   KEY-CHECKSUM  a whole file. Its ctime tells when it was last used
  *   KEY.XXXXXXXX  one that is arriving, with its full size from the start
+ *   KEY.shared    for --share: a chunk of a file or a listing, and then its checksum in 8 bytes
+ *   KEY.used      for --share: the listings and large files that a program has used, each ended by a NUL
  *
  * One job at a time may borrow a file, as a hard link, and any other job gets a copy. Each checks what it has
  * got against the checksum. So no job can change a file for another, and nothing needs to be synced.

@@ -1,6 +1,6 @@
 /*
- * The head's side of --stage, --ship and --fetch: all that the front and the coordinator know of it. The
- * front lists the files once, and each agent 0 inherits the list.
+ * The head's side of --stage, --ship, --fetch and --share: all that the front and the coordinator know of it.
+ * The front lists the files once, and each agent 0 inherits the list.
  */
 #ifndef FILES_HEAD_H
 #define FILES_HEAD_H
@@ -8,13 +8,15 @@
 #include "plan/attempt.h"
 #include "transport.h"
 
-/* In the front. These two wait for the file system. */
+/* In the front. These wait for the file system. */
 
 /*
  * Lists the files to send, with --ship all that the programs load too, and points each program at its copy.
  * Returns 0, or after a message the exit status.
  */
 int files_list(struct plan *plan);
+/* After that: chooses what --share and --share-dir give the nodes. False after a message. */
+bool files_list_exports(struct plan *plan, struct exports *exports);
 /* Makes the folders of --fetch for the hosts that have ranks, and tries them. False after a message. */
 bool files_try_folders(const struct attempt *attempt);
 
@@ -40,6 +42,8 @@ struct files_hooks {
     void (*fetched)(void); /* ends files_finish_fetch */
     void (*say)(const char *text);
     void (*fetching)(void); /* files_put_progress has something to show again */
+    void (*share_reply)(uint32_t node, struct reader body); /* sends MSG_SHARE_REPLY */
+    void (*share_failed)(const char *text);                 /* a node can no longer be served */
 };
 
 /* `hosts` is by node. The arguments are borrowed for the life of the process. */
@@ -78,6 +82,11 @@ void files_stop_fetch(bool for_good);
  * results.
  */
 void files_finish_fetch(void);
+
+/* Takes MSG_SHARE. */
+void files_share(const struct frame *frame);
+/* Ends the servers of the nodes that are lost, or of all. No write of theirs lands afterwards. */
+void files_stop_sharing(bool with_all);
 
 /* Adds nothing unless files are on their way. */
 void files_put_progress(struct buffer *line);

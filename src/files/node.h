@@ -1,8 +1,9 @@
-/* A node's side of --stage, --ship and --fetch: all that the keeper knows of it. */
+/* A node's side of --stage, --ship, --fetch and --share: all that the keeper and the agent know of it. */
 #ifndef FILES_NODE_H
 #define FILES_NODE_H
 
 #include "common/environ.h"
+#include "files/wire/share.h"
 #include "files/wire/ship.h"
 #include "transport.h"
 
@@ -57,5 +58,28 @@ void fetch_start(void (*done)(void));
 void fetch_hear_reply(struct reader body);
 /* For a keeper without an agent: lets the staged directory go if it holds no results, within seconds. */
 void fetch_give_up(void);
+
+/* Seeing the head's files, under --share and --share-dir. The head's own ranks need none of this. */
+
+/*
+ * In the keeper, once, while it has no thread: makes the ranks' view. `give` must hand each mount's
+ * descriptor to a server at once. Returns NULL, or a message to free.
+ */
+char *share_mount(const struct exports *exports, const char *scratch,
+                  void (*give)(enum share_mount mount, int fuse));
+/* The keeper is in the view between these two, in the directory that it last had there. Without a view they
+ * do nothing. */
+bool share_enter(void);
+void share_leave(void);
+void share_set_variables(const struct exports *exports, struct environment *env);
+
+/* These three are for a helper of the agent. */
+
+/* Serves a mount until it has gone. It sends MSG_SHARE and MSG_NOTE, and takes the replies. */
+void share_serve(const struct job *job, enum share_mount mount, int fuse);
+/* Whether this node can do it: NULL, or a message to free. It leaves the helper without a /dev. */
+char *share_try(const struct exports *exports);
+/* Moves the helper into a rank's view. */
+bool share_join(pid_t rank);
 
 #endif

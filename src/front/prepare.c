@@ -135,6 +135,9 @@ bool prepare_job(struct attempt *attempt, struct plan *plan)
         return false;
     choose_output_mode(job, plan);
     attempt->status = job->staged || plan->settings.ship ? files_list(plan) : 0;
+    if (!attempt->status && (plan->share || plan->share_dirs.count) &&
+        !files_list_exports(plan, &job->exports))
+        attempt->status = STATUS_USAGE;
     return !attempt->status;
 }
 

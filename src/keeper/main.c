@@ -337,8 +337,11 @@ static void start_rank(uint32_t proc, struct reader *body)
     struct rank_exit failure = {EXIT_UNSTARTED, STATUS_LOST, .text = "the job is ending"};
     if (!net_receive_fds(keeper.fd_socket, launch.fds, launch.fd_count))
         failure.text = "too many open files: see ulimit -Hn";
+    else if (keeper.stage == RUNNING && !share_enter())
+        failure.text = "cannot enter the view of --share";
     else if (keeper.stage == RUNNING)
         rank.pid = exec_rank(&launch, rank.lifeline, &failure);
+    share_leave();
     if (rank.pid >= 0)
         filters_note_stdin(launch.fds[FD_STDIN]);
     for (size_t i = 0; i < launch.fd_count; i++)
@@ -429,11 +432,35 @@ static void replace_missing_directory(struct app *app)
     app->directory = text_copy(has_room ? "" : "/");
 }
 
+static void enter_view(void)
+{
+    if (!share_enter())
+        report_text(MSG_KEEPER_FAULT, 0,
+                    text_format("cannot enter the view of --share: %s", strerror(errno)));
+}
+
+static void give_fuse(enum share_mount mount, int fuse)
+{
+    net_send_fds(keeper.fd_socket, &fuse, 1);
+    link_post(&keeper.link, MSG_KEEPER_FUSE, 0, mount, NULL);
+    stream_flush(&keeper.link.lanes[LANE_ORDERS]);
+}
+
+/* A fault goes ahead of the acknowledgement, so that no rank starts on any node. */
+static void mount_view(uint32_t tag)
+{
+    if (keeper.node != HEAD && keeper.stage == RUNNING)
+        report_text(MSG_KEEPER_FAULT, 0,
+                    share_mount(&keeper.job->exports, scratch_path(keeper.job, keeper.node), give_fuse));
+    link_post(&keeper.link, MSG_ACK, 0, tag, NULL);
+}
+
 static void choose_program(struct reader *body)
 {
     const struct job *job = keeper.job;
     struct app app = get_app(body);
     memory_watch();
+    enter_view();
     launch_expand_home(&app.directory);
     replace_missing_directory(&app);
     report_text(MSG_KEEPER_FAULT, 0, fetch_prepare());
@@ -441,10 +468,12 @@ static void choose_program(struct reader *body)
     if (app.program_is_staged)
         stage_resolve(&app.argv.items[0]);
     exec_choose(app, get_environment(body));
+    share_set_variables(&job->exports, exec_environment());
     struct cpu_claim claim = get_cpu_claim(body);
     bool takes_shares = mpi_variables_add(job, keeper.node, &claim, note);
     bool terminal = job->settings.pty == PTY_AUTO ? job->rows : job->settings.pty == PTY_ALWAYS;
     struct node_paths paths = stage_paths();
+    share_leave();
     struct buffer answer = {0};
     put_node_paths(&answer, &paths);
     put_u8(&answer, takes_shares);
@@ -466,9 +495,10 @@ static void obey(void *context, struct frame *frame)
     struct reader *body = &frame->body;
     /*
      * The acknowledgement is queued first, to be ahead of MSG_KEEPER_SWEPT. MSG_SUSPEND is acknowledged when
-     * all have stopped and MSG_STAGE when it is written, and the tag of MSG_KEEPER_RANK is a proc.
+     * all have stopped and MSG_STAGE and MSG_MOUNT when they are done, and the tag of MSG_KEEPER_RANK is a
+     * proc.
      */
-    if (frame->tag && frame->type != MSG_SUSPEND && frame->type != MSG_STAGE &&
+    if (frame->tag && frame->type != MSG_SUSPEND && frame->type != MSG_STAGE && frame->type != MSG_MOUNT &&
         frame->type != MSG_KEEPER_RANK)
         link_post(&keeper.link, MSG_ACK, 0, frame->tag, NULL);
     switch (frame->type) {
@@ -487,6 +517,9 @@ static void obey(void *context, struct frame *frame)
             open_staging(true);
             stage_receive(frame);
         }
+        break;
+    case MSG_MOUNT:
+        mount_view(frame->tag);
         break;
     case MSG_KEEPER_DIRECTORY:
         make_directory(frame);

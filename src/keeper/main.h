@@ -5,7 +5,7 @@
  * It also makes the node's calls on files, which may never return. To the agent it is a helper that can be
  * killed for that.
  *
- * It obeys MSG_SIGNAL, MSG_SUSPEND, MSG_CANCEL, MSG_STAGE, MSG_FETCH_REPLY and MSG_END, and:
+ * It obeys MSG_SIGNAL, MSG_SUSPEND, MSG_CANCEL, MSG_STAGE, MSG_MOUNT, MSG_FETCH_REPLY and MSG_END, and:
  *   MSG_KEEPER_PROGRAM    an app, its struct environment and a struct cpu_claim, for the ranks that follow
  *   MSG_KEEPER_RANK       tag: a proc; a struct launch, whose descriptors were sent ahead on `fd_socket`
  *   MSG_KEEPER_DIRECTORY  a string: a directory to make; the frame is then sent back
@@ -16,8 +16,9 @@
  *   MSG_KEEPER_READY      for MSG_KEEPER_PROGRAM, with a struct app_facts: `terminal` is the tag, and a
  *                         struct node_paths comes before `takes_shares`
  *   MSG_KEEPER_SCRATCH    tag: enum scratch_use; a string: where that directory is, as scratch_make tells it
- *   MSG_KEEPER_FAULT      a string: why the files cannot be staged
- *   MSG_KEEPER_SETTLING   the ranks have ended normally, and what they have left is not yet told to end
+ *   MSG_KEEPER_FAULT      a string: why the files cannot be staged or shared
+ *   MSG_KEEPER_FUSE       tag: enum share_mount; its descriptor was sent ahead on `fd_socket`, and needs a
+ * server MSG_KEEPER_SETTLING   the ranks have ended normally, and what they have left is not yet told to end
  *   MSG_KEEPER_SWEPT      no process is left
  *   MSG_KEEPER_FETCHED    after FETCH_HELD: the results are stored or stay, and the removal begins
  */

@@ -7,10 +7,10 @@
 #include "base/pattern.h"
 #include "common/environ.h"
 #include "common/scratch.h"
+#include "common/wrapper.h"
 #include "keeper/crowding.h"
 #include "keeper/exec.h"
 #include "keeper/fast_start.h"
-#include "keeper/wrapper.h"
 
 #define TCP_INCLUDE "OMPI_MCA_btl_tcp_if_include"
 #define TCP_EXCLUDE "OMPI_MCA_btl_tcp_if_exclude"

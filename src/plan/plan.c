@@ -29,6 +29,7 @@ void plan_free(struct plan *plan)
     strings_free(&plan->settings.binding.pins);
     strings_free(&plan->stage);
     strings_free(&plan->ship_also);
+    strings_free(&plan->share_dirs);
     strings_free(&plan->kept);
     free(plan->apps);
     free(plan->cpus);

@@ -65,7 +65,8 @@ struct plan {
     uint32_t host_wait; /* milliseconds, of --wait-for-hosts */
     bool host_wait_given;
     uint32_t keep_warm; /* seconds; 0 for off */
-    struct strings stage, ship_also;
+    struct strings stage, ship_also, share_dirs;
+    bool share;
     struct cpu_type *cpus;          /* with --ship, of each app's program; zeroed for a script */
     const char *sysroot, *topology; /* NULL when not given */
     const char *fetch;              /* the pattern of the folder for results; NULL if none come back */

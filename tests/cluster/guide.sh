@@ -91,6 +91,10 @@ test_readme() { # limit=120
     AS=root on head mount -n --bind smaller "$sample"
     lab bare n1
     lab bare n2
+    provide python3 /usr/bin/python3
+    run_block readme '--share'
+    expect_success
+    expect_match "$OUT" 'process '{0,1}' of 4 on n1' 'process '{2,3}' of 4 on n2'
     run_block readme 'hpcc'
     expect_success
     expect_match results/hpccoutf.txt '^Success=1$' '^CommWorldProcs=4$'
@@ -128,6 +132,8 @@ test_nodes_with_nothing_installed() {
     prepare
     lab bare n1
     lab bare n2
+    run_block guide '--share'
+    expect_solved
     run_block guide '--fetch results -hostfile'
     expect_solved results
     (($(cached_files) > 0))

@@ -10,6 +10,8 @@ source "$SOURCE/tests/lib/soak_judge.sh"
 source "$SOURCE/tests/lib/soak_files.sh"
 
 NODES=(head n1 n2 n3 n4)
+# Of the other jobs, so many sixteenths run under --share.
+SHARED_SIXTEENTHS=16
 
 # pick WORD...: sets PICKED. A subshell would not advance RANDOM.
 pick() {
@@ -171,6 +173,10 @@ run_job() {
     install -m 666 /dev/null log
     draw_faults
     draw_shape
+    # A node that is short of processes, descriptors or directories fails before its mounts, with another message.
+    if ((16#${hash:8:1} < SHARED_SIXTEENTHS)) && [[ " ${faults[*]} " != *\ @(no_*|hung_start|hung_scratch|full_tmp)\ * ]]; then
+        options+=(--share --share-dir "$SOURCE/tests:ro")
+    fi
     each_fault prepare
     launch
     if [[ " ${faults[*]} " =~ \ ($LAUNCH_FAULTS)\  ]]; then

@@ -20,6 +20,7 @@
 #include "base/net.h"
 #include "common/environ.h"
 #include "common/launch.h"
+#include "files/node.h"
 
 enum { REACH_TIMEOUT = 3000 };
 
@@ -218,10 +219,25 @@ static void examine_program(struct reader *body)
     file_query_start(read_program, HANG_ON_NODE, program_was_read);
 }
 
+static void try_sharing(void)
+{
+    char *problem = agent_self()->node == HEAD ? NULL : share_try(&agent_self()->job->exports);
+    strings_take(&check.cells, problem ? problem : text_copy(""));
+    agent_row(check.tag, NO_PROC, &check.cells);
+}
+
+static void examine_sharing(struct reader *body)
+{
+    (void)body;
+    file_query_start(try_sharing, HANG_ON_NODE, program_was_read);
+}
+
 void check_node(struct frame *frame)
 {
-    static void (*const steps[])(struct reader *) = {
-        [CHECK_DESCRIBE] = describe, [CHECK_REACH] = reach, [CHECK_PROGRAM] = examine_program};
+    static void (*const steps[])(struct reader *) = {[CHECK_DESCRIBE] = describe,
+                                                     [CHECK_REACH] = reach,
+                                                     [CHECK_PROGRAM] = examine_program,
+                                                     [CHECK_SHARE] = examine_sharing};
     uint8_t step = get_u8(&frame->body);
     check.tag = frame->tag;
     if (step < COUNT(steps))

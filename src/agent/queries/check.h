@@ -12,6 +12,8 @@ enum check_step {
     CHECK_REACH,
     /* An app. The row: what is wrong with its directory or program, its checksum, and its libraries. */
     CHECK_PROGRAM,
+    /* The row: why this node cannot mount the head's files, or "". */
+    CHECK_SHARE,
 };
 
 /* A call by any route has no subnet and no interface. One that failed has "" for CALL_ANSWERED. */

@@ -7,6 +7,7 @@
 #include "agent/core/self.h"
 #include "agent/queries/ps.h"
 #include "common/task.h"
+#include "files/node.h"
 
 enum { MOST_AT_ONCE = 4, START_TIMEOUT = 3000, GDB_TIMEOUT = 15 * 1000, MOST_OUTPUT = 256 << 10 };
 
@@ -77,6 +78,9 @@ static void run_gdb(void *context)
     const struct probe *probe = context;
     struct strings argv = {0};
     struct buffer output = {0};
+    /* Only in the rank's view are its files there, and with --share the head's gdb too. */
+    if (agent_self()->job->exports.count && agent_self()->node != HEAD)
+        share_join(probe->pid);
     strings_split(&argv, "gdb|-nx|-batch|-iex|set auto-load off|-iex|set debuginfod enabled off|-p", "|");
     strings_add_format(&argv, "%d", probe->pid);
     add_shipped_program(&argv, probe->pid);

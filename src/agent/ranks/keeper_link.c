@@ -9,7 +9,9 @@
 #include "agent/core/self.h"
 #include "agent/ranks/keeper_state.h"
 #include "agent/ranks/output.h"
+#include "agent/ranks/share_link.h"
 #include "agent/tree/children.h"
+#include "base/file.h"
 #include "base/net.h"
 #include "base/signals.h"
 #include "common/hang.h"
@@ -239,6 +241,9 @@ static void enter(enum keeper_state state)
         end_fetch("");
     if (dies) {
         link_close(&keeper.link);
+        /* A descriptor of FUSE that is still on its way would keep its mount alive. */
+        file_close(&keeper.process.fd_socket);
+        share_link_stop();
         keeper.hooks.gone();
     }
     on_entry[state]();
@@ -249,6 +254,13 @@ static void handle(enum keeper_event event)
     enum keeper_state state = keeper_next(keeper.state, event);
     if (state != KEEPER_STAYS)
         enter(state);
+}
+
+static void serve_mount(uint32_t mount)
+{
+    int fuse = -1;
+    if (net_receive_fds(keeper.process.fd_socket, &fuse, 1))
+        share_link_start(mount, fuse);
 }
 
 static void hear(void *context, struct frame *frame)
@@ -284,6 +296,9 @@ static void hear(void *context, struct frame *frame)
         break;
     case MSG_KEEPER_SCRATCH:
         scratch_moved(frame->tag, get_string(&frame->body));
+        break;
+    case MSG_KEEPER_FUSE:
+        serve_mount(frame->tag);
         break;
     case MSG_KEEPER_SETTLING:
         handle(KEEPER_ON_SETTLING);
@@ -402,7 +417,7 @@ bool keeper_link_launch(uint32_t proc, const struct launch *launch)
 {
     /* If the keeper has just died, SIGCHLD will report that, and this rank's failure would only hide it. */
     if (!net_send_fds(keeper.process.fd_socket, launch->fds, launch->fd_count))
-        return errno == EPIPE || errno == ECONNRESET;
+        return errno == EPIPE || errno == ECONNRESET || !keeper_lives(keeper.state);
     struct buffer body = {0};
     put_launch(&body, launch);
     link_post(&keeper.link, MSG_KEEPER_RANK, 0, proc, &body);

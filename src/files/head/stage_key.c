@@ -18,11 +18,16 @@ enum { TICK_NANOSECONDS = 10 * 1000 * 1000, SETTLE = 12 };
 
 static uint64_t last_made; /* by boot_clock */
 
+bool stage_key_has_fine_times(const struct stat *status)
+{
+    return status->st_ctim.tv_nsec % TICK_NANOSECONDS;
+}
+
 /* FAT, squashfs and the like keep coarse times, and tmpfs misses some writes. Their files are known by
  * content. */
 static bool has_true_times(const struct stat *status, int fd, const char *path)
 {
-    return status->st_ctim.tv_nsec % TICK_NANOSECONDS && !file_is_in_memory(fd, path);
+    return stage_key_has_fine_times(status) && !file_is_in_memory(fd, path);
 }
 
 static bool describe(struct stage_offer *offer, const struct stat *status, int fd, const char *path)

@@ -15,5 +15,7 @@ bool stage_key_make(struct stage_offer *offer, const struct sparse *file, const 
 void stage_key_settle(void);
 /* Call it after reading: whether the file still has the key. */
 bool stage_key_holds(const struct stage_offer *offer, int fd, const char *path);
+/* Whether the file's system keeps times that are fine enough to show each change. */
+bool stage_key_has_fine_times(const struct stat *status);
 
 #endif

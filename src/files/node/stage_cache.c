@@ -90,18 +90,23 @@ static void list_files(void)
     strings_free(&names);
 }
 
+bool stage_cache_is_usable(void)
+{
+    if (cache.state == UNTRIED)
+        cache.state = check() ? USABLE : UNUSABLE;
+    return cache.state == USABLE;
+}
+
 bool stage_cache_admits(const struct stage_offer *offer)
 {
     static bool noted;
-    if (cache.state == UNTRIED) {
-        cache.state = check() ? USABLE : UNUSABLE;
+    if (!stage_cache_is_usable())
+        return false;
+    if (!*cache.suffix) {
         cache.suffix[0] = '.';
         random_hex(cache.suffix + 1, SUFFIX_SIZE);
-        if (cache.state == USABLE)
-            list_files();
+        list_files();
     }
-    if (cache.state != USABLE)
-        return false;
     bool fits = offer->attributes.size <= cache.settings->cache_size - cache.admitted;
     cache.admitted += fits ? offer->attributes.size : 0;
     if (!fits && !noted && cache.settings->verbose)

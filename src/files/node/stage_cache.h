@@ -11,6 +11,7 @@
 
 /* `note` takes over its text. The cache is first touched when something is offered. */
 void stage_cache_start(const struct settings *settings, void (*note)(enum note level, char *text));
+bool stage_cache_is_usable(void);
 /* Whether the cache is usable, and may hold this beside all that it has admitted for the job. */
 bool stage_cache_admits(const struct stage_offer *offer);
 /* For WAITING_FOR; NULL until the cache has been touched. */

@@ -1,4 +1,4 @@
-#include "keeper/wrapper.h"
+#include "common/wrapper.h"
 
 #include <ctype.h>
 #include <fcntl.h>

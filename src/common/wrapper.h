@@ -1,9 +1,9 @@
 /*
- * In the keeper: looks through a shell script, `sh -c`, or a program such as `env` or `time`, for the
+ * Looks through a shell script, `sh -c`, or a program such as `env` or `time`, for the
  * programs that it starts. Nothing is run, so a program that is named by a shell's variable is not found.
  */
-#ifndef KEEPER_WRAPPER_H
-#define KEEPER_WRAPPER_H
+#ifndef COMMON_WRAPPER_H
+#define COMMON_WRAPPER_H
 
 #include "base/text.h"
 
