@@ -84,7 +84,7 @@ CC_aarch64 ?= $(call musl_gcc,aarch64,aarch64-linux-musl)
 CC_armhf ?= $(call musl_gcc,armhf,arm-linux-musleabihf)
 CC_riscv64 ?= $(call musl_gcc,riscv64,riscv64-linux-musl)
 # Only releases get link-time optimisation, which makes each link take seconds.
-DIST_CFLAGS ?= -Os -flto=auto
+DIST_CFLAGS ?= -Os -flto=auto -fno-asynchronous-unwind-tables -fno-unwind-tables
 DIST_LDFLAGS ?= -static -s
 # musl-gcc does not ask for the linker's fix for an erratum of the Cortex-A53, which many boards have.
 CFLAGS_aarch64 ?= -Wl,--fix-cortex-a53-843419

@@ -16,9 +16,9 @@ received_bytes() {
 # start_cold TITLE MB: what the first node receives for a job with an empty cache.
 start_cold() {
     local before time
-    rm -rf "$HOME/.cache"
+    lab on head mpilite --clean --cache -host "$HOSTS" </dev/null >/dev/null
     before=$(received_bytes)
-    time=$(timed mpilite --share --cache-size 0 -host "$HOSTS" "${WORK[@]}" </dev/null)
+    time=$(timed mpilite --share -host "$HOSTS" "${WORK[@]}" </dev/null)
     printf '\n--share with no cache, %s, on %s: %s ms\n' "$1" "$HOSTS" "$time"
     verdict "$((($(received_bytes) - before) / 1000000))" "$2" 'MB to a node'
 }
@@ -98,21 +98,29 @@ race_with_sshfs() {
     rm -rf small many.*
 }
 
+# The nodes have one home between them, and real ones have a cache each.
+with_own_caches() {
+    echo 'export XDG_CACHE_HOME=/tmp/cache' >"$HOME/.bashrc"
+    "$@"
+    lab on head mpilite --clean --cache -host "$HOSTS" </dev/null >/dev/null
+    rm "$HOME/.bashrc"
+}
+
 row_share() {
     local HOSTS='n[1-4]'
     use_mpi ompi4
-    race_start 'Python with mpi4py and numpy' 1.4 64 /usr/bin/python3 -c 'import numpy; from mpi4py import MPI'
+    with_own_caches race_start 'Python with mpi4py and numpy' 1.4 64 /usr/bin/python3 -c 'import numpy; from mpi4py import MPI'
     use_mpi ompi5
-    race_start 'a C program' 1.2 32 "$MPI/hello"
-    count_round_trips
+    with_own_caches race_start 'a C program' 1.2 32 "$MPI/hello"
+    with_own_caches count_round_trips
     race_streams_shared
-    race_with_sshfs
+    with_own_caches race_with_sshfs
 }
 
 row_share16() {
     local HOSTS='n[1-16]' WORK
     use_mpi ompi5
     WORK=("$MPI/hello")
-    start_cold 'a C program' 32
+    with_own_caches start_cold 'a C program' 32
     printf '  with everything installed: %s ms\n' "$(timed_direct)"
 }

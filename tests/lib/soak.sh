@@ -11,7 +11,7 @@ source "$SOURCE/tests/lib/soak_files.sh"
 
 NODES=(head n1 n2 n3 n4)
 # Of the other jobs, so many sixteenths run under --share.
-SHARED_SIXTEENTHS=16
+SHARED_SIXTEENTHS=4
 
 # pick WORD...: sets PICKED. A subshell would not advance RANDOM.
 pick() {

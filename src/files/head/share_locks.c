@@ -32,10 +32,10 @@ static bool is_for(const struct holder *holder, const struct share_handle *handl
 /* An owner may later come with a handle that is open in the other direction. Returns -1 with errno. */
 static int holder_for(const struct share_handle *handle, uint64_t owner)
 {
-    for (struct holder *holder = holders.items; holder < holders.items + holders.count; holder++)
-        if (is_for(holder, handle, owner)) {
-            holder->through = handle->fd;
-            return holder->fd;
+    for (size_t i = 0; i < holders.count; i++)
+        if (is_for(&holders.items[i], handle, owner)) {
+            holders.items[i].through = handle->fd;
+            return holders.items[i].fd;
         }
     int fd = handle->may_change ? share_reopen(handle->fd, O_RDWR) : -1;
     fd = fd >= 0 ? fd : share_reopen(handle->fd, handle->flags & O_ACCMODE);

@@ -89,9 +89,9 @@ void fuse_put_init(struct buffer *reply, const struct fuse_request *request, uin
               MINOR,
               request->in.init.max_readahead,
               request->in.init.flags & wanted,
-              .max_write = SHARE_CHUNK,
+              .max_write = FUSE_MOST_DATA,
               1,
-              SHARE_CHUNK / SMALLEST_PAGE + 1};
+              FUSE_MOST_DATA / SMALLEST_PAGE};
     /* Before 7.23 the kernel takes the fields only up to max_write. */
     put_raw(reply, &init, request->in.init.minor < 23 ? 24 : sizeof init);
 }

@@ -42,7 +42,7 @@ enum fuse_opcode {
     FUSE_OPCODES
 };
 
-enum { FUSE_ROOT = 1, FUSE_LARGEST_REQUEST = SHARE_CHUNK + 4096 };
+enum { FUSE_ROOT = 1, FUSE_MOST_DATA = 1 << 20, FUSE_LARGEST_REQUEST = FUSE_MOST_DATA + 4096 };
 
 /* For FUSE_INIT. */
 enum {

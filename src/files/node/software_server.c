@@ -21,7 +21,7 @@
 
 /* An item of the list of what was used is one of these letters, and a path. */
 enum { USED_LISTING = 'l', USED_FILE = 'f' };
-enum { MOST_USED = 4096, CHUNKS_IN_MEMORY = 8 };
+enum { MOST_USED = 4096, CHUNKS_IN_MEMORY = 16 };
 
 static struct {
     const struct exports *exports;

@@ -104,8 +104,8 @@ static char *mount_fuse(const char *directory, enum share_mount which, int *fuse
                            strerror(errno));
     /* The head judges each call on the writable mount. For the other, the kernel can. */
     bool software = which == MOUNT_SOFTWARE;
-    char *options = text_format("fd=%d,rootmode=40000,user_id=%u,group_id=%u,max_read=%d%s", *fuse, geteuid(),
-                                getegid(), SHARE_CHUNK, software ? ",default_permissions" : "");
+    char *options = text_format("fd=%d,rootmode=40000,user_id=%u,group_id=%u%s", *fuse, geteuid(), getegid(),
+                                software ? ",default_permissions" : "");
     bool mounted = mount("mpilite", directory, "fuse.mpilite",
                          MS_NOSUID | MS_NODEV | (software ? MS_RDONLY : 0), options) == 0;
     free(options);

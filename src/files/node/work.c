@@ -18,6 +18,8 @@ struct call {
     pid_t caller;
     uint32_t room; /* for the names of a directory */
     bool interrupted;
+    enum { WHOLE, PIECE, LAST_PIECE } part;
+    size_t size;        /* of a piece */
     char *path, *other; /* which the request borrows */
     struct share_request request;
 };
@@ -27,6 +29,13 @@ static struct {
     struct call *first, **last; /* those that the head has yet to answer */
     struct call *waiting;       /* for locks */
     struct buffer reply;
+    /* What the pieces of one read or write have given so far. They are answered one after another. */
+    struct {
+        struct buffer data;
+        uint64_t size;
+        uint32_t error;
+        bool fell_short;
+    } joined;
 } work;
 
 /* Each asker fills in the call's request. It returns TO_HEAD, or else answers at once with an errno or 0. */
@@ -373,6 +382,46 @@ static bool answer_alone(const struct fuse_request *in)
     return true;
 }
 
+/* The pieces of a large read or write are under way together. An append must land in one piece. */
+static void send_in_pieces(struct call *call)
+{
+    struct share_request *request = &call->request;
+    bool reads = request->op == SHARE_READ,
+         writes = request->op == SHARE_WRITE && !(request->flags & O_APPEND);
+    size_t left = reads ? (size_t)request->size : writes ? request->data.size : 0;
+    for (; left > SHARE_CHUNK; left -= SHARE_CHUNK) {
+        struct call *piece = mem_new(1, sizeof *piece);
+        *piece = (struct call){.part = PIECE, .size = SHARE_CHUNK, .request = *request};
+        piece->request.size = reads ? SHARE_CHUNK : 0;
+        piece->request.data = get_raw(&request->data, writes ? SHARE_CHUNK : 0);
+        request->offset += SHARE_CHUNK;
+        request->size -= piece->request.size;
+        call->part = LAST_PIECE;
+        send_to_head(piece);
+    }
+    call->size = left;
+    send_to_head(call);
+}
+
+/* As on one machine, a call that fails midway gives the bytes before that, and the next one the error. */
+static struct share_reply join_piece(const struct call *call, const struct share_reply *reply)
+{
+    uint64_t size = reply->error ? 0 : call->request.op == SHARE_READ ? reply->data.size : reply->value;
+    if (!work.joined.fell_short) {
+        put_raw(&work.joined.data, reply->data.data, reply->data.size);
+        work.joined.error = work.joined.size ? 0 : reply->error;
+        work.joined.size += size;
+        work.joined.fell_short = size < call->size;
+    }
+    struct share_reply joined = {work.joined.error, .value = work.joined.size,
+                                 .data = reader_of(work.joined.data.data, work.joined.data.size)};
+    if (call->part == LAST_PIECE) {
+        work.joined.data.size = work.joined.size = 0;
+        work.joined.fell_short = false;
+    }
+    return joined;
+}
+
 void work_hear_kernel(struct reader request)
 {
     struct fuse_request in;
@@ -390,7 +439,7 @@ void work_hear_kernel(struct reader request)
     call->request.path = call->path;
     call->request.other = call->other;
     if (error == TO_HEAD) {
-        send_to_head(call);
+        send_in_pieces(call);
     } else {
         refuse(in.unique, error);
         call_free(call);
@@ -405,6 +454,8 @@ void work_hear_head(const struct share_reply *reply)
         return;
     if (!(work.first = call->next))
         work.last = &work.first;
+    struct share_reply joined = call->part == WHOLE ? *reply : join_piece(call, reply);
+    reply = &joined;
     /* After ENOSYS the kernel would take every such call for done, without asking. */
     int error = reply->error == ENOSYS ? EOPNOTSUPP : reply->error > LAST_ERRNO ? EIO : (int)reply->error;
     bool must_wait = call->opcode == FUSE_SETLKW && (error == EAGAIN || error == EACCES);

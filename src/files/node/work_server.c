@@ -19,6 +19,7 @@ static struct {
     struct link agent;
     struct watch watch;
     struct pace pace;
+    struct buffer held; /* requests for which the pace has no room yet: each a u32 weight and bytes */
     struct timer retry, silence;
     uint32_t retry_after;
 } server;
@@ -35,7 +36,8 @@ static void release_the_dying(void *context)
 /* A request that is left with the kernel takes no memory here, and its rank can still be killed. */
 static void watch_kernel(void)
 {
-    watch_set(&server.watch, server.fuse, pace_allows(&server.pace) ? WATCH_READ : 0, hear_kernel, NULL);
+    watch_set(&server.watch, server.fuse, pace_allows(&server.pace) && !server.held.size ? WATCH_READ : 0,
+              hear_kernel, NULL);
     if (work_waits_for_head() && !timer_running(&server.silence))
         timer_start(&server.silence, SHARE_SILENCE, release_the_dying, NULL);
 }
@@ -58,14 +60,36 @@ static void to_kernel(struct reader reply)
     file_write(server.fuse, reply.data, reply.size);
 }
 
+/* `weight` counts the bytes of the reply too. */
+static void send_now(struct reader body, size_t weight)
+{
+    pace_sent(&server.pace, weight, loop_now());
+    link_send(&server.agent, &(struct frame){MSG_SHARE, .body = body});
+}
+
+static void send_held(void)
+{
+    while (server.held.size && pace_allows(&server.pace)) {
+        struct reader rest = reader_of(server.held.data, server.held.size);
+        uint32_t weight = get_u32(&rest);
+        send_now(get_bytes(&rest), weight);
+        buffer_consume(&server.held, server.held.size - rest.size);
+    }
+}
+
 static void to_head(const struct share_request *request)
 {
     static struct buffer body;
     body.size = 0;
     put_u8(&body, MOUNT_WORK);
     put_share_request(&body, *request);
-    pace_sent(&server.pace, body.size + (request->op == SHARE_READ ? (size_t)request->size : 0), loop_now());
-    link_send(&server.agent, &(struct frame){MSG_SHARE, .body = reader_of(body.data, body.size)});
+    size_t weight = body.size + (request->op == SHARE_READ ? (size_t)request->size : 0);
+    if (!server.held.size && pace_allows(&server.pace)) {
+        send_now(reader_of(body.data, body.size), weight);
+    } else {
+        put_u32(&server.held, (uint32_t)weight);
+        put_bytes(&server.held, body.data, body.size);
+    }
 }
 
 static void retry_locks(void *context)
@@ -79,6 +103,7 @@ static void hear_head(void *context, struct frame *frame)
     (void)context;
     struct share_reply reply = get_share_reply(&frame->body);
     pace_acknowledged(&server.pace, loop_now());
+    send_held();
     work_hear_head(frame->body.bad ? &(struct share_reply){.error = EIO} : &reply);
     if (!work_waits_for_locks()) {
         server.retry_after = FIRST_RETRY;

@@ -17,7 +17,8 @@ enum share_mount {
 };
 
 enum {
-    SHARE_CHUNK = 256 << 10,   /* the most data in one read or write, and the unit of the cache */
+    SHARE_CHUNK =
+        128 << 10, /* the most data in one read, or one write that is no append; the unit of the cache */
     SHARE_MOST_NAMES = 100000, /* in a read-only directory */
 };
 
