@@ -185,12 +185,13 @@ static uint32_t read_threads(const char *text)
 
 uint32_t cpu_share_wanted_by(const char *text)
 {
-    /* The second is GROMACS's option. */
-    static const char *const counts[] = {"_NUM_THREADS=", "-ntomp "};
+    /* The last is GROMACS's option. */
+    static const char *const counts[] = {"_NUM_THREADS=", "_NUM_THREADS:=", "-ntomp "};
     /* These fail, or are cut down, outside the CPUs that a rank inherits. */
-    static const char *const lists[] = {
-        "OMP_PLACES={", "OMP_PLACES=\"{", "GOMP_CPU_AFFINITY=", "proclist=", "--physcpubind", "numactl -C"};
-    uint32_t most = 0;
+    static const char *const lists[] = {"OMP_PLACES={",       "OMP_PLACES=\"{", "OMP_PLACES='{",
+                                        "GOMP_CPU_AFFINITY=", "proclist=",      "--physcpubind"};
+    const char *numactl = strstr(text, "numactl ");
+    uint32_t most = numactl && strstr(numactl, " -C") ? ANY_CPUS : 0;
     for (size_t i = 0; i < COUNT(lists); i++)
         if (strstr(text, lists[i]))
             return ANY_CPUS;

@@ -92,6 +92,8 @@ bool task_post(uint32_t tag, struct buffer *body);
 bool task_post_text(uint32_t tag, const char *text);
 /* The frame lasts until the next call. */
 bool task_receive(struct frame *frame);
+/* The same, and calls `idle` whenever nothing has come for so long. */
+bool task_receive_idling(struct frame *frame, int milliseconds, void (*idle)(void));
 /* The socket to the owner, for a helper that runs a loop of its own or wants to close it. */
 int task_socket(void);
 /*

@@ -2,6 +2,7 @@
 #include "common/task_helper.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -52,9 +53,16 @@ bool task_post_text(uint32_t tag, const char *text)
 
 bool task_receive(struct frame *frame)
 {
+    return task_receive_idling(frame, 0, NULL);
+}
+
+bool task_receive_idling(struct frame *frame, int milliseconds, void (*idle)(void))
+{
     enum { STEP = 512 << 10 };
     static struct buffer input;
     for (bool bad = false; !frame_take(&input, frame, &bad);) {
+        while (idle && !bad && poll(&(struct pollfd){owner, POLLIN, 0}, 1, milliseconds) <= 0)
+            idle();
         ssize_t got = bad ? -1 : file_read_some(owner, NULL, buffer_room(&input, STEP), STEP);
         if (got <= 0)
             return false;

@@ -34,7 +34,6 @@ static const char *const settings[] = {"OMPI_MCA_", "OPAL_", "UCX_",       "FI_"
 struct reading {
     struct wrapper wrapper;
     const char *search; /* PATH */
-    struct strings seen;
 };
 
 static enum kind kind_of(const char *word)
@@ -100,9 +99,8 @@ static bool read_if_script(struct reading *reading, const char *path)
 {
     char *text = read_script(reading, path);
     bool script = text;
-    if (script && !strings_have(&reading->seen, path)) {
-        strings_add(&reading->seen, path);
-        put_format(&reading->wrapper.text, "\n%s", text);
+    if (script && !strings_have(&reading->wrapper.scripts, path)) {
+        strings_add(&reading->wrapper.scripts, path);
         read_commands(reading, text, path);
     }
     free(text);
@@ -114,7 +112,6 @@ static void add_program(struct reading *reading, const char *path, char *const *
     struct wrapped program = {text_copy(path), {0}};
     while (*words)
         strings_add(&program.argv, *words++);
-    strings_add(&reading->seen, path);
     *APPEND(reading->wrapper.programs, reading->wrapper.count) = program;
 }
 
@@ -126,11 +123,12 @@ static void read_words(struct reading *reading, char *const *words, const char *
         if (**words == '-' || strchr(*words, '=') || isdigit((unsigned char)**words))
             continue;
         enum kind kind = kind_of(*words);
-        if (reading->seen.count >= MOST_FILES)
-            reading->wrapper.doubt = "more than can be read";
-        else if (kind == LOADER)
-            reading->wrapper.doubt = "commands from elsewhere";
-        if (reading->wrapper.doubt || kind >= BUILTIN)
+        bool too_many = reading->wrapper.count + reading->wrapper.scripts.count >= MOST_FILES;
+        if (too_many || kind == LOADER)
+            reading->wrapper.doubt = too_many ? "more than can be read" : "commands from elsewhere";
+        if (kind == LOADER && !too_many && words[1])
+            read_if_script(reading, words[1]);
+        if (too_many || kind >= BUILTIN)
             return;
         bool passes_on = kind != OTHER || (before == SHELL && read_if_script(reading, *words));
         char *path = passes_on ? NULL : find_program(reading, *words, script);
@@ -150,8 +148,11 @@ static void read_commands(struct reading *reading, const char *text, const char 
     strings_split(&lines, text, "\n");
     for (uint32_t i = 0; i < lines.count; i++) {
         struct strings commands = {0};
-        if (lines.items[i][strspn(lines.items[i], " \t")] != '#')
-            strings_split(&commands, lines.items[i], ";|&()`");
+        if (lines.items[i][strspn(lines.items[i], " \t")] == '#')
+            continue;
+        if (script)
+            put_format(&reading->wrapper.text, "\n%s", lines.items[i]);
+        strings_split(&commands, lines.items[i], ";|&()`");
         for (uint32_t c = 0; c < commands.count; c++) {
             struct strings words = {0};
             strings_split(&words, commands.items[c], " \t\r\"'\\");
@@ -181,7 +182,6 @@ struct wrapper wrapper_read(const char *path, const struct strings *argv, const 
             reading.wrapper.doubt = settings[i];
     free(line);
     strings_free(&words);
-    strings_free(&reading.seen);
     return reading.wrapper;
 }
 
@@ -192,5 +192,6 @@ void wrapper_free(struct wrapper *wrapper)
         strings_free(&wrapper->programs[i].argv);
     }
     free(wrapper->programs);
+    strings_free(&wrapper->scripts);
     buffer_free(&wrapper->text);
 }

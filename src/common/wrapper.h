@@ -13,7 +13,8 @@ struct wrapped {
 };
 
 struct wrapper {
-    struct buffer text; /* the command line, and the scripts */
+    struct buffer text;     /* the command line, and the scripts without their comments */
+    struct strings scripts; /* their paths */
     struct wrapped *programs;
     size_t count;
     /* What may change the programs' libraries or their settings unseen; or NULL. Borrowed. */

@@ -7,6 +7,8 @@
 #include "common/hostlist.h"
 #include "common/rows.h"
 
+#define SHARE_MORE "--share-dir DIR:ro shows the nodes a directory that --share has left out"
+
 int exit_status(const struct rank_exit *exit)
 {
     switch (exit->kind) {
@@ -29,12 +31,15 @@ char *explain_exit(const struct records *records, uint32_t proc, const struct ra
     /* 127 is also the status of a loader that misses a library, and of a shell that misses a program. */
     bool lacks_file =
         exit->code == STATUS_NOT_FOUND && records->ranks[proc].node != HEAD && !records->plan->settings.ship;
+    bool shares = records->plan->share;
     if (lacks_file && !hint)
-        hint = "--ship sends a program and its libraries from this host";
+        hint = shares ? SHARE_MORE : "--ship sends a program and its libraries from this host";
     switch (exit->kind) {
     case EXIT_CODE:
         put_format(&text, " exited with status %d%s", exit->code,
-                   lacks_file ? "; if that node lacks a library, try --ship" : "");
+                   !lacks_file ? ""
+                   : shares    ? "; " SHARE_MORE
+                               : "; if that node lacks a library, try --ship");
         break;
     case EXIT_SIGNAL:
         put_format(&text, " was killed by SIG%s%s", exit->text,

@@ -137,6 +137,9 @@ test_nothing_else_is_seen_or_changed() { # nodes=1
         ! $command 2>/dev/null || echo "$command"; done'
     expect_success
     expect_stdout input
+    shared -host n1 sh -c '"$0"' ../outside/file
+    expect_status 127
+    expect_match "$ERR" 'status 127; --share-dir DIR:ro shows'
 }
 
 test_dot_names_of_the_home_are_hidden() { # nodes=1
@@ -262,4 +265,76 @@ test_software_that_is_replaced_during_a_job() { # nodes=1
     finish
     expect_status 0
     expect_stdout up old new
+}
+
+test_a_rank_stays_in_a_directory_that_another_node_renames() {
+    strip_nodes n1 n2
+    on head mkdir run
+    shared -host n1,n2 sh -c 'top=$PWD; if [ "$MPILITE_RANK" = 0 ]; then
+            cd run; : >"$top/in"; until [ -e "$top/moved" ]; do sleep 0.05; done; echo old >result; ls
+        else
+            until [ -e in ]; do sleep 0.05; done; mv run run.old; mkdir run; echo precious >run/result; : >moved
+        fi'
+    expect_success
+    expect_stdout result
+    expect_equal "$(cat run/result run.old/result | xargs)" 'precious old'
+}
+
+test_a_file_that_keeps_being_replaced_or_linked_always_opens() {
+    strip_nodes n1 n2
+    cat >status.py <<'END'
+import os
+rank = int(os.environ["MPILITE_RANK"])
+for step in range(400):
+    if rank == 0:
+        with open("new", "w") as file:
+            file.write("whole")
+        os.rename("new", "status")
+    elif rank == 1:
+        os.link("data", "snapshot")
+        os.unlink("snapshot")
+    else:
+        assert open("status").read() == open("data").read() == "whole"
+END
+    on head sh -c 'printf whole >status; printf whole >data'
+    shared -host n1,n2:4 /usr/bin/python3 status.py
+    expect_success
+}
+
+test_a_removed_file_gives_its_room_back() { # nodes=1
+    strip_nodes n1
+    start mpilite --timeout 50 --share -host n1 sh -c 'echo text >file; ls file; exec sleep 600'
+    wait_for 20 has_lines 1 file "$JOB_OUT"
+    rm file
+    is_let_go() { [[ ! $(find /proc/[0-9]*/fd -lname "$PWD/file*" 2>/dev/null) ]]; }
+    wait_for 10 is_let_go
+    kill "$PID"
+    finish
+}
+
+test_more_files_than_the_head_may_open() { # nodes=1
+    strip_nodes n1
+    mkdir data
+    seq 600 | split -l 1 -a 3 - data/
+    run sh -c 'ulimit -n 400; exec "$@"' sh mpilite --timeout 50 --share --cache-size 0 --share-dir data:ro -host n1 sh -c 'cat data/* | wc -l'
+    expect_success
+    expect_stdout 600
+}
+
+# expect_exports PATH...: the last dry run would share these below the test's directory, read-only, and no more.
+expect_exports() {
+    expect_equal "$(sed -n "s|^mpilite: sharing $TEST_DIR/\(.*\), read-only\$|\1|p" "$ERR" | xargs)" "$*"
+}
+
+test_which_installations_are_shared() { # nodes=1
+    local dry=(mpilite --share --dry-run -v -host n1)
+    on head sh -c 'cd ..; mkdir -p disk/cargo/bin disk/cargo/lib home/.tool app/bin app/share state/lib/modules project/lib/run project/bin scripts
+        ln -s ../disk/cargo home/.cargo; cp /bin/true app/bin/solver; cp /bin/true project/lib/run/app'
+    PATH=$HOME/.cargo/bin:$HOME/.tool:$PATH PYTHONPATH=$TEST_DIR/state/lib/modules run "${dry[@]}" true
+    expect_exports disk/cargo/bin disk/cargo/lib state/lib/modules
+    run env -C ../project/lib/run "${dry[@]}" ./app
+    expect_exports
+    printf '%s\n' '#!/bin/sh' '. ./none' "exec $TEST_DIR/app/bin/solver" >../scripts/job
+    run "${dry[@]}" bash "$TEST_DIR/scripts/job"
+    expect_exports app scripts
 }

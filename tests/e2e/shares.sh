@@ -54,6 +54,11 @@ test_the_users_choice_of_cpus_stands() {
         printf '%s\n' '#!/bin/sh' "export OMP_NUM_THREADS=${count% *}" 'exec "$@"' | install /dev/stdin wrapper
         expect_cpus "${count#* }" ./wrapper "${CPUS[@]}"
     done
+    echo ': "${OMP_NUM_THREADS:=2}"' >settings
+    for line in '. ./settings whole' '# OMP_NUM_THREADS=2 shared' "OMP_PLACES='{0}' whole"; do
+        printf '%s\n' '#!/bin/sh' "${line% *}" 'exec "$@"' | install /dev/stdin wrapper
+        expect_cpus "${line##* }" ./wrapper "${CPUS[@]}"
+    done
     run taskset -c "$SECOND" mpilite -np 2 "${CPUS[@]}"
     expect_stdout "$SECOND"{,}
     mkdir "$HOME/.openmpi"

@@ -105,10 +105,18 @@ static void ask_at_random(struct reader *input, uint64_t handles[4])
                                     flags[choice % 8],
                                     modes[choice / 8 % 8],
                                     .data = reader_of("data", 4)};
+    /* An anchor is one of the last two files that a reply has described. */
+    static struct share_status seen[2];
+    uint8_t anchors = get_u8(input);
+    request.anchor =
+        (struct share_anchor){anchors % 3, seen[anchors / 3 % 2].device, seen[anchors / 3 % 2].inode};
+    request.other_anchor = (struct share_anchor){anchors / 6 % 3, seen[0].device, seen[0].inode};
     if (op == SHARE_CHUNK_OF)
         request.owner = ask((struct share_request){SHARE_PIN, .path = path}).value;
     struct share_reply reply = ask(request);
     require(!(reply.status.mode & S_ISUID) && !S_ISCHR(reply.status.mode));
+    if (reply.status.inode)
+        seen[slot % 2] = reply.status;
     if (!reply.error && (op == SHARE_OPEN || op == SHARE_OPEN_DIRECTORY)) {
         ask((struct share_request){SHARE_CLOSE, .handle = handles[slot]});
         handles[slot] = reply.value;

@@ -45,10 +45,10 @@ void share_link_start(uint32_t mount, int fuse)
     struct server *server = &share.servers[mount % MOUNT_COUNT];
     *server = (struct server){.mount = mount, .fuse = fuse};
     if (!share.stopped &&
-        !task_start(&server->task,
-                    &(struct task_plan){serve, hear, hear_end, .context = server, .helper = {&fuse, 1},
-                                        .patience = agent_self()->job->settings.start_timeout,
-                                        .may_idle = true, .hang = HANG_ON_NODE}))
+        !task_start(&server->task, &(struct task_plan){serve, hear, hear_end, .context = server,
+                                                       .helper = {.keep = &fuse, .keep_count = 1},
+                                                       .patience = agent_self()->job->settings.start_timeout,
+                                                       .may_idle = true, .hang = HANG_ON_NODE}))
         agent_fault(PHASE_RANKS, "cannot start a process: %s", strerror(errno));
     file_close(&fuse);
 }

@@ -52,7 +52,7 @@ static bool run(struct share_call *call)
     if (handle == NEEDS_HANDLE || (handle == PREFERS_HANDLE && request->handle)) {
         if (!(call->handle = share_handle_at(request->handle)))
             return false;
-    } else if (use != NO_PLACE && !share_place_find(&call->place, request->path, use)) {
+    } else if (use != NO_PLACE && !share_locate(&call->place, request->path, request->anchor, use)) {
         return false;
     }
     WAITING_FOR(call->handle ? call->handle->place.path : call->place.path);
@@ -63,7 +63,8 @@ void share_answer(struct reader request, struct buffer *reply)
 {
     static struct buffer data;
     data.size = 0;
-    struct share_call call = {get_share_request(&request), .place.directory = -1, .data = data};
+    share_forget_files();
+    struct share_call call = {get_share_request(&request), NO_SHARE_PLACE, .data = data};
     errno = EPROTO;
     if (request.bad || !run(&call))
         call.reply = (struct share_reply){.error = errno ? (uint32_t)errno : EIO};

@@ -2,8 +2,7 @@
 #ifndef FILES_HEAD_SHARE_ANSWER_H
 #define FILES_HEAD_SHARE_ANSWER_H
 
-#include "files/head/share_path.h"
-#include "files/wire/share.h"
+#include "files/head/share_anchor.h"
 
 /* Once, before the others. The exports are borrowed. */
 void share_answers_start(const struct exports *exports, const char *home);
@@ -35,11 +34,10 @@ share_handler share_stat, share_set, share_access, share_readlink, share_make, s
 struct share_handle {
     int fd; /* -1 if it is free */
     int flags;
-    bool may_change; /* it lies where the node may write */
     DIR *directory;
     uint64_t next_offset;     /* in the directory */
     struct stat status;       /* as it was opened */
-    struct share_place place; /* closed, but for its path */
+    struct share_place place; /* without its descriptors */
 };
 
 /* NULL with errno if there is none. */

@@ -32,8 +32,9 @@ struct candidate {
 static struct {
     struct candidate *items;
     size_t count;
-    char *home;          /* its real path, or "" */
-    struct strings seen; /* paths that add_installation has had */
+    char *home;             /* its real path, or "" */
+    struct strings private; /* the real paths of the names in the home that begin with a dot */
+    struct strings seen;    /* paths that add_installation has had */
 } list;
 
 static void add_candidate(enum export_kind kind, const char *path, const char *target, bool given)
@@ -79,12 +80,57 @@ static bool is_too_wide(const char *directory)
            (file_stat(directory, &status) == 0 && status.st_mode & S_ISVTX);
 }
 
-/* ~/.local and ~/.cargo hold passwords beside their programs. */
-static bool is_dot_directory_of_home(const char *directory)
+/* ~/.local and ~/.cargo hold passwords beside their programs, and may be links to another disk. */
+static void find_private_directories(void)
 {
-    const char *name = text_base_name(directory);
-    return *name == '.' && (size_t)(name - directory) == strlen(list.home) + 1 &&
-           text_starts(directory, list.home);
+    struct strings names = {0};
+    file_list(list.home, &names);
+    for (uint32_t i = 0; i < names.count; i++) {
+        char *path = text_format("%s/%s", list.home, names.items[i]),
+             *real = *names.items[i] == '.' ? file_realpath(path) : NULL;
+        if (real)
+            strings_take(&list.private, real);
+        free(path);
+    }
+    strings_free(&names);
+}
+
+static bool may_go_whole(const char *directory)
+{
+    return !is_too_wide(directory) && !strings_have(&list.private, directory);
+}
+
+static size_t count_names_in(const char *directory, const char *const *names, size_t count)
+{
+    size_t found = 0;
+    for (size_t i = 0; i < count; i++) {
+        char *path = text_format("%s/%s", directory, names[i]);
+        found += file_access(path, F_OK) == 0;
+        free(path);
+    }
+    return found;
+}
+
+static bool is_marked(const char *directory)
+{
+    return count_names_in(directory, marks, COUNT(marks));
+}
+
+/* One such name alone, as in /var/lib or a project's lib, makes no installation. */
+static bool is_installation(const char *directory)
+{
+    static const char *const signs[] = {"bin", "lib", "lib64", "libexec", "share", "include"};
+    return count_names_in(directory, signs, COUNT(signs)) > 1;
+}
+
+static bool lies_in_writable(const char *path)
+{
+    for (size_t i = 0; i < list.count; i++)
+        if (list.items[i].exported.kind == EXPORT_WRITABLE &&
+            sysroot_holds(list.items[i].exported.path, path) &&
+            !sysroot_holds(list.items[i].exported.path, list.home))
+            return true;
+    return false;
 }
 
 /* Cuts a real path before its last part that is one of `parts`. False if it has none. */
@@ -115,15 +161,14 @@ static void add_real_installation(const char *real)
     char *prefix = text_copy(real), *directory = text_copy(real);
     if (!is_directory)
         *strrchr(directory, '/') = '\0';
-    bool has_prefix = cut_to_prefix(prefix);
-    if (has_prefix && (is_too_wide(prefix) || is_dot_directory_of_home(prefix)))
-        add_parts_of(prefix);
-    else if (has_prefix)
+    bool has_prefix =
+        cut_to_prefix(prefix) && is_installation(prefix) && (!lies_in_writable(real) || is_marked(prefix));
+    if (has_prefix && may_go_whole(prefix))
         add_software(EXPORT_READ_ONLY, prefix);
-    else if (!is_too_wide(directory))
-        add_software(EXPORT_READ_ONLY, directory);
-    else if (!is_directory)
-        add_software(EXPORT_READ_ONLY, real);
+    else if (has_prefix)
+        add_parts_of(prefix);
+    else if (may_go_whole(directory) || !is_directory)
+        add_software(EXPORT_READ_ONLY, may_go_whole(directory) ? directory : real);
     free(prefix);
     free(directory);
 }
@@ -199,6 +244,8 @@ static void add_app(const struct app *app)
         add_program(path, &env.entries);
     for (size_t i = 0; i < wrapper.count; i++)
         add_program(wrapper.programs[i].path, &env.entries);
+    for (uint32_t i = 0; i < wrapper.scripts.count; i++)
+        add_program(wrapper.scripts.items[i], &env.entries);
     wrapper_free(&wrapper);
     environment_free(&env);
     free(path);
@@ -209,6 +256,7 @@ static void add_all_software(const struct plan *plan)
     for (size_t i = 0; i < COUNT(system_directories); i++)
         add_software(EXPORT_READ_ONLY, system_directories[i]);
     add_software(EXPORT_PUBLIC, "/etc");
+    find_private_directories();
     /* Python and R look in these without being told. */
     static const char *const in_home[] = {".local/lib", "R"};
     for (size_t i = 0; *list.home && i < COUNT(in_home); i++) {
@@ -252,17 +300,6 @@ static bool add_all_given(const struct plan *plan)
         free(path);
     }
     return good;
-}
-
-static bool is_marked(const char *directory)
-{
-    bool marked = false;
-    for (size_t i = 0; i < COUNT(marks) && !marked; i++) {
-        char *path = text_format("%s/%s", directory, marks[i]);
-        marked = file_access(path, F_OK) == 0;
-        free(path);
-    }
-    return marked;
 }
 
 /* Whether the nearest export above already shows it as it should be seen. */

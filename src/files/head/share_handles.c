@@ -21,21 +21,21 @@ struct share_handle *share_handle_at(uint64_t number)
                                                                            : NULL;
 }
 
-/* Takes the descriptor, and the path of the call's place. */
+/* Takes the descriptor. */
 static bool add_handle(struct share_call *call, int fd, int flags)
 {
     struct stat status;
-    struct share_place changing;
     if (fd < 0 || fstat(fd, &status) < 0) {
         file_close(&fd);
         return false;
     }
     while (handles.count <= (size_t)fd)
         APPEND(handles.items, handles.count)->fd = -1;
-    bool may_change = share_place_find(&changing, call->request.path, USE_CHANGE);
-    share_place_close(&changing);
-    struct share_place place = {-1, .path = text_copy(call->place.path), .hidden = call->place.hidden};
-    handles.items[fd] = (struct share_handle){fd, flags, may_change, .status = status, .place = place};
+    struct share_place place = call->place;
+    place.directory = place.file = -1;
+    place.name = "";
+    place.path = text_copy(place.path);
+    handles.items[fd] = (struct share_handle){fd, flags, .status = status, .place = place};
     call->reply = (struct share_reply){.flags = file_may_hang(fd, place.path),
                                        .value = (uint64_t)fd + 1,
                                        .status = share_status_of(&status)};
@@ -70,7 +70,7 @@ bool share_open(struct share_call *call)
 {
     int flags = (int)call->request.flags & OPEN_FLAGS;
     enum share_use use = flags & O_CREAT ? USE_RENAME : flags & (O_ACCMODE | O_TRUNC) ? USE_CHANGE : USE_READ;
-    return share_place_find(&call->place, call->request.path, use) &&
+    return share_locate(&call->place, call->request.path, call->request.anchor, use) &&
            add_handle(call, open_or_create(&call->place, flags, share_safe_mode(call->request.mode, false)),
                       flags);
 }

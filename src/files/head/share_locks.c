@@ -37,7 +37,7 @@ static int holder_for(const struct share_handle *handle, uint64_t owner)
             holders.items[i].through = handle->fd;
             return holders.items[i].fd;
         }
-    int fd = handle->may_change ? share_reopen(handle->fd, O_RDWR) : -1;
+    int fd = handle->place.may_change ? share_reopen(handle->fd, O_RDWR) : -1;
     fd = fd >= 0 ? fd : share_reopen(handle->fd, handle->flags & O_ACCMODE);
     if (fd >= 0)
         *APPEND(holders.items, holders.count) =

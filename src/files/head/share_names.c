@@ -9,12 +9,18 @@
 
 #include "base/linux.h"
 
-static bool tell_status(struct share_call *call, const struct share_place *place)
+/* With `for_later`, the node will go on to ask for the file. */
+static bool tell_status(struct share_call *call, const struct share_place *place, bool for_later)
 {
     struct stat status;
-    if (fstatat(place->directory, place->name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+    int fd = share_place_open(place, &status);
+    if (fd < 0)
         return false;
     call->reply.status = share_status_of(&status);
+    if (for_later && !(place->hidden && !S_ISDIR(status.st_mode)))
+        share_remember(place, fd, &status);
+    else
+        close(fd);
     return true;
 }
 
@@ -22,7 +28,7 @@ bool share_stat(struct share_call *call)
 {
     struct stat status;
     if (!call->handle)
-        return tell_status(call, &call->place);
+        return tell_status(call, &call->place, call->request.anchor.kind != ANCHOR_SELF);
     if (fstat(call->handle->fd, &status) < 0)
         return false;
     call->reply.status = share_status_of(&status);
@@ -61,7 +67,7 @@ bool share_set(struct share_call *call)
     struct stat status;
     const struct share_handle *handle = call->handle;
     errno = EROFS;
-    if (handle && !handle->may_change)
+    if (handle && !handle->place.may_change)
         return false;
     int fd = handle ? handle->fd : share_place_open(&call->place, &status);
     bool done =
@@ -87,9 +93,11 @@ bool share_access(struct share_call *call)
 
 bool share_readlink(struct share_call *call)
 {
-    ssize_t size =
-        readlinkat(call->place.directory, call->place.name, buffer_room(&call->data, PATH_MAX), PATH_MAX);
+    struct stat status;
+    int fd = share_place_open(&call->place, &status);
+    ssize_t size = fd < 0 ? -1 : readlinkat(fd, "", buffer_room(&call->data, PATH_MAX), PATH_MAX);
     call->data.size = (size_t)GREATER(size, 0);
+    file_close(&fd);
     return size >= 0;
 }
 
@@ -103,23 +111,30 @@ bool share_make(struct share_call *call)
                  : type == S_IFREG || type == S_IFIFO || type == S_IFSOCK
                      ? mknodat(place->directory, place->name, type | mode, 0)
                      : -1;
-    return result == 0 && tell_status(call, place);
+    return result == 0 && tell_status(call, place, true);
 }
 
 /* A second name would let a node change the file, so it must be one that the node may change already. */
 bool share_link(struct share_call *call)
 {
     struct share_place old;
-    bool done = share_place_find(&old, call->request.other, USE_CHANGE) &&
-                linkat(old.directory, old.name, call->place.directory, call->place.name, 0) == 0 &&
-                tell_status(call, &call->place);
+    struct stat status;
+    int fd = share_locate(&old, call->request.other, call->request.other_anchor, USE_CHANGE)
+                 ? share_place_open(&old, &status)
+                 : -1;
+    /* The name in /proc leads to a link itself, and no further. */
+    bool done = fd >= 0 &&
+                linkat(AT_FDCWD, share_name_of(fd), call->place.directory, call->place.name,
+                       AT_SYMLINK_FOLLOW) == 0 &&
+                tell_status(call, &call->place, true);
+    file_close(&fd);
     share_place_close(&old);
     return done;
 }
 
 bool share_remove(struct share_call *call)
 {
-    return tell_status(call, &call->place) &&
+    return tell_status(call, &call->place, false) &&
            unlinkat(call->place.directory, call->place.name, call->request.flags ? AT_REMOVEDIR : 0) == 0;
 }
 
@@ -127,7 +142,8 @@ bool share_rename(struct share_call *call)
 {
     struct share_place new;
     const struct share_place *old = &call->place;
-    bool done = share_place_find(&new, call->request.other, USE_RENAME) && tell_status(call, old) &&
+    bool done = share_locate(&new, call->request.other, call->request.other_anchor, USE_RENAME) &&
+                tell_status(call, old, false) &&
                 (call->request.flags ? syscall(SYS_renameat2, old->directory, old->name, new.directory,
                                                new.name, RENAME_NOREPLACE)
                                      : renameat(old->directory, old->name, new.directory, new.name)) == 0;
@@ -138,7 +154,7 @@ bool share_rename(struct share_call *call)
 bool share_statfs(struct share_call *call)
 {
     struct statvfs mount;
-    if (fstatvfs(call->place.directory, &mount) < 0)
+    if (fstatvfs(call->place.file >= 0 ? call->place.file : call->place.directory, &mount) < 0)
         return false;
     uint64_t numbers[] = {mount.f_blocks, mount.f_bfree, mount.f_bavail,
                           mount.f_files,  mount.f_ffree, mount.f_frsize};

@@ -143,31 +143,47 @@ static bool walk_names(struct share_place *place, struct walk *walk, char *names
 }
 
 /* Judges the last name. */
-static bool may_use(const struct share_place *place, struct walk walk, enum share_use use)
+static bool may_use(struct share_place *place, struct walk walk, enum share_use use)
 {
     struct stat status;
     if (place->hidden)
         return (use <= USE_READ && leads_to_an_export(place->path)) ||
                refuse(use == USE_RENAME ? EACCES : ENOENT);
-    bool exists = (use >= USE_CHANGE || place->is_public) &&
-                  fstatat(place->directory, place->name, &status, AT_SYMLINK_NOFOLLOW) == 0;
-    if (use >= USE_CHANGE &&
-        (walk.read_only || (exists && !walk.at_top && role_of(&status) & ROLE_READ_ONLY)))
+    bool exists = fstatat(place->directory, place->name, &status, AT_SYMLINK_NOFOLLOW) == 0;
+    place->may_change = !walk.read_only && !(exists && !walk.at_top && role_of(&status) & ROLE_READ_ONLY);
+    if (use >= USE_CHANGE && !place->may_change)
         return refuse(EROFS);
     if (use == USE_RENAME && (walk.at_top || (exists && role_of(&status) & ROLE_FIXED)))
         return refuse(EBUSY);
     return !place->is_public || !exists || share_is_public(&status) || refuse(ENOENT);
 }
 
-bool share_place_find(struct share_place *place, const char *path, enum share_use use)
+/* Returns NO_INDEX if the path begins with no export's index. */
+static uint32_t export_of(const char *path)
 {
-    *place = (struct share_place){.directory = -1};
-    const char *below = strchrnul(path, '/');
-    char *number = mem_copy(path, (size_t)(below - path));
+    char *number = mem_copy(path, strcspn(path, "/"));
     uint32_t index;
     bool known = guard.exports->count && text_number(number, 0, guard.exports->count - 1, &index);
     free(number);
-    if (!known || guard.exports->items[index].kind == EXPORT_LINK)
+    return known && guard.exports->items[index].kind != EXPORT_LINK ? index : NO_INDEX;
+}
+
+char *share_path_of(int fd, const char *path)
+{
+    uint32_t index = export_of(path);
+    const char *top = index == NO_INDEX ? NULL : guard.exports->items[index].path;
+    char *now = file_path_of(fd, ""),
+         *found = top && sysroot_holds(top, now) ? text_format("%u%s", index, now + strlen(top)) : NULL;
+    free(now);
+    return found;
+}
+
+bool share_place_find(struct share_place *place, const char *path, enum share_use use)
+{
+    *place = NO_SHARE_PLACE;
+    const char *below = strchrnul(path, '/');
+    uint32_t index = export_of(path);
+    if (index == NO_INDEX)
         return refuse(ENOENT);
     const struct exported *exported = &guard.exports->items[index];
     place->path = text_format("%s%s", exported->path, below);
@@ -188,6 +204,7 @@ void share_place_close(struct share_place *place)
 {
     int error = errno;
     file_close(&place->directory);
+    file_close(&place->file);
     free(place->path);
     place->path = NULL;
     errno = error;
@@ -196,7 +213,8 @@ void share_place_close(struct share_place *place)
 int share_place_open(const struct share_place *place, struct stat *status)
 {
     WAITING_FOR(place->path);
-    int fd = openat(place->directory, place->name, STEP_FLAGS);
+    int fd = place->file >= 0 ? fcntl(place->file, F_DUPFD_CLOEXEC, 0)
+                              : openat(place->directory, place->name, STEP_FLAGS);
     if (fd >= 0 && fstat(fd, status) < 0)
         file_close(&fd);
     return fd;

@@ -20,14 +20,21 @@ struct share_place {
     int directory;    /* that holds it, opened with O_PATH */
     const char *name; /* in that */
     char *path;       /* on the head */
-    bool is_public;   /* it lies in an EXPORT_PUBLIC */
-    bool hidden;      /* it lies at or below a dot name of the home, on the way to another export */
+    int file;         /* likewise the file itself, once that is settled; else -1 */
+    bool may_change;
+    bool is_public; /* it lies in an EXPORT_PUBLIC */
+    bool hidden;    /* it lies at or below a dot name of the home, on the way to another export */
 };
+
+#define NO_SHARE_PLACE ((struct share_place){.directory = -1, .file = -1})
 
 /* Once, in the helper. The exports are borrowed. */
 void share_paths_start(const struct exports *exports, const char *home);
 /* False with errno. Close the place in either case; that keeps errno. */
 bool share_place_find(struct share_place *place, const char *path, enum share_use use);
+/* The path by which a node would now ask for what is open on `fd`, in the export of `path`; or NULL. Handed
+ * over. */
+char *share_path_of(int fd, const char *path);
 void share_place_close(struct share_place *place);
 /* Opens the file with O_PATH, and a link as itself. Returns -1 with errno. */
 int share_place_open(const struct share_place *place, struct stat *status);

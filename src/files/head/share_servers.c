@@ -11,7 +11,7 @@
 #include "files/head/internal.h"
 #include "files/head/share_answer.h"
 
-enum { WARN_AFTER = 10 * 1000 };
+enum { WARN_AFTER = 10 * 1000, IDLE = 1000 };
 
 struct server {
     struct task task;
@@ -32,7 +32,7 @@ static void serve(void *context)
     umask(0);
     file_raise_limit();
     share_answers_start(&files_head.attempt->job.exports, text_variable("HOME"));
-    for (struct frame frame; task_receive(&frame); reply.size = 0) {
+    for (struct frame frame; task_receive_idling(&frame, IDLE, share_forget_files); reply.size = 0) {
         put_u8(&reply, server->mount);
         share_answer(frame.body, &reply);
         task_send(&(struct frame){MSG_HELPER, .body = reader_of(reply.data, reply.size)});

@@ -6,6 +6,7 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -24,14 +25,19 @@ struct pin {
 
 static struct {
     const struct exports *exports;
-    struct table pins; /* by stamp */
-    uint64_t boot;     /* differs from one boot of the head to the next */
+    struct table pins;   /* by stamp */
+    struct buffer order; /* their stamps, the oldest first */
+    size_t most_pins;
+    uint64_t boot; /* differs from one boot of the head to the next */
 } software;
 
 void share_software_start(const struct exports *exports)
 {
     struct buffer id = {0};
     file_read(PROC_BOOT_ID, &id, 64);
+    struct rlimit files = {0};
+    getrlimit(RLIMIT_NOFILE, &files);
+    software.most_pins = (size_t)LESSER(files.rlim_cur / 2, MOST_PINS);
     software.exports = exports;
     software.boot = share_checksum(reader_of(id.data, id.size));
     buffer_free(&id);
@@ -171,19 +177,31 @@ static struct reader pin_of(const uint64_t *stamp)
     return table_get(&software.pins, reader_of(stamp, sizeof *stamp));
 }
 
+/* Its file can then be read only for as long as it has its path. */
+static void unpin_oldest(void)
+{
+    struct pin pin;
+    struct reader stamp = reader_of(software.order.data, sizeof(uint64_t));
+    memcpy(&pin, table_get(&software.pins, stamp).data, sizeof pin);
+    close(pin.fd);
+    table_remove(&software.pins, stamp);
+    buffer_consume(&software.order, stamp.size);
+}
+
 bool share_pin(struct share_call *call)
 {
     struct stat status;
     int fd = open_file(&call->place, &status);
     if (fd < 0)
         return false;
-    call->reply.value = stamp_of(&status);
+    uint64_t stamp = call->reply.value = stamp_of(&status);
+    if (!pin_of(&stamp).bad)
+        return close(fd) == 0;
     struct pin pin = {fd, (uint64_t)status.st_size, file_time(&status)};
-    if (pin_of(&call->reply.value).bad && software.pins.count < MOST_PINS)
-        table_set(&software.pins, reader_of(&call->reply.value, sizeof call->reply.value),
-                  reader_of(&pin, sizeof pin));
-    else
-        close(fd);
+    table_set(&software.pins, reader_of(&stamp, sizeof stamp), reader_of(&pin, sizeof pin));
+    put_raw(&software.order, &stamp, sizeof stamp);
+    if (software.pins.count > software.most_pins)
+        unpin_oldest();
     return true;
 }
 

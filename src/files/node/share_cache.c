@@ -26,11 +26,6 @@ void share_cache_start(const struct settings *settings, void (*note)(enum note, 
     cache.usable = settings->cache_size && stage_cache_is_usable();
 }
 
-bool share_cache_is_usable(void)
-{
-    return cache.usable;
-}
-
 /* Handed over. */
 static char *path_for(const char *key, const char *kind)
 {
@@ -84,20 +79,22 @@ static bool make_room(size_t size)
 
 /* Another job may read or write the same file meanwhile. Whoever then sees a mixture finds its checksum
  * wrong. */
-void share_cache_put(const char *key, struct reader contents)
+bool share_cache_put(const char *key, struct reader contents)
 {
     if (!make_room(contents.size + sizeof(uint64_t)))
-        return;
+        return false;
     struct buffer checksum = {0};
     put_u64(&checksum, share_checksum(contents));
     char *path = path_for(key, "shared");
     int fd = file_create(path, O_WRONLY | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600);
-    if (fd >= 0 &&
-        !(file_write(fd, contents.data, contents.size) && file_write(fd, checksum.data, checksum.size)))
+    bool written = fd >= 0 && file_write(fd, contents.data, contents.size) &&
+                   file_write(fd, checksum.data, checksum.size);
+    if (!written)
         file_unlink(path);
     file_close(&fd);
     free(path);
     buffer_free(&checksum);
+    return written;
 }
 
 struct strings share_cache_get_list(const char *key)

@@ -11,11 +11,9 @@
 /* `note` takes over its text. */
 void share_cache_start(const struct settings *settings, void (*note)(enum note level, char *text));
 
-bool share_cache_is_usable(void);
-
 /* A key is any text. The contents replace what the buffer holds. */
 bool share_cache_get(const char *key, struct buffer *contents);
-void share_cache_put(const char *key, struct reader contents);
+bool share_cache_put(const char *key, struct reader contents);
 
 /* A list that grows by one string at a time. A torn one may have wrong strings. */
 struct strings share_cache_get_list(const char *key);

@@ -9,7 +9,6 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/proc.h"
@@ -33,6 +32,7 @@ static struct {
     struct chunk {
         uint64_t stamp, offset;
         struct buffer bytes;
+        bool is_cached;
     } chunks[CHUNKS_IN_MEMORY];
     size_t oldest;
     int fuse;
@@ -74,9 +74,8 @@ static void release_if_dying(void)
 static struct share_reply hear(void)
 {
     struct frame frame;
-    for (; errno = 0, !task_receive(&frame); release_if_dying())
-        if (errno != EAGAIN)
-            _exit(0);
+    if (!task_receive_idling(&frame, SHARE_SILENCE, release_if_dying))
+        _exit(0);
     struct share_reply reply = get_share_reply(&frame.body);
     return frame.body.bad ? (struct share_reply){.error = EIO} : reply;
 }
@@ -182,36 +181,37 @@ static int look(const char *path, struct buffer *entries)
     return (int)reply.error;
 }
 
-static int load_chunk(const char *path, const struct share_entry *file, uint64_t offset, struct buffer *bytes)
+static int load_chunk(const char *path, const struct share_entry *file, struct chunk *chunk)
 {
     char *key = text_format("%s\n%llx %llx %llx", server.exports->head, (unsigned long long)file->stamp,
-                            (unsigned long long)file->size, (unsigned long long)offset);
+                            (unsigned long long)file->size, (unsigned long long)chunk->offset);
     struct share_reply reply = {0};
-    if (!file->lasting || !share_cache_get(key, bytes)) {
-        ask((struct share_request){SHARE_CHUNK_OF, path, .owner = file->stamp, .offset = offset});
+    if (!(chunk->is_cached = file->lasting && share_cache_get(key, &chunk->bytes))) {
+        ask((struct share_request){SHARE_CHUNK_OF, path, .owner = file->stamp, .offset = chunk->offset});
         reply = hear();
-        bytes->size = 0;
-        put_raw(bytes, reply.data.data, reply.data.size);
+        chunk->bytes.size = 0;
+        put_raw(&chunk->bytes, reply.data.data, reply.data.size);
+        chunk->is_cached = file->lasting && !reply.error && reply.value && share_cache_put(key, reply.data);
     }
-    if (file->lasting && !reply.error && reply.value)
-        share_cache_put(key, reply.data);
+    chunk->stamp = reply.error ? 0 : file->stamp;
     free(key);
     return (int)reply.error;
 }
 
+static int find_chunk(const char *path, const struct share_entry *file, uint64_t offset, struct chunk **found)
+{
+    for (*found = server.chunks; *found < server.chunks + CHUNKS_IN_MEMORY; ++*found)
+        if ((*found)->stamp == file->stamp && (*found)->offset == offset)
+            return 0;
+    *found = &server.chunks[server.oldest++ % CHUNKS_IN_MEMORY];
+    (*found)->offset = offset;
+    return load_chunk(path, file, *found);
+}
+
 static int read_chunk(const char *path, const struct share_entry *file, uint64_t offset, struct reader *bytes)
 {
-    struct chunk *chunk = server.chunks;
-    while (chunk < server.chunks + CHUNKS_IN_MEMORY &&
-           (chunk->stamp != file->stamp || chunk->offset != offset))
-        chunk++;
-    int error = 0;
-    if (chunk == server.chunks + CHUNKS_IN_MEMORY) {
-        chunk = &server.chunks[server.oldest++ % CHUNKS_IN_MEMORY];
-        error = load_chunk(path, file, offset, &chunk->bytes);
-        chunk->stamp = error ? 0 : file->stamp;
-        chunk->offset = offset;
-    }
+    struct chunk *chunk;
+    int error = find_chunk(path, file, offset, &chunk);
     *bytes = reader_of(chunk->bytes.data, chunk->bytes.size);
     return error;
 }
@@ -224,14 +224,15 @@ static bool is_pinned(const struct share_entry *file)
 /* A small file that the cache holds whole needs nothing of the head. */
 static int hold(const char *path, const struct share_entry *file)
 {
-    struct reader bytes;
+    struct chunk *chunk = NULL;
     if (!file->size || is_pinned(file))
         return 0;
-    if (file->size <= SHARE_CHUNK && file->lasting && share_cache_is_usable())
-        return read_chunk(path, file, 0, &bytes);
+    int error = file->size <= SHARE_CHUNK ? find_chunk(path, file, 0, &chunk) : 0;
+    if (error || (chunk && chunk->is_cached))
+        return error;
     note_used(USED_FILE, path);
     ask((struct share_request){SHARE_PIN, .path = path});
-    int error = hear_pin();
+    error = hear_pin();
     return error || is_pinned(file) ? error : ESTALE;
 }
 
@@ -242,8 +243,6 @@ void software_server_run(const struct job *job, int fuse)
     struct buffer key = {0};
     server.exports = &job->exports;
     server.fuse = fuse;
-    struct timeval silence = {0, (suseconds_t)SHARE_SILENCE * 1000};
-    setsockopt(task_socket(), SOL_SOCKET, SO_RCVTIMEO, &silence, sizeof silence);
     put_format(&key, "%s\n%s", job->exports.head, job->exports.command);
     for (uint32_t i = 0; i < job->exports.count; i++)
         put_format(&key, "%s\n",

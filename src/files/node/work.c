@@ -66,18 +66,34 @@ static void refuse(uint64_t unique, int error)
     work.hooks.to_kernel(fuse_finish(&work.reply));
 }
 
+/* The mount's root stands for no file of the head. */
+static struct share_anchor anchor_of(const struct work_file *file, bool as_parent)
+{
+    return (struct share_anchor){!*file->path ? ANCHOR_NONE
+                                 : as_parent  ? ANCHOR_PARENT
+                                              : ANCHOR_SELF,
+                                 file->device, file->inode};
+}
+
+/* Sets the call's path: that of a name in the directory, or with NULL the file's own. */
+static void set_path(struct call *call, const struct work_file *file, const char *name)
+{
+    call->path = name ? work_file_path(file, name) : text_copy(file->path);
+    call->request.anchor = anchor_of(file, name);
+}
+
 /* An open file is asked for by a handle, since its name may be gone. */
 static int ask_by_file(struct call *call, const struct fuse_request *in, struct work_file *file)
 {
     (void)in;
-    call->path = text_copy(file->path);
+    set_path(call, file, NULL);
     call->request.handle = file->handle_count ? file->handles[0] : 0;
     return TO_HEAD;
 }
 
 static int ask_by_name(struct call *call, const struct fuse_request *in, struct work_file *file)
 {
-    call->path = work_file_path(file, in->name);
+    set_path(call, file, in->name);
     call->request.mode =
         in->opcode == FUSE_SYMLINK ? S_IFLNK : in->in.make.mode | (in->opcode == FUSE_MKDIR ? S_IFDIR : 0);
     call->request.flags = in->opcode == FUSE_RMDIR;
@@ -125,8 +141,9 @@ static int ask_to_link(struct call *call, const struct fuse_request *in, struct 
     const struct work_file *old = work_file_at(in->in.number);
     if (!old)
         return ESTALE;
-    call->path = work_file_path(file, in->name);
+    set_path(call, file, in->name);
     call->other = text_copy(old->path);
+    call->request.other_anchor = anchor_of(old, false);
     return TO_HEAD;
 }
 
@@ -135,8 +152,9 @@ static int ask_to_rename(struct call *call, const struct fuse_request *in, struc
     const struct work_file *directory = work_file_at(in->in.rename.directory);
     if (!directory || in->in.rename.flags & ~(uint32_t)RENAME_NOREPLACE)
         return directory ? EINVAL : ESTALE;
-    call->path = work_file_path(file, in->name);
+    set_path(call, file, in->name);
     call->other = work_file_path(directory, in->second_name);
+    call->request.other_anchor = anchor_of(directory, true);
     call->request.flags = in->in.rename.flags;
     return TO_HEAD;
 }
@@ -144,7 +162,7 @@ static int ask_to_rename(struct call *call, const struct fuse_request *in, struc
 static int ask_to_open(struct call *call, const struct fuse_request *in, struct work_file *file)
 {
     bool creates = in->opcode == FUSE_CREATE;
-    call->path = creates ? work_file_path(file, in->name) : text_copy(file->path);
+    set_path(call, file, creates ? in->name : NULL);
     call->request.flags = in->in.open.flags | (creates ? O_CREAT : 0);
     call->request.mode = creates ? in->in.open.mode : 0;
     return TO_HEAD;
@@ -206,8 +224,8 @@ static int tell_entry(const struct call *call, const struct share_reply *reply)
     return 0;
 }
 
-/* Told of another type, the kernel would give EIO for this file from then on. ESTALE makes it look the name
- * up again. */
+/* The head may have given the inode to a file of another type. Told of that, the kernel would give EIO from
+ * then on. */
 static int tell_attributes(const struct call *call, const struct share_reply *reply)
 {
     const struct work_file *file = work_file_at(call->node);
@@ -242,15 +260,13 @@ static int tell_opened(const struct call *call, const struct share_reply *reply)
         number = work_file_found(call->path, &reply->status);
         fuse_put_entry(&work.reply, (struct fuse_file){number, reply->status, false});
     }
-    if (work_file_at(number) && work_file_opened(number, reply->value, &reply->status)) {
-        work_file_at(number)->close_can_fail = reply->flags;
-        fuse_put_opened(&work.reply, reply->value, call->opcode == FUSE_OPENDIR ? 0 : FOPEN_DIRECT_IO);
-        return 0;
-    }
-    struct call *closing = mem_new(1, sizeof *closing);
-    closing->request = (struct share_request){SHARE_CLOSE, .handle = reply->value};
-    send_to_head(closing);
-    return ESTALE;
+    struct work_file *file = work_file_at(number);
+    if (!file)
+        return ESTALE;
+    *APPEND(file->handles, file->handle_count) = reply->value;
+    file->close_can_fail = reply->flags;
+    fuse_put_opened(&work.reply, reply->value, call->opcode == FUSE_OPENDIR ? 0 : FOPEN_DIRECT_IO);
+    return 0;
 }
 
 static int tell_names(const struct call *call, const struct share_reply *reply)

@@ -121,21 +121,6 @@ void work_file_removed(const struct share_status *status)
         drop_identity(number);
 }
 
-bool work_file_opened(uint64_t number, uint64_t handle, const struct share_status *status)
-{
-    struct work_file *file = work_file_at(number);
-    struct identity identity = identity_of(status);
-    bool same = file->device == identity.device && file->inode == identity.inode;
-    if (file->type != identity.type || (!same && file->handle_count))
-        return false;
-    if (!same) {
-        drop_identity((uint32_t)number);
-        set_identity((uint32_t)number, identity);
-    }
-    *APPEND(file->handles, file->handle_count) = handle;
-    return true;
-}
-
 void work_file_closed(struct work_file *file, uint64_t handle)
 {
     for (uint32_t i = 0; i < file->handle_count; i++)

@@ -29,11 +29,6 @@ void work_file_moved(const struct share_status *status, const char *path);
 /* A name of the file has gone. The head may give its inode to a new file, which the kernel must not take for
  * this. */
 void work_file_removed(const struct share_status *status);
-/*
- * Adds a handle that was opened by the file's path. If another file has taken that path since, the number
- * passes to that one; but if the old one is still open, this fails.
- */
-bool work_file_opened(uint64_t number, uint64_t handle, const struct share_status *status);
 void work_file_closed(struct work_file *file, uint64_t handle);
 
 #endif

@@ -36,6 +36,13 @@ static void wire_data(struct wire wire, struct reader *data)
         *data = get_bytes(wire.in);
 }
 
+static void wire_anchor(struct wire wire, struct share_anchor *anchor)
+{
+    WIRE_CHOICE(wire, anchor->kind, ANCHOR_PARENT);
+    WIRE_NUMBER(wire, anchor->device);
+    WIRE_NUMBER(wire, anchor->inode);
+}
+
 static struct share_request wire_request(struct wire wire, struct share_request request)
 {
     WIRE_CHOICE(wire, request.op, SHARE_OPS - 1);
@@ -49,6 +56,8 @@ static struct share_request wire_request(struct wire wire, struct share_request 
     WIRE_NUMBER(wire, request.mode);
     wire_times(wire, request.times, COUNT(request.times));
     wire_data(wire, &request.data);
+    wire_anchor(wire, &request.anchor);
+    wire_anchor(wire, &request.other_anchor);
     return request;
 }
 

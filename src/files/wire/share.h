@@ -65,6 +65,15 @@ struct share_time {
     uint32_t nanoseconds;
 };
 
+/*
+ * What the node takes a path to name, or to lie in. A rename elsewhere may have given that path to another
+ * file since, and the head then answers for the one that is meant, or with ESTALE.
+ */
+struct share_anchor {
+    enum { ANCHOR_NONE, ANCHOR_SELF, ANCHOR_PARENT } kind;
+    uint64_t device, inode;
+};
+
 /* The flags of open that travel have the same numbers on every CPU type, as errno's values have. */
 struct share_request {
     enum share_op op;
@@ -73,6 +82,7 @@ struct share_request {
     uint32_t flags, mode;
     struct share_time times[2]; /* of access and of modification */
     struct reader data;
+    struct share_anchor anchor, other_anchor;
 };
 
 struct share_status {
