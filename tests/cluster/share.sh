@@ -301,13 +301,16 @@ END
     expect_success
 }
 
+is_open() {
+    [[ $(find /proc/[0-9]*/fd -lname "$PWD/$1*" 2>/dev/null) ]]
+}
+
 test_a_removed_file_gives_its_room_back() { # nodes=1
     strip_nodes n1
     start mpilite --timeout 50 --share -host n1 sh -c 'echo text >file; ls file; exec sleep 600'
     wait_for 20 has_lines 1 file "$JOB_OUT"
     rm file
-    is_let_go() { [[ ! $(find /proc/[0-9]*/fd -lname "$PWD/file*" 2>/dev/null) ]]; }
-    wait_for 10 is_let_go
+    wait_for 10 not is_open file
     kill "$PID"
     finish
 }
