@@ -279,7 +279,7 @@ static const struct plan_case cases[] = {
     {"--ship --sysroot '' x", USAGE("--sysroot needs *")},
     {"--ship-also a x", USAGE("--ship-also needs --ship")},
     {"--sysroot s x", USAGE("--sysroot needs --ship")},
-    {"--stage . --cache-size 2G x", USAGE("--cache-size needs --ship")},
+    {"--stage . --cache-size 2G x", USAGE("--cache-size needs --ship or --share")},
     {"--ship --cache-size 0 x", "cache-size 0"},
     {"--ship --cache-size 1000 x", "cache-size 1000"},
     {"--ship --cache-size 3k x", "cache-size 3072"},
