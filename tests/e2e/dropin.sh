@@ -15,7 +15,7 @@ test_install_into_destdir() {
     expect_file files '777 opt/x/bin/mpiexec mpilite' '755 opt/x/bin/mpilite' '777 opt/x/bin/mpirun mpilite' \
         '644 opt/x/share/'{bash-completion/completions/mpilite,fish/vendor_completions.d/mpilite.fish} \
         '644 opt/x/share/'{man/man1/mpilite.1,zsh/site-functions/_mpilite}
-    not grep -r 'a root' 'a root'
+    not grep -r "$PWD" 'a root'
 }
 
 # The compiler only logs its name and makes an empty file, since what counts is what make asks of it.
