@@ -1,4 +1,4 @@
-/* main: runs as a node's agent, as the front of a job, or as a control command. */
+/* main: runs as a node's agent, as the front of a job, as a control command, or for a shipped program. */
 #include <fcntl.h>
 
 #include "agent/main.h"
@@ -6,12 +6,15 @@
 #include "cli/parse.h"
 #include "common/cpu_share.h"
 #include "control/main.h"
+#include "files/node.h"
 #include "front/main.h"
 #include "front/singleton.h"
 #include "front/startup.h"
 
 int main(int argc, char **argv)
 {
+    if (argc > 2 && text_equal(argv[1], STAND_IN_OPTION))
+        return stand_in_main(argv + 2);
     /* Otherwise the next file to be opened would be taken for a closed stdin or stdout. */
     for (int fd = 0; fd < 3; fd++)
         if (fcntl(fd, F_GETFD) < 0)

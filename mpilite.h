@@ -5,9 +5,9 @@
 #include "base/range.h"
 #include "base/topology.h"
 
-#define VERSION "0.2.0"
+#define VERSION "0.3.0"
 /* Raise it with any change to a message. Agents join only a launcher of the same version and protocol. */
-#define PROTOCOL "6"
+#define PROTOCOL "7"
 #define IDENTITY "mpilite " VERSION " protocol " PROTOCOL
 
 enum {
@@ -63,8 +63,9 @@ enum message {
     MSG_SPAWNED,       /* u32 ticket of a MSG_SPAWN, u32 index of the new world or 0 if the spawn failed */
     MSG_PS,            /* see agent/queries/ps.h */
     MSG_STACKS,        /* see agent/queries/stacks.h */
-    MSG_MISSING_RANKS, /* a barrier, as in MSG_SLOW_BARRIER: answer with the ranks that have not entered it */
+    MSG_MISSING_RANKS, /* a barrier, as in MSG_SLOW_BARRIER: see ps_missing_ranks */
     MSG_CHECK,         /* see agent/queries/check.h */
+    MSG_DIAGNOSE,      /* see agent/queries/diagnosis.h */
     MSG_SURVEY,        /* see agent/queries/survey.h */
     MSG_SILENCE,       /* answer with the milliseconds since a rank here has written; see output_silence */
     MSG_CLEAN,         /* u8: --dry-run, so only list what is found; u8: --cache */
@@ -78,6 +79,7 @@ enum message {
     MSG_JOINED,       /* tag: enum joining; for JOINED_WITHOUT_TCP, the reason */
     MSG_LOST,         /* struct loss; the node is the lost one */
     MSG_SPAWN,        /* tag: a ticket; the request */
+    MSG_STAGED,       /* from rank 0's node, a string: its staged directory */
     MSG_STARTED,      /* tag: a proc; u32 pid */
     MSG_OUTPUT,       /* tag: twice a proc, plus 1 for stderr; bytes */
     MSG_EXIT,         /* tag: a proc; struct rank_exit */
@@ -149,6 +151,8 @@ struct rank_exit {
     const char *text;
     bool told; /* it was still running when the keeper signalled it to end */
     bool dumped_core;
+    bool misses_file;  /* its last output says that a file was not found */
+    uint64_t shm_size; /* of /dev/shm, if the rank died of SIGBUS and that may have been full; else 0 */
     struct usage usage;
     /* If the kernel has probably killed it for lack of memory: the bytes that its node or its cgroup has. */
     uint64_t memory_limit;
@@ -239,6 +243,7 @@ struct binding {
 struct settings {
     uint32_t grace, node_timeout, start_timeout;
     uint32_t fanout;
+    uint32_t most_restarts; /* 0 unless the job restarts on failure */
     enum on_failure on_failure;
     enum link_mode link;
     char *interface; /* -iface, or "" */
@@ -252,6 +257,7 @@ struct settings {
     enum pty_mode pty; /* --pty and --no-pty: whether a rank's stdout is a terminal */
 
     bool ship;
+    char *tmpdir;        /* of --tmpdir, or "" */
     bool fetch;          /* results come back to the head */
     uint64_t cache_size; /* bytes; 0 for no cache */
     bool no_fast_start, torch, pmi_port;
@@ -262,13 +268,35 @@ struct settings {
     bool verbose, quiet, keep_orphans, tty, name_hosts; /* name_hosts: set PMI_HOSTNAME */
 };
 
-/* How a keeper runs a program of --ship. Each path is the head's, and stands for its shipped copy. */
-struct ship_notes {
+/* What the loader of a shipped program must be told. Each path is the head's, and stands for its copy. */
+struct ship_loading {
     char *sysroot; /* NULL or "" for none */
     struct strings library_path, preload;
     struct strings inhibit_rpath; /* the libraries whose RPATH the loader must ignore */
     bool inhibit_own_rpath;
-    struct strings variables; /* NAME=PATHS, joined by ':' */
+    bool takes_argv0; /* the loader has the option --argv0 */
+};
+
+/* A program in the shipped root, which another may start. */
+struct ship_program {
+    char *path;
+    char *staged; /* its name in the staged directory, if it lies there too; else NULL or "" */
+    bool is_app;
+    bool yields; /* a node that has a program at this path keeps to that */
+    struct ship_loading loading;
+};
+
+/* How a keeper runs an app of --ship. */
+struct ship_notes {
+    struct ship_loading loading;
+    struct strings variables; /* NAME=VALUE; each absolute path in a list stands for its copy */
+    struct ship_program *programs;
+    uint32_t program_count;
+    struct strings path;      /* directories whose copies come first in PATH */
+    struct strings trees;     /* a variable that names one, or something in one, is to name the copy */
+    struct strings relocated; /* text files in which paths are to name the copies */
+    struct strings arguments; /* in pairs: a word of the command line, and the path whose copy replaces it */
+    struct strings locales;
 };
 
 /* One program of a world, with the consecutive ranks that run it. No string is NULL. */
@@ -286,6 +314,10 @@ struct app {
      * directory.
      */
     bool program_is_staged, directory_is_staged;
+    /* The word that names the program or its script, and the fingerprint of the head's file; NULL or "" for
+     * none. */
+    char *compared, *fingerprint;
+    char *callers_stage; /* in a spawn: the caller's node's directory for staged files; else NULL or "" */
     struct ship_notes ship;
 };
 

@@ -23,6 +23,7 @@ static const uint8_t ways[MSG_COUNT] = {
     [MSG_JOINED] = UP,
     [MSG_LOST] = UP,
     [MSG_SPAWN] = UP,
+    [MSG_STAGED] = UP,
     [MSG_STARTED] = UP | TRAFFIC | WITH_OUTPUT,
     [MSG_OUTPUT] = UP | TRAFFIC | WITH_OUTPUT,
     [MSG_EXIT] = UP | TRAFFIC | WITH_OUTPUT,

@@ -8,6 +8,7 @@
 #include "agent/core/lease.h"
 #include "agent/queries/check.h"
 #include "agent/queries/clean.h"
+#include "agent/queries/diagnosis.h"
 #include "agent/queries/file_query.h"
 #include "agent/queries/kept_results.h"
 #include "agent/queries/ps.h"
@@ -26,6 +27,7 @@
 #include "base/proc.h"
 #include "base/signals.h"
 #include "base/spawn.h"
+#include "common/scratch.h"
 #include "files/wire/fetch.h"
 
 static struct {
@@ -36,7 +38,7 @@ static void review(void *context)
 {
     (void)context;
     if (agent.done || !agent.ending || !keeper_link_over() || !output_over() || !tree_over() ||
-        !kept_results_over())
+        !kept_results_over() || !diagnosis_over())
         return;
     agent.done = true;
     bootstrap_cancel();
@@ -98,6 +100,7 @@ static const struct {
     [MSG_MISSING_RANKS] = {ps_missing_ranks, false},
     [MSG_STACKS] = {stacks_take, true},
     [MSG_CHECK] = {check_node, true},
+    [MSG_DIAGNOSE] = {diagnosis_take, true},
     [MSG_SURVEY] = {survey_answer, false},
     [MSG_SILENCE] = {ps_silence, false},
     [MSG_CLEAN] = {clean_node, true},
@@ -182,6 +185,7 @@ static void handle_signal(int number, bool by_kernel)
 void agent_start(const struct agent *self)
 {
     agent_self_set(self, review);
+    scratch_choose(self->job);
     credit_start();
     tree_start(relay, pmi_sockets_rerouted);
     proc_rename("mpilite-agent");

@@ -13,7 +13,10 @@ struct gpus {
     struct gpu *items;
     uint32_t count;
     const char *variable; /* that tells a program which of them to use */
-    bool by_bus;          /* the names are indices in PCI order, which is not CUDA's unless it is told so */
+    /* One that is set and counts within that choice, so it must now name all of it. Or NULL. */
+    const char *inner_variable;
+    bool by_bus;   /* the names are indices in PCI order, which is not CUDA's unless it is told so */
+    char *problem; /* why there are none, if that is known; else NULL */
 };
 
 /*

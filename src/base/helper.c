@@ -39,11 +39,11 @@ static uint32_t clock_now(void)
     return (uint32_t)((uint64_t)time.tv_sec * 1000 + (uint64_t)time.tv_nsec / 1000000) | 1;
 }
 
+/* Linux before 5.9 has no close_range. */
 static void close_between(int first, int last)
 {
-    enum { MOST_TRIED = 1 << 16 }; /* on a kernel before 5.9, which has no close_range */
     if (first <= last && syscall(SYS_close_range, first, last, 0) < 0)
-        for (int fd = first; fd <= LESSER(last, MOST_TRIED); fd++)
+        for (int fd = first, highest = proc_highest_descriptor(); fd <= LESSER(last, highest); fd++)
             close(fd);
 }
 

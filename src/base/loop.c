@@ -32,13 +32,17 @@ static uint64_t read_clock(clockid_t clock)
     return (uint64_t)time.tv_sec * 1000 + (uint64_t)time.tv_nsec / 1000000;
 }
 
-static int needed(int fd)
+static int needed(int fd, const char *call, const char *kernel_option)
 {
-    if (fd < 0) {
+    if (fd >= 0)
+        return fd;
+    if (errno == ENOSYS || errno == EPERM)
+        complain(
+            "this system does not allow %s; mpilite needs a kernel with %s, and no sandbox that forbids it",
+            call, kernel_option);
+    else
         complain("cannot wait for events: %s; see ulimit -n", strerror(errno));
-        _exit(125);
-    }
-    return fd;
+    _exit(125);
 }
 
 static void prepare(void)
@@ -46,7 +50,7 @@ static void prepare(void)
     if (loop.ready)
         return;
     loop.ready = true;
-    loop.epoll = needed(epoll_create1(EPOLL_CLOEXEC));
+    loop.epoll = needed(epoll_create1(EPOLL_CLOEXEC), "epoll", "CONFIG_EPOLL");
     loop.timers.before = loop.timers.after = &loop.timers;
     loop.sampled = read_clock(CLOCK_MONOTONIC);
 }
@@ -172,7 +176,7 @@ void loop_signals(const sigset_t *signals, void (*handle)(int, bool))
 {
     sigprocmask(SIG_BLOCK, signals, NULL);
     loop.handle_signal = handle;
-    int fd = needed(signalfd(-1, signals, SFD_CLOEXEC | SFD_NONBLOCK));
+    int fd = needed(signalfd(-1, signals, SFD_CLOEXEC | SFD_NONBLOCK), "signalfd", "CONFIG_SIGNALFD");
     watch_set(&loop.signals, fd, WATCH_READ, read_signal, NULL);
 }
 

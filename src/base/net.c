@@ -321,19 +321,49 @@ uid_t net_unix_user(int fd)
     return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 ? peer.uid : (uid_t)-1;
 }
 
-size_t net_unix_sockets(const char *prefix, bool listening)
+enum { LARGEST_TABLE = 64 << 20 };
+
+struct strings net_unix_paths(bool listening)
 {
     struct buffer table = {0};
-    size_t count = 0;
-    file_read("/proc/net/unix", &table, 64 << 20);
-    char *rows = NULL;
-    for (char *row = strtok_r(buffer_text(&table), "\n", &rows); row; row = strtok_r(NULL, "\n", &rows)) {
-        const char *path = strstr(row, " /");
+    struct strings paths = {0};
+    file_read("/proc/net/unix", &table, LARGEST_TABLE);
+    for (char *rest = buffer_text(&table); rest;) {
+        const char *row = strsep(&rest, "\n"), *path = strstr(row, " /");
         bool listens = strstr(row, " 00000000 00010000 "); /* no protocol, and the flag that accepts */
-        count += path && text_starts(path + 1, prefix) && listens == listening;
+        if (path && listens == listening)
+            strings_add(&paths, path + 1);
     }
     buffer_free(&table);
+    return paths;
+}
+
+size_t net_unix_sockets(const char *prefix, bool listening)
+{
+    struct strings paths = net_unix_paths(listening);
+    size_t count = 0;
+    for (uint32_t i = 0; i < paths.count; i++)
+        count += text_starts(paths.items[i], prefix);
+    strings_free(&paths);
     return count;
+}
+
+bool net_is_connecting(void)
+{
+    enum { STATE = 3, USER = 7 }; /* columns */
+    struct buffer table = {0};
+    bool connecting = false;
+    file_read("/proc/net/tcp", &table, LARGEST_TABLE);
+    file_read("/proc/net/tcp6", &table, LARGEST_TABLE);
+    for (char *rest = buffer_text(&table); rest && !connecting;) {
+        struct strings cells = {0};
+        strings_split(&cells, strsep(&rest, "\n"), " ");
+        connecting = cells.count > USER && strtoul(cells.items[STATE], NULL, 16) == TCP_SYN_SENT &&
+                     strtoul(cells.items[USER], NULL, 10) == geteuid();
+        strings_free(&cells);
+    }
+    buffer_free(&table);
+    return connecting;
 }
 
 struct parcel {

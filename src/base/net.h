@@ -58,6 +58,10 @@ uid_t net_unix_user(int fd);
  * /proc.
  */
 size_t net_unix_sockets(const char *prefix, bool listening);
+/* The paths of all such sockets. The kernel still lists one whose file has been removed. */
+struct strings net_unix_paths(bool listening);
+/* Whether a process of this user has called another host by TCP, and has had no answer yet. */
+bool net_is_connecting(void);
 
 /* Passes at most four descriptors as one packet. */
 bool net_send_fds(int socket, const int *fds, size_t count);

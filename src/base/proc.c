@@ -45,6 +45,17 @@ bool proc_file(pid_t pid, const char *name, struct buffer *contents)
     return proc_available() && file_read(path, contents, LARGEST_FILE);
 }
 
+int proc_highest_descriptor(void)
+{
+    enum { WITHOUT_PROC = 1 << 16 };
+    struct strings names = {0};
+    uint32_t highest = file_list("/proc/self/fd", &names) ? 0 : WITHOUT_PROC;
+    for (uint32_t i = 0; i < names.count; i++)
+        text_number(names.items[i], highest, INT32_MAX, &highest);
+    strings_free(&names);
+    return (int)highest;
+}
+
 char proc_poll_state(pid_t pid, int *fd)
 {
     char text[64] = "";

@@ -37,6 +37,8 @@ bool proc_available(void);
 bool proc_read(pid_t pid, struct process *process);
 /* The state alone, or 0, cheaply enough to poll. It keeps `*fd` open, which starts as -1. */
 char proc_poll_state(pid_t pid, int *fd);
+/* That this process has open. */
+int proc_highest_descriptor(void);
 /* Appends /proc/PID/NAME. */
 bool proc_file(pid_t pid, const char *name, struct buffer *contents);
 struct processes proc_all(void);

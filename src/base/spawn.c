@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -45,13 +46,34 @@ pid_t spawn(const struct spawn *spawn)
     return -1;
 }
 
+static void arm(int fd, pid_t owner, int number)
+{
+    fcntl(fd, F_SETOWN, owner);
+    fcntl(fd, F_SETSIG, number);
+    fcntl(fd, F_SETFL, O_ASYNC);
+}
+
+/* gVisor sends the signal at once when a pipe's write end is armed, since the pipe has room. */
+static bool may_arm_write_end(int fd)
+{
+    static enum { UNTRIED, MAY, MAY_NOT } known;
+    sigset_t harmless;
+    sigemptyset(&harmless);
+    sigaddset(&harmless, SIGURG);
+    if (known == UNTRIED) {
+        arm(fd, getpid(), SIGURG);
+        known = sigtimedwait(&harmless, NULL, &(struct timespec){0}) == SIGURG ? MAY_NOT : MAY;
+        fcntl(fd, F_SETFL, 0);
+    }
+    return known == MAY;
+}
+
+/* Both ends are armed, because a dying process may close either one first. */
 void lifeline_arm(const int lifeline[2])
 {
-    for (int i = 0; i < 2; i++) {
-        fcntl(lifeline[i], F_SETOWN, -getpid());
-        fcntl(lifeline[i], F_SETSIG, SIGKILL);
-        fcntl(lifeline[i], F_SETFL, O_ASYNC);
-    }
+    if (may_arm_write_end(lifeline[1]))
+        arm(lifeline[1], -getpid(), SIGKILL);
+    arm(lifeline[0], -getpid(), SIGKILL);
 }
 
 void lifeline_release(int lifeline[2])

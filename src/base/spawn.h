@@ -25,6 +25,7 @@ void spawn_become(const struct spawn *spawn);
 /*
  * Makes a pipe a lifeline of the group that this process leads. Once the last holder of one end has closed
  * it, as by dying, the other end sends SIGKILL to the group, stopped processes and grandchildren included.
+ * The caller has SIGURG blocked.
  */
 void lifeline_arm(const int lifeline[2]);
 /* Closes a lifeline without killing its group. */

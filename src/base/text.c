@@ -168,6 +168,12 @@ void strings_add(struct strings *list, const char *text)
     strings_take(list, text_copy(text));
 }
 
+void strings_add_once(struct strings *list, const char *text)
+{
+    if (!strings_have(list, text))
+        strings_add(list, text);
+}
+
 void strings_add_all(struct strings *list, const struct strings *more)
 {
     for (uint32_t i = 0; i < more->count; i++)

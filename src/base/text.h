@@ -52,8 +52,9 @@ struct strings {
 };
 
 void strings_free(struct strings *list);
-void strings_add(struct strings *list, const char *text); /* copies */
-void strings_take(struct strings *list, char *text);      /* takes over */
+void strings_add(struct strings *list, const char *text);      /* copies */
+void strings_take(struct strings *list, char *text);           /* takes over */
+void strings_add_once(struct strings *list, const char *text); /* unless the list has it */
 void strings_add_all(struct strings *list, const struct strings *more);
 /* Adds the non-empty pieces of `text` between any of `separators`. */
 void strings_split(struct strings *list, const char *text, const char *separators);

@@ -285,6 +285,18 @@ static void settle_fetch(struct request *request)
         plan->fetch_interval = FETCH_INTERVAL;
 }
 
+static void settle_tmpdir(struct request *request)
+{
+    struct plan *plan = &request->plan;
+    char **tmpdir = &plan->settings.tmpdir, here[PATH_MAX];
+    if (**tmpdir && plan->command == COMMAND_RUN && !plan->stage.count && !plan->settings.ship) {
+        strings_add(&request->warnings, "--tmpdir has no effect: it is for the files of --stage and --ship");
+        *tmpdir = text_none;
+    } else if (**tmpdir && **tmpdir != '/' && getcwd(here, sizeof here)) {
+        strings_take(&plan->kept, *tmpdir = text_format("%s/%s", here, *tmpdir));
+    }
+}
+
 static char *settle(struct request *request)
 {
     struct plan *plan = &request->plan;
@@ -294,7 +306,9 @@ static char *settle(struct request *request)
     settle_shell(request);
     settle_output(request);
     settle_fetch(request);
+    settle_tmpdir(request);
     plan->host_wait_given = request->chosen & CHOSE_HOST_WAIT;
+    settings->most_restarts = settings->on_failure == FAILURE_RESTART ? plan->restarts : 0;
     settings->name_hosts = !request->hide_host_names && !*settings->interface;
     /* Losing an inner node loses its subtree, which is what these modes are meant to survive. */
     if (!settings->fanout)
@@ -344,7 +358,8 @@ bool parse_command_line(struct plan *plan, int argc, char **argv, void (*options
                                                     .node_timeout = NODE_TIMEOUT,
                                                     .start_timeout = START_TIMEOUT,
                                                     .cache_size = CACHE_SIZE,
-                                                    .interface = text_none}}};
+                                                    .interface = text_none,
+                                                    .tmpdir = text_none}}};
     request.options_known = options_known;
     request.used = mem_new(option_count, sizeof *request.used);
     char *error = read_command_line(&request, argc, argv);

@@ -111,6 +111,7 @@ static void deal_gpus(const struct binding *binding, const struct node_ranks *no
             put_format(&names, "%s%s", names.size ? "," : "", deal->gpus.items[index].name);
         strings_take(&result->gpus, buffer_take(&names));
     }
+    result->gpus_shared = deal->shared;
     if (deal->shared)
         bindings_share(binding, result,
                        text_format("ranks share GPUs, as this host has only %u for them", deal->gpus.count));
@@ -124,12 +125,19 @@ static void give_gpus(const struct binding *binding, const char *root, const str
 {
     struct gpu_deal deal = {.gpus = gpus_read(root, node->env)};
     result->gpu_variable = deal.gpus.variable;
+    result->gpu_inner_variable = deal.gpus.inner_variable;
     result->gpus_by_bus = deal.gpus.by_bus;
+    const char *cure =
+        deal.gpus.problem ? deal.gpus.problem
+        : deal.gpus.count
+            ? ""
+            : "if its kernel lists none, as under WSL or on a Jetson, name them in CUDA_VISIBLE_DEVICES";
     if (deal.gpus.count < binding->gpus)
         bindings_refuse(result,
                         text_format("--gpus-per-rank is %u, but the job may use %u NVIDIA or AMD GPU%s "
-                                    "on this host",
-                                    binding->gpus, deal.gpus.count, deal.gpus.count == 1 ? "" : "s"));
+                                    "on this host%s%s",
+                                    binding->gpus, deal.gpus.count, deal.gpus.count == 1 ? "" : "s",
+                                    *cure ? "; " : "", cure));
     else
         deal_gpus(binding, node, &deal, result);
     gpus_free(&deal.gpus);

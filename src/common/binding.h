@@ -21,10 +21,11 @@ struct bindings {
      * none.
      */
     struct strings cpus, gpus;
-    const char *gpu_variable;
-    bool gpus_by_bus; /* see struct gpus */
-    char *problem;    /* or NULL */
-    bool refused;     /* the problem is more than a warning, and the ranks must not start */
+    const char *gpu_variable, *gpu_inner_variable; /* for these and the next, see struct gpus */
+    bool gpus_by_bus;
+    bool gpus_shared;
+    char *problem; /* or NULL */
+    bool refused;  /* the problem is more than a warning, and the ranks must not start */
 };
 
 /* Whether the user has asked for CPUs or GPUs. */

@@ -23,7 +23,8 @@ enum {
     ABOUT_NODES,
     ABOUT_PID,
     ABOUT_COMMAND,
-    ABOUT_DIRECTORY
+    ABOUT_DIRECTORY,
+    ABOUT_STAGED
 };
 
 struct control_request {

@@ -14,6 +14,7 @@ static const char *const wordings[] = {
         "still waiting for %p; see whether its file system hangs, or another --queue job is stopped",
     [HANG_SCONTROL] = "%p has not answered for %t s, so ranks may lack some of the allocation's GPUs; "
                       "see whether Slurm's controller is up, or raise --start-timeout",
+    [HANG_PYTHON] = "%n has not started after %t s; see what its site packages do, or raise --start-timeout",
     [HANG_STAGE] = "--stage: still reading %p after %t s; " CURE ", or raise --start-timeout",
     [HANG_FETCH] = "still writing %p after %t s; see whether its file system hangs, or raise --start-timeout",
     [HANG_ON_NODE] = "%p does not answer; it is on a file system that hangs",

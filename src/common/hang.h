@@ -12,6 +12,7 @@ enum hang {
     HANG_JOB_LIST,
     HANG_QUEUE,
     HANG_SCONTROL,
+    HANG_PYTHON,
     HANG_STAGE,
     HANG_FETCH,
     /* On any node. */

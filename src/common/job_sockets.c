@@ -11,6 +11,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/digest.h"
 #include "base/file.h"
 #include "base/net.h"
 #include "common/task.h"
@@ -37,16 +38,30 @@ static bool is_private(const char *path, uid_t owner)
            !(status.st_mode & 077);
 }
 
-static char *directory_in(size_t place)
+/* Takes the path, and returns it unless the directory is unfit. */
+static char *make_private(char *path)
 {
-    char *path = text_format("%s/" NAME "%u", places[place], geteuid());
     mode_t mask = umask(077);
     file_mkdir(path, 0700);
     umask(mask);
     if (is_private(path, geteuid()))
         return path;
     free(path);
+    errno = EACCES;
     return NULL;
+}
+
+static char *directory_in(size_t place)
+{
+    return make_private(text_format("%s/" NAME "%u", places[place], geteuid()));
+}
+
+bool job_sockets_make_directory_of(const char *path)
+{
+    char *directory = make_private(mem_copy(path, (size_t)(text_base_name(path) - 1 - path)));
+    bool made = directory;
+    free(directory);
+    return made;
 }
 
 char *job_sockets_directory(void)
@@ -117,6 +132,41 @@ int job_sockets_renew(void)
     int fd = directory ? listen_at(own.path) : -1;
     free(directory);
     return fd;
+}
+
+bool job_sockets_may_hang(void)
+{
+    return own.may_hang;
+}
+
+bool job_sockets_are_missing(void)
+{
+    bool missing = false;
+    struct strings paths = net_unix_paths(true);
+    for (size_t place = 0; place < COUNT(places); place++) {
+        char *prefix = text_format("%s/" NAME "%u/", places[place], geteuid());
+        for (uint32_t i = 0; i < paths.count && !missing; i++)
+            missing = text_starts(paths.items[i], prefix) &&
+                      !text_starts(paths.items[i] + strlen(prefix), WARM_PREFIX) &&
+                      file_access(paths.items[i], F_OK) < 0;
+        free(prefix);
+    }
+    strings_free(&paths);
+    return missing;
+}
+
+/* A name outside the file system goes with its process, however that ends. */
+bool job_sockets_claim_name(const char *name)
+{
+    struct sockaddr_un address;
+    struct digest digest = {0};
+    digest_add(&digest, name, strlen(name));
+    char *path =
+        text_format("@" NAME "%u-name-%016llx", geteuid(), (unsigned long long)digest_end(digest).high);
+    int fd = open_socket(path, &address);
+    free(path);
+    address.sun_path[0] = '\0';
+    return bind(fd, (struct sockaddr *)&address, sizeof address) == 0 || errno != EADDRINUSE;
 }
 
 static char *message_if_hung(struct task_end end)

@@ -10,6 +10,11 @@
 /* The sockets of --keep-warm lie in the same directory, and have names that begin so. */
 #define WARM_PREFIX "ssh-"
 
+/* Milliseconds: how often a job looks for its files, and how long and how often others look for a job's. */
+enum { RENEWAL_INTERVAL = 1500, LONGEST_RENEWAL = 5000, RENEWAL_LOOK = 20 };
+
+/* Makes the directory of a file in it again, if it has gone. False with errno. */
+bool job_sockets_make_directory_of(const char *path);
 /* This user's directory, made if need be and checked; to free. NULL if no place is usable. */
 char *job_sockets_directory(void);
 /* Returns the job's listening socket, or -1. */
@@ -21,6 +26,11 @@ bool job_sockets_admits(int fd);
  * -1. On a file system that can hang it does nothing.
  */
 int job_sockets_renew(void);
+bool job_sockets_may_hang(void);
+/* Whether a job of this user listens on a socket that has been removed, and that it has yet to make again. */
+bool job_sockets_are_missing(void);
+/* Keeps a job's --name for as long as the job lives. False if another job of this user has it. */
+bool job_sockets_claim_name(const char *name);
 /*
  * Makes a change in the directory, through a helper if that can hang. Returns NULL, or a message to free if
  * it did not answer within a second.

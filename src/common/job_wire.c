@@ -32,6 +32,7 @@ static void wire_settings(struct wire wire, struct settings *settings)
     WIRE_NUMBER(wire, settings->node_timeout);
     WIRE_NUMBER(wire, settings->start_timeout);
     WIRE_NUMBER(wire, settings->fanout);
+    WIRE_NUMBER(wire, settings->most_restarts);
     WIRE_CHOICE(wire, settings->on_failure, FAILURE_RESTART);
     WIRE_CHOICE(wire, settings->link, LINK_TCP);
     wire_text(wire, &settings->interface);
@@ -53,6 +54,7 @@ static void wire_settings(struct wire wire, struct settings *settings)
     WIRE_NUMBER(wire, settings->name_hosts);
     WIRE_CHOICE(wire, settings->pty, PTY_NEVER);
     WIRE_NUMBER(wire, settings->ship);
+    wire_text(wire, &settings->tmpdir);
     WIRE_NUMBER(wire, settings->fetch);
     WIRE_NUMBER(wire, settings->cache_size);
     WIRE_NUMBER(wire, settings->no_fast_start);
@@ -129,6 +131,7 @@ void job_free(struct job *job)
 {
     exports_free(&job->exports);
     free(job->settings.interface);
+    free(job->settings.tmpdir);
     strings_free(&job->settings.shell);
     free(job->settings.binding.cpu_set);
     strings_free(&job->settings.binding.pins);
@@ -177,14 +180,35 @@ void host_free(struct host *host)
         free(texts[i]);
 }
 
+static void wire_ship_loading(struct wire wire, struct ship_loading *loading)
+{
+    wire_text(wire, &loading->sysroot);
+    wire_strings(wire, &loading->library_path);
+    wire_strings(wire, &loading->preload);
+    wire_strings(wire, &loading->inhibit_rpath);
+    WIRE_NUMBER(wire, loading->inhibit_own_rpath);
+    WIRE_NUMBER(wire, loading->takes_argv0);
+}
+
 static void wire_ship_notes(struct wire wire, struct ship_notes *notes)
 {
-    wire_text(wire, &notes->sysroot);
-    wire_strings(wire, &notes->library_path);
-    wire_strings(wire, &notes->preload);
-    wire_strings(wire, &notes->inhibit_rpath);
-    WIRE_NUMBER(wire, notes->inhibit_own_rpath);
+    wire_ship_loading(wire, &notes->loading);
     wire_strings(wire, &notes->variables);
+    notes->program_count = wire_count(wire, notes->program_count, 24);
+    if (!wire.out)
+        notes->programs = mem_new(notes->program_count, sizeof *notes->programs);
+    for (uint32_t i = 0; i < notes->program_count; i++) {
+        wire_text(wire, &notes->programs[i].path);
+        wire_text(wire, &notes->programs[i].staged);
+        WIRE_NUMBER(wire, notes->programs[i].is_app);
+        WIRE_NUMBER(wire, notes->programs[i].yields);
+        wire_ship_loading(wire, &notes->programs[i].loading);
+    }
+    wire_strings(wire, &notes->path);
+    wire_strings(wire, &notes->trees);
+    wire_strings(wire, &notes->relocated);
+    wire_strings(wire, &notes->arguments);
+    wire_strings(wire, &notes->locales);
 }
 
 struct ship_notes ship_notes_copy(const struct ship_notes *notes)
@@ -198,13 +222,30 @@ struct ship_notes ship_notes_copy(const struct ship_notes *notes)
     return copy;
 }
 
+static void ship_loading_free(struct ship_loading *loading)
+{
+    free(loading->sysroot);
+    strings_free(&loading->library_path);
+    strings_free(&loading->preload);
+    strings_free(&loading->inhibit_rpath);
+}
+
 void ship_notes_free(struct ship_notes *notes)
 {
-    free(notes->sysroot);
-    strings_free(&notes->library_path);
-    strings_free(&notes->preload);
-    strings_free(&notes->inhibit_rpath);
+    ship_loading_free(&notes->loading);
     strings_free(&notes->variables);
+    for (uint32_t i = 0; i < notes->program_count; i++) {
+        free(notes->programs[i].path);
+        free(notes->programs[i].staged);
+        ship_loading_free(&notes->programs[i].loading);
+    }
+    free(notes->programs);
+    strings_free(&notes->path);
+    strings_free(&notes->trees);
+    strings_free(&notes->relocated);
+    strings_free(&notes->arguments);
+    strings_free(&notes->locales);
+    *notes = (struct ship_notes){0};
 }
 
 static void wire_app(struct wire wire, struct app *app)
@@ -218,6 +259,9 @@ static void wire_app(struct wire wire, struct app *app)
     wire_text(wire, &app->path);
     WIRE_NUMBER(wire, app->program_is_staged);
     WIRE_NUMBER(wire, app->directory_is_staged);
+    wire_text(wire, &app->compared);
+    wire_text(wire, &app->fingerprint);
+    wire_text(wire, &app->callers_stage);
     wire_ship_notes(wire, &app->ship);
 }
 
@@ -241,6 +285,9 @@ void app_free(struct app *app)
     strings_free(&app->env);
     free(app->directory);
     free(app->path);
+    free(app->compared);
+    free(app->fingerprint);
+    free(app->callers_stage);
     ship_notes_free(&app->ship);
     *app = (struct app){0};
 }
@@ -312,6 +359,8 @@ static void wire_rank_exit(struct wire wire, struct rank_exit *exit)
     exit->text = wire_borrowed_text(wire, exit->text);
     WIRE_NUMBER(wire, exit->told);
     WIRE_NUMBER(wire, exit->dumped_core);
+    WIRE_NUMBER(wire, exit->misses_file);
+    WIRE_NUMBER(wire, exit->shm_size);
     WIRE_NUMBER(wire, exit->usage.wall);
     WIRE_NUMBER(wire, exit->usage.cpu);
     WIRE_NUMBER(wire, exit->usage.peak);

@@ -81,18 +81,42 @@ void queue_record_remove(const char *path)
     }
 }
 
-int queue_fifo_create(const char *path, const char *suffix)
+int queue_lock(const char *path, bool wait)
 {
+    char *directory = mem_copy(path, (size_t)(text_base_name(path) - 1 - path));
+    WAITING_FOR(directory);
+    int lock = job_sockets_make_directory_of(path) ? file_open(directory, O_RDONLY | O_CLOEXEC) : -1;
+    if (lock >= 0 && flock(lock, LOCK_EX | (wait ? 0 : LOCK_NB)) < 0)
+        file_close(&lock);
+    free(directory);
+    return lock;
+}
+
+bool queue_fifo_is_at(int fd, const char *path, const char *suffix)
+{
+    struct stat own, there;
+    char *file = text_format("%s%s", path, suffix);
+    bool is_there =
+        fd >= 0 && file_lstat(file, &there) == 0 && fstat(fd, &own) == 0 && own.st_ino == there.st_ino;
+    free(file);
+    return is_there;
+}
+
+bool queue_fifo_renew(int *fd, const char *path, const char *suffix)
+{
+    if (queue_fifo_is_at(*fd, path, suffix))
+        return true;
     char *file = text_format("%s%s", path, suffix);
     WAITING_FOR(file);
+    file_close(fd);
     file_unlink(file);
-    int fd = mkfifo(file, MODE) == 0 && file_chmod(file, MODE) == 0
-                 ? file_open(file, O_RDWR | O_NONBLOCK | O_CLOEXEC)
-                 : -1;
-    if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) < 0)
-        file_close(&fd);
+    if (mkfifo(file, MODE) == 0 && file_chmod(file, MODE) == 0)
+        *fd = file_open(file, O_RDWR | O_NONBLOCK | O_CLOEXEC);
+    /* Another job may have the lock for a moment, to see whether it is free. */
+    if (*fd >= 0 && flock(*fd, LOCK_EX) < 0)
+        file_close(fd);
     free(file);
-    return fd;
+    return *fd >= 0;
 }
 
 int queue_fifo_open(const char *path, const char *suffix)
@@ -110,23 +134,25 @@ int queue_fifo_open(const char *path, const char *suffix)
 }
 
 struct release {
-    const char *path;
+    const struct queue_place *place;
     uint64_t delay;
 };
 
 static void release_now(void *context)
 {
     const struct release *release = context;
-    if (release->delay)
-        queue_record_set_free_at(release->path, boot_clock() + release->delay);
+    queue_record_remove(release->place->waiting_path);
+    if (release->delay && file_access(release->place->path, F_OK) == 0)
+        queue_record_set_free_at(release->place->path, boot_clock() + release->delay);
     else
-        queue_record_remove(release->path);
+        queue_record_remove(release->place->path);
 }
 
-void queue_release(const struct queue_place *place, uint64_t delay)
+void queue_release(struct queue_place *place, uint64_t delay)
 {
     if (!place->path)
         return;
-    free(job_sockets_change(release_now, &(struct release){place->path, delay}));
+    free(job_sockets_change(release_now, &(struct release){place, delay}));
     file_write(place->fifo, "", 1);
+    place->released = true;
 }

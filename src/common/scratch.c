@@ -37,6 +37,7 @@
 static struct {
     bool known;                         /* this process has a record: it is an agent or a keeper */
     char paths[SCRATCH_USES][PATH_MAX]; /* "" for none */
+    const char *chosen;                 /* by --tmpdir, or NULL */
     struct strings leftovers, avoided;
     int watched; /* the lock on the library's directory, if that is in a /dev/shm that cannot hang; else 0 */
     void (*send_leftover)(const char *path); /* in the agent */
@@ -48,9 +49,16 @@ static const char *const places[][6] = {
     [SCRATCH_STAGE] = {"TMPDIR", "/tmp", "/var/tmp", "HOME", "/dev/shm"},
 };
 
+void scratch_choose(const struct job *job)
+{
+    scratch.chosen = job->settings.tmpdir && *job->settings.tmpdir ? job->settings.tmpdir : NULL;
+}
+
 static struct strings directories(enum scratch_use use)
 {
     struct strings found = {0};
+    if (use == SCRATCH_STAGE && scratch.chosen)
+        strings_add(&found, scratch.chosen);
     for (const char *const *place = places[use]; *place; place++) {
         const char *path = **place == '/' ? *place : getenv(*place);
         if (path && *path == '/' && !strings_have(&found, path))
@@ -103,10 +111,12 @@ const char *scratch_make(const struct job *job, uint32_t node, enum scratch_use 
                          void (*tell)(enum scratch_use, const char *))
 {
     struct strings tries = {0}, usual = directories(use);
-    const char *disk = use == SCRATCH_STAGE && !text_variable("TMPDIR") ? lasting_place() : NULL;
-    if (disk)
-        strings_add(&tries, disk);
-    strings_add_all(&tries, &usual);
+    const char *chosen = use == SCRATCH_STAGE ? scratch.chosen : NULL;
+    const char *first = chosen || use != SCRATCH_STAGE || text_variable("TMPDIR") ? chosen : lasting_place();
+    if (first)
+        strings_add(&tries, first);
+    if (!chosen)
+        strings_add_all(&tries, &usual);
     strings_free(&usual);
     scratch_moved(use, "");
     for (uint32_t i = 0; i < tries.count && !*scratch.paths[use]; i++) {
@@ -231,6 +241,26 @@ const char *scratch_for_staging(void)
     return scratch.paths[SCRATCH_STAGE];
 }
 
+/* The prefix, a job id, and a dash before a number: nothing that a user would name a directory. */
+static bool has_scratch_name(const char *name)
+{
+    if (!text_starts(name, SCRATCH_PREFIX))
+        return false;
+    const char *id = name + strlen(SCRATCH_PREFIX);
+    return strspn(id, "0123456789abcdef") == JOB_ID_SIZE && id[JOB_ID_SIZE] == '-' &&
+           strspn(id + JOB_ID_SIZE + 1, "0123456789") > 0;
+}
+
+bool scratch_add_alias(const char *path)
+{
+    struct stat status;
+    if (!has_scratch_name(text_base_name(path)) || !*scratch.paths[SCRATCH_STAGE])
+        return true;
+    if (file_symlink(scratch.paths[SCRATCH_STAGE], path) == 0)
+        scratch_note_leftover(path);
+    return file_lstat(path, &status) < 0 || status.st_uid == geteuid();
+}
+
 char *scratch_staged_in(const char *path)
 {
     return text_format("%s/" WORK, path);
@@ -338,7 +368,7 @@ static char *remove_recorded(const char *path)
     mode_t type = type_if_mine(path);
     if (tree && type == S_IFDIR)
         add_removable(&paths, path);
-    else if (!tree && type == S_IFREG)
+    else if (!tree && (type == S_IFREG || type == S_IFLNK))
         strings_add(&paths, path);
     char *problem = remove_trees(&paths);
     return problem;
@@ -347,7 +377,10 @@ static char *remove_recorded(const char *path)
 char *scratch_remove_path(const char *path)
 {
     char *problem = NULL;
-    if (type_if_mine(path) == S_IFDIR) {
+    mode_t type = type_if_mine(path);
+    if (type == S_IFLNK)
+        file_unlink(path);
+    if (type == S_IFDIR) {
         struct strings files = scratch_leftover_files(path);
         add_removable(&files, path);
         problem = remove_trees(&files);
@@ -428,21 +461,12 @@ void scratch_start_removal(struct removal *removal)
 void scratch_remove(const struct job *job, uint32_t node, void (*done)(const struct strings *))
 {
     static struct removal removal;
+    scratch_choose(job);
     if (scratch.known)
         scratch_start_removal(&removal);
     else
         start_unrecorded_removal(&removal, job, node);
     removal_await(&removal, HURRIED_REMOVAL_TIMEOUT, done);
-}
-
-/* The prefix, a job id, and a dash before a number: nothing that a user would name a directory. */
-static bool has_scratch_name(const char *name)
-{
-    if (!text_starts(name, SCRATCH_PREFIX))
-        return false;
-    const char *id = name + strlen(SCRATCH_PREFIX);
-    return strspn(id, "0123456789abcdef") == JOB_ID_SIZE && id[JOB_ID_SIZE] == '-' &&
-           strspn(id + JOB_ID_SIZE + 1, "0123456789") > 0;
 }
 
 static void list_in(struct strings *paths, const char *directory, const char *except)
@@ -489,6 +513,9 @@ static bool made_elsewhere(int directory)
 enum scratch_state scratch_examine(const char *path)
 {
     WAITING_FOR(path);
+    /* A link of scratch_add_alias that outlived its directory. */
+    if (type_if_mine(path) == S_IFLNK && file_access(path, F_OK) < 0)
+        return SCRATCH_UNFINISHED;
     int fd = type_if_mine(path) == S_IFDIR ? open_directory(path) : -1;
     enum scratch_state state = fd < 0 || made_elsewhere(fd)                 ? SCRATCH_FOREIGN
                                : flock(fd, LOCK_SH | LOCK_NB) < 0           ? SCRATCH_LIVE

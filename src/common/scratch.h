@@ -18,6 +18,9 @@
 
 enum scratch_use { SCRATCH_LIBRARY, SCRATCH_STAGE, SCRATCH_USES };
 
+/* Before the other calls: takes note of --tmpdir. The job is borrowed. */
+void scratch_choose(const struct job *job);
+
 /*
  * In the keeper. Returns the path, which lasts as long as the process, or "" if no place is writable.
  * Before each try that the agent does not expect, and with "" after the last, it calls `tell`.
@@ -38,6 +41,9 @@ void scratch_add_leftover(const char *path);
 void scratch_note_leftover(const char *path);
 /* The directory of SCRATCH_STAGE, or "". */
 const char *scratch_for_staging(void);
+/* Makes another node's path for that directory lead to it, if that can be. False if another user has the
+ * path. */
+bool scratch_add_alias(const char *path);
 /* The staged directory in such a one. Handed over. */
 char *scratch_staged_in(const char *path);
 /* While results are held, no process removes the staged and the shipped files, and --clean does not. False

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/file.h"
+#include "common/script.h"
 
 enum { LARGEST_SCRIPT = 64 << 10, MOST_FILES = 32 };
 
@@ -44,6 +45,11 @@ static enum kind kind_of(const char *word)
         kind--;
     free(key);
     return kind;
+}
+
+bool wrapper_is_shell(const char *program)
+{
+    return kind_of(program) == SHELL;
 }
 
 /* Whether the first line is that of a shell script: #! and a shell, or no #! and no NUL. */
@@ -97,7 +103,8 @@ static void read_commands(struct reading *reading, const char *text, const char 
 /* Returns whether the file is a shell script, which may pass its arguments on. */
 static bool read_if_script(struct reading *reading, const char *path)
 {
-    char *text = read_script(reading, path);
+    /* Such a script is a shim, as of pyenv, and stands for the interpreter. */
+    char *text = script_is_python(path) ? NULL : read_script(reading, path);
     bool script = text;
     if (script && !strings_have(&reading->wrapper.scripts, path)) {
         strings_add(&reading->wrapper.scripts, path);

@@ -24,5 +24,7 @@ struct wrapper {
 /* For a program that is no wrapper, there is only the text of its command line. */
 struct wrapper wrapper_read(const char *path, const struct strings *argv, const struct strings *env);
 void wrapper_free(struct wrapper *wrapper);
+/* By its name. */
+bool wrapper_is_shell(const char *program);
 
 #endif

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -15,7 +16,7 @@
 #include "common/stacks_show.h"
 #include "transport.h"
 
-enum { TIMEOUT = 5000, MOST_CALLS = 3 };
+enum { TIMEOUT = 5000, MOST_CALLS = 3, MOST_AT_ONCE = 256 };
 
 struct target {
     const char *path, *id;
@@ -93,16 +94,47 @@ static void call(struct target *target, struct control_request request)
     waiting++;
 }
 
-/* A job hangs up when it ends or restarts. Calling again finds the next attempt, or no job. */
-static void ask(const struct targets *targets, struct control_request request)
+static size_t most_at_once(void)
 {
-    for (int round = 0; round < MOST_CALLS; round++) {
-        for (size_t i = 0; i < targets->count; i++)
-            if (!round || targets->items[i].cut)
-                call(&targets->items[i], request);
-        if (waiting)
+    struct rlimit files = {0};
+    file_raise_limit();
+    getrlimit(RLIMIT_NOFILE, &files);
+    return (size_t)GREATER(LESSER(files.rlim_cur / 3, MOST_AT_ONCE), 1);
+}
+
+static bool is_queued(const struct target *target)
+{
+    return text_equal(cell(&target->about, ABOUT_STATE), "queued");
+}
+
+/* The youngest goes first, so that no job in the queue wakes for one that is ended before it. */
+static void call_some(const struct targets *targets, struct control_request request, bool again, bool queued)
+{
+    size_t most = most_at_once();
+    for (size_t i = targets->count; i-- > 0;) {
+        struct target *target = &targets->items[i];
+        if (is_queued(target) == queued && (!again || target->cut))
+            call(target, request);
+        if (waiting && (waiting >= most || !i))
             loop_run();
     }
+}
+
+/*
+ * A job hangs up when it ends or restarts. Calling again finds the next attempt, or no job. Queued jobs are
+ * asked first, or they would start in the slots that --kill all sets free.
+ */
+static void ask(const struct targets *targets, struct control_request request)
+{
+    for (int round = 0; round < 2 * MOST_CALLS; round++)
+        call_some(targets, request, round % MOST_CALLS, round < MOST_CALLS);
+}
+
+/* Jobs make their sockets again soon after a cleaner of /tmp has removed them. */
+static void await_missing_jobs(void)
+{
+    for (int waited = 0; waited < LONGEST_RENEWAL && job_sockets_are_missing(); waited += RENEWAL_LOOK)
+        nanosleep(&(struct timespec){0, RENEWAL_LOOK * 1000L * 1000}, NULL);
 }
 
 static bool matches(const struct target *target, const char *job)
@@ -184,11 +216,17 @@ static void await_launcher(const struct target *target)
 }
 
 static const struct column job_columns[] = {
-    {"job", "JOB", CELL_TEXT},       {"name", "NAME", CELL_TEXT},
-    {"state", "STATE", CELL_TEXT},   {"age_seconds", "AGE", CELL_SECONDS},
-    {"ranks", "RANKS", CELL_NUMBER}, {"nodes", "NODES", CELL_NUMBER},
-    {"pid", "PID", CELL_NUMBER},     {"command", "COMMAND", CELL_TEXT},
-    {"directory", NULL, CELL_TEXT},  {0},
+    {"job", "JOB", CELL_TEXT},
+    {"name", "NAME", CELL_TEXT},
+    {"state", "STATE", CELL_TEXT},
+    {"age_seconds", "AGE", CELL_SECONDS},
+    {"ranks", "RANKS", CELL_NUMBER},
+    {"nodes", "NODES", CELL_NUMBER},
+    {"pid", "PID", CELL_NUMBER},
+    {"command", "COMMAND", CELL_TEXT},
+    {"directory", NULL, CELL_TEXT},
+    {"staged_directory", NULL, CELL_TEXT},
+    {0},
 };
 
 static const struct column action_columns[] = {
@@ -215,9 +253,28 @@ static void put_processes(struct buffer *out, const struct rows *rows, size_t jo
         {"cpu_seconds", "CPU", CELL_SECONDS},
         {"memory_bytes", "MEMORY", CELL_BYTES},
         {"command", "COMMAND", CELL_TEXT},
+        {"staged_directory", NULL, CELL_TEXT},
         {0},
     };
     put_rows(out, columns, rows, json);
+}
+
+/* What the table of --ps cannot show goes to stderr, so that scripts can go on reading the table. */
+static void comment_on_processes(const struct target *target, bool json)
+{
+    enum { HOST = 3, STAGED = 10 };
+    struct strings hosts = {0};
+    const char *state = cell(&target->about, ABOUT_STATE);
+    if (!target->rows.count && !target->error && !target->gone)
+        complain("job %s is %s, and has no processes at the moment", target->id, state);
+    for (size_t i = 0; i < target->rows.count && !json; i++) {
+        const char *host = cell(&target->rows.items[i], HOST), *staged = cell(&target->rows.items[i], STAGED);
+        if (*staged && !strings_have(&hosts, host)) {
+            strings_add(&hosts, host);
+            complain("%s: the staged directory is %s", host, staged);
+        }
+    }
+    strings_free(&hosts);
 }
 
 static void add_action(struct rows *rows, const struct target *target, enum verb verb)
@@ -278,6 +335,8 @@ int control_main(const struct plan *plan)
     enum verb verb = verbs[plan->command];
     bool one = plan->job ? !text_equal(plan->job, "all") : verb != VERB_DESCRIBE;
     void (*inherited)(int) = signal(SIGPIPE, SIG_IGN);
+    if (!one && verb == VERB_KILL)
+        await_missing_jobs();
     find(&targets, plan->job, false);
     if (one && plan->job && !targets.count && geteuid() == 0)
         find(&targets, plan->job, true);
@@ -305,6 +364,8 @@ int control_main(const struct plan *plan)
         complain("cannot write stdout: %s", strerror(errno));
         status = 1;
     }
+    for (size_t i = 0; verb == VERB_PS && i < targets.count; i++)
+        comment_on_processes(&targets.items[i], plan->json);
     buffer_free(&out);
     return status;
 }

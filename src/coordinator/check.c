@@ -3,14 +3,12 @@
 #include <stdlib.h>
 
 #include "agent/queries/check.h"
-#include "agent/tree/tcp_connect.h"
-#include "common/hostlist.h"
 #include "coordinator/check_libraries.h"
+#include "coordinator/check_network.h"
 #include "coordinator/driver.h"
 #include "coordinator/front_link.h"
 
-/* Each node tries so many of the next ones: all of a small cluster, and a ring through a large one. */
-enum { MOST_PEERS = 64 };
+enum { REACH_TIMEOUT = 3000 };
 
 enum {
     HOST,
@@ -28,16 +26,6 @@ enum {
     GPUS,
     PROBLEM,
     FIELD_COUNT
-};
-enum {
-    SAYS_VERSION,
-    SAYS_CPU,
-    SAYS_CORES,
-    SAYS_CLOCK,
-    SAYS_PORT,
-    SAYS_ADDRESSES,
-    SAYS_NO_NETWORK,
-    SAYS_SOCKETS
 };
 
 static const struct column check_columns[] = {
@@ -60,12 +48,11 @@ static const struct column check_columns[] = {
 
 struct finding {
     char *fields[FIELD_COUNT];
-    struct strings says;
 };
 
 static struct {
     struct finding *findings; /* by node */
-    uint32_t pending, app;
+    uint32_t app;
     uint64_t asked_at, asked_at_wall; /* by the loop's clock, and by the wall clock */
 } check;
 
@@ -86,12 +73,6 @@ void check_note_failure(uint32_t node, const char *problem)
 {
     const char *before = finding_of(node)->fields[PROBLEM];
     set(node, PROBLEM, text_format("%s%s%s", before ? before : "", before ? "; " : "", problem));
-}
-
-static bool takes_part(uint32_t node)
-{
-    const struct strings *says = &finding_of(node)->says;
-    return driver_records()->nodes[node].host != NO_HOST && says->count && !*cell(says, SAYS_NO_NETWORK);
 }
 
 static void show_findings(void)
@@ -177,109 +158,12 @@ static void ask_about_files(void)
     buffer_free(&body);
 }
 
-/* The peers whose calls on this subnet, or with "" by any route, were answered, or were not. */
-static struct strings peers_on(const struct strings *calls, const char *subnet, bool answered)
-{
-    struct strings names = {0};
-    for (uint32_t at = 0, peer; at < calls->count; at += CALL_CELLS)
-        if (text_equal(cell(calls, at + CALL_SUBNET), subnet) &&
-            (*cell(calls, at + CALL_ANSWERED) != '\0') == answered &&
-            text_number(cell(calls, at + CALL_PEER), 0, driver_records()->node_count - 1, &peer) &&
-            !strings_have(&names, driver_records()->hosts[peer].name))
-            strings_add(&names, driver_records()->hosts[peer].name);
-    return names;
-}
-
-static uint32_t count_peers_on(const struct strings *calls, const char *subnet, bool answered)
-{
-    struct strings names = peers_on(calls, subnet, answered);
-    uint32_t count = names.count;
-    strings_free(&names);
-    return count;
-}
-
-/* A subnet on which every peer answered that can be reached at all, or NULL. */
-static const char *sound_subnet(const struct strings *calls)
-{
-    uint32_t reached = count_peers_on(calls, "", true);
-    for (uint32_t at = 0; at < calls->count; at += CALL_CELLS) {
-        const char *subnet = cell(calls, at + CALL_SUBNET);
-        if (*subnet && count_peers_on(calls, subnet, true) == reached &&
-            !count_peers_on(calls, subnet, false))
-            return subnet;
-    }
-    return NULL;
-}
-
-static void note_network(const struct answer *answer, const char *subnet, const char *interface)
-{
-    struct strings names = peers_on(&answer->cells, subnet, false);
-    struct buffer hosts = {0}, problem = {0};
-    hostlist_fold(&names, &hosts);
-    const char *sound = names.count && *subnet ? sound_subnet(&answer->cells) : NULL;
-    if (*subnet)
-        put_format(&problem,
-                   "%s (%s) is up but passes nothing to %s, so MPI may hang; look at its cable and firewall",
-                   interface, subnet, buffer_text(&hosts));
-    else
-        put_format(&problem, "cannot reach %s by TCP, as MPI must; look for a firewall", buffer_text(&hosts));
-    if (sound)
-        put_format(&problem, ", or give -iface %s", sound);
-    if (!*subnet)
-        set(answer->node, PEERS, text_copy(names.count ? "no" : "yes"));
-    if (names.count)
-        check_note_failure(answer->node, buffer_text(&problem));
-    buffer_free(&problem);
-    buffer_free(&hosts);
-    strings_free(&names);
-}
-
-static void note_reach(void *context, struct answers *answers)
-{
-    (void)context;
-    for (size_t i = 0; i < answers->count; i++) {
-        const struct answer *answer = &answers->items[i];
-        struct strings noted = {0};
-        note_network(answer, "", "");
-        for (uint32_t at = 0; at < answer->cells.count; at += CALL_CELLS) {
-            const char *subnet = cell(&answer->cells, at + CALL_SUBNET);
-            if (*subnet && !strings_have(&noted, subnet)) {
-                strings_add(&noted, subnet);
-                note_network(answer, subnet, cell(&answer->cells, at + CALL_INTERFACE));
-            }
-        }
-        strings_free(&noted);
-    }
-    if (!--check.pending)
-        ask_about_files();
-}
-
-static void ask_to_reach(uint32_t node)
-{
-    struct buffer body = {0};
-    uint32_t count = driver_records()->node_count;
-    put_u8(&body, CHECK_REACH);
-    for (uint32_t peer = (node + 1) % count, peers = 0; peer != node && peers < MOST_PEERS;
-         peer = (peer + 1) % count) {
-        if (!takes_part(peer))
-            continue;
-        const struct strings *says = &check.findings[peer].says;
-        put_u32(&body, peer);
-        put_u16(&body, (uint16_t)strtoul(cell(says, SAYS_PORT), NULL, 10));
-        put_string(&body, cell(says, SAYS_ADDRESSES));
-        peers++;
-    }
-    check.pending++;
-    driver_order(MSG_CHECK, node, &body, note_reach, NULL);
-}
-
 static void note_description(const struct answer *answer)
 {
     const struct node_record *node = &driver_records()->nodes[answer->node];
     const struct strings *says = &answer->cells;
     /* Its clock was read about halfway between the question and the answer. */
     double ours = (double)check.asked_at_wall + (double)(answer->heard_at - check.asked_at) / 2;
-    strings_add_all(&finding_of(answer->node)->says, says);
     set(answer->node, AGENT, text_copy(cell(says, SAYS_VERSION)));
     set(answer->node, CPU, text_copy(cell(says, SAYS_CPU)));
     set(answer->node, CORES, text_copy(cell(says, SAYS_CORES)));
@@ -298,24 +182,15 @@ static void note_description(const struct answer *answer)
         set(answer->node, TCP, text_copy(node->tcp ? "yes" : "no"));
 }
 
-static void described(void *context, struct answers *answers)
+static void note_calls(uint32_t node, bool reaches_all)
 {
-    for (size_t i = 0; i < answers->count; i++)
-        note_description(&answers->items[i]);
-    check.pending = 1;
-    for (uint32_t node = 0; node < driver_records()->node_count; node++)
-        if (takes_part(node))
-            ask_to_reach(node);
-    note_reach(context, &(struct answers){0});
+    set(node, PEERS, text_copy(reaches_all ? "yes" : "no"));
 }
 
 void check_begin(void)
 {
     check.asked_at = loop_now();
     check.asked_at_wall = wall_clock();
-    struct buffer body = {0};
-    struct link_token token = link_token_create(HEAD);
-    put_u8(&body, CHECK_DESCRIBE);
-    put_link_token(&body, &token);
-    driver_order(MSG_CHECK, ALL_NODES, &body, described, NULL);
+    check_network(&(struct network_check){REACH_TIMEOUT, note_description, check_note_failure,
+                                          ask_about_files, note_calls});
 }

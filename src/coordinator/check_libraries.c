@@ -47,7 +47,7 @@ const char *check_libraries_compare(const struct records *records, const struct 
         put_format(&problem, " %s not the same as on %s", different.count > 1 ? "are" : "is",
                    records->hosts[model->node].name);
     if (problem.size) {
-        put_text(&problem, answer->node == HEAD ? "" : "; --ship sends this host's libraries along");
+        put_text(&problem, answer->node == HEAD ? "" : "; --ship or --share gives it this host's libraries");
         note(answer->node, buffer_text(&problem));
     }
     buffer_free(&problem);

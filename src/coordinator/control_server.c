@@ -9,9 +9,10 @@
 #include "common/control_wire.h"
 #include "common/job_sockets.h"
 #include "coordinator/driver.h"
+#include "plan/queue_entry.h"
 #include "transport.h"
 
-enum { MOST_CALLERS = 64, PULSE = 1000, RENEWAL_INTERVAL = 1500, IDLE_TIMEOUT = 30 * 1000 };
+enum { MOST_CALLERS = 64, PULSE = 1000, IDLE_TIMEOUT = 30 * 1000 };
 
 struct caller {
     struct link link;
@@ -23,6 +24,8 @@ struct caller {
 
 static struct {
     struct caller *callers[MOST_CALLERS];
+    struct attempt *attempt;
+    char *staged; /* rank 0's staged directory, as HOST:PATH; or NULL */
     int listener;
     struct acceptor acceptor;
     struct timer renewal;
@@ -100,6 +103,7 @@ static void describe(struct caller *caller)
     struct strings cells =
         attempt_describe(records->attempt, machine_state_name(driver_machine()), wall_clock(),
                          GREATER(plan_size(records->plan), records->rank_count), records_busy_nodes(records));
+    strings_add(&cells, control.staged ? control.staged : "");
     reply(caller, CONTROL_ROW, &cells);
     finish(caller, NULL);
 }
@@ -185,8 +189,16 @@ static void accept_caller(void *context, int fd)
     timer_start(&caller->timer, IDLE_TIMEOUT, hang_up, caller);
 }
 
+/* The queue's files come first, since other jobs take the socket as the sign that all are there. */
 static void renew_socket(void *context)
 {
+    struct attempt *attempt = control.attempt;
+    bool holds =
+        attempt->queue.path && !attempt->queue.released && !attempt->status && !job_sockets_may_hang();
+    if (holds && !queue_entry_renew(attempt)) {
+        timer_start(&control.renewal, RENEWAL_LOOK, renew_socket, context);
+        return;
+    }
     int renewed = job_sockets_renew();
     if (renewed >= 0) {
         acceptor_stop(&control.acceptor);
@@ -197,13 +209,21 @@ static void renew_socket(void *context)
     timer_start(&control.renewal, RENEWAL_INTERVAL, renew_socket, context);
 }
 
-void control_server_open(void)
+void control_server_open(struct attempt *attempt)
 {
-    const struct attempt *attempt = driver_records()->attempt;
+    control.attempt = attempt;
     control.listener = attempt->control;
     listen_if_room();
     /* At once, too: the front's listener is useless if an earlier attempt had to make the socket again. */
     renew_socket(NULL);
+}
+
+void control_server_note_staged(uint32_t node, const char *directory)
+{
+    free(control.staged);
+    control.staged = node < driver_records()->node_count
+                         ? text_format("%s:%s", driver_records()->hosts[node].name, directory)
+                         : NULL;
 }
 
 void control_server_close(void)

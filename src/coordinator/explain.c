@@ -7,8 +7,6 @@
 #include "common/hostlist.h"
 #include "common/rows.h"
 
-#define SHARE_MORE "--share-dir DIR:ro shows the nodes a directory that --share has left out"
-
 int exit_status(const struct rank_exit *exit)
 {
     switch (exit->kind) {
@@ -23,23 +21,25 @@ int exit_status(const struct rank_exit *exit)
     }
 }
 
+static const char *cure_for_missing_file(const struct plan *plan)
+{
+    return plan->share           ? "--share-dir DIR:ro shows the nodes a directory that --share has left out"
+           : plan->settings.ship ? "if --ship has left out a file, name it with --ship-also, or use --share"
+                                 : "if that node lacks a file that this host has, try --share or --ship";
+}
+
 char *explain_exit(const struct records *records, uint32_t proc, const struct rank_exit *exit)
 {
     struct buffer text = {0};
     records_put_rank(records, proc, &text);
-    const char *hint = exit->code == STATUS_NOT_FOUND ? records->plan->not_found_hint : NULL;
     /* 127 is also the status of a loader that misses a library, and of a shell that misses a program. */
-    bool lacks_file =
-        exit->code == STATUS_NOT_FOUND && records->ranks[proc].node != HEAD && !records->plan->settings.ship;
-    bool shares = records->plan->share;
-    if (lacks_file && !hint)
-        hint = shares ? SHARE_MORE : "--ship sends a program and its libraries from this host";
+    bool not_found = exit->code == STATUS_NOT_FOUND && exit->kind != EXIT_ABORT;
+    const char *hint = not_found && exit->kind == EXIT_UNSTARTED ? records->plan->not_found_hint : NULL;
+    if (!hint && (not_found || exit->misses_file) && records->ranks[proc].node != HEAD)
+        hint = cure_for_missing_file(records->plan);
     switch (exit->kind) {
     case EXIT_CODE:
-        put_format(&text, " exited with status %d%s", exit->code,
-                   !lacks_file ? ""
-                   : shares    ? "; " SHARE_MORE
-                               : "; if that node lacks a library, try --ship");
+        put_format(&text, " exited with status %d", exit->code);
         break;
     case EXIT_SIGNAL:
         put_format(&text, " was killed by SIG%s%s", exit->text,
@@ -49,11 +49,18 @@ char *explain_exit(const struct records *records, uint32_t proc, const struct ra
         put_text(&text, " exited without calling MPI_Finalize");
         break;
     case EXIT_UNSTARTED:
-        put_format(&text, ": %s%s%s", exit->text, hint ? "; " : "", hint ? hint : "");
+        put_format(&text, ": %s", exit->text);
         break;
     case EXIT_ABORT:
         put_format(&text, " called MPI_Abort with code %d", exit->code);
         break;
+    }
+    if (hint)
+        put_format(&text, "; %s", hint);
+    if (exit->shm_size) {
+        put_text(&text, "; /dev/shm was probably full: it holds ");
+        put_memory(&text, exit->shm_size);
+        put_text(&text, " there, so enlarge it, as with Docker's --shm-size");
     }
     if (exit->memory_limit) {
         put_text(&text, "; it was probably out of memory: it peaked at ");
@@ -75,6 +82,11 @@ static const char *const own_cures[DETAIL_COUNT] = {
     [DETAIL_ONE_LANE] = "look for a firewall that drops open connections",
 };
 
+#define DROPS_LOGINS                                                                                         \
+    "the server drops logins, and its log says why: it may admit fewer at once (MaxStartups), or block "     \
+    "this "                                                                                                  \
+    "host for up to 10 minutes after failed logins (PerSourcePenalties)"
+
 /* By what OpenSSH, dropbear, rsh or srun says. The first match counts. */
 static const struct {
     const char *words, *cure;
@@ -93,9 +105,11 @@ static const struct {
     {"No route to host", "check that the host is on and connected"},
     {"Network is unreachable", "check this host's network"},
     {"timed out", "check that the host is on, and that no firewall drops the login"},
-    {"_exchange_identification", "the server drops logins: see its log, and MaxStartups in its sshd_config"},
+    {"_exchange_identification", DROPS_LOGINS},
+    {"Not allowed at this time", DROPS_LOGINS},
     {"Remote closed the connection", "see the server's log: it may not admit so many logins at once"},
-    {"Connection closed by", "see the server's log: it may not admit this user, or so many logins at once"},
+    {"Connection closed by", DROPS_LOGINS},
+    {"Connection reset by", DROPS_LOGINS},
 };
 
 static const char *cure_for(const struct loss *loss)
@@ -225,35 +239,55 @@ char *explain_loss(const struct records *records, const struct lost_nodes *lost)
     return buffer_take(&text);
 }
 
+static void put_ranks_on_hosts(const struct records *records, const uint32_t *procs, size_t count,
+                               struct buffer *out)
+{
+    struct strings hosts = {0};
+    for (size_t i = 0; i < count; i++)
+        strings_add_once(&hosts, records->hosts[records->ranks[procs[i]].node].name);
+    records_put_ranks(records, procs, count, out);
+    put_text(out, " on ");
+    hostlist_fold(&hosts, out);
+    strings_free(&hosts);
+}
+
+/* Gathers the procs that are doing this, and marks their answers as told. */
+static size_t gather(const struct records *records, const struct answers *answers, const char *doing,
+                     bool *told, uint32_t *procs)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < answers->count; i++) {
+        const struct answer *answer = &answers->items[i];
+        if (!told[i] && answer->proc < records->rank_count && text_equal(cell(&answer->cells, 0), doing)) {
+            told[i] = true;
+            procs[count++] = answer->proc;
+        }
+    }
+    return count;
+}
+
 char *explain_missing_ranks(const struct records *records, const struct answers *answers)
 {
     enum { MOST_GROUPS = 4 };
     struct buffer text = {0};
     bool *told = mem_new(answers->count, sizeof *told);
     uint32_t *procs = mem_new(answers->count, sizeof *procs);
-    size_t left = answers->count;
-    put_text(&text, "ranks have waited 30 s in MPI's start-up or another barrier for ");
+    size_t waiting = gather(records, answers, "", told, procs), left = answers->count - waiting;
+    if (waiting) {
+        put_ranks_on_hosts(records, procs, waiting, &text);
+        put_format(&text, " %s waited 30 s in MPI_Finalize or another barrier for ",
+                   waiting > 1 ? "have" : "has");
+    } else {
+        put_text(&text, "ranks have waited 30 s in MPI's start-up or another barrier for ");
+    }
     for (size_t first = 0, groups = 0; first < answers->count && groups < MOST_GROUPS; first++) {
         const char *doing = cell(&answers->items[first].cells, 0);
-        struct strings hosts = {0};
-        size_t count = 0;
-        for (size_t i = first; i < answers->count && (count || !told[first]); i++) {
-            const struct answer *answer = &answers->items[i];
-            if (answer->proc >= records->rank_count || !text_equal(cell(&answer->cells, 0), doing))
-                continue;
-            told[i] = true;
-            procs[count++] = answer->proc;
-            if (!strings_have(&hosts, records->hosts[answer->node].name))
-                strings_add(&hosts, records->hosts[answer->node].name);
-        }
+        size_t count = gather(records, answers, doing, told, procs);
         if (!count)
             continue;
         put_text(&text, groups++ ? ", " : "");
-        records_put_ranks(records, procs, count, &text);
-        put_text(&text, " on ");
-        hostlist_fold(&hosts, &text);
+        put_ranks_on_hosts(records, procs, count, &text);
         put_format(&text, " (%s)", doing);
-        strings_free(&hosts);
         left -= count;
     }
     if (left)

@@ -134,6 +134,18 @@ const char *machine_state_name(const struct machine *machine)
                : names[machine->phase];
 }
 
+bool machine_has_failed_rank(const struct machine *machine)
+{
+    enum verdict_source source = machine->verdict.source;
+    return !machine->ended_by_user &&
+           (source == FROM_RANK || source == FROM_LIBRARY_ABORT || source == FROM_USER_ABORT);
+}
+
+bool machine_has_hung(const struct machine *machine)
+{
+    return machine->timed_out || machine->verdict.source == FROM_STALL;
+}
+
 bool machine_has_survivor(const struct machine *machine)
 {
     return machine->verdict.source == FROM_SURVIVOR;

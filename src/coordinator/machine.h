@@ -162,6 +162,10 @@ const struct records *machine_records(const struct machine *machine);
 bool machine_ending(const struct machine *machine);
 /* As --jobs shows it. */
 const char *machine_state_name(const struct machine *machine);
+/* Whether the job ends because a rank has failed or aborted; and whether it has stalled or run out of time.
+ */
+bool machine_has_failed_rank(const struct machine *machine);
+bool machine_has_hung(const struct machine *machine);
 /* Whether a process of the job has outlived SIGKILL. */
 bool machine_has_survivor(const struct machine *machine);
 /* After EVENT_LEFT_BARRIER: whether the job goes on without that proc, so that the others may be released. */

@@ -15,9 +15,11 @@
 #include "coordinator/check.h"
 #include "coordinator/clean.h"
 #include "coordinator/control_server.h"
+#include "coordinator/diagnosis.h"
 #include "coordinator/driver.h"
 #include "coordinator/event_log.h"
 #include "coordinator/files_link.h"
+#include "coordinator/fingerprints.h"
 #include "coordinator/front_link.h"
 #include "coordinator/progress.h"
 
@@ -77,6 +79,7 @@ static void carry_out(struct effect *effect)
         if (effect->message == MSG_END) {
             files_stop_sending();
             files_drop_set();
+            diagnosis_before_end();
         }
         agent_receive(&(struct frame){effect->message, effect->node, effect->tag,
                                       reader_of(effect->body.data, effect->body.size)});
@@ -212,8 +215,13 @@ static bool read_report(const struct frame *frame, struct event *event)
 static void hear_agent(const struct frame *frame)
 {
     struct event event;
+    struct reader body = frame->body;
+    if (frame->type == MSG_OUTPUT)
+        diagnosis_note_output();
     if (frame->type == MSG_OUTPUT)
         front_link_send(frame);
+    else if (frame->type == MSG_STAGED)
+        control_server_note_staged(frame->node, get_string(&body));
     else if (frame->type == MSG_FETCH)
         files_hear(frame);
     else if (frame->type == MSG_SHARE)
@@ -256,6 +264,8 @@ _Noreturn void coordinator_main(struct attempt *attempt, int front)
     event_file_open(attempt->events, attempt->job.id, &attempt->unsent_events);
     shell_command_keep_warm(attempt->warm_directory, attempt->plan->keep_warm);
     tree_prefer_name(attempt->plan->head_name);
+    if (!attempt->status && attempt->plan->command == COMMAND_RUN)
+        fingerprints_take(attempt->plan);
     front_link_open(front, attempt);
     driver_start(machine_create(attempt, own_name, take_effect, NULL));
     const struct records *records = driver_records();
@@ -264,8 +274,9 @@ _Noreturn void coordinator_main(struct attempt *attempt, int front)
     agent_start(&(struct agent){&attempt->job, HEAD, records->hosts[HEAD].name, hear_agent, hear_signal,
                                 front, records->nodes[HEAD].host == NO_HOST, records->hosts});
     front_link_start_beats();
-    control_server_open();
+    control_server_open(attempt);
     progress_start();
+    diagnosis_start();
     loop_run();
     _exit(STATUS_LOST);
 }

@@ -211,10 +211,12 @@ void nodes_joined(struct machine *machine, const struct event *event)
 
 void nodes_note(struct machine *machine, const struct event *event)
 {
+    char *warning = text_format("warning: %s", event->text);
     if (event->level != NOTE_WARNING)
         say(machine, "%s: %s", machine->records.hosts[event->node].name, event->text);
     else if (!machine->plan->settings.quiet)
-        say_grouped(machine, event->node, event->text, event->text, WARNING_WAIT);
+        say_grouped(machine, event->node, event->text, warning, WARNING_WAIT);
+    free(warning);
     if (event->level == NOTE_ERROR)
         ending_fail(machine, FROM_SURVIVOR, STATUS_LOST, FAIL_AND_GO_ON);
 }

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "common/rows.h"
 #include "coordinator/ending.h"
 #include "coordinator/messages.h"
 #include "coordinator/orders.h"
@@ -170,7 +171,10 @@ void ranks_on_leave(struct machine *machine, const struct event *event)
 static void name_missing_ranks(struct machine *machine, const struct answers *answers)
 {
     /* The late ranks may have arrived since we asked; then say nothing. */
-    if (!answers->count || is_ending(machine))
+    bool any_late = false;
+    for (size_t i = 0; i < answers->count; i++)
+        any_late |= *cell(&answers->items[i].cells, 0) != '\0';
+    if (!any_late || is_ending(machine))
         return;
     char *text = explain_missing_ranks(&machine->records, answers);
     say(machine, "%s", text);

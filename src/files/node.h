@@ -30,21 +30,30 @@ void stage_end(void);
 
 /* A zeroed one stands for a job without --ship. */
 struct shipped {
-    char *scratch, *root; /* on this node */
     char *library_path;
-    char *loader;        /* what to execute; NULL if the program runs by itself */
+    char *starter;       /* what to execute: a loader or an interpreter; NULL if the program runs by itself */
     struct strings argv; /* for that */
 };
 
-/* Sets the variables that the app's notes ask for. */
-struct shipped shipped_begin(const struct app *app, struct environment *env);
+/* Once the files are there, and before fetch_prepare: lets the programs start one another. NULL, or a message
+ * to free. */
+char *shipped_prepare(const struct ship_notes *notes);
+/* Points the app's variables and arguments at the copies, and sets the variables that its notes ask for. */
+struct shipped shipped_begin(struct app *app, struct environment *env);
 /* The path of the shipped copy of the app's program, handed over; NULL if there is none. */
 char *shipped_find_program(const struct shipped *shipped, const struct app *app,
                            const struct environment *env);
-/* Sets `loader` and `argv` if the program at `path` was shipped and needs one. NULL, or a message to free. */
-char *shipped_choose_loader(struct shipped *shipped, const struct app *app, struct environment *env,
-                            const char *path);
+/* Sets `starter` and `argv` if the program at `path` needs them. NULL, or a message to free. */
+char *shipped_choose_starter(struct shipped *shipped, const struct app *app, struct environment *env,
+                             const char *path);
+/* The ELF file that runs for the program at this path, if that is a shipped one. Handed over, or NULL. */
+char *shipped_elf_file(const struct shipped *shipped, const char *path);
 void shipped_free(struct shipped *shipped);
+
+/* The first argument with which the kernel starts mpilite for a stand-in; see files/node/stand_in.h. */
+#define STAND_IN_OPTION "--stand-in"
+/* The main function for that. `argv` begins with the stand-in's path. It returns only on failure. */
+int stand_in_main(char **argv);
 
 /* Sending the results, as files/wire/fetch.h describes. Whatever ends that early leaves them on the node. */
 

@@ -283,8 +283,6 @@ static void handle_signal(int number, bool by_kernel)
         /* A job that is ending cannot be suspended, and nobody would be left to wake us. */
         if (front.status)
             break;
-        /* A job that waits in the queue steps out of line, and after CONT takes its old place again. */
-        queue_stop();
         suspend(true);
         break;
     case SIGCONT:
@@ -430,6 +428,9 @@ static int start_up(struct plan *plan)
     attempt->control = run ? front.listener : -1;
     if (run && front.listener < 0 && plan->settings.verbose)
         complain("no directory for job records is usable, so --jobs will not show this job");
+    if (run && plan->name && !job_sockets_claim_name(plan->name) && !plan->settings.quiet)
+        complain("warning: another job of yours is named '%s', so commands must name this one by its id, %s",
+                 plan->name, attempt->job.id);
     if (plan->fetch_given && !files_try_folders(attempt))
         return STATUS_USAGE;
     /* Whoever sees the pid file must find the event log emptied already. */

@@ -31,9 +31,11 @@ bool queue_enter(struct attempt *attempt)
     attempt->ticket = boot_clock();
     if (directory) {
         attempt->queue.path = text_format("%s/" QUEUE_PREFIX "%s", directory, attempt->job.id);
-        attempt->queue.fifo = queue_fifo_create(attempt->queue.path, QUEUE_HOLDS);
+        attempt->queue.waiting_path = text_format("%s/" QUEUE_WAITING_PREFIX "%016llx-%s", directory,
+                                                  (unsigned long long)attempt->ticket, attempt->job.id);
     }
-    bool entered = directory && attempt->queue.fifo >= 0;
+    attempt->queue.fifo = -1;
+    bool entered = directory && queue_fifo_renew(&attempt->queue.fifo, attempt->queue.path, QUEUE_HOLDS);
     if (!directory)
         complain("--queue needs a private directory in /tmp, /dev/shm or /var/tmp, and none can be made");
     else if (!entered)
@@ -73,6 +75,8 @@ static void hear(void *context, struct frame *frame)
 {
     if (frame->tag == TURN_GRANTED) {
         take_slots(&frame->body);
+    } else if (frame->tag == TURN_ENDED) {
+        queue.end(get_u8(&frame->body));
     } else if (frame->tag == TURN_FAILED) {
         labels_show_message("%s", get_string(&frame->body));
         queue.end(0);
@@ -91,6 +95,8 @@ static void hear_end(void *context, const struct task_end *end)
     queue.end(0);
 }
 
+/* The helper serves them too. Either may be unable to: this process is stopped, or that one waits for a file.
+ */
 static void serve_caller(void *context, int fd)
 {
     (void)context;
@@ -103,13 +109,16 @@ static void serve_caller(void *context, int fd)
 
 void queue_wait(struct attempt *attempt, void (*end)(int signal))
 {
+    static int kept[2];
+    kept[0] = attempt->queue.fifo;
+    kept[1] = attempt->control;
     queue.attempt = attempt;
     queue.end = end;
     queue.granted = false;
     queue.waiting =
         task_start(&queue.turn,
                    &(struct task_plan){queue_turn_wait, hear, hear_end, labels_show_hang, attempt,
-                                       .helper = {.keep = &attempt->queue.fifo, .keep_count = 1},
+                                       .helper = {.keep = kept, .keep_count = COUNT(kept)},
                                        .patience = WARN_OF_HANG_AFTER, .may_idle = true, .hang = HANG_QUEUE});
     if (!queue.waiting) {
         labels_show_message("cannot start a process: %s", strerror(errno));

@@ -1,34 +1,32 @@
 #include "front/queue_turn.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <poll.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/file.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/proc.h"
+#include "common/job_sockets.h"
 #include "common/task.h"
-#include "plan/hostset.h"
+#include "front/early_control.h"
+#include "front/queue_look.h"
+#include "plan/queue_entry.h"
 #include "plan/queue_fit.h"
 
-/* Milliseconds after which the first in line looks again, in case a job that restarted has left slots. */
-enum { LOOK_AGAIN = 10 * 1000 };
+/* Milliseconds between looks at a front that is stopped. */
+enum { STOPPED_LOOK = 200 };
 
-/* What one look at the other jobs has found. */
-struct look {
-    const struct attempt *attempt;
-    struct taken **taken;   /* by host */
-    struct pollfd *holders; /* the FIFOs of the live jobs that hold slots on our hosts */
-    uint32_t holder_count;
-    struct strings holder_ids;
-    uint64_t timeout;
-    int before; /* the FIFO of the job before us, or -1 */
-    uint64_t before_ticket;
-    char before_id[JOB_ID_SIZE + 1];
+static struct {
+    struct attempt *attempt;
+    struct strings enclosing;
+    int waits;           /* the FIFO that holds the job's place in line, or -1 */
+    uint64_t entered_at; /* when its record was last made */
+    bool granted;
     int error;
-};
+} turn = {.waits = -1};
 
 /* Frees the text. */
 static void tell(enum turn_news news, char *text)
@@ -37,140 +35,160 @@ static void tell(enum turn_news news, char *text)
     free(text);
 }
 
-/* Returns whether the job names one of our hosts, and notes what it holds there. */
-static bool note_hosts(struct look *look, const struct queue_record *record)
+static bool front_is_stopped(void)
 {
-    bool shares = false;
-    for (const struct host *host = record->hosts; host < record->hosts + record->host_count; host++) {
-        uint32_t index = hostset_find(&look->attempt->plan->layout->all, host);
-        shares |= index != NO_HOST;
-        if (index == NO_HOST || !record->holds)
-            continue;
-        if (!look->taken[index])
-            look->taken[index] = mem_new(1, sizeof **look->taken);
-        cpuset_add_list(&look->taken[index]->slots, host->slots);
-        cpuset_add_list(&look->taken[index]->gpus, host->gpus);
+    struct process front;
+    return proc_read(turn.attempt->front, &front) && front.state == 'T';
+}
+
+static void serve_caller(void)
+{
+    const struct attempt *attempt = turn.attempt;
+    int fd = accept4(attempt->control, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    if (fd < 0)
+        return;
+    struct strings about = attempt_describe(attempt, "queued", wall_clock(), plan_size(attempt->plan), 0);
+    int number = early_control_serve(fd, &about);
+    if (!number)
+        return;
+    struct buffer body = {0};
+    put_u8(&body, (uint8_t)number);
+    task_post(TURN_ENDED, &body);
+    kill(attempt->front, SIGCONT);
+    _exit(0);
+}
+
+static bool is_entered(void)
+{
+    const struct queue_place *place = &turn.attempt->queue;
+    return queue_fifo_is_at(turn.waits, place->waiting_path, QUEUE_WAITS) &&
+           queue_fifo_is_at(place->fifo, place->path, QUEUE_HOLDS) &&
+           file_access(place->waiting_path, F_OK) == 0;
+}
+
+static bool enter(void)
+{
+    struct queue_place *place = &turn.attempt->queue;
+    turn.entered_at = boot_clock();
+    return job_sockets_make_directory_of(place->path) &&
+           queue_fifo_renew(&place->fifo, place->path, QUEUE_HOLDS) &&
+           queue_fifo_renew(&turn.waits, place->waiting_path, QUEUE_WAITS) &&
+           queue_entry_write(turn.attempt, false);
+}
+
+static void renew_socket(void)
+{
+    int renewed = job_sockets_renew();
+    if (renewed >= 0) {
+        file_close(&turn.attempt->control);
+        turn.attempt->control = renewed;
     }
-    return shares;
 }
 
-static int open_fifo(struct look *look, const char *path, const char *suffix)
+/* Serves callers meanwhile. Returns whether one of the FIFOs has woken it. */
+static bool sleep_on(const struct pollfd *fifos, size_t count, uint64_t milliseconds)
 {
-    int fd = queue_fifo_open(path, suffix);
-    if (fd < 0 && errno != ESRCH)
-        look->error = errno;
-    return fd;
+    struct pollfd *all = mem_new(count + 1, sizeof *all);
+    for (size_t i = 0; i < count; i++)
+        all[i] = fifos[i];
+    all[count] = (struct pollfd){turn.attempt->control, POLLIN, 0};
+    int ready = poll(all, count + 1, (int)LESSER(milliseconds, RENEWAL_INTERVAL));
+    bool called = all[count].revents;
+    free(all);
+    if (called)
+        serve_caller();
+    return ready > called;
 }
 
-/* A job whose owners died without a word may still have ranks, so its slots stay taken for its lease. */
-static void see_holder(struct look *look, const char *path, const char *id, struct queue_record *record)
+static void wait_behind(int predecessor, const char *id)
 {
-    uint64_t now = boot_clock();
-    int fd = record->free_at ? -1 : open_fifo(look, path, QUEUE_HOLDS);
-    if (fd < 0 && !record->free_at && !look->error)
-        queue_record_set_free_at(path, record->free_at = now + record->lease);
-    /* A time far ahead is from before this host last started. */
-    if (record->free_at && (record->free_at <= now || record->free_at > now + 2 * record->lease)) {
-        queue_record_remove(path);
-    } else if (note_hosts(look, record)) {
-        strings_add(&look->holder_ids, id);
-        *APPEND(look->holders, look->holder_count) = (struct pollfd){fd, POLLIN, 0};
-        look->timeout = LESSER(look->timeout, fd < 0 ? record->free_at - now : LOOK_AGAIN);
-        fd = -1;
+    tell(TURN_WAITING, text_format("queued: behind job %s", id));
+    while (!sleep_on(&(struct pollfd){predecessor, POLLIN, 0}, 1, UINT64_MAX) && is_entered())
+        renew_socket();
+    close(predecessor);
+}
+
+/* A job that is stopped lets others pass, and after SIGCONT takes its old place again. */
+static void step_aside(void)
+{
+    file_close(&turn.waits);
+    while (front_is_stopped()) {
+        sleep_on(NULL, 0, STOPPED_LOOK);
+        renew_socket();
     }
-    file_close(&fd);
 }
 
-static bool is_before(uint64_t ticket, const char *id, uint64_t other_ticket, const char *other_id)
+static void wait_for_slots(const struct holders *holders)
 {
-    return ticket != other_ticket ? ticket < other_ticket : strcmp(id, other_id) < 0;
+    uint32_t size = plan_size(turn.attempt->plan);
+    char *ids = strings_join(&holders->ids, ", ");
+    tell(TURN_WAITING,
+         text_format("queued: waiting for slots for %u rank%s, held by %s", size, size == 1 ? "" : "s", ids));
+    free(ids);
+    sleep_on(holders->fifos, holders->ids.count, holders->first_lapse);
 }
 
-static void see_waiter(struct look *look, const char *path, const char *id, const struct queue_record *record)
+static bool list_queue(struct strings *names)
 {
-    const struct attempt *attempt = look->attempt;
-    int fd = open_fifo(look, path, QUEUE_WAITS);
-    if (fd < 0) {
-        if ((fd = open_fifo(look, path, QUEUE_HOLDS)) < 0 && !look->error)
-            queue_record_remove(path);
-    } else if (is_before(record->ticket, id, attempt->ticket, attempt->job.id) &&
-               is_before(look->before_ticket, look->before_id, record->ticket, id) &&
-               note_hosts(look, record)) {
-        file_close(&look->before);
-        look->before = fd;
-        look->before_ticket = record->ticket;
-        memcpy(look->before_id, id, JOB_ID_SIZE);
+    char *directory = text_sibling(turn.attempt->queue.path, ".");
+    bool listed = file_list(directory, names);
+    free(directory);
+    return listed;
+}
+
+static void try_for_slots(void)
+{
+    struct attempt *attempt = turn.attempt;
+    struct strings names = {0};
+    int lock = queue_lock(attempt->queue.path, true);
+    if (lock < 0 || !list_queue(&names)) {
+        turn.error = errno == ENOENT ? 0 : errno;
+        file_close(&lock);
         return;
     }
-    file_close(&fd);
-}
-
-static struct look look_at_others(const struct attempt *attempt, const char *directory)
-{
-    struct look look = {attempt, mem_new(attempt->plan->host_count, sizeof(struct taken *)),
-                        .timeout = LOOK_AGAIN, .before = -1};
-    struct strings names = {0};
-    look.error = file_list(directory, &names) ? 0 : errno;
-    for (uint32_t i = 0; i < names.count; i++) {
-        const char *id =
-            text_starts(names.items[i], QUEUE_PREFIX) ? names.items[i] + strlen(QUEUE_PREFIX) : "";
-        if (strlen(id) != JOB_ID_SIZE || text_equal(id, attempt->job.id))
-            continue;
-        char *path = text_format("%s/%s", directory, names.items[i]);
-        struct buffer bytes = {0};
-        struct queue_record record;
-        if (!queue_record_read(path, &bytes, &record))
-            look.error = errno == ENOENT ? look.error : errno;
-        else if (record.holds)
-            see_holder(&look, path, id, &record);
-        else
-            see_waiter(&look, path, id, &record);
-        free(record.hosts);
-        buffer_free(&bytes);
-        free(path);
-    }
+    struct holders holders = queue_look_at_holders(attempt, &names, &turn.enclosing);
+    turn.error = holders.error;
+    /* If our own files are still there, no cleaner has taken the holders' either. */
+    bool complete = !turn.error && is_entered();
+    if (complete && (turn.granted = queue_fit(attempt->plan, holders.taken)) &&
+        !queue_entry_write(attempt, true))
+        turn.error = errno;
+    file_close(&lock);
+    if (complete && !turn.granted)
+        wait_for_slots(&holders);
+    holders_free(&holders, attempt);
     strings_free(&names);
-    return look;
 }
 
-static void look_free(struct look *look)
+static void take_step(void)
 {
-    for (uint32_t i = 0; i < look->attempt->plan->host_count; i++)
-        free(look->taken[i]);
-    for (uint32_t i = 0; i < look->holder_count; i++)
-        file_close(&look->holders[i].fd);
-    file_close(&look->before);
-    strings_free(&look->holder_ids);
-    free(look->holders);
-    free(look->taken);
+    char id[JOB_ID_SIZE + 1];
+    struct strings names = {0};
+    if (!is_entered() && !enter()) {
+        turn.error = errno == ENOENT ? 0 : errno;
+        return;
+    }
+    renew_socket();
+    list_queue(&names);
+    int predecessor = turn.enclosing.count ? -1 : queue_look_for_predecessor(turn.attempt, &names, id);
+    strings_free(&names);
+    if (predecessor >= 0) {
+        wait_behind(predecessor, id);
+    } else if (front_is_stopped()) {
+        step_aside();
+    } else if (boot_clock() - turn.entered_at < LONGEST_RENEWAL && job_sockets_are_missing()) {
+        /* The directory has been cleaned, and not every job has made its files again. */
+        sleep_on(NULL, 0, RENEWAL_LOOK);
+    } else {
+        try_for_slots();
+    }
 }
 
-/* A job that waits lists all its hosts, and one that holds slots only theirs. */
-static bool write_own(const struct attempt *attempt, bool holds)
+/* The byte tells whoever waits for this job's slots that it has given them up for a restart. */
+static void give_up_slots(const struct queue_place *place)
 {
-    const struct plan *plan = attempt->plan;
-    struct queue_record record = {holds, .ticket = attempt->ticket};
-    for (const struct plan_host *host = plan->hosts; host < plan->hosts + plan->host_count; host++)
-        if (holds ? host->slots : !host->lost)
-            *APPEND(record.hosts, record.host_count) = host->host;
-    record.lease = job_time_to_lapse(&attempt->job, 1 + (record.host_count - 1) / plan->settings.fanout);
-    bool written = queue_record_write(attempt->queue.path, &record);
-    free(record.hosts);
-    return written;
-}
-
-static void sleep_on(struct look *look)
-{
-    uint32_t size = plan_size(look->attempt->plan);
-    char *holders = strings_join(&look->holder_ids, ", ");
-    tell(TURN_WAITING, look->before >= 0 ? text_format("queued: behind job %s", look->before_id)
-                                         : text_format("queued: waiting for slots for %u rank%s, held by %s",
-                                                       size, size == 1 ? "" : "s", holders));
-    free(holders);
-    if (look->before >= 0)
-        poll(&(struct pollfd){look->before, POLLIN, 0}, 1, -1);
-    else
-        poll(look->holders, look->holder_count, (int)look->timeout);
+    if (file_unlink(place->path) == 0)
+        file_write(place->fifo, "", 1);
 }
 
 static void grant(const struct attempt *attempt)
@@ -183,49 +201,23 @@ static void grant(const struct attempt *attempt)
     task_post(TURN_GRANTED, &body);
 }
 
-static bool lock_directory(int lock, const char *directory)
-{
-    WAITING_FOR(directory);
-    return flock(lock, LOCK_EX) == 0;
-}
-
-/* Returns 0 once the job has its slots, or else an errno. The directory is locked when it returns. */
-static int take_turns(const struct attempt *attempt, const char *directory, int lock)
-{
-    for (bool granted = false;;) {
-        struct look look = look_at_others(attempt, directory);
-        int error = look.error;
-        if (!error && look.before < 0 && (granted = queue_fit(attempt->plan, look.taken)))
-            error = write_own(attempt, true) ? 0 : errno;
-        if (!error && !granted) {
-            flock(lock, LOCK_UN);
-            sleep_on(&look);
-            lock_directory(lock, directory);
-        }
-        look_free(&look);
-        if (error || granted)
-            return error;
-    }
-}
-
 void queue_turn_wait(void *context)
 {
-    const struct attempt *attempt = context;
-    const char *path = attempt->queue.path;
-    char *directory = mem_copy(path, (size_t)(text_base_name(path) - 1 - path)), byte;
-    int lock = file_open(directory, O_RDONLY | O_CLOEXEC), waits = -1;
-    /* The byte tells whoever waits for this job's slots that it has given them up for a restart. */
-    bool entered = lock >= 0 && lock_directory(lock, directory) &&
-                   (waits = queue_fifo_create(path, QUEUE_WAITS)) >= 0 && write_own(attempt, false) &&
-                   file_write(attempt->queue.fifo, "", 1);
-    int error = entered ? take_turns(attempt, directory, lock) : errno;
-    while (read(attempt->queue.fifo, &byte, 1) > 0)
+    struct attempt *attempt = turn.attempt = context;
+    /* A SIGSTOP to the front's process group must not reach it. */
+    setsid();
+    turn.enclosing = queue_enclosing_jobs(attempt->front);
+    give_up_slots(&attempt->queue);
+    while (!turn.granted && !turn.error)
+        take_step();
+    for (char byte; read(attempt->queue.fifo, &byte, 1) > 0;)
         continue;
-    file_close(&waits);
-    file_close(&lock);
-    if (error)
-        tell(TURN_FAILED, text_format("--queue: cannot use %s: %s", directory, strerror(error)));
+    queue_record_remove(attempt->queue.waiting_path);
+    file_close(&turn.waits);
+    const char *path = attempt->queue.path;
+    if (turn.error)
+        tell(TURN_FAILED, text_format("--queue: cannot use %.*s: %s", (int)(text_base_name(path) - 1 - path),
+                                      path, strerror(turn.error)));
     else
         grant(attempt);
-    free(directory);
 }

@@ -14,6 +14,7 @@
 #include "base/libraries.h"
 #include "base/spawn.h"
 #include "common/environ.h"
+#include "common/fingerprint.h"
 #include "files/node.h"
 
 static struct {
@@ -59,9 +60,9 @@ static void refuse_to_run(int error)
 {
     bool lack = error == EAGAIN || error == ENOMEM || error == EMFILE || error == ENFILE;
     const char *hint = program.path && error == ENOENT ? " (its interpreter or loader is missing)"
-                       : error == ENOEXEC && program.shipped.loader ? " (it does not fit this node's CPU)"
-                       : error == EAGAIN                            ? " (too many processes: see ulimit -u)"
-                                                                    : "";
+                       : error == ENOEXEC && program.shipped.starter ? " (it does not fit this node's CPU)"
+                       : error == EAGAIN                             ? " (too many processes: see ulimit -u)"
+                                                                     : "";
     refuse(lack              ? STATUS_LOST
            : error == ENOENT ? STATUS_NOT_FOUND
                              : STATUS_CANNOT_RUN,
@@ -78,7 +79,7 @@ void exec_choose(struct app app, struct environment env)
     program.env = env;
     shipped_free(&program.shipped);
     if (program.ship)
-        program.shipped = shipped_begin(&app, &program.env);
+        program.shipped = shipped_begin(&program.app, &program.env);
     if (file_chdir(app.directory) < 0)
         refuse(STATUS_LOST, text_format("cannot enter %s: %s", app.directory, strerror(errno)));
     char *here = getcwd(NULL, 0);
@@ -92,10 +93,23 @@ void exec_choose(struct app app, struct environment env)
     if (!program.path && !program.error)
         refuse_to_run(errno);
     char *problem =
-        program.error ? NULL : shipped_choose_loader(&program.shipped, &app, &program.env, program.path);
+        program.error ? NULL : shipped_choose_starter(&program.shipped, &app, &program.env, program.path);
     if (problem)
         refuse(STATUS_CANNOT_RUN, problem);
     free(here);
+}
+
+char *exec_compare_with_head(void)
+{
+    const struct app *app = &program.app;
+    if (program.error || !*app->fingerprint)
+        return NULL;
+    char *own = fingerprint_of(text_equal(app->compared, app->argv.items[0]) ? program.path : app->compared);
+    bool differs = fingerprints_differ(own, app->fingerprint);
+    free(own);
+    return differs ? text_format("%s is not the same file as on the head; --share or --ship runs the head's",
+                                 app->compared)
+                   : NULL;
 }
 
 /* These lead to no MPI library. Leaving them out spares most other programs any search. */
@@ -124,13 +138,26 @@ const char *exec_path(void)
     return program.path;
 }
 
+static const char *own_library_path(void)
+{
+    return strings_value(&program.env.entries, "LD_LIBRARY_PATH");
+}
+
+const char *exec_library_path(void)
+{
+    return program.ship ? program.shipped.library_path : own_library_path();
+}
+
 struct libraries exec_libraries(const char *path)
 {
-    const struct strings *env = &program.env.entries;
-    const char *search =
-        program.shipped.loader ? program.shipped.library_path : strings_value(env, "LD_LIBRARY_PATH");
-    return libraries_find(path, &(struct library_search){search, strings_value(env, "LD_PRELOAD"),
-                                                         LOADER_CACHE, may_lead_to_mpi, NULL});
+    char *shipped = shipped_elf_file(&program.shipped, path);
+    struct libraries libraries =
+        libraries_find(shipped ? shipped : path,
+                       &(struct library_search){shipped ? program.shipped.library_path : own_library_path(),
+                                                strings_value(&program.env.entries, "LD_PRELOAD"),
+                                                LOADER_CACHE, may_lead_to_mpi, NULL});
+    free(shipped);
+    return libraries;
 }
 
 struct child_setup {
@@ -193,8 +220,8 @@ static pid_t start(const struct launch *launch, int lifeline[2])
     char **env = environment_join(&program.env, &launch->env, &list);
     WAITING_FOR(program.path);
     pid_t pid = spawn_program((struct spawn){
-        .path = program.shipped.loader ? program.shipped.loader : program.path,
-        .argv = program.shipped.loader ? program.shipped.argv.items : program.app.argv.items,
+        .path = program.shipped.starter ? program.shipped.starter : program.path,
+        .argv = program.shipped.starter ? program.shipped.argv.items : program.app.argv.items,
         .env = env,
         .stdio = {launch->fds[FD_STDIN], launch->fds[FD_STDOUT], launch->fds[FD_STDERR]},
         .group = launch->terminal ? GROUP_SESSION : GROUP_OWN,

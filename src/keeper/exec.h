@@ -23,5 +23,9 @@ struct libraries exec_libraries(const char *path);
  * Or -1 with `failure`, whose text is borrowed until the next call.
  */
 pid_t exec_rank(const struct launch *launch, int lifeline[2], struct rank_exit *failure);
+/* Where the loader of the chosen program looks first, or NULL. Borrowed. */
+const char *exec_library_path(void);
+/* NULL, or a warning to free if the chosen program is not the file that the head has. */
+char *exec_compare_with_head(void);
 
 #endif

@@ -192,8 +192,10 @@ static bool reap(void)
         if (WIFSIGNALED(status))
             exit = (struct rank_exit){EXIT_SIGNAL, WTERMSIG(status), .text = signal_name(WTERMSIG(status))};
         /* A wrapper script passes the signal on as a status. */
-        if (exit.code == (exit.kind == EXIT_SIGNAL ? SIGBUS : 128 + SIGBUS))
+        if (exit.code == (exit.kind == EXIT_SIGNAL ? SIGBUS : 128 + SIGBUS)) {
             keeper.last_sigbus = wall_clock();
+            exit.shm_size = segments_size_if_full((uint64_t)used.ru_maxrss * 1024 * groups_live_ranks());
+        }
         exit.told = keeper.stage >= GRACE && !rank->was_exiting;
         exit.dumped_core = WIFSIGNALED(status) && WCOREDUMP(status);
         exit.usage = (struct usage){loop_now() - rank->started_at,
@@ -463,11 +465,16 @@ static void choose_program(struct reader *body)
     enter_view();
     launch_expand_home(&app.directory);
     replace_missing_directory(&app);
+    report_text(MSG_KEEPER_FAULT, 0, job->settings.ship ? shipped_prepare(&app.ship) : NULL);
+    /* A caller may tell those that it spawns the paths of its files, as mpi4py.futures does. */
+    if (!scratch_add_alias(app.callers_stage))
+        report_text(MSG_KEEPER_FAULT, 0, text_format("another user has made %s", app.callers_stage));
     report_text(MSG_KEEPER_FAULT, 0, fetch_prepare());
     stage_resolve(&app.directory);
     if (app.program_is_staged)
         stage_resolve(&app.argv.items[0]);
     exec_choose(app, get_environment(body));
+    note(NOTE_WARNING, keeper.node == HEAD ? NULL : exec_compare_with_head());
     share_set_variables(&job->exports, exec_environment());
     struct cpu_claim claim = get_cpu_claim(body);
     bool takes_shares = mpi_variables_add(job, keeper.node, &claim, note);

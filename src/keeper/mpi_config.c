@@ -10,8 +10,9 @@
 
 #include "base/file.h"
 #include "base/pattern.h"
+#include "common/script.h"
 
-enum { LARGEST_TEXT = 1 << 20, LARGEST_LIBRARY = 32 << 20, FIRST_LINE = 255 };
+enum { LARGEST_TEXT = 1 << 20, LARGEST_LIBRARY = 32 << 20 };
 
 #define MCA_FILE "openmpi-mca-params"
 
@@ -223,25 +224,6 @@ static void read_parts(struct mpi_config *config, const struct libraries *librar
 
 /* Python */
 
-/* The interpreter that a script's first line names, directly or through env. Handed over, or NULL. */
-static char *interpreter_of(const struct mpi_config *config, const char *script)
-{
-    struct buffer text = {0};
-    struct strings words = {0};
-    read_regular(script, &text, FIRST_LINE);
-    char *line = buffer_text(&text);
-    line[strcspn(line, "\n")] = '\0';
-    strings_split(&words, text_starts(line, "#!") ? line + 2 : "", " \t");
-    bool by_env = words.count == 2 && text_equal(text_base_name(words.items[0]), "env");
-    char *path = by_env && text_starts(words.items[1], "python")
-                     ? file_find_program(words.items[1], variable(config, "PATH", "/usr/bin"))
-                 : words.count ? text_copy(words.items[0])
-                               : NULL;
-    strings_free(&words);
-    buffer_free(&text);
-    return path;
-}
-
 /* Whether the command or its script names mpi4py, and does not look as if it sets MPI's variables itself. */
 static bool leaves_mpi_to_mpi4py(const char *script, const struct strings *argv)
 {
@@ -273,10 +255,9 @@ static void read_mpi4py(struct mpi_config *config, const char *python)
     for (uint32_t i = 0; i < places.count; i++)
         pattern_find_paths(&found, "%s/mpi4py/MPI.*so", places.items[i]);
     if (found.count == 1) {
-        struct libraries libraries = libraries_find(
-            found.items[0],
-            &(struct library_search){.library_path = strings_value(config->env, "LD_LIBRARY_PATH"),
-                                     .cache = LOADER_CACHE});
+        struct libraries libraries =
+            libraries_find(found.items[0], &(struct library_search){.library_path = config->library_path,
+                                                                    .cache = LOADER_CACHE});
         read_parts(config, &libraries);
         libraries_free(&libraries);
     }
@@ -290,9 +271,9 @@ void mpi_config_read(struct mpi_config *config, const char *program, const struc
 {
     read_parts(config, libraries);
     bool is_script = !libraries->count;
-    char *python = is_script ? interpreter_of(config, program) : text_copy(program);
-    if (python && text_starts(text_base_name(python), "python") &&
-        leaves_mpi_to_mpi4py(is_script ? program : NULL, argv))
+    char *python =
+        is_script ? script_interpreter(program, strings_value(config->env, "PATH")) : text_copy(program);
+    if (python && script_is_python(python) && leaves_mpi_to_mpi4py(is_script ? program : NULL, argv))
         read_mpi4py(config, python);
     free(python);
 }

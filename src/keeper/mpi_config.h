@@ -11,6 +11,7 @@ enum mpi_part { PART_OPEN_MPI, PART_UCX, PART_INTEL_OFI, PART_COUNT };
 
 struct mpi_config {
     const struct strings *env; /* borrowed: the program's variables */
+    const char *library_path;  /* borrowed: what its loader is told, or NULL */
     /* The directory of each part's library, or NULL. */
     char *directories[PART_COUNT];
     /* Why not all of a part's settings are known, or NULL. */
@@ -20,7 +21,7 @@ struct mpi_config {
     struct strings files;
 };
 
-/* Adds what a program loads, to a config that has begun with only its `env`. */
+/* Adds what a program loads, to a config that has begun with only `env` and `library_path`. */
 void mpi_config_read(struct mpi_config *config, const char *program, const struct libraries *libraries,
                      const struct strings *argv);
 /*

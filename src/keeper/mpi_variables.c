@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "base/net.h"
 #include "base/pattern.h"
@@ -192,6 +194,16 @@ static bool fit_to_cpus(const struct settings *settings, const struct cpu_claim 
     return crowding.takes_shares && !mpi_config_match(config, "*_binding_policy=none*");
 }
 
+/* A container may forbid the call by which ranks copy large messages, and the libraries then abort. */
+static void avoid_forbidden_copies(struct environment *env)
+{
+    if (syscall(SYS_process_vm_readv, getpid(), NULL, 0, NULL, 0, 0) == 0)
+        return;
+    environment_set(env, ORIGIN_DEFAULT, "MPIR_CVAR_CH4_CMA_ENABLE=0");
+    environment_set(env, ORIGIN_DEFAULT, "OMPI_MCA_btl_vader_single_copy_mechanism=emulated");
+    environment_set(env, ORIGIN_DEFAULT, "OMPI_MCA_smsc=^cma");
+}
+
 bool mpi_variables_add(const struct job *job, uint32_t node, const struct cpu_claim *claim,
                        void (*note)(enum note, char *))
 {
@@ -201,7 +213,7 @@ bool mpi_variables_add(const struct job *job, uint32_t node, const struct cpu_cl
         return false;
     crowding_announce(claim);
     struct wrapper wrapper = wrapper_read(exec_path(), &exec_app()->argv, &env->entries);
-    struct mpi_config config = {.env = &env->entries};
+    struct mpi_config config = {.env = &env->entries, .library_path = exec_library_path()};
     struct strings reasons = {0}, steered = {0};
     struct strings fast =
         start_fast(&config, &wrapper, scratch_path(job, node), !settings->no_fast_start, &reasons);
@@ -215,6 +227,7 @@ bool mpi_variables_add(const struct job *job, uint32_t node, const struct cpu_cl
         environment_set(env, ORIGIN_DEFAULT, "OMPI_MCA_ess_base_stream_buffering=1");
         environment_set(env, ORIGIN_DEFAULT, "OMPI_MCA_ompi_stream_buffering=1");
     }
+    avoid_forbidden_copies(env);
     /* A variable would override the user's file. */
     environment_yield_to(env, &config.files);
     mpi_config_free(&config);

@@ -71,3 +71,14 @@ void segments_note_unfilled(uint64_t from, uint64_t to)
     }
     strings_free(&names);
 }
+
+uint64_t segments_size_if_full(uint64_t memory)
+{
+    enum { NO_ROOM = 1 << 20, SMALL = 1 << 30 };
+    struct statvfs mount;
+    bool known = scratch_in_memory() >= 0 ? fstatvfs(scratch_in_memory(), &mount) == 0
+                                          : file_statvfs(DIRECTORY, &mount) == 0;
+    uint64_t size = known ? (uint64_t)mount.f_blocks * mount.f_frsize : 0;
+    return size && (uint64_t)mount.f_bavail * mount.f_frsize < NO_ROOM + (size <= SMALL ? memory : 0) ? size
+                                                                                                      : 0;
+}

@@ -14,5 +14,10 @@ void segments_note_mapped(void);
  * those that were made between these times, by wall_clock, were never filled, and are open in no process.
  */
 void segments_note_unfilled(uint64_t from, uint64_t to);
+/*
+ * After a SIGBUS: the size of /dev/shm if it is full, or else 0. Ranks that die give back their room at once,
+ * so a small one also counts as full if they could have filled it with the `memory` that they had.
+ */
+uint64_t segments_size_if_full(uint64_t memory);
 
 #endif

@@ -135,5 +135,7 @@ bool service_unfinished(const struct service *service, uint32_t proc);
 struct reader service_slow_barrier(struct service *service, uint64_t timeout);
 /* Whether a live rank here is a member of that barrier and has not entered it. */
 bool service_is_missing(const struct service *service, struct reader barrier, uint32_t proc);
+/* Whether one has entered it, and has passed an earlier one. */
+bool service_waits_after_start_up(const struct service *service, struct reader barrier, uint32_t proc);
 
 #endif

@@ -47,7 +47,7 @@ test_built_on_an_old_distribution() { # limit=240 each=glibc2.17,glibc2.28
     expect_file log
     expect_match <(file private/mpilite) 'statically linked'
     # A name service would make the binary load each node's own libc.
-    not grep -q nsswitch.conf private/mpilite
+    not grep -q _nss_ private/mpilite
     expect_staged_mpi_job private/mpilite
 
     # These use the calls that the old headers lack: helpers, a terminal, timers, and signals by descriptor.

@@ -31,7 +31,7 @@ test_failure_without_ship_suggests_it() { # nodes=1
     lab bare n1
     run mpilite --stage app -host n1 ./app
     expect_status 127
-    expect_message 'cannot run ./app: .*loader is missing.*; --ship sends'
+    expect_message 'cannot run ./app: .*loader is missing.*; .*try --share or --ship'
     run mpilite --ship -host n1 ./app system 'ls / | grep -c ^lib; readlink /proc/$$/exe'
     expect_success
     expect_stdout 42 0 /bin/busybox
@@ -114,4 +114,104 @@ test_cross_compilers_tree() { # nodes=1
     run mpilite --ship --sysroot "$tree" -host n1 ./app
     expect_status 126
     expect_message "n1: ./app is built for $cpu, but the CPU is $(uname -m)"
+}
+
+test_shipped_program_starts_another() { # nodes=1 each=cc,musl-gcc
+    export CC=$1
+    make_app
+    make_library "$HOME/tool/libanswer.so" 7
+    make_program "$HOME/tool/tool" -L"$HOME/tool" -lanswer -Wl,-rpath,"$HOME/tool"
+    cp app beside
+    lab bare n1
+    run mpilite --ship --ship-also "$HOME/tool/tool" --ship-also beside --fetch . -host n1 ./app system \
+        "tool; \$MPILITE_SHIP_ROOT$HOME/tool/tool; chmod +x beside; ./beside; grep -c /root/ /proc/self/maps; true"
+    expect_success
+    expect_stdout 42 7 7 42 0
+    cmp app beside
+}
+
+# conda-forge's old glibc stands for a head whose loader has no --argv0.
+test_old_loader_starts_another() { # nodes=1
+    local tree=$MPI_ROOT/glibc2.28/x86_64-conda-linux-gnu/sysroot
+    [[ -d $tree ]] || skip "glibc2.28 is not installed; run 'make setup-all'"
+    CC=$MPI_ROOT/glibc2.28/bin/x86_64-conda-linux-gnu-gcc make_app -ldl
+    cp app "$HOME/tool"
+    lab bare n1
+    run mpilite --ship --sysroot "$tree" --ship-also "$HOME/tool" -host n1 "$PWD/app" system tool
+    expect_success
+    expect_stdout 42 42
+}
+
+test_locale_and_conversions() { # nodes=1 each=C.UTF-8,de_DE.UTF-8
+    local comma=.
+    if [[ $1 != C.* ]]; then
+        # Debian keeps such a locale in its archive.
+        mkdir -p prefix/usr/lib/locale
+        localedef --prefix prefix -i de_DE -f UTF-8 "$1"
+        AS=root on head mount --bind "$PWD/prefix/usr/lib/locale" /usr/lib/locale
+        comma=,
+    fi
+    cc -o app -xc - <<'C'
+#include <iconv.h>
+#include <locale.h>
+#include <stdio.h>
+#include <stdlib.h>
+int main(void)
+{
+    int set = setlocale(LC_ALL, "") != NULL;
+    printf("%d %zu %.1f %d\n", set, mbstowcs(NULL, "\xc3\xa4", 0), 0.5, iconv_open("UTF-16", "ISO-8859-1") != (iconv_t)-1);
+}
+C
+    lab bare n1
+    for _ in cold warm; do
+        run env -u LC_ALL LANG="$1" mpilite --ship -host n1 ./app
+        expect_success
+        expect_stdout "1 1 0${comma}5 1"
+    done
+}
+
+test_parts_of_glibc_travel_together() { # nodes=1
+    make_app
+    make_library driver/libdriver.so 5 -Wl,--no-as-needed -lm -l:lib{pthread.so.0,dl.so.2,rt.so.1}
+    lab bare n1
+    run mpilite --ship --stage driver -host n1 ./app open driver/libdriver.so
+    expect_success
+    expect_stdout 42 5
+}
+
+test_rdma_adapter_finds_its_provider() { # nodes=1
+    cc -o app -xc - -libverbs <<'C'
+#include <infiniband/verbs.h>
+#include <stdio.h>
+int main(void)
+{
+    for (struct ibv_device **device = ibv_get_device_list(NULL); device && *device; device++)
+        puts(ibv_get_device_name(*device));
+}
+C
+    local verbs=sys/class/infiniband_verbs adapter=sys/class/infiniband/bnxt_re0
+    mkdir -p $verbs/uverbs0/device $adapter/device
+    echo 6 >$verbs/abi_version
+    echo 1 >$verbs/uverbs0/abi_version
+    echo bnxt_re0 >$verbs/uverbs0/ibdev
+    echo '1: CA' >$adapter/node_type
+    echo 'pci:v000014E4d000016D7sv0sd0bc02sc00i00' | tee $verbs/uverbs0/device/modalias >$adapter/device/modalias
+    echo 231:192 >$verbs/uverbs0/dev
+    lab bare n1
+    AS=root on n1 sh -c 'mkdir /tmp/dev && cp -a /dev/null /dev/zero /dev/urandom /tmp/dev && mkdir /tmp/dev/shm /tmp/dev/infiniband &&
+        touch /tmp/dev/infiniband/uverbs0 && mount -n --bind /tmp/dev /dev'
+    run mpilite --ship --stage sys -host n1 SYSFS_PATH=sys ./app
+    expect_status 0
+    expect_stdout bnxt_re0
+}
+
+test_tmpdir_takes_the_staged_files() { # nodes=1
+    on head mkdir data
+    run mpilite --ship --tmpdir "$PWD/data" -host n1 pwd
+    expect_success
+    expect_match "$OUT" "^$PWD/data/mpilite-.*-stage/work\$"
+    expect_equal "$(ls data)" ''
+    run mpilite --ship --tmpdir /nowhere -host n1 pwd
+    expect_status 125
+    expect_message 'n1.*--tmpdir /nowhere is missing'
 }

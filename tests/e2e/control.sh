@@ -29,7 +29,7 @@ test_jobs() { # kills
         "^$(<id) +- +running +0:00:[0-9]{2} +2 +1 +$second +sh -c echo ready"
     run mpilite --jobs --json
     expect_json "$OUT" "sort_by(.pid) | .[:1] | $SHAPES" \
-        'job:string name:string state:string age_seconds:number ranks:number nodes:number pid:number command:string directory:string'
+        'job:string name:string state:string age_seconds:number ranks:number nodes:number pid:number command:string directory:string staged_directory:null'
     expect_json "$OUT" 'sort_by(.pid)[] | [.name, .state, .ranks, .nodes, .pid]' \
         "[\"solver\",\"suspended\",3,3,$first]" "[null,\"running\",2,1,$second]"
     run mpilite --kill all
@@ -66,7 +66,7 @@ test_ps() { # kills
     expect_equal "$(wc -l <"$OUT")" 10
     run mpilite --ps "$PID" --json
     expect_json "$OUT" "$SHAPES" "job:string world:number rank:number host:string pid:number parent:number \
-state:string cpu_seconds:number memory_bytes:number command:string"
+state:string cpu_seconds:number memory_bytes:number command:string staged_directory:null"
     expect_json "$OUT" 'group_by(.rank)[] | [.[0].rank, .[0].host, length]' \
         '[0,"localhost",3]' '[1,"n1",3]' '[2,"n2",3]'
     expect_json "$OUT" 'map(select(.host == "n1").pid) | sort[]' "$(pids '^n1 .*unruly daemon' | sort -n)"
@@ -385,4 +385,40 @@ test_ps_shows_an_orphan_of_no_known_rank() { # kills
     expect_json "$OUT" 'map([.world, .rank, .host])[]' '[0,0,"localhost"]' '[null,null,"localhost"]'
     run mpilite --kill all
     expect_clean
+}
+
+test_second_job_of_one_name_is_told() {
+    start_job 1 --name twin sh -c 'echo ready; exec sleep 600'
+    run mpilite --name twin true
+    expect_status 0
+    expect_message "warning: another job of yours is named 'twin'"
+    kill -TERM "$PID"
+    finish
+    run mpilite --name twin true
+    expect_success
+}
+
+test_staged_directory_is_told() {
+    touch input
+    start_job 1 --stage input -host n1 sh -c 'pwd; echo ready; exec sleep 600'
+    local directory
+    directory=$(head -n 1 "$JOB_OUT")
+    run mpilite --jobs --json
+    expect_json "$OUT" '.[].staged_directory | split(":")' "[\"n1\",\"$directory\"]"
+    run mpilite --ps --json
+    expect_json "$OUT" '[.[].staged_directory]' "[\"$directory\"]"
+    run mpilite --ps
+    expect_message "n1: the staged directory is $directory\$"
+    kill -TERM "$PID"
+    finish
+}
+
+test_ps_between_two_attempts() {
+    start_job 1 --on-failure restart --node-timeout 1 -host n1 sh -c 'echo ready; exec sleep 600'
+    login_fails n1 'No route to host'
+    kill_roles n1 agent
+    tells_why() { mpilite --ps 2>&1 | grep -E 'is (restarting|waiting), and has no processes'; }
+    wait_for 20 tells_why
+    kill -TERM "$PID"
+    finish
 }

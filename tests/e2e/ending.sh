@@ -410,7 +410,7 @@ test_daemon_does_not_hold_up_the_job() { # kills each=idle,busy,pipeline,fed
 
 test_filter_that_never_ends_is_named_and_can_be_ended() { # kills
     start mpilite --grace 1 -host n1 bash -c 'exec > >(exec md5sum /dev/zero)'
-    wait_for 30 has_lines 1 'n1: the ranks have ended, and md5sum is still working on their output' "$JOB_ERR"
+    wait_for 30 has_lines 1 'n1: warning: the ranks have ended, and md5sum is still working on their output' "$JOB_ERR"
     kill "$PID"
     finish
     expect_status 143

@@ -148,7 +148,7 @@ test_closed_files_come_back_and_fifos_are_named() { # disk
     run mpilite -host n1 --stage input --fetch out sh -c 'mkdir d; echo text >d/file; mkfifo d/fifo
         echo >setuid; chmod 4755 setuid; chmod 0 d/file d'
     expect_status 0
-    expect_message "n1: --fetch leaves out FIFOs.*'d/fifo'"
+    expect_message "n1: warning: --fetch leaves out FIFOs.*'d/fifo'"
     expect_equal "$(stat -c %a out/{d,d/file,setuid} | xargs)" '700 400 755'
     expect_file out/d/file text
     expect_clean

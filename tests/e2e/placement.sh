@@ -31,7 +31,7 @@ test_shared_cpus_are_told() {
     run mpilite -l --bind-to hwthread -host n1:3 "${CPUS[@]}"
     expect_status 0
     expect_stdout_unordered "[0] $FIRST" "[1] $SECOND" "[2] $FIRST"
-    expect_message 'n1: ranks share CPUs'
+    expect_message 'n1: warning: ranks share CPUs'
     run mpilite --nooversubscribe --bind-to hwthread -host n1:3 touch started
     expect_status 2
     expect_message 'n1: ranks share CPUs.*--nooversubscribe forbids'

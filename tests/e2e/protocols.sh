@@ -115,7 +115,7 @@ expect_cut_off() {
         until [[ -e cut ]]; do sleep 0.02; done
         echo cmd=get_appnum >&"$PMI_FD"; head -n 1 <&"$PMI_FD"' "$PMIX_CLIENT" "$1"
     expect_match "$OUT" '^cmd=appnum rc=0'
-    expect_match "$ERR" "^mpilite: n1: closed the PMIx? connection of rank 0: .*$2"
+    expect_match "$ERR" "^mpilite: n1: warning: closed the PMIx? connection of rank 0: .*$2"
 }
 
 test_malformed_requests_end_only_their_connection() {

@@ -179,3 +179,65 @@ test_restart_waits_for_other_slots_when_its_host_is_lost() {
     finish "${pid_of[moved]}"
     expect_status 0
 }
+
+test_stopped_waiter_can_be_killed() { # each=pid,group
+    enqueue holder
+    enqueue stopped
+    enqueue third
+    expect_log 'holder n'{1,1,2,2}
+    if [[ $1 == pid ]]; then kill -STOP "${pid_of[stopped]}"; else kill -STOP -- "-${pid_of[stopped]}"; fi
+    release holder
+    expect_log 'third n'{1,1,2,2}
+    run mpilite --kill stopped
+    expect_success
+    finish "${pid_of[stopped]}"
+    expect_status 143
+    release third
+    expect_clean
+}
+
+# The third job comes at once, before the others can have made their files again.
+test_tmp_is_cleaned() { # each=directory,files
+    enqueue holder
+    enqueue second
+    expect_log 'holder n'{1,1,2,2}
+    if [[ $1 == files ]]; then rm /tmp/mpilite-*/*; else rm -r /tmp/mpilite-*; fi
+    enqueue third
+    wait_for 10 job_is second queued
+    holds_for 2 test ! -s log
+    release holder
+    expect_log 'second n'{1,1,2,2}
+    rm -r /tmp/mpilite-*
+    run mpilite --kill all
+    expect_success
+    finish "${pid_of[second]}"
+    expect_status 143
+    finish "${pid_of[third]}"
+    expect_status 143
+    expect_file log
+    expect_clean
+}
+
+test_job_inside_a_job_gets_its_slots() {
+    start mpilite --queue --name outer -host n1:2 -np 1 sh -c 'until [ -e go ]; do sleep 0.05; done
+        mpilite -np 1 mpilite --queue -host n1:2 echo inner'
+    local outer=$PID
+    wait_for 10 job_is outer running
+    enqueue later -host n1:2
+    touch go
+    finish "$outer"
+    expect_success
+    expect_stdout inner inner
+    release later
+}
+
+test_more_jobs_than_open_files() {
+    enqueue holder
+    for _ in {1..60}; do start mpilite --queue -host n1 touch ran; done
+    all_are_queued() { (($(prlimit --nofile=30:30 mpilite --jobs | grep -c queued) == 60)); }
+    wait_for 40 all_are_queued
+    run prlimit --nofile=30:30 mpilite --kill all
+    expect_success
+    [[ ! -e ran ]] || fail 'a job started in the slots of one that was killed'
+    wait_for 10 is_clean
+}

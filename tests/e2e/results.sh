@@ -136,7 +136,7 @@ test_incomplete_set_stays_apart() { # kills each=abort,continue
     fi
     run mpilite -host n2 true
     expect_status 0
-    expect_message "n2: an earlier job's results stay in /tmp/.*/work; mpilite --recover DIR"
+    expect_message "n2: warning: an earlier job's results stay in /tmp/.*/work; mpilite --recover DIR"
     run mpilite --recover . -host n2
     expect_status 0
     expect_message 'recovered 2 files into \.$'

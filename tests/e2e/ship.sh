@@ -71,8 +71,8 @@ test_each_way_to_name_a_program() {
     expect_only_copies
 }
 
-test_script_and_static_program_go_as_they_are() {
-    printf '#!/bin/sh\necho "$0"; grep -c /root/ /proc/$$/maps; true\n' | install -m 755 /dev/stdin script
+test_script_and_static_program() {
+    printf '#!/bin/sh\necho "$0"; grep -c /root/ /proc/self/maps; true\n' | install -m 755 /dev/stdin script
     make_program static -static -Danswer=getpagesize
     run mpilite --ship -host n1 "$PWD/script"
     expect_success
@@ -207,4 +207,30 @@ test_dry_run_lists_the_files() {
     run mpilite --ship --dry-run -v -host n1 ./app
     expect_status 0
     expect_match "$ERR" "--ship: $PWD/lib/libanswer.so\$" '--ship: [0-9]+ files, [0-9.]+ MiB$'
+}
+
+test_tree_with_a_file_that_lacks_a_library() {
+    make_app
+    make_library gone/libinner.so 5 -Danswer=inner
+    make_library plugins/libbroken.so 'inner()' -Lgone -linner
+    make_library plugins/libgood.so 6
+    run mpilite --ship --ship-also plugins -host n1 ./app open plugins/libgood.so
+    expect_status 0
+    expect_stdout 42 6
+    expect_message 'warning: --ship: cannot find libinner.so, which .*/libbroken.so needs'
+}
+
+test_variables_name_the_copies() {
+    mkdir -p project/etc other
+    run mpilite --ship --ship-also "$PWD/project" -host n1 A="$PWD/project" B="$PWD/other::$PWD/project/etc" \
+        LD_LIBRARY_PATH="$PWD/project" sh -c 'echo "$A $B $LD_LIBRARY_PATH" | sed "s|$MPILITE_SHIP_ROOT|ROOT|g"'
+    expect_success
+    expect_stdout "ROOT$PWD/project $PWD/other::ROOT$PWD/project/etc $PWD/project"
+}
+
+test_python_that_does_not_start() {
+    printf '#!/bin/sh\n[ -z "$HANG" ] || exec sleep 600\necho broken >&2\n' | install /dev/stdin python3
+    expect_refusal 126 '--ship: ./python3 does not start on this host: broken$' ./python3
+    HANG=1 expect_refusal 126 'python3 has not started after 0.5 s' --start-timeout 0.5 ./python3
+    expect_clean
 }

@@ -80,7 +80,7 @@ test_job_waits_for_spawned_ranks() {
     touch go
     finish
     expect_status 0
-    expect_message '^mpilite: n2: spawned ./child exited without calling MPI_Init'
+    expect_message '^mpilite: n2: warning: spawned ./child exited without calling MPI_Init'
     expect_stdout 'cmd=spawn_result rc=0' child
 }
 
@@ -179,5 +179,5 @@ test_spawn_that_outgrows_a_frame_is_refused() {
     expect_status 0
     expect_stdout 'cmd=spawn_result rc=1 msg=failed' 'cmd=spawn_result rc=0'
     expect_stderr "mpilite: MPI_Comm_spawn failed: the programs' arguments and variables come to more than 14 MiB" \
-        'mpilite: n1: spawned true exited without calling MPI_Init, so its parent may wait for ever'
+        'mpilite: n1: warning: spawned true exited without calling MPI_Init, so its parent may wait for ever'
 }

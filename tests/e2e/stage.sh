@@ -210,3 +210,24 @@ test_file_that_vanishes_is_named() {
     expect_message 'cannot read .*/input: No such file'
     expect_clean
 }
+
+test_link_that_leads_out_arrives_as_its_target() {
+    mkdir -p case/sub outside/tables
+    echo potential >outside/potential
+    echo table >outside/tables/one
+    echo own >case/own
+    ln -s ../outside/potential case/potential
+    ln -s ../../outside/tables case/sub/tables
+    ln -s ../potential outside/tables/two
+    ln -s "$PWD/case/own" case/sub/absolute
+    ln -s ../.. case/sub/above
+    ln -s /dev/null case/null
+    cd case || return
+    run mpilite --stage . --fetch . -host n1 sh -c 'cat potential sub/tables/* sub/absolute; readlink sub/absolute sub/above null'
+    expect_success
+    expect_stdout potential table potential own ../own ../.. /dev/null
+    run mpilite --stage . --fetch . -host n1 sh -c 'echo changed >potential; echo new >sub/tables/three'
+    expect_status 0
+    expect_file ../outside/potential potential
+    expect_equal "$(grep -rlx 'changed\|new' .. | wc -l)" 2
+}

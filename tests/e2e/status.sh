@@ -105,7 +105,7 @@ test_program_that_cannot_run() {
         expect_end 126 "rank 0 on $host: cannot run ./directory: Is a directory"
         run mpilite -host $host ./unknown
         expect_end 126 "rank 0 on $host: cannot run ./unknown: Exec format error"
-        hint='; --ship sends a program and its libraries from this host'
+        hint='; if that node lacks a file that this host has, try --share or --ship'
     done
     run mpilite $'new\nline\e[2J'
     expect_end 127 'rank 0 on localhost: cannot run new\x0aline\x1b[2J: No such file or directory'

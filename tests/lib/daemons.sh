@@ -28,7 +28,7 @@ inside_sshd() {
     local node=$1
     shift
     inside_stop_sshd
-    daemon sshd -E "$LAB/$node/log" "$@"
+    daemon "${SSHD:-sshd}" -f /etc/ssh/sshd_config -E "$LAB/$node/log" "$@"
     await test -s /run/sshd.pid
 }
 

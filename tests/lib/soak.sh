@@ -8,10 +8,14 @@ source "$SOURCE/tests/lib/soak_faults.sh"
 source "$SOURCE/tests/lib/soak_judge.sh"
 # shellcheck source=tests/lib/soak_files.sh
 source "$SOURCE/tests/lib/soak_files.sh"
+# shellcheck source=tests/lib/soak_queue.sh
+source "$SOURCE/tests/lib/soak_queue.sh"
 
 NODES=(head n1 n2 n3 n4)
 # Of the other jobs, so many sixteenths run under --share.
 SHARED_SIXTEENTHS=4
+# Of those that can wait in the queue, so many do.
+QUEUED_SIXTEENTHS=${QUEUED_SIXTEENTHS:-5}
 
 # pick WORD...: sets PICKED. A subshell would not advance RANDOM.
 pick() {
@@ -167,7 +171,7 @@ strike() {
 run_job() {
     local timeout=15 patience=10 wrapper=() options=() shell=ssh stay=stay output='' command=()
     local expected='' ended=false failed=false decided=false strikes=0 quiet=true unsure=() late=() cut=() holders=() readers=()
-    local handed_over=false
+    local handed_over=false queue_holder='' queue_waiter=''
     local -A target=()
     rm -f ready/* log events go doomed struck ./*.fifo ./*.read
     install -m 666 /dev/null log
@@ -177,8 +181,10 @@ run_job() {
     if ((16#${hash:8:1} < SHARED_SIXTEENTHS)) && [[ " ${faults[*]} " != *\ @(no_*|hung_start|hung_scratch|full_tmp)\ * ]]; then
         options+=(--share --share-dir "$SOURCE/tests:ro")
     fi
+    if ((16#${hash:9:1} < QUEUED_SIXTEENTHS)) && can_queue; then fill_queue; fi
     each_fault prepare
     launch
+    [[ ! $queue_holder ]] || pass_queue
     if [[ " ${faults[*]} " =~ \ ($LAUNCH_FAULTS)\  ]]; then
         : >struck
         each_fault strike
@@ -195,6 +201,7 @@ run_job() {
         broken hangs "no return within $patience s, with$LEFT"
     fi
     each_fault repair
+    [[ ! $queue_holder ]] || empty_queue
     kill "${holders[@]}" "${readers[@]}" 2>/dev/null || true
     if [[ $complaints ]]; then report && reboot_lab; fi
     rm -f "$JOB_OUT" "$JOB_ERR"

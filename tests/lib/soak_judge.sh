@@ -42,12 +42,13 @@ is_clean_on() {
             LEFT+=" $node:$name:$state"
         done
     done
+    # A queued job's record stays for the lease of a node that it has lost.
     for node; do
         root=/proc/${init[$node]}/root places=("$root/tmp")
         [[ ${file_server[$node]-} && $node != head ]] || places+=("$root/dev/shm")
         for place in "${places[@]}"; do
             for path in "$place"/* "$place/mpilite-$TEST_UID"/*; do
-                [[ $path == */mpilite-$TEST_UID || $path == */filler ]] || LEFT+=" $node:${path#"$root"}"
+                [[ $path == */mpilite-$TEST_UID || $path == */filler || $path == */queue1-* ]] || LEFT+=" $node:${path#"$root"}"
             done
         done
     done

@@ -22,10 +22,8 @@
 #include "common/launch.h"
 #include "files/node.h"
 
-enum { REACH_TIMEOUT = 3000 };
-
 static struct {
-    uint32_t tag;
+    uint32_t tag, timeout;
     struct strings cells;
     struct link_token token;
     struct tcp_listener *listener;
@@ -61,6 +59,8 @@ static void add_hardware(void)
     strings_add_format(&check.cells, "%u", cpu_bind_topology()->objects[LEVEL_SOCKET]);
     strings_add_format(&check.cells, "%llu", (unsigned long long)system.totalram * system.mem_unit);
     strings_add_format(&check.cells, "%u", gpus.count);
+    if (gpus.problem)
+        agent_note(NOTE_WARNING, "%s", gpus.problem);
     gpus_free(&gpus);
     environment_free(&env);
 }
@@ -142,7 +142,7 @@ static void reached(void *context, int fd, int error)
     while (go_on && peer->next < peer->addresses.count) {
         struct strings one = {&peer->addresses.items[peer->next++], 1};
         if ((peer->network = network_of(one.items[0]))) {
-            tcp_dial_start(&one, peer->port, &peer->token, REACH_TIMEOUT, reached, peer);
+            tcp_dial_start(&one, peer->port, &peer->token, check.timeout, reached, peer);
             return;
         }
     }
@@ -154,6 +154,7 @@ static void reached(void *context, int fd, int error)
 
 static void reach(struct reader *body)
 {
+    check.timeout = get_u32(body);
     for (bool warned = false; body->size && !body->bad;) {
         struct peer *peer = mem_new(1, sizeof *peer);
         peer->token = check.token;
@@ -161,7 +162,7 @@ static void reach(struct reader *body)
         peer->port = get_u16(body);
         strings_split(&peer->addresses, get_string(body), " ");
         warned = warned || warn_of_twin(peer);
-        tcp_dial_start(&peer->addresses, peer->port, &peer->token, REACH_TIMEOUT, reached, peer);
+        tcp_dial_start(&peer->addresses, peer->port, &peer->token, check.timeout, reached, peer);
         check.dialling++;
     }
     if (!check.dialling)
@@ -242,4 +243,10 @@ void check_node(struct frame *frame)
     check.tag = frame->tag;
     if (step < COUNT(steps))
         steps[step](&frame->body);
+}
+
+void check_stop_listening(void)
+{
+    tcp_listener_close(check.listener);
+    check.listener = NULL;
 }

@@ -7,6 +7,7 @@
 #include "agent/ranks/keeper_link.h"
 #include "agent/ranks/output.h"
 #include "agent/ranks/pmi_sockets.h"
+#include "common/rows.h"
 #include "files/wire/ship.h"
 
 /* An orphan has lost the line to its rank, but has most likely kept its environment. */
@@ -36,7 +37,7 @@ static uint32_t proc_of(const struct processes *all, const uint32_t *procs, size
     return proc_by_environment(process->pid);
 }
 
-struct strings ps_shipped_words(pid_t pid)
+struct strings ps_shipped_words(pid_t pid, bool as_named)
 {
     struct strings words = {0};
     struct buffer line = {0};
@@ -47,10 +48,14 @@ struct strings ps_shipped_words(pid_t pid)
     at += strlen(at) + 1;
     if (loader && at < end && text_equal(at, SHIP_LIBRARY_PATH)) {
         /* Each of the loader's options has a value. */
-        for (bool value = false; at < end && (value || *at == '-'); value = !value)
+        const char *name = NULL;
+        for (bool value = false; at < end && (value || *at == '-'); value = !value) {
+            bool names = as_named && !value && text_equal(at, SHIP_ARGV0);
             at += strlen(at) + 1;
+            name = names ? at : name;
+        }
         for (; at < end; at += strlen(at) + 1)
-            strings_add(&words, at);
+            strings_add(&words, name && !words.count ? name : at);
     }
     buffer_free(&line);
     return words;
@@ -60,7 +65,7 @@ struct strings ps_shipped_words(pid_t pid)
 static char *command_of(const struct process *process)
 {
     enum { LONGEST = 4096 };
-    struct strings words = ps_shipped_words(process->pid);
+    struct strings words = ps_shipped_words(process->pid, true);
     if (!words.count)
         return proc_command(process);
     const char *root = strstr(words.items[0], SHIPPED_PATH_END "/");
@@ -81,6 +86,7 @@ static void report_process(uint32_t tag, uint32_t proc, const struct process *pr
     strings_add_format(&cells, "%.2f", (double)process->cpu / 1000);
     strings_add_format(&cells, "%llu", (unsigned long long)process->memory);
     strings_take(&cells, command_of(process));
+    strings_add(&cells, cell(&keeper_link_paths()->staged, 0));
     agent_row(tag, proc, &cells);
 }
 
@@ -124,9 +130,13 @@ bool ps_worker(const struct rank *rank, struct process *worker)
 void ps_missing_ranks(struct frame *frame)
 {
     for (size_t i = 0; i < ranks_count(); i++) {
+        struct strings cells = {0};
+        if (service_waits_after_start_up(pmi_sockets_service(), frame->body, ranks_at(i)->proc)) {
+            strings_add(&cells, "");
+            agent_row(frame->tag, ranks_at(i)->proc, &cells);
+        }
         if (!service_is_missing(pmi_sockets_service(), frame->body, ranks_at(i)->proc))
             continue;
-        struct strings cells = {0};
         struct process worker;
         if (ps_worker(ranks_at(i), &worker)) {
             char *channel = proc_wait_channel(worker.pid);

@@ -53,7 +53,7 @@ static char *frames_of(const char *output)
  */
 static void add_shipped_program(struct strings *argv, pid_t pid)
 {
-    struct strings words = ps_shipped_words(pid);
+    struct strings words = ps_shipped_words(pid, false);
     if (!words.count)
         return;
     char *link = text_format("/proc/%d/cwd/", pid);

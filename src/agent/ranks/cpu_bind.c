@@ -1,6 +1,7 @@
 #include "agent/ranks/cpu_bind.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "agent/core/self.h"
@@ -122,13 +123,31 @@ void cpu_bind_settle(const struct rank *rank, bool takes_shares)
     }
 }
 
+/* A script for torchrun picks its GPU by LOCAL_RANK, so it sees those of all ranks here, in their order. */
+static char *visible_gpus(const struct rank *rank)
+{
+    if (!agent_self()->job->settings.torch || rank->world->index || bind.made.gpus_shared)
+        return text_copy(entry(&bind.made.gpus, rank));
+    return strings_join(
+        &(struct strings){bind.made.gpus.items, LESSER(bind.made.gpus.count, rank->local_size)}, ",");
+}
+
 void cpu_bind_add_variables(const struct rank *rank, struct environment *env)
 {
-    const char *gpus = entry(&bind.made.gpus, rank);
-    if (*gpus)
-        environment_set(env, ORIGIN_NODE, "%s=%s", bind.made.gpu_variable, gpus);
-    if (*gpus && bind.made.gpus_by_bus)
+    if (!*entry(&bind.made.gpus, rank))
+        return;
+    char *gpus = visible_gpus(rank);
+    struct buffer all = {0};
+    uint32_t count = 0;
+    for (const char *at = gpus; at; at = strchr(at + 1, ','), count++)
+        put_format(&all, "%s%u", count ? "," : "", count);
+    environment_set(env, ORIGIN_NODE, "%s=%s", bind.made.gpu_variable, gpus);
+    if (bind.made.gpu_inner_variable)
+        environment_set(env, ORIGIN_NODE, "%s=%s", bind.made.gpu_inner_variable, buffer_text(&all));
+    if (bind.made.gpus_by_bus)
         environment_set(env, ORIGIN_NODE, "CUDA_DEVICE_ORDER=PCI_BUS_ID");
+    buffer_free(&all);
+    free(gpus);
 }
 
 void cpu_bind_rank(const struct rank *rank, struct launch *launch)

@@ -34,8 +34,15 @@ struct number {
 };
 
 static const struct number torch_numbers[] = {
-    {"RANK", RANK},       {"WORLD_SIZE", SIZE}, {"LOCAL_RANK", LOCAL_RANK}, {"LOCAL_WORLD_SIZE", LOCAL_SIZE},
+    {"RANK", RANK},
+    {"WORLD_SIZE", SIZE},
+    {"LOCAL_RANK", LOCAL_RANK},
+    {"LOCAL_WORLD_SIZE", LOCAL_SIZE},
     {"GROUP_RANK", NODE},
+    {"GROUP_WORLD_SIZE", NODES},
+    {"ROLE_RANK", RANK},
+    {"ROLE_WORLD_SIZE", SIZE},
+    {"TORCHELASTIC_RESTART_COUNT", RESTART},
 };
 
 static const struct number numbers[] = {
@@ -123,11 +130,24 @@ static void set_torch_interface(struct environment *env)
     free(address);
 }
 
+/* The rest of what torchrun sets. Rank 0 serves the store itself, since there is no agent of PyTorch's. */
+static void set_torch_variables(struct environment *env)
+{
+    const struct job *job = agent_self()->job;
+    environment_set(env, ORIGIN_DEFAULT, "ROLE_NAME=default");
+    environment_set(env, ORIGIN_DEFAULT, "TORCHELASTIC_RUN_ID=%s", job->id);
+    environment_set(env, ORIGIN_FORCED, "TORCHELASTIC_MAX_RESTARTS=%u", job->settings.most_restarts);
+    environment_set(env, ORIGIN_FORCED, "TORCHELASTIC_USE_AGENT_STORE=False");
+    environment_set(env, ORIGIN_DEFAULT, "TORCH_NCCL_ASYNC_ERROR_HANDLING=1");
+}
+
 static void set_defaults(const struct rank *rank, struct environment *env)
 {
     const struct agent *self = agent_self();
     environment_set(env, ORIGIN_DEFAULT, "GFORTRAN_UNBUFFERED_PRECONNECTED=y");
     environment_set(env, ORIGIN_DEFAULT, "PYTHONUNBUFFERED=1");
+    if (self->job->settings.torch)
+        set_torch_variables(env);
     if (self->job->settings.torch && rank->nodes > 1)
         set_torch_interface(env);
     if (self->job->settings.name_hosts && !strings_value(&env->entries, "MPIR_CVAR_CH3_NETWORK_IFACE") &&

@@ -10,6 +10,7 @@
 
 #include "agent/core/credit.h"
 #include "agent/core/self.h"
+#include "agent/ranks/last_words.h"
 #include "agent/tree/children.h"
 #include "base/file.h"
 
@@ -26,7 +27,8 @@ enum {
 };
 
 struct output_source {
-    struct output_source **owner, *next_waiting;
+    struct rank *rank;
+    struct output_source *next_waiting;
     uint32_t tag;
     int fd;
     enum flush_policy flush_policy;
@@ -98,7 +100,7 @@ static void close_source(struct output_source *source)
     buffer_free(&source->held);
     watch_stop(&source->watch);
     file_close(&source->fd);
-    *source->owner = NULL;
+    source->rank->outputs[source->tag % 2] = NULL;
     output.enlarged -= source->enlarged;
     if (!source->waiting)
         loop_free(source);
@@ -113,6 +115,8 @@ static bool read_source(struct output_source *source, size_t most)
     ssize_t got = read(source->fd, chunk, most);
     if (got > 0) {
         output.last_read = loop_now();
+        if (source->rank->state != RANK_GONE)
+            last_words_add(&source->rank->last_words, chunk, (size_t)got);
         assemble(source, chunk, (size_t)got);
     }
     if (got >= PIPE_SIZE && !source->enlarged && output.enlarged < MOST_ENLARGED_PIPES) {
@@ -191,7 +195,7 @@ void output_credit_without_end(void)
 static void add_source(struct rank *rank, int stream, int fd, enum flush_policy flush_policy)
 {
     struct output_source *source = rank->outputs[stream] = mem_new(1, sizeof *source);
-    source->owner = &rank->outputs[stream];
+    source->rank = rank;
     source->tag = 2 * rank->proc + (uint32_t)stream;
     source->fd = fd;
     source->flush_policy = flush_policy;

@@ -10,6 +10,7 @@
 
 #include "agent/core/self.h"
 #include "agent/ranks/keeper_link.h"
+#include "agent/ranks/last_words.h"
 #include "agent/ranks/output.h"
 #include "agent/tree/children.h"
 #include "base/acceptor.h"
@@ -243,7 +244,9 @@ static void abort_job(uint32_t proc, int code, const char *text)
     if (rank)
         output_flush_rank(rank);
     struct buffer body = {0};
-    put_rank_exit(&body, &(struct rank_exit){EXIT_ABORT, code, .text = text});
+    put_rank_exit(&body,
+                  &(struct rank_exit){EXIT_ABORT, code, .text = text,
+                                      .misses_file = rank && last_words_miss_a_file(&rank->last_words)});
     agent_report(MSG_EXIT, proc, &body);
 }
 

@@ -10,6 +10,7 @@
 #include "agent/ranks/cpu_bind.h"
 #include "agent/ranks/environment.h"
 #include "agent/ranks/keeper_link.h"
+#include "agent/ranks/last_words.h"
 #include "agent/ranks/output.h"
 #include "agent/ranks/pmi_sockets.h"
 #include "agent/ranks/stdin.h"
@@ -91,6 +92,8 @@ void ranks_ended(uint32_t proc, struct rank_exit exit)
         agent_note(NOTE_WARNING,
                    "spawned %s exited without calling MPI_Init, so its parent may wait for ever",
                    rank->world->apps[rank->app].argv.items[0]);
+    exit.misses_file = last_words_miss_a_file(&rank->last_words);
+    buffer_free(&rank->last_words);
     rank_stdin_close(proc);
     set_state(rank, RANK_GONE);
     struct buffer body = {0};
@@ -149,6 +152,11 @@ static void keeper_is_ready(struct app_facts facts)
     const struct rank *first = ranks_from(ranks.next);
     if (first && ranks.chosen == &first->world->apps[first->app])
         cpu_bind_settle(first, facts.takes_shares);
+    if (first && !first->proc && keeper_link_paths()->staged.count) {
+        struct buffer directory = {0};
+        put_string(&directory, keeper_link_paths()->staged.items[0]);
+        agent_report(MSG_STAGED, 0, &directory);
+    }
     /* The first app is sent without waiting to hear whether the scratch directory is in its usual place. */
     if (!text_equal(ranks.scratch, scratch_directory()))
         ranks.chosen = NULL;

@@ -17,6 +17,7 @@ struct rank {
     enum { RANK_QUEUED, RANK_STARTING, RANK_RUNNING, RANK_GONE } state;
     pid_t pid;
     struct output_source *outputs[2];
+    struct buffer last_words;          /* see agent/ranks/last_words.h */
     struct connection *connections[2]; /* by enum client_kind */
 };
 

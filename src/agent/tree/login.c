@@ -65,9 +65,15 @@ char *login_words(struct login *login)
     keep_words(login, &login->stdio.in, login->stdio.in.size);
     for (size_t i = 0; i < login->words.size; i++)
         login->words.data[i] = login->words.data[i] ? login->words.data[i] : ' ';
-    struct strings lines = {0};
+    struct strings all = {0}, lines = {0};
     struct buffer last = {0};
-    strings_split(&lines, buffer_text(&login->words), "\r\n");
+    strings_split(&all, buffer_text(&login->words), "\r\n");
+    /* OpenSSH 10 marks so its warning about post-quantum key exchange, which it gives for every older server.
+     */
+    for (uint32_t i = 0; i < all.count; i++)
+        if (!text_starts(all.items[i], "** "))
+            strings_add(&lines, all.items[i]);
+    strings_free(&all);
     for (uint32_t i = lines.count - LESSER(lines.count, MOST_LINES); i < lines.count; i++)
         put_format(&last, "%s%s", last.size ? " / " : "", lines.items[i]);
     strings_free(&lines);

@@ -45,18 +45,29 @@ static int connect_to(const char *path, int flags)
 }
 
 /* Sends one message and reads one. A master answers at once even when its connection is dead. */
+static bool read_soon(int fd, char *bytes, size_t size)
+{
+    enum { TIMEOUT = 200 };
+    ssize_t got = 1;
+    for (size_t heard = 0; got > 0 && heard < size; heard += (size_t)got)
+        got =
+            poll(&(struct pollfd){fd, POLLIN, 0}, 1, TIMEOUT) > 0 ? read(fd, bytes + heard, size - heard) : 0;
+    return got > 0;
+}
+
+/* Sends one message and reads one. A master answers at once even when its connection is dead. */
 static bool exchange(int fd, uint32_t type, uint32_t value)
 {
-    enum { REPLY_BYTES = 12, TIMEOUT = 200 };
+    char reply[LONGEST_REPLY];
     struct buffer bytes = {0};
     put_u32(&bytes, 8);
     put_u32(&bytes, type);
     put_u32(&bytes, value);
-    ssize_t got = file_write(fd, bytes.data, bytes.size), heard = 0;
-    while (got > 0 && heard < REPLY_BYTES && poll(&(struct pollfd){fd, POLLIN, 0}, 1, TIMEOUT) > 0)
-        heard += got = read(fd, bytes.data, (size_t)(REPLY_BYTES - heard));
+    bool sent = file_write(fd, bytes.data, bytes.size);
+    struct reader length = reader_of(reply, sent && read_soon(fd, reply, 4) ? 4 : 0);
+    uint32_t size = get_u32(&length);
     buffer_free(&bytes);
-    return got > 0;
+    return size && size <= sizeof reply && read_soon(fd, reply, size);
 }
 
 /* `ours` counts the clients that do not keep it alive, among them the one that asks. */

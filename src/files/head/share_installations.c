@@ -8,6 +8,7 @@
 #include "base/libraries.h"
 #include "base/sysroot.h"
 #include "common/launch.h"
+#include "common/script.h"
 #include "common/wrapper.h"
 #include "files/head/share_exports.h"
 
@@ -141,16 +142,10 @@ static void add_installation(const char *path)
 
 static void add_interpreter(const char *script)
 {
-    struct buffer start = {0};
-    struct strings words = {0};
-    file_read(script, &start, 255);
-    char *line = buffer_text(&start);
-    line[strcspn(line, "\n")] = '\0';
-    strings_split(&words, text_starts(line, "#!") ? line + 2 : "", " \t\r");
-    if (words.count)
-        add_installation(words.items[0]);
-    strings_free(&words);
-    buffer_free(&start);
+    struct strings line = script_first_line(script);
+    if (line.count)
+        add_installation(line.items[0]);
+    strings_free(&line);
 }
 
 static void add_program(const char *path, const struct strings *env)

@@ -6,41 +6,18 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/libraries.h"
-#include "base/sysroot.h"
 #include "common/launch.h"
-#include "files/head/ship_extras.h"
+#include "common/script.h"
+#include "files/head/ship_commands.h"
 #include "files/head/ship_files.h"
-#include "files/head/ship_order.h"
+#include "files/head/ship_job.h"
+#include "files/head/ship_locale.h"
 #include "files/head/stage_list.h"
 
-struct program {
-    char *path; /* on the head */
-    struct library_search search;
-    struct libraries loads; /* none for a script */
-    /* For its notes. */
-    struct strings directories, by_name, variables, preloaded, with_rpath;
-};
-
 static struct {
-    const char *sysroot;
-    struct strings also; /* the files of --ship-also */
-    int status;
+    struct programs programs;
+    struct ship_plugins plugins;
 } ship;
-
-static bool refuse(int status, char *message)
-{
-    complain("%s", message);
-    free(message);
-    ship.status = status;
-    return false;
-}
-
-/* A GPU's driver must match the node's kernel, so the node's own is used. */
-static bool is_portable(const char *name)
-{
-    return !text_starts(name, "libcuda.so") && !text_starts(name, "libnvidia-");
-}
 
 /*
  * The program's path here, or NULL with errno. Under -wdir, or if it is not here, a staged file may be
@@ -78,206 +55,204 @@ static bool name_is_taken(const struct plan *plan, const struct app *app)
     return taken && !*app->directory;
 }
 
-/* Renames the app's program, so that stage_list_add_programs or the keeper finds the copy. */
-static bool place_program(const struct plan *plan, struct app *app, struct program *program)
+/* Renames the app's program, so that stage_list_add_program or the keeper finds the copy. */
+static void place_program(const struct plan *plan, struct app *app, const struct program *program)
 {
     char **name = &app->argv.items[0];
-    if (!(program->path = seek_program(app)))
-        return refuse(errno == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN,
-                      text_format("--ship: cannot run %s on this host: %s", *name, strerror(errno)));
     bool relative = !directory_is_rooted(app->directory) && **name != '/' && strchr(*name, '/');
     bool taken = name_is_taken(plan, app);
     if (relative && !taken)
-        return true;
+        return;
     free(*name);
-    *name = text_copy(program->path);
-    if (**name == '/' || (!*app->directory && !taken))
-        return true;
-    char *here = getcwd(NULL, 0);
-    free(*name);
-    *name = text_format("%s/%s", here ? here : ".", program->path);
-    free(here);
+    *name = !*app->directory && !taken ? text_copy(program->path) : ship_job_absolute(program->path);
+}
+
+static bool find_apps(const struct plan *plan)
+{
+    for (const struct app *app = plan->apps; app < plan->apps + plan->app_count; app++) {
+        char *path = seek_program(app);
+        if (!path)
+            return ship_job_refuse(
+                errno == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN,
+                text_format("--ship: cannot run %s on this host: %s", app->argv.items[0], strerror(errno)));
+        struct program *program = programs_add(&ship.programs, app, path);
+        program->reason = ASKED_FOR;
+        program->opens_also = true;
+        free(path);
+    }
     return true;
 }
 
-/* Ships the file at the path by which it was found, and hands over the real path of that path's directory. */
-static char *ship_at(const char *path)
+/* A Python finds its library from its own path, so it runs in the shipped root wherever it lies. */
+static bool place_apps(struct plan *plan)
 {
-    const char *name = text_base_name(path);
-    char *given = mem_copy(path, (size_t)(name - path)), *directory = ship_file(NULL, given);
-    char *real = directory ? ship_file(directory, name) : NULL;
-    if (!real || file_access(real, R_OK) < 0) {
-        refuse(errno == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN,
-               text_format("--ship: cannot copy %s: %s", path, strerror(errno)));
-        free(directory);
-        directory = NULL;
-    }
-    free(real);
-    free(given);
-    return directory;
-}
-
-static bool ship_plainly(const char *path)
-{
-    char *directory = ship_at(path);
-    bool shipped = directory;
-    free(directory);
-    return shipped;
-}
-
-static void add_once(struct strings *list, const char *text)
-{
-    if (!strings_have(list, text))
-        strings_add(list, text);
-}
-
-/* Whether the loader would look in a directory of the node before the shipped ones. */
-static bool has_absolute_rpath(const struct elf *elf)
-{
-    return elf->rpath && !elf->runpath && (*elf->rpath == '/' || strstr(elf->rpath, ":/"));
-}
-
-static bool is_preloaded(const struct program *program, const struct library *library)
-{
-    struct strings names = {0};
-    strings_split(&names, program->search.preload ? program->search.preload : "", " :");
-    bool preloaded = strings_have(&names, library->name);
-    strings_free(&names);
-    return preloaded;
-}
-
-/* Ships a library that was found. What it may open is added to the end of the program's list. */
-static bool ship_library(struct program *program, size_t index)
-{
-    const struct library *library = &program->loads.items[index];
-    const char *name = text_base_name(library->path);
-    char *directory = ship_at(library->path);
-    if (!directory)
-        return false;
-    if (strpbrk(directory, ":;$ ") && (is_preloaded(program, library) || strpbrk(directory, ":;$"))) {
-        refuse(STATUS_CANNOT_RUN,
-               text_format("--ship: the loader cannot be told of the directory '%s', which "
-                           "holds %s; give it a plainer name",
-                           directory, name));
-        free(directory);
-        return false;
-    }
-    add_once(&program->directories, directory);
-    if (is_preloaded(program, library))
-        strings_add_format(&program->preloaded, "%s/%s", directory, name);
-    else if (!strchr(library->name, '/'))
-        strings_add_format(&program->by_name, "%s/%s", directory, name);
-    if (has_absolute_rpath(&library->elf))
-        strings_add_format(&program->with_rpath, "%s/%s", directory, name);
-
-    struct strings plugins = {0};
-    char *home = ship_file(directory, name);
-    if (home) {
-        home[GREATER(text_base_name(home) - home - 1, 1)] = '\0';
-        ship_extras(name, home, sysroot_holds(ship.sysroot, home) ? ship.sysroot : "", &plugins,
-                    &program->variables);
-    }
-    libraries_open(&program->loads, &program->search, index, &plugins);
-    strings_free(&plugins);
-    free(home);
-    free(directory);
-    return true;
-}
-
-/* Whether a library that the program cannot start without will be found on the nodes. */
-static bool check_needed(const struct program *program, const struct library *library)
-{
-    const struct library *owner = &program->loads.items[library->needed_by];
-    bool preloaded = is_preloaded(program, library);
-    if (!library->path && is_portable(library->name))
-        return refuse(STATUS_NOT_FOUND,
-                      text_format("--ship: cannot find %s, which %s%s; %s", library->name,
-                                  preloaded ? "LD_PRELOAD" : owner->path, preloaded ? " names" : " needs",
-                                  *program->search.sysroot
-                                      ? "add it to the sysroot, or its directory to LD_LIBRARY_PATH"
-                                      : "add its directory to LD_LIBRARY_PATH"));
-    if (preloaded || !strchr(library->name, '/') || *library->name == '$' ||
-        !strings_have(&owner->elf.needed, library->name))
-        return true;
-    /* The loader opens such a path as it stands, whatever it is told. */
-    char *source = *library->name == '/' ? NULL : stage_list_source(library->name);
-    bool staged = source;
-    free(source);
-    return staged ||
-           refuse(STATUS_NOT_FOUND,
-                  text_format("--ship: %s needs %s by that very path, which the nodes lack; link it with "
-                              "-L and -l, or give the library a soname",
-                              owner->path, library->name));
-}
-
-static bool ship_loader(struct program *program)
-{
-    const struct elf *elf = &program->loads.items->elf;
-    char *path = text_format("%s%s", program->search.sysroot, elf->interpreter);
-    bool shipped =
-        libraries_has_loader(elf, program->search.sysroot)
-            ? ship_plainly(path)
-            : refuse(STATUS_NOT_FOUND,
-                     text_format("--ship: %s is for %s, and its loader %s is not %s%s; %s", program->path,
-                                 cpu_type_name((struct cpu_type){elf->machine, elf->wide}), elf->interpreter,
-                                 *ship.sysroot ? "in " : "on this host", ship.sysroot,
-                                 "name the tree that holds it with --sysroot"));
-    free(path);
-    return shipped;
-}
-
-static bool ship_libraries(struct program *program)
-{
-    struct libraries *loads = &program->loads;
-    if (!ship_loader(program))
-        return false;
-    libraries_open(loads, &program->search, 0, &ship.also);
-    /* A plug-in may lack a library, as for hardware that the head has not. It then fails to load, as here. */
-    size_t needed = loads->count;
-    for (size_t i = 1; i < loads->count; i++)
-        if ((i < needed && !check_needed(program, &loads->items[i])) ||
-            (loads->items[i].path && !ship_library(program, i)))
+    for (uint32_t i = 0; i < plan->app_count; i++)
+        if (!script_is_python(ship.programs.items[i]->path))
+            place_program(plan, &plan->apps[i], ship.programs.items[i]);
+    for (uint32_t i = 0; i < plan->app_count; i++)
+        if (!script_is_python(ship.programs.items[i]->path) && !stage_list_add_program(&plan->apps[i]))
             return false;
     return true;
 }
 
-static void read_program(const struct app *app, struct program *program, bool from_sysroot)
+static bool follow_apps(struct plan *plan)
 {
-    program->search = (struct library_search){strings_value(&app->env, "LD_LIBRARY_PATH"),
-                                              strings_value(&app->env, "LD_PRELOAD"), LOADER_CACHE,
-                                              is_portable, from_sysroot ? ship.sysroot : ""};
-    libraries_free(&program->loads);
-    program->loads = libraries_find(program->path, &program->search);
+    for (uint32_t i = 0; i < plan->app_count && !ship_job.status; i++) {
+        char **name = &plan->apps[i].argv.items[0];
+        struct program *program = ship.programs.items[i];
+        bool is_python = script_is_python(program->path);
+        ship_commands_of_app(&ship.programs, program);
+        if (is_python) {
+            free(*name);
+            *name = ship_job_absolute(program->path);
+        }
+        ship_locales(&plan->apps[i]);
+    }
+    return !ship_job.status;
 }
 
-static bool is_dynamic(const struct program *program)
+/* A shared library may name a loader too. */
+static bool is_program(const char *path)
 {
-    return program->loads.count && program->loads.items->elf.interpreter;
+    struct elf elf;
+    if (strstr(text_base_name(path), ".so") || file_access(path, X_OK) < 0)
+        return false;
+    bool is_elf = elf_read_path(path, &elf), program = is_elf && elf.interpreter && !elf.soname;
+    struct strings line = is_elf ? (struct strings){0} : script_first_line(path);
+    program |= line.count > 0;
+    strings_free(&line);
+    if (is_elf)
+        elf_free(&elf);
+    return program;
+}
+
+static void sort_also(const struct app *app, const char *path, const struct strings *files)
+{
+    for (uint32_t i = 0; i < files->count; i++) {
+        bool asked_for = text_equal(files->items[i], path);
+        if (!is_program(files->items[i])) {
+            strings_add(asked_for ? &ship.plugins.asked_for : &ship.plugins.in_trees, files->items[i]);
+            continue;
+        }
+        struct program *program = programs_add(&ship.programs, app, files->items[i]);
+        program->opens_also |= asked_for;
+        program->reason = program->opens_also ? ASKED_FOR : IN_A_TREE;
+    }
+}
+
+/* A bare name that is no file here may be a program in PATH, or a module of Python. */
+static bool ship_one_also(const struct app *app, const char *given)
+{
+    bool is_name = !strchr(given, '/') && file_access(given, F_OK) < 0;
+    const char *search = strings_value(&app->env, "PATH");
+    char *path = is_name ? file_find_program(given, search ? search : "/usr/bin") : text_copy(given);
+    if (is_name)
+        strings_add(&ship_job.unknown_names, given);
+    if (!path)
+        return true;
+    strings_add(&ship_job.known_names, given);
+    struct strings files = {0};
+    char *problem = ship_tree(path, &files), *absolute = ship_job_absolute(path);
+    if (problem)
+        ship_job_refuse(STATUS_USAGE, text_format("--ship-also: %s", problem));
+    /* The program may open it by that relative path. */
+    bool good = !problem && (*path == '/' || stage_list_add_beside(path));
+    ship_job_note_tree(absolute);
+    sort_also(app, path, &files);
+    strings_free(&files);
+    free(absolute);
+    free(problem);
+    free(path);
+    return good;
+}
+
+static bool ship_also(const struct plan *plan)
+{
+    for (uint32_t i = 0; i < plan->ship_also.count; i++)
+        if (!ship_one_also(plan->apps, plan->ship_also.items[i]))
+            return false;
+    /* Each script of a large tree would start a Python to ask it. */
+    for (size_t i = plan->app_count, count = ship.programs.count; i < count; i++)
+        if (ship.programs.items[i]->reason == ASKED_FOR)
+            ship_commands_of(&ship.programs, ship.programs.items[i]);
+        else
+            ship_shell_of(&ship.programs, ship.programs.items[i]);
+    return !ship_job.status;
+}
+
+static bool all_names_are_known(void)
+{
+    for (uint32_t i = 0; i < ship_job.unknown_names.count; i++)
+        if (!strings_have(&ship_job.known_names, ship_job.unknown_names.items[i]))
+            return ship_job_refuse(STATUS_USAGE,
+                                   text_format("--ship-also: cannot copy %s: %s",
+                                               ship_job.unknown_names.items[i], strerror(ENOENT)));
+    return true;
+}
+
+static bool has_loader(const struct program *program, const char *sysroot)
+{
+    return program_is_dynamic(program) && libraries_has_loader(&program->loads.items->elf, sysroot);
 }
 
 /* In a job for two CPU types, the sysroot serves the programs whose loader it holds. */
-static void read_programs(const struct plan *plan, struct program *programs)
+static void read_programs(void)
 {
     bool used = false;
-    for (uint32_t i = 0; i < plan->app_count; i++) {
-        read_program(&plan->apps[i], &programs[i], true);
-        used |= *ship.sysroot && is_dynamic(&programs[i]) &&
-                libraries_has_loader(&programs[i].loads.items->elf, ship.sysroot);
+    for (size_t i = 0; i < ship.programs.count; i++) {
+        program_read(ship.programs.items[i], true);
+        used |= *ship_job.sysroot && has_loader(ship.programs.items[i], ship_job.sysroot);
     }
-    for (uint32_t i = 0; i < plan->app_count && used; i++)
-        if (is_dynamic(&programs[i]) && !libraries_has_loader(&programs[i].loads.items->elf, ship.sysroot))
-            read_program(&plan->apps[i], &programs[i], false);
+    for (size_t i = 0; i < ship.programs.count && used; i++)
+        if (!has_loader(ship.programs.items[i], ship_job.sysroot))
+            program_read(ship.programs.items[i], false);
+}
+
+/* Lists a program that others may start, by its copy in the shipped root. */
+static bool note_program(const struct program *program, bool is_app)
+{
+    struct ship_notes *notes = &ship_job.notes;
+    char *staged = is_app ? NULL : stage_list_copy_of(program->path);
+    struct ship_program *noted = APPEND(notes->programs, notes->program_count);
+    *noted = (struct ship_program){ship_job_absolute(program->path), staged, is_app, program->yields, {0}};
+    strings_add_all(&noted->loading.library_path, &program->directories);
+    if (!program->loads.count && !program->yields)
+        ship_job_relocate(noted->path);
+    return ship_at_its_path(noted->path) && ship_note_loading(program, &noted->loading);
+}
+
+static bool ship_programs(struct plan *plan)
+{
+    read_programs();
+    for (size_t i = 0; i < ship.programs.count; i++) {
+        struct program *program = ship.programs.items[i];
+        bool loads = program->reason == ASKED_FOR ? program_is_dynamic(program)
+                                                  : has_loader(program, program->search.sysroot);
+        if (loads && !ship_libraries(program, &ship.plugins))
+            return false;
+    }
+    for (size_t i = 0; i < ship.programs.count; i++) {
+        const struct program *program = ship.programs.items[i];
+        bool is_app = i < plan->app_count;
+        if ((!is_app || *plan->apps[i].argv.items[0] == '/') && !note_program(program, is_app))
+            return false;
+        const struct elf *elf = program->loads.count ? &program->loads.items->elf : &(struct elf){0};
+        if (is_app)
+            plan->cpus[i] = (struct cpu_type){elf->machine, elf->wide};
+    }
+    return true;
 }
 
 /* A rank may spawn any of the job's programs, so it is told of the others' libraries after its own. */
-static bool leave_notes(const struct plan *plan, struct program *programs, uint32_t own)
+static bool leave_notes(struct app *app, size_t own)
 {
-    struct ship_notes *notes = &plan->apps[own].ship;
-    struct program *program = &programs[own];
-    for (uint32_t turn = 0; turn < plan->app_count; turn++) {
-        const struct program *next = &programs[(own + turn) % plan->app_count];
+    struct ship_notes *notes = &app->ship;
+    *notes = ship_notes_copy(&ship_job.notes);
+    free(notes->loading.sysroot);
+    for (size_t turn = 0; turn < ship.programs.count; turn++) {
+        const struct program *next = ship.programs.items[(own + turn) % ship.programs.count];
         for (uint32_t i = 0; i < next->directories.count; i++)
-            add_once(&notes->library_path, next->directories.items[i]);
+            strings_add_once(&notes->loading.library_path, next->directories.items[i]);
         for (uint32_t i = 0; i < next->variables.count; i++) {
             char *name = mem_copy(next->variables.items[i], strcspn(next->variables.items[i], "="));
             if (!strings_value(&notes->variables, name))
@@ -285,57 +260,7 @@ static bool leave_notes(const struct plan *plan, struct program *programs, uint3
             free(name);
         }
     }
-    char *problem = ship_order(&notes->library_path, &program->by_name);
-    strings_add_all(&notes->preload, &program->preloaded);
-    /* musl's loader lacks --inhibit-rpath, and prefers the library path anyway. */
-    const struct elf *elf = is_dynamic(program) ? &program->loads.items->elf : NULL;
-    if (elf && !libraries_uses_musl(elf)) {
-        strings_add_all(&notes->inhibit_rpath, &program->with_rpath);
-        notes->inhibit_own_rpath = has_absolute_rpath(elf);
-    }
-    notes->sysroot = text_copy(program->search.sysroot);
-    bool good = !problem || refuse(STATUS_CANNOT_RUN, text_format("--ship: %s: %s", program->path, problem));
-    free(problem);
-    return good;
-}
-
-static bool ship_also(const struct plan *plan)
-{
-    for (uint32_t i = 0; i < plan->ship_also.count; i++) {
-        const char *path = plan->ship_also.items[i];
-        char *problem = ship_tree(path, &ship.also);
-        if (problem) {
-            refuse(STATUS_USAGE, text_format("--ship-also: %s", problem));
-            free(problem);
-            return false;
-        }
-        /* The program may open it by that relative path. */
-        if (*path != '/' && !stage_list_add_beside(path))
-            return false;
-    }
-    return true;
-}
-
-static bool ship_programs(struct plan *plan, struct program *programs)
-{
-    for (uint32_t i = 0; i < plan->app_count; i++)
-        if (!place_program(plan, &plan->apps[i], &programs[i]))
-            return false;
-    if (!stage_list_add_programs(plan) || !ship_also(plan))
-        return false;
-    read_programs(plan, programs);
-    for (uint32_t i = 0; i < plan->app_count; i++) {
-        const char *name = plan->apps[i].argv.items[0];
-        if ((*name == '/' && !ship_plainly(name)) ||
-            (is_dynamic(&programs[i]) && !ship_libraries(&programs[i])))
-            return false;
-        const struct elf *elf = programs[i].loads.count ? &programs[i].loads.items->elf : &(struct elf){0};
-        plan->cpus[i] = (struct cpu_type){elf->machine, elf->wide};
-    }
-    for (uint32_t i = 0; i < plan->app_count; i++)
-        if (!leave_notes(plan, programs, i))
-            return false;
-    return true;
+    return ship_note_loading(ship.programs.items[own], &notes->loading);
 }
 
 static bool choose_sysroot(const char *given)
@@ -343,9 +268,9 @@ static bool choose_sysroot(const char *given)
     static char *real;
     struct stat status;
     if (given && (!(real = file_realpath(given)) || file_stat(real, &status) < 0 || !S_ISDIR(status.st_mode)))
-        return refuse(STATUS_USAGE,
-                      text_format("--sysroot: cannot use %s: %s", given, strerror(real ? ENOTDIR : errno)));
-    ship.sysroot = real && real[1] ? real : "";
+        return ship_job_refuse(STATUS_USAGE, text_format("--sysroot: cannot use %s: %s", given,
+                                                         strerror(real ? ENOTDIR : errno)));
+    ship_job.sysroot = real && real[1] ? real : "";
     return true;
 }
 
@@ -364,24 +289,24 @@ static void tell_of_files(bool each)
 
 int ship_build(struct plan *plan)
 {
+    ship_job.plan = plan;
     if (!choose_sysroot(plan->sysroot) || !stage_list_add_given(plan))
         return STATUS_USAGE;
-    ship_files_begin(ship.sysroot);
+    ship_files_begin(ship_job.sysroot);
     plan->cpus = mem_new(plan->app_count, sizeof *plan->cpus);
-    struct program *programs = mem_new(plan->app_count, sizeof *programs);
-    bool good = ship_programs(plan, programs);
-    for (struct program *program = programs; program < programs + plan->app_count; program++) {
-        free(program->path);
-        libraries_free(&program->loads);
-        strings_free(&program->directories);
-        strings_free(&program->by_name);
-        strings_free(&program->variables);
-        strings_free(&program->preloaded);
-        strings_free(&program->with_rpath);
+    bool good = find_apps(plan) && place_apps(plan) && ship_also(plan) && follow_apps(plan) &&
+                all_names_are_known() && ship_programs(plan);
+    for (uint32_t i = 0; i < plan->app_count && good; i++)
+        good = leave_notes(&plan->apps[i], i);
+    for (size_t i = 0; i < ship.programs.count; i++) {
+        program_free(ship.programs.items[i]);
+        free(ship.programs.items[i]);
     }
-    free(programs);
-    strings_free(&ship.also);
+    ship.programs.count = 0;
+    strings_free(&ship.plugins.asked_for);
+    strings_free(&ship.plugins.in_trees);
+    ship_notes_free(&ship_job.notes);
     if (good && plan->settings.verbose)
         tell_of_files(plan->dry_run);
-    return good ? 0 : ship.status ? ship.status : STATUS_USAGE;
+    return good ? 0 : ship_job.status ? ship_job.status : STATUS_USAGE;
 }

@@ -1,6 +1,6 @@
 /*
  * --ship, in the front: finds each program and all that it loads, adds those files to the list of --stage,
- * and leaves each app its struct ship_notes. It only reads files, and runs nothing.
+ * and leaves each app its struct ship_notes. It runs nothing but a Python, to ask it for its paths.
  */
 #ifndef FILES_HEAD_SHIP_H
 #define FILES_HEAD_SHIP_H

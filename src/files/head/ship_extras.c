@@ -8,6 +8,7 @@
 #include "base/pattern.h"
 #include "base/sysroot.h"
 #include "files/head/ship_files.h"
+#include "files/wire/ship.h"
 
 /*
  * Each row seeks `names` in `places`. Both are joined by blanks, and a name may hold a *. A relative place
@@ -19,7 +20,7 @@ static const struct extra {
     const char *places, *names;
     /*
      * Once a file is found, this is set to `value`, which starts at the file's place. "/" is the tree's
-     * root.
+     * root, and "*" the list of the providers' names.
      */
     const char *variable, *value;
 } extras[] = {
@@ -47,6 +48,16 @@ static const struct extra {
     {"libmpi.so.12", "../../etc", "tuning_*.dat", "I_MPI_ROOT", ".."},
     /* glibc opens the first to cancel a thread. Before 2.34, it opens the others to look up names. */
     {"libc.so.6", ". ../lib", "libgcc_s.so.1 libnss_files.so.2 libnss_dns.so.2", NULL, NULL},
+    /* A library of the node, such as a GPU's driver, may need these, and they work only with their own libc.
+     */
+    {"libc.so.6", ".",
+     "libm.so.6 libpthread.so.0 libdl.so.2 librt.so.1 libutil.so.1 libresolv.so.2 libanl.so.1", NULL, NULL},
+    /* The common conversions of iconv. */
+    {"libc.so.6", "gconv ../../usr/lib64/gconv",
+     "gconv-modules CP1252.so ISO8859-1.so ISO8859-15.so UNICODE.so UTF-16.so UTF-32.so UTF-7.so", SHIP_GCONV,
+     "."},
+    /* libibverbs loads the providers that this variable names from the library path. */
+    {"libibverbs.", "libibverbs", "lib*-rdmav*.so", "RDMAV_DRIVERS", "*"},
 };
 
 /* The names in a directory that match a pattern. One without a * is passed on unchecked. */
@@ -96,6 +107,18 @@ static char *ship_place(const struct extra *extra, const char *directory, const 
     return shipped;
 }
 
+/* From libmlx5-rdmav34.so it takes mlx5. Handed over. */
+static char *names_of_providers(const struct strings *plugins)
+{
+    struct buffer names = {0};
+    for (uint32_t i = 0; i < plugins->count; i++) {
+        const char *name = text_base_name(plugins->items[i]) + strlen("lib"), *end = strstr(name, "-rdmav");
+        if (end)
+            put_format(&names, "%s%.*s", names.size ? ":" : "", (int)(end - name), name);
+    }
+    return buffer_take(&names);
+}
+
 void ship_extras(const char *name, const char *directory, const char *root, struct strings *plugins,
                  struct strings *variables)
 {
@@ -105,6 +128,7 @@ void ship_extras(const char *name, const char *directory, const char *root, stru
         for (uint32_t i = 0; i < places.count; i++) {
             char *place = ship_place(extra, directory, root, places.items[i], plugins);
             char *value = !place || !extra->variable ? NULL
+                          : *extra->value == '*'     ? names_of_providers(plugins)
                           : *extra->value == '/'     ? text_copy(root)
                                                      : ship_file(place, extra->value);
             if (value)

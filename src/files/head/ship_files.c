@@ -52,26 +52,38 @@ bool ship_file_is_listed(const char *directory, const char *name)
     return listed;
 }
 
-/* `entered` holds the directories so far, since links may form a cycle. */
-static char *ship_below(const char *from, const char *name, struct table *entered, struct strings *files)
+struct tree_walk {
+    struct table entered; /* the directories so far, since links may form a cycle */
+    struct strings *files;
+    bool (*is_needless)(const char *name); /* or NULL */
+};
+
+static char *ship_below(struct tree_walk *walk, const char *from, const char *name)
 {
-    char *real = ship_file(from, name), *error = NULL;
-    /* A link that leads nowhere does no harm in a directory. */
-    if (!real && from && errno == ENOENT)
+    char *path = from ? text_format("%s/%s", from, name) : text_copy(name), *error = NULL;
+    if (walk->is_needless && ((from && walk->is_needless(name)) || file_access(path, R_OK) < 0)) {
+        free(path);
         return NULL;
-    char *path = from ? text_format("%s/%s", from, name) : text_copy(name);
+    }
+    char *real = ship_file(from, name);
+    /* A link that leads nowhere does no harm in a directory. */
+    if (!real && from && errno == ENOENT) {
+        free(path);
+        return NULL;
+    }
     mode_t mode = real ? table_get_index(&shipping.listed, table_key(real)) : 0;
     struct strings inside = {0};
-    if (!real || file_access(real, R_OK) < 0 || (S_ISDIR(mode) && !file_list(real, &inside)))
+    if (!real || (!walk->is_needless && file_access(real, R_OK) < 0) ||
+        (S_ISDIR(mode) && !file_list(real, &inside)))
         error = text_format("cannot copy %s: %s", path, strerror(errno));
     else if (S_ISREG(mode))
-        strings_add(files, path);
-    else if (!S_ISDIR(mode))
+        strings_add(walk->files, path);
+    else if (!S_ISDIR(mode) && !walk->is_needless)
         error = text_format("cannot copy %s: it is not a file, a directory or a link", path);
-    if (real && !error && table_get_index(entered, table_key(real)) == NO_INDEX) {
-        table_set_index(entered, table_key(real), 0);
+    if (inside.count && !error && table_get_index(&walk->entered, table_key(real)) == NO_INDEX) {
+        table_set_index(&walk->entered, table_key(real), 0);
         for (uint32_t i = 0; i < inside.count && !error; i++)
-            error = ship_below(real, inside.items[i], entered, files);
+            error = ship_below(walk, real, inside.items[i]);
     }
     strings_free(&inside);
     free(path);
@@ -79,10 +91,19 @@ static char *ship_below(const char *from, const char *name, struct table *entere
     return error;
 }
 
+static char *walk_tree(struct tree_walk walk, const char *path)
+{
+    char *error = ship_below(&walk, NULL, path);
+    table_free(&walk.entered);
+    return error;
+}
+
 char *ship_tree(const char *path, struct strings *files)
 {
-    struct table entered = {0};
-    char *error = ship_below(NULL, path, &entered, files);
-    table_free(&entered);
-    return error;
+    return walk_tree((struct tree_walk){.files = files}, path);
+}
+
+void ship_tree_without(const char *path, bool (*is_needless)(const char *), struct strings *files)
+{
+    free(walk_tree((struct tree_walk){.files = files, .is_needless = is_needless}, path));
 }

@@ -19,5 +19,8 @@ bool ship_file_is_listed(const char *directory, const char *name);
 /* Lists a file, or all that a directory holds, and adds the files' paths to `files`. NULL or a message to
  * free. */
 char *ship_tree(const char *path, struct strings *files);
+/* The same, but it passes over what cannot be read, and the names in the tree for which `is_needless` holds.
+ */
+void ship_tree_without(const char *path, bool (*is_needless)(const char *name), struct strings *files);
 
 #endif

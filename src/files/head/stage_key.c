@@ -35,7 +35,7 @@ static bool describe(struct stage_offer *offer, const struct stat *status, int f
     static struct utsname system;
     if (!*system.nodename)
         uname(&system);
-    uint64_t facts[] = {status->st_dev, status->st_ino, file_stamp(status)};
+    uint64_t facts[] = {status->st_dev, status->st_ino, file_stamp(status), offer->offset};
     struct digest digest = {0};
     digest_add(&digest, facts, sizeof facts);
     digest_add(&digest, system.nodename, strlen(system.nodename));
@@ -71,6 +71,6 @@ bool stage_key_holds(const struct stage_offer *offer, int fd, const char *path)
 {
     WAITING_FOR(path);
     struct stat status;
-    struct stage_offer now;
+    struct stage_offer now = *offer;
     return fstat(fd, &status) == 0 && describe(&now, &status, fd, path) && text_equal(now.key, offer->key);
 }

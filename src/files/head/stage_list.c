@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/sysroot.h"
 #include "base/table.h"
 #include "files/head/private_folder.h"
 #include "files/wire/fetch.h"
@@ -94,6 +95,12 @@ static bool add_tree(const char *path, const char *name)
     return whole;
 }
 
+static void note_root(const char *real, const char *name)
+{
+    strings_add(&staging.roots, real);
+    strings_add(&staging.names, name);
+}
+
 /* It arrives under its last name, as with cp -r; so what `.` holds arrives in the directory itself. */
 static bool add_root(const char *given)
 {
@@ -103,17 +110,14 @@ static bool add_root(const char *given)
     const char *name = text_base_name(trimmed);
     name = !*name || text_equal(name, "..") ? "." : name;
     bool added = real ? add_tree(real, name) : refuse(given, strerror(errno));
-    if (added) {
-        strings_add(&staging.roots, real);
-        strings_add(&staging.names, name);
-    }
+    if (added)
+        note_root(real, name);
     free(real);
     free(trimmed);
     return added;
 }
 
-/* The copy of a path here, relative to the staged directory; NULL if there is none. */
-static char *copy_of(const char *path)
+char *stage_list_copy_of(const char *path)
 {
     char *real = file_realpath(path), *copy = NULL;
     for (uint32_t i = 0; real && i < staging.roots.count && !copy; i++) {
@@ -125,7 +129,7 @@ static char *copy_of(const char *path)
     return copy;
 }
 
-static bool stage_program(struct app *app)
+bool stage_list_add_program(struct app *app)
 {
     char **program = &app->argv.items[0];
     /* With -wdir a relative path starts there, and means what it says. */
@@ -133,11 +137,11 @@ static bool stage_program(struct app *app)
         return true;
     /* A link in a staged directory is run as that link: Python and busybox go by their names. */
     const char *name = text_base_name(*program);
-    char *directory = mem_copy(*program, (size_t)(name - *program)), *parent = copy_of(directory);
-    char *copy = parent ? text_format("%s/%s", parent, name) : copy_of(*program);
+    char *directory = mem_copy(*program, (size_t)(name - *program)), *parent = stage_list_copy_of(directory);
+    char *copy = parent ? text_format("%s/%s", parent, name) : stage_list_copy_of(*program);
     bool good = true;
     if (!copy && **program != '/' && file_access(*program, F_OK) == 0 && (good = add_root(*program)))
-        copy = copy_of(*program);
+        copy = stage_list_copy_of(*program);
     if (copy) {
         free(*program);
         *program = text_format("%s%s", text_starts(copy, "./") ? "" : "./", copy);
@@ -148,19 +152,92 @@ static bool stage_program(struct app *app)
     return good;
 }
 
+static size_t depth_of(const char *name)
+{
+    size_t depth = 0;
+    for (const char *slash = name; (slash = strchr(slash, '/')); slash++)
+        depth++;
+    return depth;
+}
+
+/* Whether a link leads to the copy of its target as it is. */
+static bool leads_to(const struct staged_entry *link, const char *real)
+{
+    struct strings steps = {0};
+    long depth = *link->source == '/' ? -1 : (long)depth_of(link->name);
+    strings_split(&steps, link->source, "/");
+    for (uint32_t i = 0; i < steps.count && depth >= 0; i++)
+        depth += text_equal(steps.items[i], "..") ? -1 : !text_equal(steps.items[i], ".");
+    char *name = text_sibling(link->name, link->source), *source = depth < 0 ? NULL : stage_list_source(name);
+    char *reached = source ? file_realpath(source) : NULL;
+    bool leads = reached && text_equal(reached, real);
+    free(reached);
+    free(source);
+    free(name);
+    strings_free(&steps);
+    return leads;
+}
+
+static void point_at_copy(struct staged_entry *link, const char *copy)
+{
+    struct buffer target = {0};
+    for (size_t depth = depth_of(link->name); depth > 0; depth--)
+        put_text(&target, "../");
+    put_text(&target, copy + (text_starts(copy, "./") ? 2 : 0));
+    free(link->source);
+    link->source = buffer_take(&target);
+}
+
+/* The link's entry becomes that of its target. */
+static bool replace_link(size_t index, const char *real)
+{
+    struct stage_list *list = &staging.list;
+    struct staged_entry link = list->entries[index];
+    size_t first_new = list->count;
+    table_remove(&staging.sources, table_key(link.name));
+    bool added = add_tree(real, link.name);
+    if (added) {
+        list->entries[index] = list->entries[first_new];
+        memmove(&list->entries[first_new], &list->entries[first_new + 1],
+                (--list->count - first_new) * sizeof *list->entries);
+        note_root(real, link.name);
+        free(link.name);
+        free(link.source);
+    }
+    return added;
+}
+
+/*
+ * A link to a staged file is made to lead to its copy. One that leads out of the staged files would dangle,
+ * so its target's contents go instead. But without --ship, an absolute link names the node's own file.
+ */
+static bool mend_link(size_t index, bool nodes_are_bare)
+{
+    struct staged_entry *link = &staging.list.entries[index];
+    struct stat status;
+    char *path = stage_list_source(link->name), *real = path ? file_realpath(path) : NULL;
+    char *copy = real ? stage_list_copy_of(real) : NULL;
+    bool good = true;
+    if (copy && !leads_to(link, real))
+        point_at_copy(link, copy);
+    else if (real && !copy && (nodes_are_bare || *link->source != '/') &&
+             !sysroot_holds(real[1] ? real : "", path) && file_stat(real, &status) == 0 &&
+             (S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)))
+        good = replace_link(index, real);
+    free(copy);
+    free(real);
+    free(path);
+    return good;
+}
+
 bool stage_list_add_given(const struct plan *plan)
 {
     staging.dry_run = plan->dry_run;
     for (uint32_t i = 0; i < plan->stage.count; i++)
         if (!add_root(plan->stage.items[i]))
             return false;
-    return true;
-}
-
-bool stage_list_add_programs(struct plan *plan)
-{
-    for (uint32_t i = 0; i < plan->app_count; i++)
-        if (!stage_program(&plan->apps[i]))
+    for (size_t i = 0; i < staging.list.count; i++)
+        if (staging.list.entries[i].kind == STAGE_LINK && !mend_link(i, plan->settings.ship))
             return false;
     return true;
 }
@@ -189,9 +266,11 @@ bool stage_list_add_beside(const char *path)
     struct strings steps = {0};
     struct buffer name = {0};
     strings_split(&steps, path, "/");
-    char *copy = copy_of(path), *real = file_realpath(path);
+    char *copy = stage_list_copy_of(path), *real = file_realpath(path);
     bool in_place = !copy && real && !strings_have(&steps, "..") && add_parents(&steps, &name);
     bool added = copy || (in_place ? add_tree(real, buffer_text(&name)) : add_root(path));
+    if (added && in_place)
+        note_root(real, buffer_text(&name));
     strings_free(&steps);
     buffer_free(&name);
     free(real);
@@ -207,6 +286,12 @@ void stage_list_add(const char *name, const char *source, const struct stat *sta
         add_entry(S_ISLNK(status->st_mode) ? STAGE_LINK : STAGE_FILE, name, source, status);
 }
 
+void stage_list_add_part(const char *name, const char *source, struct range part)
+{
+    add_entry(STAGE_FILE, name, source, &(struct stat){.st_size = part.count});
+    staging.list.entries[staging.list.count - 1].part = part;
+}
+
 char *stage_list_source(const char *name)
 {
     struct strings steps = {0};
@@ -219,7 +304,7 @@ char *stage_list_source(const char *name)
         else if (!text_equal(steps.items[i], "."))
             put_format(&plain, "%s%s", plain.size ? "/" : "", steps.items[i]);
     }
-    struct reader source = table_get(&staging.sources, reader_of(buffer_text(&plain), plain.size));
+    struct reader source = table_get(&staging.sources, table_key(plain.size ? buffer_text(&plain) : "."));
     strings_free(&steps);
     buffer_free(&plain);
     return source.bad ? NULL : text_copy(source.data);

@@ -100,6 +100,10 @@ static struct sparse open_source(const struct staged_entry *entry)
     struct sparse file;
     if (!sparse_begin(&file, file_open(entry->source, O_RDONLY | O_CLOEXEC), entry->source))
         fail(entry, strerror(errno));
+    if (entry->part.count) {
+        file.at = entry->part.first;
+        file.end = file.at + entry->part.count;
+    }
     return file;
 }
 
@@ -120,7 +124,7 @@ static void put_contents(const struct staged_entry *entry, struct sparse *file)
         reading.done += file->at - before;
         if (!got)
             return;
-        put_u64(put_record(STAGE_DATA, NULL), file->at - (uint64_t)got);
+        put_u64(put_record(STAGE_DATA, NULL), file->at - (uint64_t)got - entry->part.first);
         put_bytes(&reading.records, bytes, (size_t)got);
     } while (file->at != (uint64_t)now.st_size);
 }
@@ -140,6 +144,8 @@ static void put_file(const struct staged_entry *entry, struct stage_offer *offer
     struct sparse file = open_source(entry);
     note_seen(entry, &file.status);
     offer->attributes = attributes_of(&file.status);
+    offer->offset = entry->part.first;
+    offer->attributes.size = entry->part.count ? entry->part.count : offer->attributes.size;
     if (is_shipped(entry) && !entry->is_result)
         offer->attributes.mode = (offer->attributes.mode & 0555) | S_IRUSR;
     if (reading.caching && !entry->is_result &&
@@ -151,7 +157,7 @@ static void put_file(const struct staged_entry *entry, struct stage_offer *offer
     } else {
         put_record(STAGE_FILE, entry->name);
         put_contents(entry, &file);
-        offer->attributes.size = file.at;
+        offer->attributes.size = file.at - entry->part.first;
         put_attributes(put_record(STAGE_END, entry->name), offer->attributes);
     }
     WAITING_FOR(entry->source);

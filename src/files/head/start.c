@@ -11,11 +11,17 @@
 
 struct files_head files_head;
 
+static int stage_build(struct plan *plan)
+{
+    bool good = stage_list_add_given(plan);
+    for (uint32_t i = 0; i < plan->app_count && good; i++)
+        good = stage_list_add_program(&plan->apps[i]);
+    return good ? 0 : STATUS_USAGE;
+}
+
 int files_list(struct plan *plan)
 {
-    int status = plan->settings.ship                                           ? ship_build(plan)
-                 : stage_list_add_given(plan) && stage_list_add_programs(plan) ? 0
-                                                                               : STATUS_USAGE;
+    int status = plan->settings.ship ? ship_build(plan) : stage_build(plan);
     return status || stage_list_close() ? status : STATUS_USAGE;
 }
 

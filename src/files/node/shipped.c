@@ -1,66 +1,40 @@
-/* Runs what --ship has sent. */
+/* Starts a rank's program from what --ship has sent. */
 #include "files/node.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "base/elf.h"
 #include "base/file.h"
 #include "base/sysroot.h"
-#include "files/wire/stage.h"
+#include "common/scratch.h"
+#include "common/script.h"
+#include "files/node/loader.h"
+#include "files/node/shipped_variables.h"
+#include "files/node/stand_in.h"
 
-/* The directory that holds both the staged directory and the shipped root. Handed over. */
-static char *scratch_directory(void)
+static void replace_arguments(struct app *app)
 {
-    char *work = text_copy("");
-    stage_resolve(&work);
-    /* It is now SCRATCH/work/. */
-    for (int i = 0; i < 2 && strchr(work, '/'); i++)
-        *strrchr(work, '/') = '\0';
-    return work;
+    const struct strings *pairs = &app->ship.arguments;
+    for (uint32_t i = 1; i < app->argv.count; i++)
+        for (uint32_t pair = 0; pair + 1 < pairs->count; pair += 2) {
+            if (!text_equal(app->argv.items[i], pairs->items[pair]))
+                continue;
+            free(app->argv.items[i]);
+            app->argv.items[i] = text_format("%s%s", shipped_root(), pairs->items[pair + 1]);
+        }
 }
 
-/* Puts the root before each absolute path of a list. Handed over. */
-static char *under_root(const char *root, const char *paths)
+struct shipped shipped_begin(struct app *app, struct environment *env)
 {
-    struct buffer copies = {0};
-    for (const char *at = paths; *at; at++) {
-        put_text(&copies, *at == '/' && (at == paths || at[-1] == ':') ? root : "");
-        put_raw(&copies, at, 1);
-    }
-    return buffer_take(&copies);
-}
-
-/* The copies of these paths, joined by ':'. Handed over. */
-static char *copies_of(const struct shipped *shipped, const struct strings *paths)
-{
-    char *joined = strings_join(paths, ":"), *copies = under_root(shipped->root, joined);
-    free(joined);
-    return copies;
-}
-
-struct shipped shipped_begin(const struct app *app, struct environment *env)
-{
-    struct shipped shipped = {.scratch = scratch_directory()};
-    shipped.root = text_format("%s/%s", shipped.scratch, text_base_name(SHIPPED_ROOT));
     /* The option replaces the variable, by which the program may open libraries of the node. */
     const char *own = strings_value(&env->entries, "LD_LIBRARY_PATH");
-    char *copies = copies_of(&shipped, &app->ship.library_path);
-    shipped.library_path =
-        text_format("%s%s%s", *copies ? copies : shipped.root, own && *own ? ":" : "", own ? own : "");
+    char *copies = shipped_join_copies(&app->ship.loading.library_path);
+    struct shipped shipped = {.library_path = text_format("%s%s%s", *copies ? copies : shipped_root(),
+                                                          own && *own ? ":" : "", own ? own : "")};
     free(copies);
-    for (uint32_t i = 0; i < app->ship.variables.count; i++) {
-        const char *entry = app->ship.variables.items[i], *paths = strchrnul(entry, '=');
-        char *value = *paths && paths[1] ? under_root(shipped.root, paths + 1) : text_copy(shipped.root);
-        environment_set(env, ORIGIN_FORCED, "%.*s=%s", (int)(paths - entry), entry, value);
-        free(value);
-    }
-    environment_set(env, ORIGIN_FORCED, "MPILITE_SHIP_ROOT=%s", shipped.root);
-    /* Open MPI does not start without it. */
-    if (!strings_value(&env->entries, "HOME"))
-        environment_set(env, ORIGIN_NODE, "HOME=%s", shipped.scratch);
+    replace_arguments(app);
+    shipped_set_variables(&app->ship, env);
     return shipped;
 }
 
@@ -76,99 +50,84 @@ char *shipped_find_program(const struct shipped *shipped, const struct app *app,
                            const struct environment *env)
 {
     const char *name = app->argv.items[0], *path = strings_value(&env->entries, "PATH");
-    if (!shipped->root || (*name != '/' && strchr(name, '/')))
+    if (!shipped->library_path || (*name != '/' && strchr(name, '/')))
         return NULL;
     if (*name == '/')
-        return if_program(text_format("%s%s", shipped->root, name));
+        return if_program(text_format("%s%s", shipped_root(), name));
     struct strings directories = {0};
     strings_split(&directories, app->path, ":");
     strings_split(&directories, path ? path : "", ":");
     char *found = NULL;
     for (uint32_t i = 0; i < directories.count && !found; i++)
-        found = if_program(text_format("%s/%s/%s", shipped->root, directories.items[i], name));
+        found = if_program(text_format("%s/%s/%s", shipped_root(), directories.items[i], name));
     strings_free(&directories);
     return found;
 }
 
-static bool was_sent(const struct shipped *shipped, const char *path)
+static bool was_sent(const char *path)
 {
-    char *real = file_realpath(path), *scratch = file_realpath(shipped->scratch);
-    bool sent = sysroot_holds(shipped->root, path) || (real && scratch && sysroot_holds(scratch, real));
+    char *real = file_realpath(path), *scratch = file_realpath(scratch_for_staging());
+    bool sent = sysroot_holds(shipped_root(), path) || (real && scratch && sysroot_holds(scratch, real));
     free(real);
     free(scratch);
     return sent;
 }
 
-/* A process is named after the path that it executes. So a link gives the loader the program's name. */
-static char *name_loader(const char *loader, const char *program, const char *scratch)
+char *shipped_elf_file(const struct shipped *shipped, const char *path)
 {
-    char *directory = text_format("%s/loader", scratch);
-    char *link = text_format("%s/%s", directory, text_base_name(program));
-    file_mkdir(directory, 0700);
-    file_unlink(link);
-    bool made = file_symlink(loader, link) == 0;
-    free(directory);
-    if (made)
-        return link;
-    free(link);
-    return text_copy(loader);
+    char *real = shipped->library_path && was_sent(path) ? file_realpath(path) : NULL;
+    char *elf = real ? if_program(stand_in_elf_path(real)) : NULL;
+    free(elf ? real : NULL);
+    return elf ? elf : real;
 }
 
-static void use_loader(struct shipped *shipped, const struct app *app, const char *loader, const char *path)
+/* A staged script stays as it is, so its #! line is read here. */
+static struct strings interpreter_command(const char *script)
 {
-    struct strings *argv = &shipped->argv;
-    strings_add(argv, loader);
-    strings_add(argv, SHIP_LIBRARY_PATH);
-    strings_add(argv, shipped->library_path);
-    if (app->ship.preload.count) {
-        strings_add(argv, "--preload");
-        strings_take(argv, copies_of(shipped, &app->ship.preload));
+    struct strings line = script_first_line(script), command = {0};
+    char *copy = line.count && *line.items[0] == '/'
+                     ? if_program(text_format("%s%s", shipped_root(), line.items[0]))
+                     : NULL;
+    if (copy) {
+        strings_add(&command, copy);
+        strings_take(&command, copy);
     }
-    if (app->ship.inhibit_rpath.count || app->ship.inhibit_own_rpath) {
-        char *copies = copies_of(shipped, &app->ship.inhibit_rpath);
-        strings_add(argv, "--inhibit-rpath");
-        /* The loader knows the program itself by the empty name. */
-        strings_add_format(argv, "%s%s", app->ship.inhibit_own_rpath ? ":" : "", copies);
-        free(copies);
-    }
-    /* The loader would take a name with dashes for an option. */
-    strings_add_format(argv, "%s%s", *path == '-' ? "./" : "", path);
-    for (uint32_t i = 1; i < app->argv.count; i++)
-        strings_add(argv, app->argv.items[i]);
+    if (copy && line.count > 1)
+        strings_add(&command, line.items[1]);
+    strings_free(&line);
+    return command;
 }
 
-char *shipped_choose_loader(struct shipped *shipped, const struct app *app, struct environment *env,
-                            const char *path)
+char *shipped_choose_starter(struct shipped *shipped, const struct app *app, struct environment *env,
+                             const char *path)
 {
-    struct elf elf;
-    if (!shipped->root || !elf_read_path(path, &elf))
+    if (!shipped->library_path || !was_sent(path))
         return NULL;
-    char *error = NULL;
-    char *given =
-        elf.interpreter ? text_format("%s%s%s", shipped->root, app->ship.sysroot, elf.interpreter) : NULL;
-    char *loader = given && was_sent(shipped, path) ? file_find_program(given, "") : NULL;
-    if (loader && strpbrk(shipped->root, ":;$")) {
-        error = text_format("the loader cannot be told of the directory '%s'; set TMPDIR on that node to a "
-                            "plainer name",
-                            shipped->scratch);
-    } else if (loader) {
-        shipped->loader = name_loader(loader, path, shipped->scratch);
-        use_loader(shipped, app, loader, path);
-        if (app->ship.preload.count)
-            environment_unset(env, "LD_PRELOAD");
-    }
-    free(loader);
-    free(given);
-    elf_free(&elf);
-    return error;
+    if (app->ship.loading.library_path.count && strpbrk(shipped_root(), ":;$"))
+        return text_format("the loader cannot be told of the directory '%s'; give --tmpdir a plainer name",
+                           scratch_for_staging());
+    if (app->ship.loading.preload.count)
+        environment_unset(env, "LD_PRELOAD");
+    struct strings command = loader_command(&app->ship.loading, shipped->library_path, path);
+    if (!command.count)
+        command = interpreter_command(path);
+    if (!command.count)
+        return NULL;
+    shipped->starter = text_copy(command.items[0]);
+    for (uint32_t i = 1; i < command.count; i++)
+        strings_add(&shipped->argv, command.items[i]);
+    /* A name with dashes would be taken for an option. */
+    strings_add_format(&shipped->argv, "%s%s", *path == '-' ? "./" : "", path);
+    for (uint32_t i = 1; i < app->argv.count; i++)
+        strings_add(&shipped->argv, app->argv.items[i]);
+    strings_free(&command);
+    return NULL;
 }
 
 void shipped_free(struct shipped *shipped)
 {
-    free(shipped->scratch);
-    free(shipped->root);
     free(shipped->library_path);
-    free(shipped->loader);
+    free(shipped->starter);
     strings_free(&shipped->argv);
     *shipped = (struct shipped){0};
 }

@@ -62,7 +62,11 @@ void stage_open(const struct job *job, uint32_t node, struct link *link, const c
     stage.failed = !*scratch || file_mkdir(stage.work, 0700) < 0;
     if (stage.failed)
         report(MSG_KEEPER_FAULT, 0,
-               text_copy("cannot stage files: no temporary directory is writable and allows programs"));
+               *job->settings.tmpdir
+                   ? text_format(
+                         "cannot stage files: --tmpdir %s is missing, is not writable, or allows no programs",
+                         job->settings.tmpdir)
+                   : text_copy("cannot stage files: no temporary directory is writable and allows programs"));
 }
 
 static void want(const struct stage_offer *offer)
@@ -224,7 +228,7 @@ static void fail(void)
 {
     stage.failed = true;
     report(MSG_KEEPER_FAULT, 0,
-           text_format("cannot stage %s: %s; TMPDIR on that node chooses the place", stage.path,
+           text_format("cannot stage %s: %s; --tmpdir, or TMPDIR on that node, chooses the place", stage.path,
                        strerror(errno)));
     close_files();
 }

@@ -74,6 +74,10 @@ void node_paths_translate(const struct node_paths *paths, const struct app *call
         app->program_is_staged = staged;
         replace(name, shipped ? text_copy(shipped) : text_format(".%s", staged));
     }
+    if (paths->staged.count) {
+        const char *work = paths->staged.items[paths->staged.count - 1];
+        replace(&app->callers_stage, mem_copy(work, (size_t)(text_base_name(work) - work - 1)));
+    }
     if (directory) {
         app->directory_is_staged = true;
         replace(&app->directory, text_format(".%s", directory));

@@ -9,6 +9,10 @@
 
 /* This one is always the first option of a shipped loader. */
 #define SHIP_LIBRARY_PATH "--library-path"
+#define SHIP_ARGV0 "--argv0"
+/* A node that has glibc's conversions at the head's path keeps to those, since its own programs obey this
+ * too. */
+#define SHIP_GCONV "GCONV_PATH"
 /* How the path of the directory SHIPPED_ROOT ends. */
 #define SHIPPED_PATH_END "-stage/root"
 

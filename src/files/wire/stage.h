@@ -30,6 +30,7 @@ enum { STAGE_KEY_SIZE = 32 };
 
 struct stage_offer {
     uint32_t number;
+    uint32_t offset; /* on the head only: where in its source the file begins */
     struct attributes attributes;
     char key[STAGE_KEY_SIZE + 1]; /* hexadecimal; other contents have another */
 };

@@ -185,6 +185,8 @@ void barrier_on_release(struct service *service, struct reader body)
         return;
     for (struct pending_request *request = service->requests, *next; request; request = next) {
         next = request->next;
+        if (request->barrier == barrier && request->call.client && request->call.client->rank)
+            request->call.client->rank->passed_barrier = true;
         if (request->barrier == barrier)
             request_finish(service, request->ticket, left_barrier ? MISSING : DONE, context);
     }
@@ -361,4 +363,11 @@ bool service_is_missing(const struct service *service, struct reader barrier, ui
     const struct barrier *entered = find(service, barrier);
     return service_rank(service, proc) && service->proc_states[proc] == ALIVE && is_member(barrier, proc) &&
            (!entered || mark_of(entered, proc) != ARRIVED);
+}
+
+bool service_waits_after_start_up(const struct service *service, struct reader barrier, uint32_t proc)
+{
+    const struct rank *rank = service_rank(service, proc);
+    return rank && rank->passed_barrier && service->proc_states[proc] == ALIVE && is_member(barrier, proc) &&
+           !service_is_missing(service, barrier, proc);
 }

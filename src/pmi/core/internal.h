@@ -53,7 +53,7 @@ struct rank {
     uint32_t proc, number, appnum;
     uint32_t node_rank; /* among the ranks of all worlds here */
     char *cpus, *locality;
-    bool began, left;
+    bool began, left, passed_barrier;
     bool unfinished[2]; /* by client_kind */
     /* A script may run several MPI programs in turn, and one must not read what the last one left. */
     uint32_t pmi_runs, pmix_runs;

@@ -1,0 +1,156 @@
+#include "coordinator/diagnosis.h"
+
+#include <stdlib.h>
+
+#include "agent/agent.h"
+#include "agent/queries/diagnosis.h"
+#include "common/fingerprint.h"
+#include "common/hostlist.h"
+#include "common/rows.h"
+#include "coordinator/check_network.h"
+#include "coordinator/driver.h"
+#include "coordinator/front_link.h"
+
+/* Milliseconds. Linux gives up a call that gets no answer after two minutes, so NEXT_LOOK cannot miss one. */
+enum { SILENCE = 20 * 1000, NEXT_LOOK = 60 * 1000, EARLY = 60 * 1000, REACH_TIMEOUT = 1000 };
+
+static struct {
+    uint64_t began, last_output;
+    bool busy, failed, ending, told, network_checked;
+    struct timer silence;
+} diagnosis;
+
+static void order_step(enum diagnosis_step step)
+{
+    agent_receive(&(struct frame){MSG_DIAGNOSE, ALL_NODES, 0, reader_of(&(char){(char)step}, 1)});
+}
+
+static void finish(void)
+{
+    diagnosis.busy = false;
+    order_step(DIAGNOSIS_OVER);
+}
+
+static void tell(const char *hosts, const char *problem)
+{
+    char *text = text_format("%s: warning: %s", hosts, problem);
+    if (!diagnosis.told)
+        front_link_send_text(MSG_FRONT_SAY, text);
+    diagnosis.told = true;
+    free(text);
+}
+
+static void note_network(uint32_t node, const char *problem)
+{
+    /* A node that has gone meanwhile cannot be reached either, and has had its own message. */
+    if (!driver_records()->losses && (diagnosis.failed || !diagnosis.ending))
+        tell(driver_records()->hosts[node].name, problem);
+}
+
+static void compare_libraries(const struct answers *answers)
+{
+    const struct records *records = driver_records();
+    const struct answer *model = NULL;
+    struct strings others = {0};
+    for (const struct answer *answer = answers->items; answer < answers->items + answers->count; answer++) {
+        const char *fingerprint = cell(&answer->cells, SEEN_FINGERPRINT);
+        model = model || !*fingerprint ? model : answer;
+        if (model && fingerprints_differ(fingerprint, cell(&model->cells, SEEN_FINGERPRINT)))
+            strings_add(&others, records->hosts[answer->node].name);
+    }
+    if (model && others.count) {
+        struct buffer hosts = {0};
+        hostlist_fold(&others, &hosts);
+        char *problem =
+            text_format("the MPI library is not the same as %s on %s; --share or --ship gives all "
+                        "nodes this host's",
+                        cell(&model->cells, SEEN_LIBRARY), records->hosts[model->node].name);
+        tell(buffer_text(&hosts), problem);
+        free(problem);
+        buffer_free(&hosts);
+    }
+    strings_free(&others);
+}
+
+static bool any_says(const struct answers *answers, enum diagnosis_cell what)
+{
+    for (size_t i = 0; i < answers->count; i++)
+        if (*cell(&answers->items[i].cells, what))
+            return true;
+    return false;
+}
+
+/* A job that runs may use another fabric or none, so there only a call that hangs is a reason to look at TCP.
+ */
+static void looked(void *context, struct answers *answers)
+{
+    (void)context;
+    const struct plan *plan = driver_records()->plan;
+    if (plan->app_count == 1)
+        compare_libraries(answers);
+    bool needs_network = plan->settings.torch || any_says(answers, SEEN_MPI_BEGUN);
+    bool suspect = diagnosis.failed || any_says(answers, SEEN_CONNECTING);
+    if (diagnosis.told || diagnosis.network_checked || !needs_network || !suspect) {
+        finish();
+        return;
+    }
+    diagnosis.network_checked = true;
+    check_network(&(struct network_check){REACH_TIMEOUT, .note = note_network, .done = finish});
+}
+
+static bool is_worthwhile(void)
+{
+    const struct records *records = driver_records();
+    return !diagnosis.told && records->world_count && !records->joining && !records->losses &&
+           !records->plan->settings.quiet && records_busy_nodes(records) > 1;
+}
+
+static void begin(void)
+{
+    struct buffer body = {0};
+    diagnosis.busy = true;
+    put_u8(&body, DIAGNOSIS_LOOK);
+    put_app(&body, driver_records()->plan->apps);
+    driver_order(MSG_DIAGNOSE, ALL_NODES, &body, looked, NULL);
+}
+
+static void review_silence(void *context)
+{
+    uint64_t silence = loop_now() - diagnosis.last_output;
+    bool is_due = silence >= SILENCE && text_equal(machine_state_name(driver_machine()), "running");
+    if (is_due && !diagnosis.busy && !diagnosis.network_checked && is_worthwhile())
+        begin();
+    timer_start(&diagnosis.silence,
+                is_due              ? NEXT_LOOK
+                : silence < SILENCE ? SILENCE - silence
+                                    : SILENCE,
+                review_silence, context);
+}
+
+void diagnosis_start(void)
+{
+    diagnosis.began = diagnosis.last_output = loop_now();
+    timer_start(&diagnosis.silence, SILENCE, review_silence, NULL);
+}
+
+void diagnosis_note_output(void)
+{
+    diagnosis.last_output = loop_now();
+}
+
+void diagnosis_before_end(void)
+{
+    /* A second order to end comes from a user who will not wait. */
+    if (diagnosis.ending && diagnosis.failed)
+        order_step(DIAGNOSIS_OVER);
+    bool is_early = loop_now() - diagnosis.began < EARLY;
+    diagnosis.failed =
+        !diagnosis.ending && is_worthwhile() &&
+        (machine_has_hung(driver_machine()) || (is_early && machine_has_failed_rank(driver_machine())));
+    diagnosis.ending = true;
+    timer_stop(&diagnosis.silence);
+    if (diagnosis.failed)
+        order_step(DIAGNOSIS_STAY);
+    if (diagnosis.failed && !diagnosis.busy)
+        begin();
+}
