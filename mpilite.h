@@ -296,6 +296,9 @@ struct ship_notes {
     struct strings trees;     /* a variable that names one, or something in one, is to name the copy */
     struct strings relocated; /* text files in which paths are to name the copies */
     struct strings arguments; /* in pairs: a word of the command line, and the path whose copy replaces it */
+    struct strings
+        links; /* in pairs: a name in the staged directory, and the path to whose copy it is to lead */
+    struct strings python_sites; /* directories of sys.path, of which only some modules were shipped */
     struct strings locales;
 };
 

@@ -292,7 +292,7 @@ static void settle_tmpdir(struct request *request)
     if (**tmpdir && plan->command == COMMAND_RUN && !plan->stage.count && !plan->settings.ship) {
         strings_add(&request->warnings, "--tmpdir has no effect: it is for the files of --stage and --ship");
         *tmpdir = text_none;
-    } else if (**tmpdir && **tmpdir != '/' && getcwd(here, sizeof here)) {
+    } else if (**tmpdir && !directory_is_rooted(*tmpdir) && getcwd(here, sizeof here)) {
         strings_take(&plan->kept, *tmpdir = text_format("%s/%s", here, *tmpdir));
     }
 }

@@ -1,4 +1,4 @@
-/* The messages about a file or a program that does not answer. docs/troubleshooting.md lists them. */
+/* The messages about a file or a program that does not answer. */
 #ifndef COMMON_HANG_H
 #define COMMON_HANG_H
 

@@ -208,6 +208,8 @@ static void wire_ship_notes(struct wire wire, struct ship_notes *notes)
     wire_strings(wire, &notes->trees);
     wire_strings(wire, &notes->relocated);
     wire_strings(wire, &notes->arguments);
+    wire_strings(wire, &notes->links);
+    wire_strings(wire, &notes->python_sites);
     wire_strings(wire, &notes->locales);
 }
 
@@ -244,6 +246,8 @@ void ship_notes_free(struct ship_notes *notes)
     strings_free(&notes->trees);
     strings_free(&notes->relocated);
     strings_free(&notes->arguments);
+    strings_free(&notes->links);
+    strings_free(&notes->python_sites);
     strings_free(&notes->locales);
     *notes = (struct ship_notes){0};
 }

@@ -14,6 +14,7 @@
 
 #include "base/file.h"
 #include "common/lasting_place.h"
+#include "common/launch.h"
 
 #define STAGE_SUFFIX "-stage"
 #define LEFTOVER_LIST "litter"
@@ -37,7 +38,7 @@
 static struct {
     bool known;                         /* this process has a record: it is an agent or a keeper */
     char paths[SCRATCH_USES][PATH_MAX]; /* "" for none */
-    const char *chosen;                 /* by --tmpdir, or NULL */
+    char *chosen;                       /* by --tmpdir, or NULL */
     struct strings leftovers, avoided;
     int watched; /* the lock on the library's directory, if that is in a /dev/shm that cannot hang; else 0 */
     void (*send_leftover)(const char *path); /* in the agent */
@@ -51,7 +52,10 @@ static const char *const places[][6] = {
 
 void scratch_choose(const struct job *job)
 {
-    scratch.chosen = job->settings.tmpdir && *job->settings.tmpdir ? job->settings.tmpdir : NULL;
+    if (scratch.chosen || !job->settings.tmpdir || !*job->settings.tmpdir)
+        return;
+    scratch.chosen = text_copy(job->settings.tmpdir);
+    launch_expand_home(&scratch.chosen);
 }
 
 static struct strings directories(enum scratch_use use)

@@ -18,7 +18,7 @@
 
 enum scratch_use { SCRATCH_LIBRARY, SCRATCH_STAGE, SCRATCH_USES };
 
-/* Before the other calls: takes note of --tmpdir. The job is borrowed. */
+/* Before the other calls: takes note of --tmpdir. */
 void scratch_choose(const struct job *job);
 
 /*

@@ -4,12 +4,21 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/file.h"
 #include "base/loop.h"
 #include "base/proc.h"
 #include "plan/hostset.h"
 #include "plan/queue_fit.h"
+
+/* Of a job that holds slots. Handed over. */
+static char *record_path(const struct attempt *attempt, const char *id)
+{
+    char *name = text_format(QUEUE_PREFIX "%s", id), *path = text_sibling(attempt->queue.path, name);
+    free(name);
+    return path;
+}
 
 /* Returns whether the job names one of our hosts. With `taken`, it notes what the job holds there. */
 static bool note_hosts(const struct plan *plan, const struct queue_record *record, struct taken **taken)
@@ -89,9 +98,9 @@ void holders_free(struct holders *holders, const struct attempt *attempt)
 }
 
 /* A job that has stepped out of line still has its other FIFO. One that lacks both is dead. */
-static void remove_if_dead(const char *waiting_path, const char *id)
+static void remove_if_dead(const struct attempt *attempt, const char *waiting_path, const char *id)
 {
-    char *name = text_format(QUEUE_PREFIX "%s", id), *path = text_sibling(waiting_path, name);
+    char *path = record_path(attempt, id);
     struct stat status;
     int fd = queue_fifo_open(path, QUEUE_HOLDS);
     if (fd < 0 && errno == ESRCH) {
@@ -101,7 +110,6 @@ static void remove_if_dead(const char *waiting_path, const char *id)
     }
     file_close(&fd);
     free(path);
-    free(name);
 }
 
 static int open_if_in_our_way(const struct attempt *attempt, const char *name)
@@ -111,7 +119,7 @@ static int open_if_in_our_way(const struct attempt *attempt, const char *name)
     struct queue_record record = {0};
     int fd = queue_fifo_open(path, QUEUE_WAITS);
     if (fd < 0)
-        remove_if_dead(path, name + strlen(name) - JOB_ID_SIZE);
+        remove_if_dead(attempt, path, name + strlen(name) - JOB_ID_SIZE);
     /* A record that is still being written has no hosts yet. */
     else if (queue_record_read(path, &bytes, &record) && bytes.size &&
              !note_hosts(attempt->plan, &record, NULL))
@@ -143,11 +151,43 @@ int queue_look_for_predecessor(const struct attempt *attempt, const struct strin
     }
 }
 
-struct strings queue_enclosing_jobs(pid_t pid)
+struct strings queue_enclosing_jobs(const struct attempt *attempt)
 {
     struct strings ids = {0};
-    for (struct process process; text_variable("MPILITE_JOB") && pid > 1 && proc_read(pid, &process);
-         pid = process.parent)
-        strings_take(&ids, proc_variable(pid, "MPILITE_JOB"));
+    struct process process = {.parent = attempt->front};
+    while (text_variable("MPILITE_JOB") && process.parent > 1 && proc_read(process.parent, &process)) {
+        char *id = proc_variable(process.pid, "MPILITE_JOB"), *path = record_path(attempt, id);
+        if (strlen(id) == JOB_ID_SIZE && file_access(path, F_OK) == 0)
+            strings_add_once(&ids, id);
+        free(path);
+        free(id);
+    }
     return ids;
+}
+
+bool queue_fits_in(const struct attempt *attempt, const struct strings *ids)
+{
+    struct plan *plan = attempt->plan;
+    struct holders own = {mem_new(plan->host_count, sizeof(struct taken *)), .first_lapse = 0};
+    for (uint32_t i = 0; i < ids->count; i++) {
+        struct buffer bytes = {0};
+        struct queue_record record;
+        char *path = record_path(attempt, ids->items[i]);
+        queue_record_read(path, &bytes, &record);
+        note_hosts(plan, &record, own.taken);
+        free(record.hosts);
+        buffer_free(&bytes);
+        free(path);
+    }
+    for (uint32_t i = 0; i < plan->host_count; i++) {
+        struct taken *others = mem_new(1, sizeof *others);
+        for (uint32_t slot = 0; slot < LESSER(plan->hosts[i].listed, MAX_CPUS); slot++)
+            if (!own.taken[i] || !cpuset_has(&own.taken[i]->slots, slot))
+                cpuset_add(&others->slots, slot);
+        free(own.taken[i]);
+        own.taken[i] = others;
+    }
+    bool fits = queue_fit(plan, own.taken);
+    holders_free(&own, attempt);
+    return fits;
 }

@@ -24,7 +24,9 @@ void holders_free(struct holders *holders, const struct attempt *attempt);
  */
 int queue_look_for_predecessor(const struct attempt *attempt, const struct strings *names,
                                char id[JOB_ID_SIZE + 1]);
-/* The ids of the jobs among whose ranks' descendants this process is. */
-struct strings queue_enclosing_jobs(pid_t pid);
+/* The ids of the jobs that hold slots, and from one of whose ranks this job descends. */
+struct strings queue_enclosing_jobs(const struct attempt *attempt);
+/* Whether the job would fit the slots of those jobs alone. */
+bool queue_fits_in(const struct attempt *attempt, const struct strings *ids);
 
 #endif

@@ -24,7 +24,7 @@ static struct {
     struct strings enclosing;
     int waits;           /* the FIFO that holds the job's place in line, or -1 */
     uint64_t entered_at; /* when its record was last made */
-    bool granted;
+    bool granted, hopeless;
     int error;
 } turn = {.waits = -1};
 
@@ -154,7 +154,10 @@ static void try_for_slots(void)
         !queue_entry_write(attempt, true))
         turn.error = errno;
     file_close(&lock);
-    if (complete && !turn.granted)
+    /* The other holders may be waiting for inner jobs of their own, which want our parent's slots. */
+    turn.hopeless =
+        complete && !turn.granted && turn.enclosing.count && !queue_fits_in(attempt, &turn.enclosing);
+    if (complete && !turn.granted && !turn.hopeless)
         wait_for_slots(&holders);
     holders_free(&holders, attempt);
     strings_free(&names);
@@ -206,16 +209,21 @@ void queue_turn_wait(void *context)
     struct attempt *attempt = turn.attempt = context;
     /* A SIGSTOP to the front's process group must not reach it. */
     setsid();
-    turn.enclosing = queue_enclosing_jobs(attempt->front);
+    turn.enclosing = queue_enclosing_jobs(attempt);
     give_up_slots(&attempt->queue);
-    while (!turn.granted && !turn.error)
+    while (!turn.granted && !turn.hopeless && !turn.error)
         take_step();
     for (char byte; read(attempt->queue.fifo, &byte, 1) > 0;)
         continue;
     queue_record_remove(attempt->queue.waiting_path);
     file_close(&turn.waits);
     const char *path = attempt->queue.path;
-    if (turn.error)
+    if (turn.hopeless)
+        tell(TURN_FAILED,
+             text_format("--queue: this job runs inside job %s, and needs more slots than that one holds or "
+                         "are free; it could wait for ever, so give the outer job enough for both",
+                         turn.enclosing.items[0]));
+    else if (turn.error)
         tell(TURN_FAILED, text_format("--queue: cannot use %.*s: %s", (int)(text_base_name(path) - 1 - path),
                                       path, strerror(turn.error)));
     else

@@ -39,11 +39,30 @@ queue_waiting() {
     wait
 }
 
+# sweep_ticks COUNT: the CPU time of so many jobs, which all wait before the first one runs.
+sweep_ticks() {
+    lab on head bash -c 'mpilite --queue --name first -host head:2 sleep 900 2>/dev/null &
+        until mpilite --jobs | grep -q running; do sleep 0.1; done
+        for _ in $(seq "$0"); do mpilite --queue -host head:2 -np 1 true & done
+        until (($(ls /tmp/mpilite-$UID | grep -c "waits$") == $0)); do sleep 1; done
+        mpilite --kill first
+        wait
+        cut -d " " -f 16,17 /proc/$$/stat' "$1" </dev/null | awk '{ print $1 + $2 }'
+}
+
+queue_growth() {
+    local few many
+    few=$(sweep_ticks 200) many=$(sweep_ticks 2000)
+    printf '  200 and 2,000 waiting jobs take %d and %d ms of CPU, from the first start to the last end\n' $((10 * few)) $((10 * many))
+    verdict "$(awk "BEGIN { print $many / $few }")" 15 times
+}
+
 row_queue() {
     printf '\n--queue, with --keep-warm\n'
     lab on head "${QUEUED[@]}" true
     queue_sweep
     queue_hand_over
     queue_waiting
+    queue_growth
     lab on head mpilite --clean >/dev/null
 }

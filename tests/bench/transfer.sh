@@ -36,24 +36,30 @@ timed() {
 }
 
 timed_installed() {
-    timed mpilite -host 'n[1-4]' "$PROGRAM" </dev/null
+    timed mpilite -host 'n[1-4]' "${WORK[@]}" </dev/null
 }
 
 timed_warm() {
-    timed mpilite --ship -host 'n[1-4]' "$PROGRAM" </dev/null
+    timed mpilite --ship -host 'n[1-4]' "${WORK[@]}" </dev/null
 }
 
-# race_warm_ship TITLE
+# race_warm NODES TITLE TARGET PROGRAM...
+race_warm() {
+    local WORK=("${@:4}")
+    alternate 7 installed warm
+    printf '\n--ship with a warm cache, 4 nodes %s, %s: median ms (quartiles) of 7\n' "$1" "$2"
+    show installed
+    compare warm installed "$3"
+}
+
+# race_warm_ship NODES
 race_warm_ship() {
-    local library PROGRAM
+    local library
     for library in mpich5 ompi4; do
         use_mpi "$library"
-        PROGRAM=$MPI/hello
-        alternate 9 installed warm
-        printf '\n--ship with a warm cache, 4 nodes %s, %s: median ms (quartiles) of 9\n' "$1" "$library"
-        show installed
-        compare warm installed 1.15
+        race_warm "$1" "$library" 1.15 "$MPI/hello"
     done
+    race_warm "$1" 'Python with mpi4py and numpy' 1.5 /usr/bin/python3 -c 'import numpy; from mpi4py import MPI'
 }
 
 row_ship() {

@@ -12,7 +12,7 @@ test_what_one_node_lacks() {
 
     run mpilite -host n1,n2 -np 4 program/app
     expect_status 127
-    expect_message 'rank 1 on n2: cannot run program/app: No such file or directory; --ship sends'
+    expect_message 'rank 1 on n2: cannot run program/app: No such file or directory; .*--share or --ship'
 
     run mpilite -host n1,n2 LD_LIBRARY_PATH=library ./linked
     expect_status 127

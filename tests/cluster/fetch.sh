@@ -186,7 +186,7 @@ test_directory_that_cannot_be_removed_is_named() { # nodes=1
     finish
     expect_status 0
     expect_file out/file 1
-    expect_match "$ERR" 'n1: cannot remove /tmp/mpilite-.*-stage: Read-only'
+    expect_match "$ERR" 'n1: warning: cannot remove /tmp/mpilite-.*-stage: Read-only'
     AS=root on n1 mount -o remount,rw /tmp
     on n1 sh -c 'rm -r /tmp/mpilite-*'
 }
@@ -197,7 +197,7 @@ test_node_that_lacks_the_directory_gets_an_empty_one() { # nodes=1
     run "${launch[@]}" --on-failure restart sh -c 'ls -A; echo $MPILITE_RESTART >>log; [ $MPILITE_RESTART = 1 ]'
     expect_status 0
     expect_stdout log
-    expect_match "$ERR" 'n1: cannot enter /tmp/case: .*; running in an empty directory instead' 'the results are in mpilite-'
+    expect_match "$ERR" 'n1: warning: cannot enter /tmp/case: .*; running in an empty directory instead' 'the results are in mpilite-'
     expect_equal "$(on head sh -c 'cat /tmp/case/mpilite-*/log' | xargs)" '0 1'
     # shellcheck disable=SC2088 # mpilite expands it
     run "${launch[@]}" -wdir '~' cat input : -wdir '~/case' pwd

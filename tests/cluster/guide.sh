@@ -132,7 +132,7 @@ test_nodes_with_nothing_installed() {
     prepare
     lab bare n1
     lab bare n2
-    run_block guide '--share'
+    run_block guide '--share -hostfile hosts ./solver'
     expect_solved
     run_block guide '--fetch results -hostfile'
     expect_solved results
@@ -140,6 +140,20 @@ test_nodes_with_nothing_installed() {
     run_block guide '--clean --cache'
     expect_status 0
     expect_equal "$(cached_files)" 0
+}
+
+test_python_with_nothing_installed() { # limit=180
+    prepare
+    provide python3 /usr/bin/python3
+    lab bare n1
+    lab bare n2
+    run_block guide 'cat > total.py'
+    run_block guide 'python3 total.py'
+    expect_success
+    expect_stdout 4950 4950
+    run_block guide 'write.py'
+    expect_success
+    expect_stdout 'rank '{0..3}
 }
 
 test_openmp() {
@@ -176,6 +190,8 @@ test_sweep() {
     echo crash >cases/c.in
     # A rank that finds both slots of its node taken fails its job.
     mv solver real
+    lab bare n1
+    lab bare n2
     install /dev/stdin solver <<'END'
 #!/bin/sh
 for slot in 1 2; do
@@ -203,6 +219,8 @@ start_week() {
     ln -s "$MPILITE" "$HOME/.local/bin"
     cd "$HOME/run" || exit
     prepare long
+    lab bare n1
+    lab bare n2
     text=$(block guide 'nohup')
     pty_shell
     pty_type "$text"

@@ -63,7 +63,7 @@ test_iface_is_set_from_each_nodes_own_interfaces() {
     expect_stdout_unordered 'n1 eth1 eth1' 'n2 fast0 fast0,mlx5_0:1'
     run mpilite -iface fd00:1ab::/64 -genv FI_TCP_IFACE mine -host n1 sh -c "$show"
     expect_stdout 'n1 mine eth0'
-    expect_message 'n1: -iface gives way to FI_TCP_IFACE=mine$'
+    expect_message 'n1: warning: -iface gives way to FI_TCP_IFACE=mine$'
     # A nested launcher does not take n1's names for the user's choice.
     run mpilite -iface eth1 -host n1 "$MPILITE" -host n2 sh -c "$show"
     expect_success

@@ -61,7 +61,7 @@ test_mounts_in_the_staged_directory_are_spared() { # nodes=1 each=end,clean
     if [[ $1 == end ]]; then kill -TERM "$PID"; else kill_roles n1 '.*'; fi
     finish
     [[ $1 == end ]] || run mpilite --clean -host n1
-    expect_match "$ERR" "n1: cannot remove $work/(data|input): it is a mount point"
+    expect_match "$ERR" "n1: warning: cannot remove $work/(data|input): it is a mount point"
     expect_message
     expect_equal "$(on n1 cat /tmp/data/file)" precious
     expect_equal "$(on n1 ls "$work" | xargs)" 'data input'
@@ -154,7 +154,7 @@ test_directory_that_hangs_in_mid_job() { # nodes=1 each=scratch,stage,agent
     else
         expect_status 143
         expect_match "$OUT" saved
-        expect_message "n1: cannot remove $directory/mpilite-.*does not answer"
+        expect_message "n1: warning: cannot remove $directory/mpilite-.*does not answer"
     fi
     end_server "$directory"
     expect_clean
@@ -199,7 +199,7 @@ test_listed_file_that_hangs_keeps_no_other() { # nodes=1
     kill -TERM "$PID"
     finish
     expect_within 8
-    expect_message "n1: cannot remove $file: .* does not answer"
+    expect_message "n1: warning: cannot remove $file: .* does not answer"
     expect_equal "$(on n1 ls -f /dev/shm | grep -v '^\.')" "${file##*/}"
     kill -CONT "$SERVER"
     as_root sh -c 'umount "$0" && rm "$0"' "$file"
@@ -267,7 +267,7 @@ test_queries_name_a_path_that_hangs() { # nodes=1
     kill -TERM "$PID"
     finish
     expect_within 4
-    expect_message "n1: $PWD/nfs does not answer"
+    expect_message "n1: warning: $PWD/nfs does not answer"
 
     run mpilite --start-timeout 3 --check -host n1 "$PWD/nfs/app"
     expect_match <(cat "$OUT" "$ERR") "$PWD/nfs/app does not answer"
@@ -286,6 +286,6 @@ test_stacks_do_without_a_gdb_that_hangs() { # nodes=1
     expect_within 6
     kill -TERM "$PID"
     finish
-    expect_message "n1: --stacks does without gdb: $PWD/nfs/bin/gdb"
+    expect_message "n1: warning: --stacks does without gdb: $PWD/nfs/bin/gdb"
     end_server nfs
 }

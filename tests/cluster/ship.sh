@@ -198,8 +198,8 @@ C
     echo 'pci:v000014E4d000016D7sv0sd0bc02sc00i00' | tee $verbs/uverbs0/device/modalias >$adapter/device/modalias
     echo 231:192 >$verbs/uverbs0/dev
     lab bare n1
-    AS=root on n1 sh -c 'mkdir /tmp/dev && cp -a /dev/null /dev/zero /dev/urandom /tmp/dev && mkdir /tmp/dev/shm /tmp/dev/infiniband &&
-        touch /tmp/dev/infiniband/uverbs0 && mount -n --bind /tmp/dev /dev'
+    AS=root on n1 sh -c 'mkdir /run/dev && cp -a /dev/null /dev/zero /dev/urandom /run/dev && mkdir /run/dev/shm /run/dev/infiniband &&
+        touch /run/dev/infiniband/uverbs0 && mount -n --bind /run/dev /dev'
     run mpilite --ship --stage sys -host n1 SYSFS_PATH=sys ./app
     expect_status 0
     expect_stdout bnxt_re0
@@ -214,4 +214,12 @@ test_tmpdir_takes_the_staged_files() { # nodes=1
     run mpilite --ship --tmpdir /nowhere -host n1 pwd
     expect_status 125
     expect_message 'n1.*--tmpdir /nowhere is missing'
+}
+
+test_absolute_link_to_what_a_node_lacks() { # nodes=1
+    mkdir case
+    ln -s /usr/share case/data
+    lab bare n1
+    run mpilite --stage case -host n1 true
+    expect_message 'n1: warning: a staged link leads to /usr/share, which this node lacks'
 }

@@ -136,3 +136,38 @@ test_bash_wrapper_around_lammps() { # limit=180
     expect_success
     expect_match "$OUT" "^$energy\$"
 }
+
+# Each way runs a script that imports a module of its own, which imports one of the venv's.
+test_ways_to_start_a_script() { # nodes=1 limit=240
+    local way
+    on head /usr/bin/python3 -m venv --without-pip .venv
+    echo 'print("found")' >"$(echo .venv/lib/python3*/site-packages)/deep.py"
+    mkdir -p sub src app
+    echo 'import deep' | tee helper.py sub/near.py src/far.py >app/inner.py
+    printf '#!/usr/bin/env python3\nimport helper\n' | install /dev/stdin run.py
+    printf '#!/usr/bin/env python3\nimport near\n' | install /dev/stdin sub/run.py
+    echo 'import inner' >app/__main__.py
+    echo 'import sys; sys.path.insert(0, "src"); import far' >inserts.py
+    ln -s sub/run.py link.py
+    printf '#!/bin/sh\nexec python3 "$@"\n' | install /dev/stdin passes
+    printf '#!/bin/sh\npython3 - <<END\nimport helper\nEND\n' | install /dev/stdin holds
+    printf '#!/bin/sh\n.venv/bin/python run.py\n' | install /dev/stdin names
+    printf '#!/bin/bash\nsource .venv/bin/activate\npython3 run.py\n' | install /dev/stdin activates
+    strip_nodes n1
+    for way in ./names '--stage . ./names' ./activates 'env X=1 .venv/bin/python run.py' '' ./run.py sub/run.py \
+        '--stage run.py python3 run.py' 'python3 app' 'python3 link.py' '--stage src python3 inserts.py' \
+        'PYTHONPATH=src python3 -m far' './passes run.py' ./holds; do
+        if [[ ! $way ]]; then PATH=$PWD/.venv/bin:$PATH && continue; fi
+        # shellcheck disable=SC2086 # a list of words
+        run mpilite --ship -host n1 $way
+        expect_success
+        expect_stdout found
+    done
+}
+
+test_node_with_packages_of_its_own() { # nodes=1 limit=120
+    run mpilite --ship -host n1 PYTHONPATH="$PWD" OUT="$PWD" /usr/bin/python3 -c \
+        'import os; print(__import__("num" + "py").int64(3), os.environ["OUT"])'
+    expect_success
+    expect_stdout "3 $PWD"
+}

@@ -21,7 +21,7 @@ test_two_interrupts_do_not_wait_for_output() { # nodes=1 each=tcp,ssh
     finish
     expect_status 130
     expect_within 5
-    expect_message 'n1: the last output is dropped'
+    expect_message 'n1: warning: the last output is dropped'
     expect_clean
 }
 

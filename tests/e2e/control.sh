@@ -371,7 +371,7 @@ test_events_share_a_file_with_stdout() {
 }
 
 test_example_in_the_manual() { # kills
-    sed -n '/^```python/,/^```$/{/^```/!p}' "$SOURCE/docs/driving.md" >drive.py
+    sed -n '/^```python/,/^```$/{/^```/!p}' "$SOURCE/docs/many-jobs.md" >drive.py
     run python3 drive.py
     expect_success
     expect_match "$OUT" '^rank '{0,2}' is pid [0-9]+ on n1$' '^rank '{1,3}' is pid [0-9]+ on n2$' '^status 143$'

@@ -241,3 +241,11 @@ test_more_jobs_than_open_files() {
     [[ ! -e ran ]] || fail 'a job started in the slots of one that was killed'
     wait_for 10 is_clean
 }
+
+test_inner_job_that_needs_another_jobs_slots_is_refused() {
+    enqueue other -np 1
+    run mpilite --queue -host n1:2 -np 1 mpilite --queue -host n1:2 true
+    expect_status 125
+    expect_match "$ERR" 'this job runs inside job .*give the outer job enough'
+    release other
+}

@@ -231,3 +231,13 @@ test_link_that_leads_out_arrives_as_its_target() {
     expect_file ../outside/potential potential
     expect_equal "$(grep -rlx 'changed\|new' .. | wc -l)" 2
 }
+
+test_links_that_are_not_followed_whole() {
+    mkdir case scratch pipes
+    mkfifo pipes/fifo
+    ln -s "$PWD/scratch" ../pipes case
+    run mpilite --ship --stage case -host n1 sh -c 'echo x >case/scratch/out'
+    expect_status 0
+    expect_file scratch/out x
+    expect_message 'warning: --stage leaves out .*/pipes/fifo'
+}

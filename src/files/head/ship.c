@@ -60,7 +60,16 @@ static void place_program(const struct plan *plan, struct app *app, const struct
 {
     char **name = &app->argv.items[0];
     bool relative = !directory_is_rooted(app->directory) && **name != '/' && strchr(*name, '/');
-    bool taken = name_is_taken(plan, app);
+    /* A script looks for files beside itself, so it keeps its place among the staged ones. */
+    struct strings line =
+        relative && !*app->directory ? script_first_line(program->path) : (struct strings){0};
+    bool is_script = line.count;
+    strings_free(&line);
+    if (is_script && !strstr(*name, "../") && file_access(*name, F_OK) == 0) {
+        ship_job_stage(app, *name, NULL);
+        return;
+    }
+    bool taken = is_script || name_is_taken(plan, app);
     if (relative && !taken)
         return;
     free(*name);
@@ -95,6 +104,25 @@ static bool place_apps(struct plan *plan)
     return true;
 }
 
+/* The modules in a relative directory of PYTHONPATH are shipped at their absolute paths. */
+static void root_python_path(struct app *app)
+{
+    const char *given = ship_job.notes.python_sites.count ? strings_value(&app->env, "PYTHONPATH") : NULL;
+    struct strings directories = {0};
+    struct buffer more = {0};
+    strings_split(&directories, given ? given : "", ":");
+    for (uint32_t i = 0; i < directories.count; i++) {
+        char *real = *directories.items[i] == '/' ? NULL : file_realpath(directories.items[i]);
+        if (real)
+            put_format(&more, ":%s", real);
+        free(real);
+    }
+    if (more.size)
+        strings_add_format(&app->env, "PYTHONPATH=%s%s", given, buffer_text(&more));
+    buffer_free(&more);
+    strings_free(&directories);
+}
+
 static bool follow_apps(struct plan *plan)
 {
     for (uint32_t i = 0; i < plan->app_count && !ship_job.status; i++) {
@@ -107,6 +135,7 @@ static bool follow_apps(struct plan *plan)
             *name = ship_job_absolute(program->path);
         }
         ship_locales(&plan->apps[i]);
+        root_python_path(&plan->apps[i]);
     }
     return !ship_job.status;
 }
@@ -171,6 +200,7 @@ static bool ship_also(const struct plan *plan)
     for (uint32_t i = 0; i < plan->ship_also.count; i++)
         if (!ship_one_also(plan->apps, plan->ship_also.items[i]))
             return false;
+    ship_job.given_count = stage_list()->count;
     /* Each script of a large tree would start a Python to ask it. */
     for (size_t i = plan->app_count, count = ship.programs.count; i < count; i++)
         if (ship.programs.items[i]->reason == ASKED_FOR)

@@ -31,17 +31,23 @@ char *ship_job_absolute(const char *path)
     return absolute;
 }
 
+static bool is_same_file(const char *first, const char *second)
+{
+    struct stat a, b;
+    return file_stat(first, &a) == 0 && file_stat(second, &b) == 0 && a.st_dev == b.st_dev &&
+           a.st_ino == b.st_ino;
+}
+
 char *ship_job_source(const struct app *app, const char *path)
 {
     char *there =
         *path == '/' || !*app->directory ? text_copy(path) : text_format("%s/%s", app->directory, path);
     launch_expand_home(&there);
     char *source = *there == '/' ? NULL : stage_list_source(there);
-    bool is_here = *there == '/' || (!*app->directory && !source);
-    if (is_here && file_access(there, R_OK) == 0)
-        return there;
-    free(there);
-    return source;
+    bool is_here = *there == '/' || (!*app->directory && (!source || is_same_file(source, there)));
+    bool take_here = is_here && file_access(there, R_OK) == 0;
+    free(take_here ? source : there);
+    return take_here ? there : source;
 }
 
 void ship_job_note_tree(const char *path)
@@ -88,23 +94,29 @@ void ship_job_send(const struct app *app, const char *path)
     strings_free(&files);
 }
 
-/* Such a path leads out of the staged directory. */
-static bool climbs(const char *path)
+/* It leads out of the staged directory, or is a link, beside whose target Python seeks modules. */
+static bool needs_its_own_place(const char *path)
 {
-    return *path != '/' && (text_starts(path, "../") || strstr(path, "/../"));
+    char target;
+    return text_starts(path, "../") || strstr(path, "/../") || file_readlink(path, &target, 1) > 0;
+}
+
+void ship_job_replace_argument(const char *word, const char *path)
+{
+    strings_add(&ship_job.notes.arguments, word);
+    strings_add(&ship_job.notes.arguments, path);
 }
 
 char *ship_job_send_argument(const struct app *app, const char *word)
 {
     char *source = ship_job_source(app, word);
-    if (source && (*word == '/' || (climbs(word) && !*app->directory))) {
+    if (source && *source != '/' && !strstr(source, "../"))
+        ship_job_send(app, source);
+    if (source && (*word == '/' || (*source != '/' && needs_its_own_place(word)))) {
         char *absolute = ship_job_absolute(source);
         free(source);
         ship_job_send(app, source = absolute);
-        strings_add(&ship_job.notes.arguments, word);
-        strings_add(&ship_job.notes.arguments, source);
-    } else if (source && *source != '/') {
-        ship_job_send(app, source);
+        ship_job_replace_argument(word, source);
     }
     return source;
 }

@@ -13,6 +13,7 @@
 #include "files/head/python_records.h"
 #include "files/head/ship_files.h"
 #include "files/head/ship_job.h"
+#include "files/head/stage_list.h"
 
 enum { LARGEST_SOURCE = 16 << 20 };
 
@@ -179,6 +180,21 @@ static void ship_from(const struct place *place, const char *module, struct pack
                               sysroot_holds(place->path, python.records.items[i].path);
 }
 
+/* A script may add a directory to sys.path itself. What lies there is sent already, but must be scanned. */
+static void find_among_sent(const char *module, struct package *package)
+{
+    const struct stage_list *list = stage_list();
+    char *endings[] = {text_format("/%s.py", module), text_format("/%s/__init__.py", module)};
+    for (size_t i = 0; i < ship_job.given_count; i++) {
+        const char *source = list->entries[i].source;
+        for (size_t e = 0, size = strlen(source); e < COUNT(endings) && !strstr(source, "-packages/"); e++)
+            if (size > strlen(endings[e]) && text_equal(source + size - strlen(endings[e]), endings[e]))
+                strings_take(&package->places, mem_copy(source, size - strlen(endings[e])));
+    }
+    free(endings[0]);
+    free(endings[1]);
+}
+
 static struct package find_package(const char *module)
 {
     struct package package = {0};
@@ -194,6 +210,8 @@ static struct package find_package(const char *module)
     for (place = python.places; place < end; place++)
         if (strings_have(&place->names, module))
             ship_from(place, module, &package);
+    if (!package.places.count)
+        find_among_sent(module, &package);
     return package;
 }
 
@@ -254,7 +272,7 @@ static void add_site(const char *path)
     if (!place->names.count)
         return;
     free(ship_file(NULL, path));
-    ship_job_note_tree(path);
+    strings_add_once(&ship_job.notes.python_sites, path);
     python_records_read(&python.records, path, &place->names);
     for (uint32_t i = 0; i < place->names.count; i++) {
         if (!fits_one_of(place->names.items[i], (const char *const[]){"*.pth", "__editable__*.py", NULL}))
@@ -300,6 +318,20 @@ struct python_command {
     struct strings scripts; /* after -m, as for mpi4py.futures, any file that ends in .py */
 };
 
+/* A wrapper may pass its script on in a variable, or hold the code itself. */
+static void add_wrapper(struct python_command *command, const char *text)
+{
+    struct strings words = {0};
+    strings_split(&words, text, " \t\r\n\"'=;");
+    for (uint32_t i = 0; i < words.count; i++)
+        if (pattern_matches("*.py", words.items[i]))
+            strings_add_once(&command->scripts, words.items[i]);
+    char *code = text_format("%s\n%s", command->code ? command->code : "", text);
+    free(command->code);
+    command->code = code;
+    strings_free(&words);
+}
+
 static struct python_command read_command(char *const *words)
 {
     struct python_command command = {0};
@@ -334,12 +366,18 @@ static struct strings add_own_places(const struct python_command *command)
     free(here);
     for (uint32_t i = 0; i < command->scripts.count; i++) {
         char *source = ship_job_send_argument(python.app, command->scripts.items[i]);
-        char *directory = source ? text_sibling(source, ".") : NULL;
         if (!source)
             continue;
+        /* Python runs a directory's __main__.py, and seeks modules beside a link's target. */
+        char *main = text_format("%s/__main__.py", source),
+             *real = *source == '/' ? file_realpath(source) : NULL;
+        strings_add(&sources, exists(main) ? main : real ? real : source);
+        char *directory = text_sibling(sources.items[sources.count - 1], ".");
         add_place(directory, OWN);
-        strings_take(&sources, source);
         free(directory);
+        free(real);
+        free(main);
+        free(source);
     }
     return sources;
 }
@@ -396,7 +434,7 @@ static void forget(void)
     memset(&python, 0, sizeof python);
 }
 
-bool ship_python(const struct app *app, const char *program, char *const *arguments,
+bool ship_python(const struct app *app, const char *program, char *const *arguments, const char *wrapper,
                  struct shipped_python *result)
 {
     char *problem = python_probe(program, &app->env, ship_job.plan->settings.start_timeout, &python.facts);
@@ -408,6 +446,8 @@ bool ship_python(const struct app *app, const char *program, char *const *argume
     }
     python.app = app;
     struct python_command command = read_command(arguments);
+    if (wrapper)
+        add_wrapper(&command, wrapper);
     struct strings scripts = add_own_places(&command);
     ship_installation();
     follow_command(&command, &scripts);

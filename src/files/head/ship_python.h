@@ -16,10 +16,10 @@ struct shipped_python {
 };
 
 /*
- * `arguments` follow the program's name, and end with NULL. The result belongs to the caller. False after a
- * message.
+ * `arguments` follow the program's name, and end with NULL. `wrapper` is the text of the one that starts it,
+ * or NULL. The result belongs to the caller. False after a message.
  */
-bool ship_python(const struct app *app, const char *program, char *const *arguments,
+bool ship_python(const struct app *app, const char *program, char *const *arguments, const char *wrapper,
                  struct shipped_python *result);
 
 #endif

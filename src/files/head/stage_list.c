@@ -24,6 +24,8 @@ static struct {
     uint64_t *seen;
     struct strings parents; /* directories that are there only for the sake of a path in them */
     bool dry_run;
+    bool behind_link; /* the user has not named these files, so one that cannot be copied costs only a warning
+                       */
 } staging;
 
 static void add_entry(enum stage_record kind, const char *name, const char *source, const struct stat *status)
@@ -40,8 +42,9 @@ static void add_directory(const char *name)
 
 static bool refuse(const char *path, const char *why)
 {
-    complain("--stage: cannot copy %s: %s", path, why);
-    return false;
+    complain(staging.behind_link ? "warning: --stage leaves out %s: %s" : "--stage: cannot copy %s: %s", path,
+             why);
+    return staging.behind_link;
 }
 
 /* A directory with half of a set in it must not be staged like that. */
@@ -195,8 +198,10 @@ static bool replace_link(size_t index, const char *real)
     struct staged_entry link = list->entries[index];
     size_t first_new = list->count;
     table_remove(&staging.sources, table_key(link.name));
+    staging.behind_link = true;
     bool added = add_tree(real, link.name);
-    if (added) {
+    staging.behind_link = false;
+    if (added && list->count > first_new) {
         list->entries[index] = list->entries[first_new];
         memmove(&list->entries[first_new], &list->entries[first_new + 1],
                 (--list->count - first_new) * sizeof *list->entries);
@@ -208,22 +213,27 @@ static bool replace_link(size_t index, const char *real)
 }
 
 /*
- * A link to a staged file is made to lead to its copy. One that leads out of the staged files would dangle,
- * so its target's contents go instead. But without --ship, an absolute link names the node's own file.
+ * A link to a staged file is made to lead to its copy. A relative one that leads out of the staged files
+ * would dangle, so its target's contents go instead. An absolute one may mean storage that the nodes share,
+ * and stays; but under --ship, one to a single file is followed.
  */
-static bool mend_link(size_t index, bool nodes_are_bare)
+static bool mend_link(size_t index, bool ship)
 {
     struct staged_entry *link = &staging.list.entries[index];
     struct stat status;
     char *path = stage_list_source(link->name), *real = path ? file_realpath(path) : NULL;
     char *copy = real ? stage_list_copy_of(real) : NULL;
-    bool good = true;
+    bool leads_out = real && !copy && file_stat(real, &status) == 0, absolute = *link->source == '/',
+         good = true;
     if (copy && !leads_to(link, real))
         point_at_copy(link, copy);
-    else if (real && !copy && (nodes_are_bare || *link->source != '/') &&
-             !sysroot_holds(real[1] ? real : "", path) && file_stat(real, &status) == 0 &&
-             (S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)))
+    else if (leads_out && file_access(real, R_OK) == 0 &&
+             (S_ISREG(status.st_mode)
+                  ? ship || !absolute
+                  : S_ISDIR(status.st_mode) && !absolute && !sysroot_holds(real[1] ? real : "", path)))
         good = replace_link(index, real);
+    else
+        link->needs_target = leads_out && absolute;
     free(copy);
     free(real);
     free(path);

@@ -14,6 +14,7 @@ struct staged_entry {
     struct attributes attributes; /* as listed. A directory with no mode is only there for what it holds */
     struct range part;            /* the bytes of `source` that make the file; with none, all do */
     uint64_t link_stamp;
+    bool needs_target;   /* an absolute link to something on the head that is not among the files */
     bool is_result;      /* it comes from a set of this job, and is no input */
     struct range *nodes; /* that get it; with none, all do */
     uint32_t range_count;

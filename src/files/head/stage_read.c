@@ -175,6 +175,7 @@ static void put_entries(void)
         } else if (entry->kind == STAGE_LINK) {
             put_string(put_record(STAGE_LINK, entry->name), entry->source);
             put_u64(&reading.records, (uint64_t)entry->attributes.time);
+            put_u8(&reading.records, entry->needs_target);
         } else {
             put_record(STAGE_DIRECTORY, entry->name);
         }

@@ -10,6 +10,7 @@
 #include "base/cpu_type.h"
 #include "base/elf.h"
 #include "base/file.h"
+#include "base/libraries.h"
 #include "common/scratch.h"
 #include "common/script.h"
 #include "files/node/loader.h"
@@ -60,15 +61,17 @@ static bool make_stand_in(const struct ship_program *program, const char *copy, 
     return made;
 }
 
+/* An MPI program must not get the node's own library, which may be another version. */
 static bool runs_as_it_is(const char *path)
 {
-    struct elf elf;
     struct strings line = script_first_line(path);
-    bool runs = line.count && file_access(line.items[0], X_OK) == 0;
-    if (elf_read_path(path, &elf)) {
-        runs = !elf.interpreter;
-        elf_free(&elf);
-    }
+    struct libraries loads = libraries_find(path, &(struct library_search){.cache = LOADER_CACHE});
+    const struct elf *elf = loads.count ? &loads.items->elf : NULL;
+    bool runs = elf ? !elf->interpreter || libraries_has_loader(elf, "")
+                    : !line.count || file_access(line.items[0], X_OK) == 0;
+    for (size_t i = 1; i < loads.count; i++)
+        runs &= loads.items[i].path && !text_starts(loads.items[i].name, "libmpi");
+    libraries_free(&loads);
     strings_free(&line);
     return runs;
 }
@@ -138,6 +141,31 @@ static bool relocate(const char *path)
     return done;
 }
 
+static bool link_directory(const char *name, const char *head_path)
+{
+    char *path = text_copy(name), *copy = shipped_copies(head_path);
+    stage_resolve(&path);
+    for (char *slash = path + strlen(scratch_for_staging()); (slash = strchr(slash + 1, '/')); *slash = '/') {
+        *slash = '\0';
+        file_mkdir(path, 0700);
+    }
+    free(file_remove_tree(path));
+    bool linked = file_symlink(copy, path) == 0;
+    free(copy);
+    free(path);
+    return linked;
+}
+
+/* On a node that has Python's packages too, those serve for what was not shipped. Python adds only paths that
+ * exist. */
+static bool add_own_site(const char *site)
+{
+    char *path = text_format("%s%s/~mpilite.pth", shipped_root(), site);
+    bool added = replace_shipped_file(path, reader_of(site, strlen(site)), 0444);
+    free(path);
+    return added;
+}
+
 char *shipped_prepare(const struct ship_notes *notes)
 {
     static bool prepared;
@@ -157,6 +185,10 @@ char *shipped_prepare(const struct ship_notes *notes)
     }
     for (uint32_t i = 0; i < notes->relocated.count && good; i++)
         good = relocate(notes->relocated.items[i]);
+    for (uint32_t i = 0; i + 1 < notes->links.count && good; i += 2)
+        good = link_directory(notes->links.items[i], notes->links.items[i + 1]);
+    for (uint32_t i = 0; i < notes->python_sites.count && good; i++)
+        good = add_own_site(notes->python_sites.items[i]);
     char *problem =
         good ? NULL : text_format("--ship: cannot write in %s: %s", shipped_root(), strerror(errno));
     free(others);

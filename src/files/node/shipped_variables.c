@@ -19,10 +19,10 @@ static bool has_copy(const char *path)
     return has;
 }
 
-static bool is_in_a_tree(const struct ship_notes *notes, const char *path)
+static bool is_in_one_of(const struct strings *trees, const char *path)
 {
-    for (uint32_t i = 0; i < notes->trees.count; i++)
-        if (sysroot_holds(notes->trees.items[i], path))
+    for (uint32_t i = 0; i < trees->count; i++)
+        if (sysroot_holds(trees->items[i], path))
             return has_copy(path);
     return false;
 }
@@ -38,7 +38,10 @@ static void point_at_copies(const struct ship_notes *notes, const char *entry, s
     char *list = text_copy(value + 1);
     for (char *rest = list; rest;) {
         const char *path = strsep(&rest, ":");
-        put_format(&changed, "%s%s%s", is_in_a_tree(notes, path) ? shipped_root() : "", path,
+        /* The node's own directory stays behind the copy, for the modules that were not shipped. */
+        if (text_starts(entry, "PYTHONPATH=") && is_in_one_of(&notes->python_sites, path))
+            put_format(&changed, "%s%s:", shipped_root(), path);
+        put_format(&changed, "%s%s%s", is_in_one_of(&notes->trees, path) ? shipped_root() : "", path,
                    rest ? ":" : "");
     }
     if (!text_equal(buffer_text(&changed), value + 1))
@@ -90,7 +93,7 @@ static void set_locales(const struct ship_notes *notes, struct environment *env)
 
 void shipped_set_variables(const struct ship_notes *notes, struct environment *env)
 {
-    for (uint32_t i = 0; i < env->entries.count && notes->trees.count; i++)
+    for (uint32_t i = 0; i < env->entries.count; i++)
         point_at_copies(notes, env->entries.items[i], env);
     if (notes->program_count)
         set_path(notes, env);

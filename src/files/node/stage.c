@@ -183,6 +183,11 @@ static bool make_link(struct reader *records)
     if (file_symlink(target, stage.path) < 0)
         return false;
     file_set_time(stage.path, (int64_t)get_u64(records));
+    if (get_u8(records) && file_access(target, F_OK) < 0)
+        note(NOTE_WARNING,
+             text_format(
+                 "a staged link leads to %s, which this node lacks; a relative link would bring a copy",
+                 target));
     return true;
 }
 

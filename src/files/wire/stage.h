@@ -16,7 +16,7 @@
 
 enum stage_record {
     STAGE_DIRECTORY,
-    STAGE_LINK, /* the target, u64 time */
+    STAGE_LINK, /* the target, u64 time, u8: warn if the node lacks the target */
     STAGE_FILE,
     STAGE_DATA,    /* u64 offset, bytes: for the last file. What no such record covers is a hole */
     STAGE_END,     /* attributes; it ends a file, and comes after all that a directory holds */
