@@ -413,11 +413,14 @@ test_staged_directory_is_told() {
     finish
 }
 
+tells_why() {
+    mpilite --ps 2>&1 | grep -E 'is (restarting|waiting), and has no processes'
+}
+
 test_ps_between_two_attempts() {
     start_job 1 --on-failure restart --node-timeout 1 -host n1 sh -c 'echo ready; exec sleep 600'
     login_fails n1 'No route to host'
     kill_roles n1 agent
-    tells_why() { mpilite --ps 2>&1 | grep -E 'is (restarting|waiting), and has no processes'; }
     wait_for 20 tells_why
     kill -TERM "$PID"
     finish

@@ -231,10 +231,13 @@ test_job_inside_a_job_gets_its_slots() {
     release later
 }
 
+all_are_queued() {
+    (($(prlimit --nofile=30:30 mpilite --jobs | grep -c queued) == 60))
+}
+
 test_more_jobs_than_open_files() {
     enqueue holder
     for _ in {1..60}; do start mpilite --queue -host n1 touch ran; done
-    all_are_queued() { (($(prlimit --nofile=30:30 mpilite --jobs | grep -c queued) == 60)); }
     wait_for 40 all_are_queued
     run prlimit --nofile=30:30 mpilite --kill all
     expect_success

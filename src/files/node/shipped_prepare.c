@@ -66,9 +66,9 @@ static bool runs_as_it_is(const char *path)
 {
     struct strings line = script_first_line(path);
     struct libraries loads = libraries_find(path, &(struct library_search){.cache = LOADER_CACHE});
-    const struct elf *elf = loads.count ? &loads.items->elf : NULL;
-    bool runs = elf ? !elf->interpreter || libraries_has_loader(elf, "")
-                    : !line.count || file_access(line.items[0], X_OK) == 0;
+    bool runs = !line.count || file_access(line.items[0], X_OK) == 0;
+    if (loads.count && loads.items->elf.interpreter)
+        runs = libraries_has_loader(&loads.items->elf, "");
     for (size_t i = 1; i < loads.count; i++)
         runs &= loads.items[i].path && !text_starts(loads.items[i].name, "libmpi");
     libraries_free(&loads);

@@ -143,6 +143,12 @@ static bool take_offer(void)
     return stage.borrowed || create_file();
 }
 
+static bool is_as_offered(const struct stat *status)
+{
+    return file_time(status) == stage.offer.attributes.time &&
+           (status->st_mode & 07777) == stage.offer.attributes.mode;
+}
+
 /* One step of checking a cached file, and of copying it unless it is borrowed. */
 static bool read_cached(void)
 {
@@ -153,7 +159,7 @@ static bool read_cached(void)
         return write_data(cached->at - (uint64_t)got, reader_of(bytes, (size_t)got));
     file_close(&cached->fd);
     if (stage_cache_confirm(&stage.offer, stage.contents))
-        return finish(stage.offer.attributes);
+        return (stage.borrowed && is_as_offered(&cached->status)) || finish(stage.offer.attributes);
     return want_file(true);
 }
 
