@@ -128,63 +128,67 @@ static void wait_for_slots(const struct holders *holders)
     sleep_on(holders->fifos, holders->ids.count, holders->first_lapse);
 }
 
+/* Only the records: a long line has three times as many sockets and FIFOs. */
 static bool list_queue(struct strings *names)
 {
     char *directory = text_sibling(turn.attempt->queue.path, ".");
-    bool listed = file_list(directory, names);
+    WAITING_FOR(directory);
+    DIR *stream = file_opendir(directory);
+    for (struct dirent *entry; stream && (entry = readdir(stream));)
+        if (*entry->d_name == *QUEUE_PREFIX && !strchr(entry->d_name, '.'))
+            strings_add(names, entry->d_name);
     free(directory);
-    return listed;
+    return stream && closedir(stream) == 0;
 }
 
-static void try_for_slots(void)
+/* Unlocks the directory, of which `names` were listed under the lock. */
+static void try_for_slots(const struct strings *names, int *lock)
 {
     struct attempt *attempt = turn.attempt;
-    struct strings names = {0};
-    int lock = queue_lock(attempt->queue.path, true);
-    if (lock < 0 || !list_queue(&names)) {
-        turn.error = errno == ENOENT ? 0 : errno;
-        file_close(&lock);
-        return;
-    }
-    struct holders holders = queue_look_at_holders(attempt, &names, &turn.enclosing);
+    struct holders holders = queue_look_at_holders(attempt, names, &turn.enclosing);
     turn.error = holders.error;
     /* If our own files are still there, no cleaner has taken the holders' either. */
     bool complete = !turn.error && is_entered();
     if (complete && (turn.granted = queue_fit(attempt->plan, holders.taken)) &&
         !queue_entry_write(attempt, true))
         turn.error = errno;
-    file_close(&lock);
+    file_close(lock);
     /* The other holders may be waiting for inner jobs of their own, which want our parent's slots. */
     turn.hopeless =
         complete && !turn.granted && turn.enclosing.count && !queue_fits_in(attempt, &turn.enclosing);
     if (complete && !turn.granted && !turn.hopeless)
         wait_for_slots(&holders);
     holders_free(&holders, attempt);
-    strings_free(&names);
 }
 
-static void take_step(void)
+/* A job that has just come is seldom the first, so it looks without the lock. Any other job mostly is. */
+static void take_step(bool locked)
 {
     char id[JOB_ID_SIZE + 1];
     struct strings names = {0};
-    if (!is_entered() && !enter()) {
+    int lock = -1;
+    if ((!is_entered() && !enter()) || (locked && (lock = queue_lock(turn.attempt->queue.path, true)) < 0) ||
+        !list_queue(&names)) {
         turn.error = errno == ENOENT ? 0 : errno;
+        file_close(&lock);
         return;
     }
     renew_socket();
-    list_queue(&names);
     int predecessor = turn.enclosing.count ? -1 : queue_look_for_predecessor(turn.attempt, &names, id);
+    bool stopped = predecessor < 0 && front_is_stopped();
+    /* After the directory has been cleaned, not every job may have made its files again. */
+    bool too_soon = predecessor < 0 && locked && boot_clock() - turn.entered_at < LONGEST_RENEWAL &&
+                    job_sockets_are_missing();
+    if (locked && predecessor < 0 && !stopped && !too_soon)
+        try_for_slots(&names, &lock);
+    file_close(&lock);
     strings_free(&names);
-    if (predecessor >= 0) {
+    if (predecessor >= 0)
         wait_behind(predecessor, id);
-    } else if (front_is_stopped()) {
+    else if (stopped)
         step_aside();
-    } else if (boot_clock() - turn.entered_at < LONGEST_RENEWAL && job_sockets_are_missing()) {
-        /* The directory has been cleaned, and not every job has made its files again. */
+    else if (too_soon)
         sleep_on(NULL, 0, RENEWAL_LOOK);
-    } else {
-        try_for_slots();
-    }
 }
 
 /* The byte tells whoever waits for this job's slots that it has given them up for a restart. */
@@ -211,8 +215,8 @@ void queue_turn_wait(void *context)
     setsid();
     turn.enclosing = queue_enclosing_jobs(attempt);
     give_up_slots(&attempt->queue);
-    while (!turn.granted && !turn.hopeless && !turn.error)
-        take_step();
+    for (bool locked = false; !turn.granted && !turn.hopeless && !turn.error; locked = true)
+        take_step(locked);
     for (char byte; read(attempt->queue.fifo, &byte, 1) > 0;)
         continue;
     queue_record_remove(attempt->queue.waiting_path);
