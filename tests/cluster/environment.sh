@@ -25,7 +25,7 @@ test_what_one_node_lacks() {
     run env -C directory/inner mpilite -l -host n1,n2 printenv PWD
     expect_status 0
     expect_match "$OUT" "^.0. $PWD/directory/inner\$" '^.1. /tmp/mpilite-.*/work$'
-    expect_stderr "mpilite: n2: cannot enter $PWD/directory/inner: No such file or directory; running in an empty directory instead"
+    expect_stderr "mpilite: n2: warning: cannot enter $PWD/directory/inner: No such file or directory; running in an empty directory instead"
 }
 
 test_limits_and_noexec_tmpdir() {

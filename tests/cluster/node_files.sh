@@ -52,7 +52,7 @@ is_blocked() {
 }
 
 test_mounts_in_the_staged_directory_are_spared() { # nodes=1 each=end,clean
-    local work
+    local work level='warning: '
     touch input
     on n1 sh -c 'mkdir /tmp/data; echo precious >/tmp/data/file'
     start_job 1 -host n1 --stage input --no-fetch sh -c 'mkdir data; touch other; echo "ready $PWD"; exec sleep 600'
@@ -60,8 +60,9 @@ test_mounts_in_the_staged_directory_are_spared() { # nodes=1 each=end,clean
     as_root sh -c 'mount --bind /tmp/data "$0/data" && mount --bind /tmp/data/file "$0/input"' "$work"
     if [[ $1 == end ]]; then kill -TERM "$PID"; else kill_roles n1 '.*'; fi
     finish
-    [[ $1 == end ]] || run mpilite --clean -host n1
-    expect_match "$ERR" "n1: warning: cannot remove $work/(data|input): it is a mount point"
+    # For --clean it is an error, since removing is all that was asked.
+    [[ $1 == end ]] || { run mpilite --clean -host n1 && level=; }
+    expect_match "$ERR" "n1: ${level}cannot remove $work/(data|input): it is a mount point"
     expect_message
     expect_equal "$(on n1 cat /tmp/data/file)" precious
     expect_equal "$(on n1 ls "$work" | xargs)" 'data input'

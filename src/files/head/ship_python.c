@@ -369,14 +369,14 @@ static struct strings add_own_places(const struct python_command *command)
         if (!source)
             continue;
         /* Python runs a directory's __main__.py, and seeks modules beside a link's target. */
-        char *main = text_format("%s/__main__.py", source),
-             *real = *source == '/' ? file_realpath(source) : NULL;
-        strings_add(&sources, exists(main) ? main : real ? real : source);
+        char *entry = text_format("%s/__main__.py", source);
+        char *real = *source == '/' ? file_realpath(source) : NULL;
+        strings_add(&sources, exists(entry) ? entry : real ? real : source);
         char *directory = text_sibling(sources.items[sources.count - 1], ".");
         add_place(directory, OWN);
         free(directory);
         free(real);
-        free(main);
+        free(entry);
         free(source);
     }
     return sources;
