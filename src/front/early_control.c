@@ -9,8 +9,11 @@
 #include "common/job_sockets.h"
 #include "transport.h"
 
-/* A request is a few bytes, which the caller sends in one piece as soon as it has connected. */
-enum { LONGEST_REQUEST = 256, REQUEST_TIMEOUT = 50 };
+/*
+ * A request is a few bytes, which the caller sends in one piece. It may first connect to many other jobs, on
+ * a machine that is busy with the ending of those before.
+ */
+enum { LONGEST_REQUEST = 256, REQUEST_TIMEOUT = 1000 };
 
 static void reply(int fd, enum control_reply kind, struct strings *cells)
 {

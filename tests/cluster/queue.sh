@@ -1,6 +1,22 @@
 # shellcheck shell=bash disable=SC2016 # the ranks' shells expand these
 # Many jobs at once on real nodes: a sweep under --queue, and PyTorch.
 
+is_queued() {
+    on head mpilite --jobs | grep -q queued
+}
+
+test_slow_caller_ends_a_queued_job() { # nodes=1
+    start mpilite --queue -host n1 sh -c 'echo ready; exec sleep 600'
+    wait_for 20 has_lines 1 ready "$JOB_OUT"
+    start mpilite --queue -host n1 touch ran
+    wait_for 20 is_queued
+    run strace -o trace -e trace=connect -e inject=connect:delay_exit=300ms mpilite --kill all
+    expect_success
+    expect_match trace DELAYED
+    not test -e ran
+    wait_for 10 is_clean
+}
+
 # Each rank locks a file for its host and CPU, and the kernel holds that lock exactly as long as the rank lives.
 test_sweep_with_kills_never_shares_a_cpu() { # limit=150
     use_mpi mpich5
