@@ -79,8 +79,9 @@ bench:
 test-programs: $(TOOLS) mpi-programs
 
 # With gcc's shared runtimes, UBSan ignores log_path and its reports would be lost.
-SANITIZE := BUILD=build/sanitize BINARY=build/sanitize/mpilite CC=gcc CFLAGS='-O1 -g $(SANITIZERS)' \
-	LDFLAGS='-static-libasan -static-libubsan'
+# Each login copies the binary and each start would relocate it, so it has only line numbers and a fixed address.
+SANITIZE := BUILD=build/sanitize BINARY=build/sanitize/mpilite CC=gcc CFLAGS='-O1 -g1 -fno-pie $(SANITIZERS)' \
+	LDFLAGS='-no-pie -static-libasan -static-libubsan'
 test-sanitize:
 	+@CK_TIMEOUT_MULTIPLIER=5 $(BUILD_ALL) $(SANITIZE) run-units
 	@SANITIZED=true $(MAKE) --no-print-directory $(SANITIZE) test-e2e
