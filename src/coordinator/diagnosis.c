@@ -1,6 +1,7 @@
 #include "coordinator/diagnosis.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "agent/agent.h"
 #include "agent/queries/diagnosis.h"
@@ -47,6 +48,18 @@ static void note_network(uint32_t node, const char *problem)
         tell(driver_records()->hosts[node].name, problem);
 }
 
+/* Frees both. With no host, nothing is said. */
+static void tell_of_all(struct strings *hosts, char *problem)
+{
+    struct buffer names = {0};
+    hostlist_fold(hosts, &names);
+    if (hosts->count)
+        tell(buffer_text(&names), problem);
+    buffer_free(&names);
+    strings_free(hosts);
+    free(problem);
+}
+
 static void compare_libraries(const struct answers *answers)
 {
     const struct records *records = driver_records();
@@ -58,26 +71,35 @@ static void compare_libraries(const struct answers *answers)
         if (model && fingerprints_differ(fingerprint, cell(&model->cells, SEEN_FINGERPRINT)))
             strings_add(&others, records->hosts[answer->node].name);
     }
-    if (model && others.count) {
-        struct buffer hosts = {0};
-        hostlist_fold(&others, &hosts);
-        char *problem =
-            text_format("the MPI library is not the same as %s on %s; --share or --ship gives all "
-                        "nodes this host's",
-                        cell(&model->cells, SEEN_LIBRARY), records->hosts[model->node].name);
-        tell(buffer_text(&hosts), problem);
-        free(problem);
-        buffer_free(&hosts);
-    }
-    strings_free(&others);
+    if (model)
+        tell_of_all(&others,
+                    text_format("the MPI library is not the same as %s on %s; --share or --ship gives all "
+                                "nodes this host's",
+                                cell(&model->cells, SEEN_LIBRARY), records->hosts[model->node].name));
 }
 
-static bool any_says(const struct answers *answers, enum diagnosis_cell what)
+static void compare_locks(const struct answers *answers, const struct answer *maker)
+{
+    const struct records *records = driver_records();
+    char *line = text_format("\n%s\n", cell(&maker->cells, SEEN_NEW_LOCK));
+    struct strings others = {0};
+    for (const struct answer *answer = answers->items; answer < answers->items + answers->count; answer++) {
+        const char *locks = cell(&answer->cells, SEEN_LOCKS);
+        if (*locks && !strstr(locks, line))
+            strings_add(&others, records->hosts[answer->node].name);
+    }
+    tell_of_all(&others, text_format("the working directory is not shared with %s, as MPI-IO needs; use "
+                                     "--share, and not --ship or --stage",
+                                     records->hosts[maker->node].name));
+    free(line);
+}
+
+static const struct answer *first_to_say(const struct answers *answers, enum diagnosis_cell what)
 {
     for (size_t i = 0; i < answers->count; i++)
         if (*cell(&answers->items[i].cells, what))
-            return true;
-    return false;
+            return &answers->items[i];
+    return NULL;
 }
 
 /* A job that runs may use another fabric or none, so there only a call that hangs is a reason to look at TCP.
@@ -86,10 +108,13 @@ static void looked(void *context, struct answers *answers)
 {
     (void)context;
     const struct plan *plan = driver_records()->plan;
+    const struct answer *maker = first_to_say(answers, SEEN_NEW_LOCK);
     if (plan->app_count == 1)
         compare_libraries(answers);
-    bool needs_network = plan->settings.torch || any_says(answers, SEEN_MPI_BEGUN);
-    bool suspect = diagnosis.failed || any_says(answers, SEEN_CONNECTING);
+    if (plan->app_count == 1 && maker)
+        compare_locks(answers, maker);
+    bool needs_network = plan->settings.torch || first_to_say(answers, SEEN_MPI_BEGUN);
+    bool suspect = diagnosis.failed || first_to_say(answers, SEEN_CONNECTING);
     if (diagnosis.told || diagnosis.network_checked || !needs_network || !suspect) {
         finish();
         return;

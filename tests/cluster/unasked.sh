@@ -90,6 +90,47 @@ test_file_that_a_node_lacks() {
     expect_no_match "$ERR" --share
 }
 
+NOT_SHARED='^mpilite: n2: warning: the working directory is not shared with n1, as MPI-IO needs; use --share'
+
+test_mpi_io_in_a_staged_directory() { # limit=90
+    use_mpi ompi5
+    mkdir out
+    start mpilite --timeout 80 --stage out --no-fetch -host n1,n2 nice -n 19 "$MPI/traffic" kinds out/file
+    wait_for 45 has_lines 1 "$NOT_SHARED" "$JOB_ERR"
+    kill -TERM "$PID"
+    finish
+}
+
+test_mpi_io_in_each_nodes_own_directory() {
+    use_mpi ompi4
+    on head mkdir out
+    AS=root on n2 mount -n -t tmpfs -o "uid=$TEST_UID" tmpfs "$PWD/out"
+    run mpilite --stall-timeout 8 -wdir out -host n1,n2 nice -n 19 /usr/bin/python3 -c 'from mpi4py import MPI
+print("opening", flush=True)
+MPI.File.Open(MPI.COMM_WORLD, "file", MPI.MODE_CREATE | MPI.MODE_WRONLY)'
+    expect_status 124
+    expect_match "$ERR" "$NOT_SHARED"
+}
+
+test_mpi_io_in_a_shared_directory_is_no_cause() {
+    use_mpi ompi4
+    run mpilite --stall-timeout 5 -host n1,n2 /usr/bin/python3 -c 'import glob, time; from mpi4py import MPI
+file = MPI.File.Open(MPI.COMM_WORLD, "file", MPI.MODE_CREATE | MPI.MODE_WRONLY)
+print(*glob.glob("*.lock"), flush=True)
+time.sleep(60)'
+    expect_status 124
+    expect_match "$OUT" '^file-.*lock$'
+    expect_no_match "$ERR" warning
+}
+
+test_mpi_io_that_fails_for_a_file_on_another_node() {
+    touch input
+    run mpilite --stage input --no-fetch -host n1,n2 "$MPI_ROOT/python/bin/python" -m mpi4py -c 'from mpi4py import MPI
+MPI.File.Open(MPI.COMM_WORLD, "file", MPI.MODE_CREATE | MPI.MODE_WRONLY)'
+    expect_status 1
+    expect_match "$ERR" '^mpilite: .*--share'
+}
+
 test_full_shared_memory() { # nodes=1
     use_mpi mpich5
     cc -xc - -o window -I"$MPI_ROOT/mpich5/include" -L"$MPI_ROOT/mpich5/lib" -Wl,-rpath,"$MPI_ROOT/mpich5/lib" -lmpi <<'C'

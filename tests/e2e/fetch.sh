@@ -48,7 +48,7 @@ test_hosts_merge_and_differing_files_are_all_kept() { # disk
     run mpilite -host localhost,n1,n2 --stage input --fetch out sh -c 'mkdir sub; echo new >same
         touch sub/$MPILITE_HOST; [ $MPILITE_HOST = n2 ] && echo odd >sub/log || echo two >sub/log'
     expect_status 0
-    expect_stderr 'mpilite: set aside 1 file that the ranks never saw, as out/same.~1~' \
+    expect_stderr 'mpilite: set aside 1 older file in the way of results, as out/same.~1~' \
         'mpilite: --fetch: hosts wrote different bytes to out/sub/log; each is kept as NAME.HOST'
     expect_tree out mine same same.~1~ sub sub/{localhost,log.localhost,log.n1,log.n2,n1,n2}
     cat out/{mine,same} out/sub/log.{localhost,n1,n2} >all

@@ -43,7 +43,7 @@ test_files_that_the_ranks_never_saw_are_kept() {
     for run in first second second third; do
         run mpilite -host n1 --stage input --fetch out sh -c "echo $run | tee log >other"
     done
-    expect_message 'set aside 2 files that the ranks never saw, the first as out/(log|other).~2~$'
+    expect_message 'set aside 2 older files in the way of results, the first as out/(log|other).~2~$'
     expect_file <(cat out/log{.~1~,.~2~,}) first second third
 }
 

@@ -1,5 +1,6 @@
 #include "agent/queries/diagnosis.h"
 
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -7,6 +8,7 @@
 #include "agent/core/acks.h"
 #include "agent/core/self.h"
 #include "agent/queries/check.h"
+#include "agent/queries/io_locks.h"
 #include "agent/queries/ps.h"
 #include "agent/ranks/pmi_sockets.h"
 #include "base/file.h"
@@ -25,7 +27,8 @@ static struct {
     uint32_t tag;
     struct app app;
     struct strings cells;
-    pid_t worker; /* a rank's process, or 0 */
+    struct process worker;    /* a rank's process; its pid is 0 if there is none */
+    char directory[PATH_MAX]; /* the worker's, noted at once because the job's end may follow */
 } diagnosis;
 
 static bool is_mpi_library(const char *path)
@@ -77,22 +80,44 @@ static char *library_of_app(struct app *app)
     return library;
 }
 
+/* Handed over, or NULL. Under --ship and --share every node has the head's. */
+static char *own_library(void)
+{
+    const struct job *job = agent_self()->job;
+    if (job->settings.ship || job->exports.software)
+        return NULL;
+    char *library = mapped_library(diagnosis.worker.pid);
+    return library ? library : library_of_app(&diagnosis.app);
+}
+
+static void post_library(void)
+{
+    char *library = own_library(), *fingerprint = library ? fingerprint_of(library) : NULL;
+    task_post_text(0, library ? library : "");
+    task_post_text(0, library ? fingerprint : "");
+    free(fingerprint);
+    free(library);
+}
+
+static void post_locks(void)
+{
+    struct strings locks = {0};
+    task_post_text(0, io_locks_find(diagnosis.directory, &diagnosis.worker, &locks));
+    char *list = strings_join(&locks, "\n"), *lines = text_format("\n%s\n", list);
+    task_post_text(0, lines);
+    free(lines);
+    free(list);
+    strings_free(&locks);
+}
+
 static void look_in_helper(void *context)
 {
     (void)context;
     task_post_text(0, net_is_connecting() ? "yes" : "");
-    const struct job *job = agent_self()->job;
-    if (job->settings.ship || job->exports.software)
-        return;
-    char *library = mapped_library(diagnosis.worker);
-    library = library ? library : library_of_app(&diagnosis.app);
-    if (!library)
-        return;
-    char *fingerprint = fingerprint_of(library);
-    task_post_text(0, library);
-    task_post_text(0, fingerprint);
-    free(fingerprint);
-    free(library);
+    post_library();
+    /* The agent does not see what the head shares with the ranks. */
+    if (*diagnosis.directory && !agent_self()->job->exports.count)
+        post_locks();
 }
 
 static void take_cell(void *context, struct frame *frame)
@@ -115,12 +140,16 @@ static void look(struct frame *frame)
 {
     bool begun = false;
     struct process worker;
-    diagnosis.worker = 0;
+    diagnosis.worker.pid = 0;
     for (size_t i = 0; i < ranks_count(); i++) {
         begun |= service_began(pmi_sockets_service(), ranks_at(i)->proc);
-        if (!diagnosis.worker && ranks_at(i)->state == RANK_RUNNING && ps_worker(ranks_at(i), &worker))
-            diagnosis.worker = worker.pid;
+        if (!diagnosis.worker.pid && ranks_at(i)->state == RANK_RUNNING && ps_worker(ranks_at(i), &worker))
+            diagnosis.worker = worker;
     }
+    char *link = text_format("/proc/%d/cwd", diagnosis.worker.pid);
+    ssize_t length = file_readlink(link, diagnosis.directory, sizeof diagnosis.directory - 1);
+    diagnosis.directory[GREATER(length, 0)] = '\0';
+    free(link);
     diagnosis.tag = frame->tag;
     diagnosis.app = get_app(&frame->body);
     strings_add(&diagnosis.cells, begun ? "yes" : "");

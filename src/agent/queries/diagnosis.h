@@ -11,8 +11,15 @@ enum diagnosis_step {
     DIAGNOSIS_OVER,
 };
 
-/* The first two are "yes" or "". The last two are "" if no MPI library is found. */
-enum diagnosis_cell { SEEN_MPI_BEGUN, SEEN_CONNECTING, SEEN_LIBRARY, SEEN_FINGERPRINT };
+/* A cell is "" for no, for none, and if the node could not tell. */
+enum diagnosis_cell {
+    SEEN_MPI_BEGUN,
+    SEEN_CONNECTING,
+    SEEN_LIBRARY, /* MPI's */
+    SEEN_FINGERPRINT,
+    SEEN_NEW_LOCK, /* the one that io_locks_find returns */
+    SEEN_LOCKS,    /* each between two newlines */
+};
 
 void diagnosis_take(struct frame *frame);
 bool diagnosis_over(void);

@@ -22,7 +22,8 @@ bool last_words_miss_a_file(const struct buffer *words)
                                           "ould not open",
                                           ": not found",
                                           "command not found",
-                                          "File does not exist"};
+                                          "File does not exist",
+                                          "open failed on a remote node"};
     for (size_t i = 0; i < COUNT(phrases) && words->size; i++)
         if (memmem(words->data, words->size, phrases[i], strlen(phrases[i])))
             return true;

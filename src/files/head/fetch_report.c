@@ -41,7 +41,7 @@ static void say_set_aside(void)
     uint32_t old = report.counts[DETOUR_SET_ASIDE], edited = report.counts[DETOUR_EDITED];
     struct buffer line = {0};
     if (old)
-        put_format(&line, "set aside %u file%s that the ranks never saw, %sas %s", old, old > 1 ? "s" : "",
+        put_format(&line, "set aside %u older file%s in the way of results, %sas %s", old, old > 1 ? "s" : "",
                    old > 1 ? "the first " : "", report.firsts[DETOUR_SET_ASIDE]);
     if (edited)
         put_format(&line,
