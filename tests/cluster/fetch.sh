@@ -10,6 +10,28 @@ has_partial_file() {
     [[ $(find "${PARTIALS:-out}" -path '*/.mpilite-*' -type f -size +100k 2>/dev/null) ]]
 }
 
+test_results_keep_their_names_after_the_storer_is_killed() { # nodes=1
+    on head sh -c 'mkdir case && echo 0 | tee case/a >case/b'
+    start mpilite -host n1 --stage case --fetch . sh -c 'echo 1 | tee case/a case/b
+        until [ -e "$0/go" ]; do sleep 0.05; done; echo 2 | tee case/a >case/b' "$PWD"
+    local job=$PID tracer
+    wait_for 20 has_lines 1 1 "$JOB_OUT"
+    # The first rename commits the set, and the second puts one file in its place.
+    strace -f -o trace -e trace=rename -e inject=rename:signal=KILL:when=3 -p "$(role_on head agent)" 2>attached &
+    tracer=$!
+    wait_for 10 has_lines 1 attached attached
+    run mpilite --fetch-now
+    expect_status 1
+    kill "$tracer"
+    wait "$tracer" || true
+    expect_equal "$(sort case/a case/b | xargs)" '0 1'
+    touch go
+    finish "$job"
+    expect_status 0
+    expect_file case/a 2
+    expect_file case/b 2
+}
+
 # start_slow_fetch DIR [OPTION...]: n1 would need more than a minute.
 start_slow_fetch() {
     touch input

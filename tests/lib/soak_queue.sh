@@ -3,7 +3,8 @@
 
 can_queue() {
     local fault
-    [[ $policy != restart ]] || return 1
+    # The holder's files would lie under the mount of hung_scratch.
+    [[ $policy != restart ]] && ! drawn hung_scratch || return 1
     for fault in "${faults[@]}"; do [[ ${KIND[$fault]} != @(launch|condition) ]] || return 1; done
 }
 

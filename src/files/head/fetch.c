@@ -301,11 +301,13 @@ static void storer_hangs(void *context, const char *message)
 
 static void start_storer(void)
 {
+    static struct storer_set given;
     const struct plan *plan = files_head.plan;
+    given = (struct storer_set){set.number, set.was_half_moved};
     set.needs_storer = true;
     /* It outlives this process, to finish its moves or to remove what has come. */
     if (task_start(&fetch.storer,
-                   &(struct task_plan){fetch_write_main, hear_storer, storer_ended, storer_hangs, &set.number,
+                   &(struct task_plan){fetch_write_main, hear_storer, storer_ended, storer_hangs, &given,
                                        .helper.outlives_parent = true,
                                        .patience = plan->settings.start_timeout, .may_idle = true,
                                        .hang = HANG_FETCH, .subject = plan->fetch}))

@@ -170,11 +170,13 @@ static enum at_name look_at(const struct ledger_entry *entry, const char *path, 
     bool is_input = is_source && (own || *stamp == *stage_list_seen(entry->name));
     bool is_equal = for_directory ? is_there && (S_ISDIR(status.st_mode) || is_source_of(entry, here, true))
                                   : is_there && new && !is_input && !own &&sparse_equal(new, here);
+    /* What looks like the user's edit may be the job's own file from a set that the ledger lacks. */
+    bool is_edited = is_source && !(result && plan.ledger->lacks_a_set);
     enum at_name at_name = !is_there   ? AT_NOTHING
                            : is_equal  ? AT_EQUAL
                            : is_input  ? AT_INPUT
                            : own       ? AT_OWN
-                           : is_source ? AT_EDITED
+                           : is_edited ? AT_EDITED
                                        : AT_UNSEEN;
     free(here);
     free(new);

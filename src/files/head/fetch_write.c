@@ -98,10 +98,11 @@ static void send_ledger(struct fetch_store *store, struct ledger *ledger)
     task_post(STORER_LEDGER, &part);
 }
 
-void fetch_write_main(void *set)
+void fetch_write_main(void *context)
 {
+    const struct storer_set *set = context;
     const struct plan *plan = files_head.plan;
-    bool last = *(const uint32_t *)set == LAST_SET, half_moved = false, ordered;
+    bool last = set->number == LAST_SET, half_moved = false, ordered;
     struct fetch_store store =
         fetch_store_open(plan->fetch, &files_head.attempt->job, files_head.hosts, plan->host_count + 1);
     struct frame frame;
@@ -110,6 +111,7 @@ void fetch_write_main(void *set)
         take(&store, &frame);
     bool complete = ordered && frame.tag == STORER_PLACE;
     struct ledger ledger = complete ? get_ledger(files_ledger()) : (struct ledger){0};
+    ledger.lacks_a_set = set->was_half_moved;
     char *problem = ordered && last ? set_apart(&store, !complete) : NULL;
     if (complete && !problem)
         problem = place(&store, &ledger, &half_moved);

@@ -5,6 +5,9 @@
 #ifndef FILES_HEAD_FETCH_WRITE_H
 #define FILES_HEAD_FETCH_WRITE_H
 
+#include <stdbool.h>
+#include <stdint.h>
+
 /* The tags of its MSG_HELPER frames. */
 enum storer_message {
     /* To the storer. The nodes that are not whole are set apart if the set is the last, and else dropped. */
@@ -22,7 +25,12 @@ enum storer_message {
     STORER_DONE,   /* node: whether it still does; a string: why the set is not stored, or "" */
 };
 
-/* The context points to the set's number. */
-void fetch_write_main(void *set);
+struct storer_set {
+    uint32_t number;
+    bool was_half_moved; /* an earlier set, whose moves this one finishes first */
+};
+
+/* The context points to a struct storer_set. */
+void fetch_write_main(void *context);
 
 #endif

@@ -45,6 +45,7 @@ struct ledger {
     struct ledger_entry *entries;
     uint32_t count;
     struct table indices; /* by name */
+    bool lacks_a_set;     /* whose moves had begun. It is not among the bytes */
 };
 
 struct ledger get_ledger(struct reader bytes);
