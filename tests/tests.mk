@@ -66,6 +66,10 @@ test-cluster:
 	+@$(BUILD_ALL) $(BINARY) test-programs
 	@MPILITE=$(BINARY) tests/run tests/cluster $(T:%='%')
 
+test-checkpoints:
+	+@$(BUILD_ALL) $(BINARY) test-programs
+	@MPILITE=$(BINARY) tests/run tests/soak/checkpoints.sh $(T:%='%')
+
 soak:
 	+@$(BUILD_ALL) $(BINARY) test-programs
 	@SEED=$${SEED:-$$(od -An -N3 -tu4 /dev/urandom | tr -d ' ')} MPILITE=$(BINARY) \
@@ -129,5 +133,5 @@ LINT_MPI = $(MPICH_HEADERS)
 lint-tidy/tests/mpi/shmem.c: LINT_MPI = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags-only-I ompi-c))
 
 .PRECIOUS: $(BUILD)/fuzz_%
-.PHONY: setup setup-all test test-unit run-units test-e2e test-cluster test-programs test-sanitize soak bench fuzz lint \
-	lint-format lint-shell lint-manual lint-layers
+.PHONY: setup setup-all test test-unit run-units test-e2e test-cluster test-checkpoints test-programs test-sanitize soak \
+	bench fuzz lint lint-format lint-shell lint-manual lint-layers

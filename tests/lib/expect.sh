@@ -49,12 +49,15 @@ to_ms() {
 
 # wait_for SECONDS COMMAND...: until COMMAND succeeds.
 wait_for() {
-    local seconds=$1 deadline
-    deadline=$(($(now_ms) + $(to_ms "$1")))
+    local seconds=$1 _began=${EPOCHREALTIME/./} _limit _waited _nap
+    printf -v _limit '%.0f' "${1}e3"
     shift
     until "$@"; do
-        (($(now_ms) < deadline)) || fail "not true within $seconds s: $*"$'\n'"$(procs && stray_files)"
-        sleep 0.02
+        _waited=$(((${EPOCHREALTIME/./} - _began) / 1000))
+        ((_waited < _limit)) || fail "not true within $seconds s: $*"$'\n'"$(procs && stray_files)"
+        # Each look starts several processes, so a long wait looks less often: every 20 to 220 ms.
+        printf -v _nap '0.%03d' $((20 + (_waited < 4000 ? _waited / 20 : 200)))
+        sleep "$_nap"
     done
 }
 

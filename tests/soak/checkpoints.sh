@@ -70,7 +70,7 @@ is_attempt_running() {
     (($(grep -c '"event": *"rank"' ../events) >= 2 * ($1 + 1)))
 }
 
-test_result_is_that_of_an_undisturbed_run() { # limit=400 each=gromacs,lammps
+test_result_is_that_of_an_undisturbed_run() { # nodes=2 limit=400 each=gromacs,lammps
     local lost node attempt=0 least=() step
     use_mpi ompi4
     for node in n1 n2; do lab busybox "$node"; done
