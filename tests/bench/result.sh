@@ -2,6 +2,8 @@
 # The time to a program's result on the head, beside its library's own launcher. Neither is given any setting.
 # shellcheck source=tests/lib/water.sh
 source "$SOURCE/tests/lib/water.sh"
+# shellcheck source=tests/lib/melt.sh
+source "$SOURCE/tests/lib/melt.sh"
 
 # For ranks with threads, four ranks for each core, four jobs at once, and ranks without threads. Where the
 # library alone decides, the target is only to be no slower.
@@ -57,18 +59,7 @@ a = numpy.random.default_rng(1).random((200, 200))
 for _ in range(1000):
     MPI.COMM_WORLD.allreduce((a @ a).sum())
 TEXT
-    cat >melt <<'TEXT'
-lattice fcc 0.8442
-region box block 0 10 0 10 0 10
-create_box 1 box
-create_atoms 1 box
-mass 1 1.0
-velocity all create 3.0 87287
-pair_style lj/cut 2.5
-pair_coeff 1 1 1.0 1.0 2.5
-fix 1 all nve
-run 1000
-TEXT
+    printf '%s\n' "$(print_melt 10)" 'fix 1 all nve' 'run 1000' >melt
     make_water 2000
     race_to_result 'mpi4py with numpy' 1 1 "$(nproc)" /usr/bin/python3 products.py
     race_to_result LAMMPS 1 1 "$(nproc)" lmp -in melt -log none

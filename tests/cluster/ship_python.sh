@@ -1,5 +1,7 @@
 # shellcheck shell=bash disable=SC2016 # for the ranks' shells
 # --ship of Python and of scripts, to nodes that have only busybox and no FUSE.
+# shellcheck source=tests/lib/melt.sh
+source "$SOURCE/tests/lib/melt.sh"
 
 strip_nodes() {
     local node
@@ -121,9 +123,7 @@ test_interpreter_of_a_script() { # nodes=1 limit=120
 
 test_bash_wrapper_around_lammps() { # limit=180
     use_mpi ompi4
-    printf '%s\n' 'lattice fcc 0.8442' 'region box block 0 5 0 5 0 5' 'create_box 1 box' 'create_atoms 1 box' 'mass 1 1.0' \
-        'velocity all create 3.0 87287' 'pair_style lj/cut 2.5' 'pair_coeff 1 1 1.0 1.0 2.5' 'fix 1 all nve' 'run 50' \
-        'print "energy $(pe)"' >input
+    printf '%s\n' "$(print_melt 5)" 'fix 1 all nve' 'run 50' 'print "energy $(pe)"' >input
     printf '#!/bin/bash\nflags=(-log none)\nexec lmp "${flags[@]}" -in "$1"\n' | install /dev/stdin wrapper
     run mpilite --timeout 60 -host n1,n2 ./wrapper input
     local energy

@@ -49,11 +49,11 @@ to_ms() {
 
 # wait_for SECONDS COMMAND...: until COMMAND succeeds.
 wait_for() {
-    local seconds=$1 _began=${EPOCHREALTIME/./} _limit _waited _nap
-    printf -v _limit '%.0f' "${1}e3"
+    local seconds=$1 _began _limit _waited _nap
+    _began=$(now_ms) _limit=$(to_ms "$1")
     shift
     until "$@"; do
-        _waited=$(((${EPOCHREALTIME/./} - _began) / 1000))
+        _waited=$(($(now_ms) - _began))
         ((_waited < _limit)) || fail "not true within $seconds s: $*"$'\n'"$(procs && stray_files)"
         # Each look starts several processes, so a long wait looks less often: every 20 to 220 ms.
         printf -v _nap '0.%03d' $((20 + (_waited < 4000 ? _waited / 20 : 200)))

@@ -2,6 +2,8 @@
 # GROMACS and LAMMPS, on nodes with only busybox and no shared storage, through three power cuts.
 # shellcheck source=tests/lib/water.sh
 source "$SOURCE/tests/lib/water.sh"
+# shellcheck source=tests/lib/melt.sh
+source "$SOURCE/tests/lib/melt.sh"
 
 LONG_JOB=(mpilite --ship --stage . --fetch . --on-failure restart --wait-for-hosts 2m --fetch-every 0.3
     --node-timeout 2 --grace 0.1 --events ../events -host 'n1,n2')
@@ -27,14 +29,9 @@ prepare_lammps() {
     cat >input <<'TEXT'
 variable attempt getenv MPILITE_RESTART
 if $(is_file(step)) then "jump input resume"
-lattice fcc 0.8442
-region box block 0 10 0 10 0 10
-create_box 1 box
-create_atoms 1 box
-mass 1 1.0
-velocity all create 3.0 87287
-pair_style lj/cut 2.5
-pair_coeff 1 1 1.0 1.0 2.5
+TEXT
+    print_melt 10 >>input
+    cat >>input <<'TEXT'
 label save
 write_restart saved.$(step).%
 run 0 post no
