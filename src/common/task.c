@@ -70,19 +70,25 @@ static void finish(struct task *task, int outcome)
     free(end.message);
 }
 
+static void report_hang(struct task *task)
+{
+    task->reported = task->suspect;
+    char *message = end_of(task, TASK_HUNG).message;
+    task->plan.on_hang(task->plan.context, message);
+    free(message);
+}
+
 static void look(void *context)
 {
     struct task *task = context;
     uint32_t wait = look_at(task);
-    if (wait) {
-        timer_start(&task->look, wait, look, task);
-    } else if (task->plan.on_hang) {
-        char *message = end_of(task, TASK_HUNG).message;
-        task->plan.on_hang(task->plan.context, message);
-        free(message);
-    } else {
+    if (!wait && !task->plan.on_hang) {
         finish(task, TASK_HUNG);
+        return;
     }
+    timer_start(&task->look, wait ? wait : task->plan.patience, look, task);
+    if (!wait && task->reported != task->suspect)
+        report_hang(task);
 }
 
 static void time_out(void *context)

@@ -29,7 +29,7 @@ struct task_plan {
     void (*on_frame)(void *context, struct frame *frame);
     /* The helper is gone by then. The end is borrowed. */
     void (*on_end)(void *context, const struct task_end *end);
-    /* If set, a task that hangs is not ended. This gets the message, once. */
+    /* If set, a task that hangs is not ended. This gets the message, once for each time that it hangs. */
     void (*on_hang)(void *context, const char *message);
     void *context;
     struct helper_options helper;
@@ -47,7 +47,8 @@ struct task {
     struct helper helper;
     struct stream stream;
     bool running;
-    uint32_t suspect; /* the mark of the progress after which it seems to hang, or 0 */
+    uint32_t suspect;  /* the mark of the progress after which it seems to hang, or 0 */
+    uint32_t reported; /* likewise, for the last hang that `on_hang` was told of */
     struct timer look, deadline;
 };
 

@@ -18,7 +18,7 @@ struct writer {
     struct task task;
     struct writer_setup setup;
     size_t unwritten, opening;
-    bool closing;
+    bool closing, has_hung;
     /* the one queue that it writes; NULL if it writes all the ranks' files */
     const struct output_queue *queue;
     struct timer deadline;
@@ -130,6 +130,16 @@ static void hear_end(void *context, const struct task_end *end)
                              0);
 }
 
+/* A warning is one more write to stderr, so if every write there is slow, each warning would cause the next.
+ */
+static void hear_hang(void *context, const char *message)
+{
+    struct writer *writer = context;
+    if (!writer->has_hung || writer->queue != output_queue_standard(1))
+        labels_show_hang(context, message);
+    writer->has_hung = true;
+}
+
 static void run_writer(void *context)
 {
     struct writer *writer = context;
@@ -148,7 +158,7 @@ static struct writer *start_writer(struct output_queue *queue, struct writer_set
                                     .outlives_parent = setup.log != NULL};
     writer->setup = setup;
     if (!task_start(&writer->task,
-                    &(struct task_plan){run_writer, hear, hear_end, labels_show_hang, writer, helper,
+                    &(struct task_plan){run_writer, hear, hear_end, hear_hang, writer, helper,
                                         WARN_OF_HANG_AFTER, .may_idle = true, .hang = HANG_STILL_WAITING}))
         return NULL;
     writers.count++;

@@ -186,17 +186,35 @@ START_TEST(a_program_that_hangs_goes_with_its_children)
 }
 END_TEST
 
+static void open_fifo_twice(void *context)
+{
+    open_fifo(context);
+    file_open("second", O_RDONLY);
+}
+
+static void open_other_end(void *name)
+{
+    ck_assert_int_ge(open(name, O_WRONLY | O_CLOEXEC), 0);
+}
+
+/* The first hang goes on for some more looks, which must not report it again. */
 static void take_hang(void *context, const char *message)
 {
     (void)context;
-    put_format(&heard.frames, "%.22s ", message);
-    ck_assert_int_ge(open("fifo", O_WRONLY | O_CLOEXEC), 0);
+    static struct timer timer;
+    static char first[] = "fifo", second[] = "second";
+    put_format(&heard.frames, "%.*s ", (int)strcspn(message, ";"), message);
+    if (strstr(message, second))
+        open_other_end(second);
+    else
+        timer_start(&timer, 3 * (uint64_t)PATIENCE, open_other_end, first);
 }
 
-START_TEST(with_on_hang_the_task_goes_on)
+START_TEST(with_on_hang_the_task_goes_on_and_each_hang_is_told_once)
 {
-    run_to_end(false, (struct task_plan){open_fifo, .on_hang = take_hang, .patience = PATIENCE});
-    ck_assert_str_eq(buffer_text(&heard.frames), "still waiting for fifo ");
+    ck_assert_int_eq(mkfifo("second", 0600), 0);
+    run_to_end(false, (struct task_plan){open_fifo_twice, .on_hang = take_hang, .patience = PATIENCE});
+    ck_assert_str_eq(buffer_text(&heard.frames), "still waiting for fifo still waiting for second ");
     ck_assert_int_eq(heard.outcome, TASK_DONE);
 }
 END_TEST
@@ -239,7 +257,7 @@ int main(void)
     tcase_add_loop_test(tests, many_short_calls_are_no_hang, 0, 2);
     tcase_add_loop_test(tests, a_program_gives_its_output, 0, 2);
     tcase_add_loop_test(tests, a_program_that_hangs_goes_with_its_children, 0, 2);
-    tcase_add_test(tests, with_on_hang_the_task_goes_on);
+    tcase_add_test(tests, with_on_hang_the_task_goes_on_and_each_hang_is_told_once);
     tcase_add_test(tests, a_pause_holds_frames_and_the_end_back);
     suite_add_tcase(suite, tests);
     return run_suite(suite);
