@@ -29,7 +29,10 @@ enum origin {
     ORIGIN_USER,
     ORIGIN_DEFAULT, /* set only if the name has no value yet */
     ORIGIN_FORCED,
-    /* Forced, and it also holds for a job that the rank starts on the same node, as its GPUs do. */
+    /*
+     * Forced, and it also holds for a job that the rank starts on the same node, as its GPUs do. A list that
+     * mpilite adds to, such as PATH, needs this, or that job would lose the user's part of it.
+     */
     ORIGIN_NODE,
 };
 

@@ -126,6 +126,9 @@ test_the_node_keeps_what_is_its_own() { # nodes=1
     shared -host n1 sh -c 'hostname; ls /tmp/mine; getent hosts only-here | xargs; id -un; cat "${LD_LIBRARY_PATH%%:*}/libcuda.so.1"'
     expect_success
     expect_stdout n1 /tmp/mine '192.0.2.1 only-here' tester driver
+    shared -host n1 -x LD_LIBRARY_PATH=/own "$MPILITE" sh -c 'cat "${LD_LIBRARY_PATH%%:*}/libcuda.so.1"; echo "${LD_LIBRARY_PATH#*:}"'
+    expect_success
+    expect_stdout driver /own
     on n1 rm /tmp/mine
 }
 

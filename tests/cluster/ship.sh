@@ -168,6 +168,8 @@ C
         expect_success
         expect_stdout "1 1 0${comma}5 1"
     done
+    run env -u LC_ALL LANG="$1" LOCPATH=/own mpilite --ship -host n1 mpilite sh -c 'echo "$LOCPATH"'
+    expect_match "$OUT" '^/own:/.*/usr/lib/locale$'
 }
 
 test_parts_of_glibc_travel_together() { # nodes=1

@@ -87,8 +87,8 @@ static void set_locales(const struct ship_notes *notes, struct environment *env)
     for (uint32_t i = 0; i < notes->locales.count; i++)
         lacking |= !locale_is_installed(notes->locales.items[i]);
     if (lacking)
-        environment_set(env, ORIGIN_FORCED, "LOCPATH=%s%s%s%s" LOCALE_DIRECTORY, own ? own : "",
-                        own ? ":" : "", shipped_root(), notes->loading.sysroot);
+        environment_set(env, ORIGIN_NODE, "LOCPATH=%s%s%s%s" LOCALE_DIRECTORY, own ? own : "", own ? ":" : "",
+                        shipped_root(), notes->loading.sysroot);
 }
 
 void shipped_set_variables(const struct ship_notes *notes, struct environment *env)

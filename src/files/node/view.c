@@ -272,7 +272,7 @@ void share_set_variables(const struct exports *exports, struct environment *env)
 {
     const char *search = strings_value(&env->entries, "LD_LIBRARY_PATH");
     if (view.has_drivers)
-        environment_set(env, ORIGIN_FORCED, "LD_LIBRARY_PATH=" DRIVERS "%s%s", search && *search ? ":" : "",
+        environment_set(env, ORIGIN_NODE, "LD_LIBRARY_PATH=" DRIVERS "%s%s", search && *search ? ":" : "",
                         search ? search : "");
     if (view.inside >= 0 && *exports->user_base)
         environment_set(env, ORIGIN_DEFAULT, "PYTHONUSERBASE=%s", exports->user_base);
