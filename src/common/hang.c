@@ -21,6 +21,8 @@ static const char *const wordings[] = {
     [HANG_REMOTE_SHELL] = "cannot run the remote shell: the file system of %p on %n does not answer",
     [HANG_BINARY] = "cannot read the mpilite to send: the file system of %p on %n does not answer",
     [HANG_CACHE] = "%n does not answer, so nothing is cached; XDG_CACHE_HOME on that node chooses the place",
+    [HANG_LASTING_PLACE] =
+        "%p does not answer, so results on this node may not outlast a reboot; --tmpdir chooses their place",
     [HANG_REMOVAL] = "cannot remove %p: its file system does not answer; try mpilite --clean later",
     [HANG_CLEAN] = "cannot clean %p: it is on a file system that hangs",
     [HANG_CLEAN_CACHE] = "cannot empty the cache: %p is on a file system that hangs",

@@ -13,7 +13,6 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "common/lasting_place.h"
 #include "common/launch.h"
 
 #define STAGE_SUFFIX "-stage"
@@ -111,12 +110,12 @@ void scratch_moved(enum scratch_use use, const char *path)
     snprintf(scratch.paths[use], sizeof scratch.paths[use], "%s", path);
 }
 
-const char *scratch_make(const struct job *job, uint32_t node, enum scratch_use use,
+const char *scratch_make(const struct job *job, uint32_t node, enum scratch_use use, const char *preferred,
                          void (*tell)(enum scratch_use, const char *))
 {
     struct strings tries = {0}, usual = directories(use);
     const char *chosen = use == SCRATCH_STAGE ? scratch.chosen : NULL;
-    const char *first = chosen || use != SCRATCH_STAGE || text_variable("TMPDIR") ? chosen : lasting_place();
+    const char *first = chosen ? chosen : preferred;
     if (first)
         strings_add(&tries, first);
     if (!chosen)

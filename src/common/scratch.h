@@ -23,9 +23,10 @@ void scratch_choose(const struct job *job);
 
 /*
  * In the keeper. Returns the path, which lasts as long as the process, or "" if no place is writable.
+ * `preferred` is a place to try before the usual ones, or NULL.
  * Before each try that the agent does not expect, and with "" after the last, it calls `tell`.
  */
-const char *scratch_make(const struct job *job, uint32_t node, enum scratch_use use,
+const char *scratch_make(const struct job *job, uint32_t node, enum scratch_use use, const char *preferred,
                          void (*tell)(enum scratch_use use, const char *path));
 /* In the keeper. Makes the library's directory again if it has gone from /dev/shm, as systemd's RemoveIPC has
  * it at a logout. */

@@ -10,6 +10,12 @@
 /* Writing the files, from MSG_STAGE or from the node's cache. */
 
 bool stage_has_begun(void);
+/*
+ * /var/tmp or the home, if it is writable, lies on a local disk, and has room enough to take the place of
+ * /tmp. NULL if neither does, or the user has chosen a place. `warning` is set to NULL, or to a message to
+ * free.
+ */
+const char *stage_lasting_place(const struct job *job, char **warning);
 /* Takes the keeper's link, and the scratch directory or "" if there is none. */
 void stage_open(const struct job *job, uint32_t node, struct link *link, const char *scratch);
 /* Takes MSG_STAGE, and acknowledges it once it is written. A failure is reported as MSG_KEEPER_FAULT. */

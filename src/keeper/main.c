@@ -415,7 +415,10 @@ static bool open_staging(bool needed)
 {
     if (stage_has_begun())
         return true;
-    const char *scratch = scratch_make(keeper.job, keeper.node, SCRATCH_STAGE, report_scratch);
+    char *warning;
+    const char *place = stage_lasting_place(keeper.job, &warning);
+    note(NOTE_WARNING, warning);
+    const char *scratch = scratch_make(keeper.job, keeper.node, SCRATCH_STAGE, place, report_scratch);
     if (*scratch || needed)
         stage_open(keeper.job, keeper.node, &keeper.link, scratch);
     return *scratch;
@@ -607,7 +610,7 @@ static void keep(int link, void *context)
              text_copy("without /proc and a subreaper, daemons that ranks start may be missed"));
     if (keeper.idle)
         scratch_moved(SCRATCH_LIBRARY, "");
-    else if (!*scratch_make(keeper.job, keeper.node, SCRATCH_LIBRARY, report_scratch))
+    else if (!*scratch_make(keeper.job, keeper.node, SCRATCH_LIBRARY, NULL, report_scratch))
         note(NOTE_VERBOSE,
              text_copy("no directory for temporary files is writable; MPI's own may be left behind"));
     loop_run();

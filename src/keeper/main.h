@@ -17,8 +17,8 @@
  *                         struct node_paths comes before `takes_shares`
  *   MSG_KEEPER_SCRATCH    tag: enum scratch_use; a string: where that directory is, as scratch_make tells it
  *   MSG_KEEPER_FAULT      a string: why the files cannot be staged or shared
- *   MSG_KEEPER_FUSE       tag: enum share_mount; its descriptor was sent ahead on `fd_socket`, and needs a
- * server MSG_KEEPER_SETTLING   the ranks have ended normally, and what they have left is not yet told to end
+ *   MSG_KEEPER_FUSE       tag: enum share_mount; its descriptor was sent ahead on `fd_socket`, for a server
+ *   MSG_KEEPER_SETTLING   the ranks have ended normally, and what they have left is not yet told to end
  *   MSG_KEEPER_SWEPT      no process is left
  *   MSG_KEEPER_FETCHED    after FETCH_HELD: the results are stored or stay, and the removal begins
  */

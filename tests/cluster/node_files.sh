@@ -290,3 +290,14 @@ test_stacks_do_without_a_gdb_that_hangs() { # nodes=1
     expect_message "n1: warning: --stacks does without gdb: $PWD/nfs/bin/gdb"
     end_server nfs
 }
+
+test_a_home_that_hangs_is_named_as_no_place_for_results() { # nodes=1
+    touch input
+    serve "$PWD/home"
+    hang
+    NODE=n1 run env HOME="$PWD/home" mpilite -x HOME=/ --stage input --fetch out sh -c 'pwd >where'
+    expect_status 0
+    expect_match out/where '^/tmp/mpilite-'
+    expect_message "$PWD/home does not answer, so results on this node may not outlast a reboot"
+    end_server "$PWD/home"
+}

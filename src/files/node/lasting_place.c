@@ -1,4 +1,5 @@
-#include "common/lasting_place.h"
+/* Where results outlast a reboot. /tmp is no such place: it is in memory, or is emptied at each boot. */
+#include "files/node.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -7,7 +8,7 @@
 #include "base/file.h"
 #include "common/task.h"
 
-enum { LONGEST_LOOK = 1000, PLACES = 2 };
+enum { PATIENCE = 1000, PLACES = 2 };
 /* A disk is taken if it has this much room, or half of what /tmp has. A board's may be a few MiB of flash. */
 #define AMPLE_ROOM ((uint64_t)4 << 30)
 
@@ -49,11 +50,17 @@ static void hear(void *context, struct frame *frame)
 }
 
 /* Either may be on a file server that hangs, which must not cost a job that could do without. */
-const char *lasting_place(void)
+const char *stage_lasting_place(const struct job *job, char **warning)
 {
-    const char *found = NULL;
+    const char *found = NULL, *chosen = job->settings.tmpdir;
     struct task_end end = {0};
-    task_run(&(struct task_plan){look, hear, .context = (void *)&found, .timeout = LONGEST_LOOK}, &end);
+    /* This tells the agent why the keeper answers no heartbeat meanwhile. */
+    WAITING_FOR(place_at(0));
+    if (!(chosen && *chosen) && !text_variable("TMPDIR"))
+        task_run(&(struct task_plan){look, hear, .context = (void *)&found, .patience = PATIENCE,
+                                     .may_idle = true, .hang = HANG_LASTING_PLACE},
+                 &end);
+    *warning = end.outcome == TASK_HUNG && job->settings.fetch ? text_copy(end.message) : NULL;
     free(end.message);
     return found;
 }
