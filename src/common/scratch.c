@@ -22,17 +22,6 @@
  * locks of another.
  */
 #define HOST_LINK "host"
-/*
- * While this link is there, WORK holds results that --fetch has not stored, and nobody removes it. It points
- * to the version of this layout. A link needs no room on a disk that is full.
- */
-#define RESULTS_LINK "results"
-#define RESULTS_VERSION "version-1"
-#define WORK "work"
-/* The files of --ship stay with the results, since ranks may have written among them, unless this link says
- * not. */
-#define SHIPPED "root"
-#define FORGONE_LINK "root-unchanged"
 
 static struct {
     bool known;                         /* this process has a record: it is an agent or a keeper */
@@ -266,44 +255,7 @@ bool scratch_add_alias(const char *path)
 
 char *scratch_staged_in(const char *path)
 {
-    return text_format("%s/" WORK, path);
-}
-
-static bool make_link(const char *name)
-{
-    char *link = text_format("%s/%s", scratch.paths[SCRATCH_STAGE], name);
-    bool made = file_symlink(RESULTS_VERSION, link) == 0;
-    free(link);
-    return made;
-}
-
-bool scratch_hold_results(void)
-{
-    return make_link(RESULTS_LINK);
-}
-
-void scratch_forgo_shipped(void)
-{
-    make_link(FORGONE_LINK);
-}
-
-char *scratch_release(const char *path)
-{
-    char *link = text_format("%s/" RESULTS_LINK, path);
-    char *problem = file_unlink(link) == 0 || errno == ENOENT
-                        ? NULL
-                        : text_format("cannot remove %s: %s", path, strerror(errno));
-    free(link);
-    return problem;
-}
-
-struct timespec scratch_held_since(const char *path)
-{
-    struct stat status = {0};
-    char *link = text_format("%s/" RESULTS_LINK, path);
-    file_lstat(link, &status);
-    free(link);
-    return status.st_ctim;
+    return text_format("%s/" SCRATCH_WORK, path);
 }
 
 /* An error other than ENOENT leaves it open whether there are results, so they count as there. */
@@ -318,8 +270,8 @@ static bool may_exist(const char *directory, const char *name)
 
 char *scratch_results_in(const char *path)
 {
-    bool held =
-        strstr(text_base_name(path), STAGE_SUFFIX) && may_exist(path, RESULTS_LINK) && may_exist(path, WORK);
+    bool held = strstr(text_base_name(path), STAGE_SUFFIX) && may_exist(path, SCRATCH_RESULTS) &&
+                may_exist(path, SCRATCH_WORK);
     return held ? scratch_staged_in(path) : NULL;
 }
 
@@ -347,11 +299,12 @@ static void add_removable(struct strings *paths, const char *directory)
     /* For a mount point rmdir gives EBUSY, and that must not be entered. */
     if (results || (file_rmdir(directory) < 0 && errno != EBUSY))
         file_list(directory, &names);
-    strings_split(
-        &kept, results ? WORK " " RESULTS_LINK " " HOST_LINK " " LEFTOVER_LIST : HOST_LINK " " LEFTOVER_LIST,
-        " ");
-    if (results && !strings_have(&names, FORGONE_LINK))
-        strings_add(&kept, SHIPPED);
+    strings_split(&kept,
+                  results ? SCRATCH_WORK " " SCRATCH_RESULTS " " HOST_LINK " " LEFTOVER_LIST
+                          : HOST_LINK " " LEFTOVER_LIST,
+                  " ");
+    if (results && !strings_have(&names, SCRATCH_FORGONE))
+        strings_add(&kept, SCRATCH_SHIPPED);
     for (uint32_t i = 0; i < names.count; i++)
         if (!strings_have(&kept, names.items[i]))
             strings_add_format(paths, "%s/%s", directory, names.items[i]);
@@ -526,26 +479,4 @@ enum scratch_state scratch_examine(const char *path)
                                                                             : SCRATCH_UNFINISHED;
     file_close(&fd);
     return state;
-}
-
-bool scratch_adopt(const char *path)
-{
-    WAITING_FOR(path);
-    int lock = open_directory(path);
-    if (lock >= 0 && flock(lock, LOCK_EX | LOCK_NB) < 0)
-        file_close(&lock);
-    return lock >= 0;
-}
-
-struct strings scratch_list_kept(void)
-{
-    struct strings all = scratch_list(), kept = {0};
-    for (uint32_t i = 0; i < all.count; i++) {
-        char *results = scratch_results_in(all.items[i]);
-        if (results && scratch_examine(all.items[i]) == SCRATCH_DEAD)
-            strings_add(&kept, all.items[i]);
-        free(results);
-    }
-    strings_free(&all);
-    return kept;
 }

@@ -9,12 +9,19 @@
 #ifndef COMMON_SCRATCH_H
 #define COMMON_SCRATCH_H
 
-#include <time.h>
-
 #include "common/removal.h"
 #include "mpilite.h"
 
 #define SCRATCH_PREFIX "mpilite-"
+
+/* The names in the directory of SCRATCH_STAGE. files/node/custody.h makes the two links. */
+#define SCRATCH_WORK "work"
+#define SCRATCH_SHIPPED "root"
+/* While this link is there, SCRATCH_WORK holds results that --fetch has not stored, and nobody removes it. */
+#define SCRATCH_RESULTS "results"
+/* The files of --ship stay with the results, since ranks may have written among them, unless this link is
+ * there. */
+#define SCRATCH_FORGONE "root-unchanged"
 
 enum scratch_use { SCRATCH_LIBRARY, SCRATCH_STAGE, SCRATCH_USES };
 
@@ -47,13 +54,6 @@ const char *scratch_for_staging(void);
 bool scratch_add_alias(const char *path);
 /* The staged directory in such a one. Handed over. */
 char *scratch_staged_in(const char *path);
-/* While results are held, no process removes the staged and the shipped files, and --clean does not. False
- * with errno. */
-bool scratch_hold_results(void);
-/* Lets the shipped files go all the same. */
-void scratch_forgo_shipped(void);
-/* Ends the hold in that directory. Returns NULL, or a message to free. */
-char *scratch_release(const char *path);
 /* Removes the directories and the noted files, however long that takes. Returns a message for what stays. */
 struct strings scratch_remove_now(void);
 
@@ -80,12 +80,6 @@ enum scratch_state scratch_examine(const char *path);
 struct strings scratch_leftover_files(const char *path);
 /* The staged directory in it, if that holds results that were not fetched; or NULL. Handed over. */
 char *scratch_results_in(const char *path);
-/* The directories of dead jobs that hold results. */
-struct strings scratch_list_kept(void);
-/* Locks one for as long as this process lives. False if another has done so. */
-bool scratch_adopt(const char *path);
-/* When the hold began, which was before the job's first rank started. */
-struct timespec scratch_held_since(const char *path);
 /* Removes a directory and the files that it lists, but no results. Returns NULL, or a message to free. */
 char *scratch_remove_path(const char *path);
 /* Makes these pass over a path that has not answered. */

@@ -73,6 +73,8 @@ void fetch_start(void (*done)(void));
 void fetch_hear_reply(struct reader body);
 /* For a keeper without an agent: lets the staged directory go if it holds no results, within seconds. */
 void fetch_give_up(void);
+/* In a helper: the scratch directories of dead jobs that hold results. */
+struct strings custody_list_kept(void);
 
 /* Seeing the head's files, under --share and --share-dir. The head's own ranks need none of this. */
 

@@ -6,6 +6,7 @@
 #include "agent/core/self.h"
 #include "common/scratch.h"
 #include "common/task.h"
+#include "files/node.h"
 
 enum { LONGEST_LOOK = 500 };
 
@@ -15,7 +16,7 @@ static struct task look;
 static void find(void *context)
 {
     (void)context;
-    struct strings all = scratch_list_kept(), others = {0};
+    struct strings all = custody_list_kept(), others = {0};
     for (uint32_t i = 0; i < all.count; i++)
         if (!strstr(text_base_name(all.items[i]), agent_self()->job->id))
             strings_take(&others, scratch_staged_in(all.items[i]));

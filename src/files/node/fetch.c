@@ -8,6 +8,7 @@
 #include "common/pace.h"
 #include "common/scratch.h"
 #include "common/task.h"
+#include "files/node/custody.h"
 #include "files/node/fetch_pieces.h"
 #include "files/node/recover.h"
 #include "files/wire/fetch.h"
@@ -50,7 +51,7 @@ char *fetch_prepare(void)
     if (fetch.holds || !fetch.job->settings.fetch || !*scratch)
         return NULL;
     char *directory = scratch_staged_in(scratch), *problem = NULL;
-    if (scratch_hold_results()) {
+    if (custody_hold()) {
         fetch.holds = HOLDS_OWN;
         send_text(MSG_FETCH, FETCH_HELD, directory);
         results_note_staged(directory);
@@ -113,7 +114,7 @@ static bool offer_set(uint32_t set, struct results results)
 /* Lets the results be removed. */
 static void release(void)
 {
-    char *problem = fetch.holds == HOLDS_KEPT ? recover_remove() : scratch_release(scratch_for_staging());
+    char *problem = fetch.holds == HOLDS_KEPT ? recover_remove() : custody_release(scratch_for_staging());
     if (problem && fetch.agent)
         send_text(MSG_NOTE, NOTE_WARNING, problem);
     free(problem);
@@ -129,7 +130,7 @@ static struct results find_last(void)
     if (!has_any(&results))
         release();
     else if (!results.beside_shipped && !results.problem)
-        scratch_forgo_shipped();
+        custody_forgo_shipped();
     return results;
 }
 

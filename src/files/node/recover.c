@@ -4,6 +4,8 @@
 #include <string.h>
 
 #include "common/scratch.h"
+#include "files/node.h"
+#include "files/node/custody.h"
 #include "files/wire/fetch.h"
 
 static struct {
@@ -15,10 +17,10 @@ char *recover_find(const char *host)
 {
     struct strings directories = {0};
     recover.host = text_copy(host);
-    struct strings kept = scratch_list_kept();
+    struct strings kept = custody_list_kept();
     /* The hostfile may list this node under two names. */
     for (uint32_t i = 0; i < kept.count; i++)
-        if (scratch_adopt(kept.items[i])) {
+        if (custody_adopt(kept.items[i])) {
             strings_add(&recover.scratches, kept.items[i]);
             strings_take(&directories, scratch_staged_in(kept.items[i]));
         }
@@ -42,7 +44,7 @@ struct results recover_results(void)
         strings_add_format(&names, strings_have(&used, names.items[0]) ? "%s.%u" : "%s", recover.host, i);
         strings_add(&used, names.items[0]);
         char *directory = scratch_staged_in(scratch);
-        struct timespec since = scratch_held_since(scratch);
+        struct timespec since = custody_held_since(scratch);
         results_add_kept(&results, directory, &since, &names);
         strings_free(&names);
         free(directory);
@@ -55,7 +57,7 @@ char *recover_remove(void)
 {
     char *first_problem = NULL;
     for (uint32_t i = 0; i < recover.scratches.count; i++) {
-        char *problem = scratch_release(recover.scratches.items[i]);
+        char *problem = custody_release(recover.scratches.items[i]);
         problem = problem ? problem : scratch_remove_path(recover.scratches.items[i]);
         free(first_problem ? problem : NULL);
         first_problem = first_problem ? first_problem : problem;

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/sparse.h"
+#include "common/scratch.h"
 #include "files/node/stage_cache.h"
 
 /* Copying from the cache can take minutes, so the work is done in slices, between which orders are heard. */
@@ -57,7 +58,7 @@ void stage_open(const struct job *job, uint32_t node, struct link *link, const c
 {
     stage.link = link;
     stage.node = node;
-    stage.work = text_format("%s/work", scratch);
+    stage.work = scratch_staged_in(scratch);
     stage_cache_start(&job->settings, note);
     stage.failed = !*scratch || file_mkdir(stage.work, 0700) < 0;
     if (stage.failed)
