@@ -194,8 +194,7 @@ void scratch_avoid(const char *path)
     strings_add(&scratch.avoided, path);
 }
 
-/* A tree that holds such a path is avoided too. */
-static bool is_avoided(const char *path)
+bool scratch_is_avoided(const char *path)
 {
     for (uint32_t i = 0; i < scratch.avoided.count; i++)
         if (is_within(path, scratch.avoided.items[i]) || is_within(scratch.avoided.items[i], path))
@@ -207,7 +206,7 @@ static bool is_avoided(const char *path)
 static mode_t type_if_mine(const char *path)
 {
     struct stat status;
-    if (is_avoided(path))
+    if (scratch_is_avoided(path))
         return 0;
     return file_lstat(path, &status) == 0 && status.st_uid == geteuid() ? status.st_mode & S_IFMT : 0;
 }

@@ -84,5 +84,7 @@ char *scratch_results_in(const char *path);
 char *scratch_remove_path(const char *path);
 /* Makes these pass over a path that has not answered. */
 void scratch_avoid(const char *path);
+/* Whether it is such a path, lies in one, or holds one. */
+bool scratch_is_avoided(const char *path);
 
 #endif

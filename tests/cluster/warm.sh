@@ -166,3 +166,24 @@ test_clean_closes_a_connection_whose_session_never_ends() { # nodes=1
     close_connections
     expect_match "$OUT" 'connection .* closed'
 }
+
+# Each of them costs a wait, and the waits come to more than the front allows its agent to be silent.
+test_clean_outlasts_masters_that_do_not_answer() { # nodes=1
+    run mpilite --keep-warm 60 -host n1 true
+    expect_success
+    start python3 -c '
+import glob, socket, signal
+real, = (path for path in glob.glob("/tmp/mpilite-*/*") if "." not in path[-17:])
+silent = [socket.socket(socket.AF_UNIX) for _ in range(20)]
+for number, master in enumerate(silent):
+    master.bind(f"{real}{number}")
+    master.listen()
+print("up", flush=True)
+signal.pause()'
+    wait_for 10 has_lines 1 up "$JOB_OUT"
+    run mpilite --clean --node-timeout 2
+    expect_success
+    expect_equal "$(grep -c 'connection .* closed' "$OUT")" 21
+    kill "$PID"
+    wait_for 10 is_clean
+}

@@ -225,6 +225,17 @@ test_stale_record_clears_itself() { # kills
     expect_clean
 }
 
+# strace holds up each try to remove it, as a frozen file system would.
+test_clean_passes_over_a_stale_record_that_hangs() {
+    mkdir -m 700 "$RECORDS"
+    python3 -c 'import socket, sys; socket.socket(socket.AF_UNIX).bind(sys.argv[1])' "$RECORDS/abcdef0123"
+    run timeout 30 strace -f -qq -o /dev/null -P "$RECORDS/abcdef0123" -e inject='?unlink,unlinkat:delay_enter=3s' \
+        env ASAN_OPTIONS="${ASAN_OPTIONS-}:detect_leaks=0" mpilite --clean --start-timeout 1
+    expect_status 125
+    expect_equal "$(grep -c "cannot clean $RECORDS/abcdef0123" "$ERR")" 1
+    rm -f "$RECORDS/abcdef0123"
+}
+
 test_unsafe_directory_is_passed_over() { # kills each=mode,link,file
     case $1 in
     mode) mkdir -m 777 "$RECORDS" ;;

@@ -9,8 +9,10 @@
 #include "agent/core/acks.h"
 #include "agent/core/self.h"
 #include "agent/queries/file_query.h"
+#include "agent/tree/ssh_master.h"
 #include "base/file.h"
 #include "base/proc.h"
+#include "common/job_sockets.h"
 #include "common/scratch.h"
 #include "files/cache.h"
 
@@ -131,6 +133,26 @@ static const struct process *find_survivor(void)
     }
 }
 
+/* On the head. Asks each master of --keep-warm to close once its sessions have ended, so live jobs go on. */
+static void clean_sockets(void)
+{
+    /* The search for scratch directories has been in the same places, and has named one that hangs. */
+    struct strings hung = {0}, paths = job_sockets_list(false, &hung);
+    strings_free(&hung);
+    for (uint32_t i = 0; i < paths.count; i++) {
+        const char *path = paths.items[i];
+        if (scratch_is_avoided(path))
+            continue;
+        bool master = text_starts(text_base_name(path), WARM_PREFIX);
+        if (master && (clean.only_tell || ssh_master_retire(path)))
+            tell("", "connection", 0, path, clean.only_tell ? "found" : "closed");
+        /* Trying a job's socket clears it if it is stale. */
+        int fd = master || clean.only_tell ? -1 : job_sockets_connect(path);
+        file_close(&fd);
+    }
+    strings_free(&paths);
+}
+
 static void clean_up(void)
 {
     find_dead_jobs();
@@ -140,6 +162,8 @@ static void clean_up(void)
         agent_note(NOTE_ERROR, "process %d (%s) outlived SIGKILL", survivor->pid, survivor->name);
     else
         remove_files();
+    if (agent_self()->node == HEAD)
+        clean_sockets();
 }
 
 static void tell_of_cache(const char *path, bool in_use)
