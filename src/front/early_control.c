@@ -1,6 +1,5 @@
 #include "front/early_control.h"
 
-#include <poll.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -9,11 +8,8 @@
 #include "common/job_sockets.h"
 #include "transport.h"
 
-/*
- * A request is a few bytes, which the caller sends in one piece. It may first connect to many other jobs, on
- * a machine that is busy with the ending of those before.
- */
-enum { LONGEST_REQUEST = 256, REQUEST_TIMEOUT = 1000 };
+/* A request is a few bytes, which the caller sends in one piece. */
+enum { LONGEST_REQUEST = 256 };
 
 static void reply(int fd, enum control_reply kind, struct strings *cells)
 {
@@ -45,7 +41,6 @@ int early_control_serve(int fd, struct strings *about)
     struct frame frame;
     struct control_request request;
     bool bad;
-    poll(&(struct pollfd){fd, POLLIN, 0}, 1, REQUEST_TIMEOUT);
     ssize_t got = job_sockets_admits(fd)
                       ? recv(fd, buffer_room(&bytes, LONGEST_REQUEST), LONGEST_REQUEST, MSG_DONTWAIT)
                       : 0;

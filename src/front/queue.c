@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/acceptor.h"
+#include "base/file.h"
 #include "common/control_wire.h"
 #include "common/job_sockets.h"
 #include "common/task.h"
@@ -20,10 +21,12 @@ static struct {
     void (*end)(int signal);
     struct task turn;
     struct acceptor acceptor;
-    struct timer progress;
+    int caller; /* whose request is awaited, or -1 */
+    struct watch request;
+    struct timer request_due, progress;
     char *waits_for;
     bool waiting, granted;
-} queue;
+} queue = {.caller = -1};
 
 bool queue_enter(struct attempt *attempt)
 {
@@ -95,16 +98,49 @@ static void hear_end(void *context, const struct task_end *end)
     queue.end(0);
 }
 
-/* The helper serves them too. Either may be unable to: this process is stopped, or that one waits for a file.
- */
-static void serve_caller(void *context, int fd)
+static void await_request(void *context, int fd);
+
+/* The helper serves callers too. Either may be unable to: this process is stopped, or that one waits for a
+ * file. */
+static void await_caller(void)
+{
+    if (queue.attempt->control >= 0)
+        acceptor_start(&queue.acceptor, queue.attempt->control, await_request, NULL);
+}
+
+/* Hands the caller over. */
+static int stop_awaiting_request(void)
+{
+    int fd = queue.caller;
+    queue.caller = -1;
+    watch_stop(&queue.request);
+    timer_stop(&queue.request_due);
+    return fd;
+}
+
+static void serve_caller(void *context)
 {
     (void)context;
     const struct attempt *attempt = queue.attempt;
     struct strings about = attempt_describe(attempt, "queued", wall_clock(), plan_size(attempt->plan), 0);
-    int number = early_control_serve(fd, &about);
+    int number = early_control_serve(stop_awaiting_request(), &about);
+    await_caller();
     if (number)
         queue.end(number);
+}
+
+static void hear_request(void *context, unsigned events)
+{
+    (void)events;
+    serve_caller(context);
+}
+
+static void await_request(void *context, int fd)
+{
+    acceptor_stop(&queue.acceptor);
+    queue.caller = fd;
+    watch_set(&queue.request, fd, WATCH_READ, hear_request, context);
+    timer_start(&queue.request_due, EARLY_REQUEST_TIMEOUT, serve_caller, context);
 }
 
 void queue_wait(struct attempt *attempt, void (*end)(int signal))
@@ -125,8 +161,7 @@ void queue_wait(struct attempt *attempt, void (*end)(int signal))
         end(0);
         return;
     }
-    if (attempt->control >= 0)
-        acceptor_start(&queue.acceptor, attempt->control, serve_caller, NULL);
+    await_caller();
     timer_start(&queue.progress, FIRST_PROGRESS, show_progress, NULL);
     loop_run();
 }
@@ -137,6 +172,8 @@ void queue_stop(void)
         return;
     queue.waiting = false;
     acceptor_stop(&queue.acceptor);
+    /* A caller that is hung up on calls again. */
+    file_close(&(int){stop_awaiting_request()});
     timer_stop(&queue.progress);
     task_stop(&queue.turn);
     labels_show_progress("");

@@ -47,6 +47,7 @@ static void serve_caller(void)
     int fd = accept4(attempt->control, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
     if (fd < 0)
         return;
+    poll(&(struct pollfd){fd, POLLIN, 0}, 1, EARLY_REQUEST_TIMEOUT);
     struct strings about = attempt_describe(attempt, "queued", wall_clock(), plan_size(attempt->plan), 0);
     int number = early_control_serve(fd, &about);
     if (!number)

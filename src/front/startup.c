@@ -9,6 +9,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/helper.h"
 #include "base/signals.h"
 #include "base/spawn.h"
@@ -31,7 +32,9 @@ static struct {
     uint32_t timeout_ticks; /* 0 for no limit */
     const char *name;
     uint64_t timeout, waited;
-} startup = {.listener = -1};
+    int caller;         /* whose request the watchdog waits for, or -1 */
+    uint64_t called_at; /* by `waited` */
+} startup = {.listener = -1, .caller = -1};
 
 void die_by(int number)
 {
@@ -75,10 +78,25 @@ static _Noreturn void give_up(int number)
     _exit(number ? 128 + number : STATUS_TIMEOUT);
 }
 
-static void serve_caller(void)
+/* Returns a caller that has sent its request or has run out of time, or -1. */
+static int take_caller(void)
 {
     int listener = ATOMIC_GET(startup.listener);
-    int fd = listener < 0 ? -1 : accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    if (startup.caller < 0 && listener >= 0) {
+        startup.caller = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+        startup.called_at = startup.waited;
+    }
+    int fd = startup.caller;
+    if (poll(&(struct pollfd){fd, POLLIN, 0}, 1, 0) <= 0 &&
+        startup.waited - startup.called_at < EARLY_REQUEST_TIMEOUT)
+        return -1;
+    startup.caller = -1;
+    return fd;
+}
+
+static void serve_caller(void)
+{
+    int fd = take_caller();
     if (fd < 0)
         return;
     struct strings about = {0};
@@ -212,6 +230,10 @@ static void end_watch(void)
     ATOMIC_SET(startup.finished, true);
     pthread_kill(startup.watchdog, SIGURG);
     pthread_join(startup.watchdog, NULL);
+    /* A caller that is hung up on calls again. A writer may have inherited the socket, so closing is not
+     * enough. */
+    shutdown(startup.caller, SHUT_RDWR);
+    file_close(&startup.caller);
     startup.watching = false;
 }
 

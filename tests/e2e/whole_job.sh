@@ -177,6 +177,26 @@ test_no_file_is_emptied_after_one_has_failed() {
     expect_file out.1 kept
 }
 
+test_callers_that_say_nothing_do_not_hold_up_the_timeout() {
+    mkfifo events
+    start mpilite --name sim --timeout 5 --events events true
+    local job=$PID
+    wait_for 10 is_listed
+    start python3 -c '
+import glob, signal, socket
+callers = [socket.socket(socket.AF_UNIX) for _ in range(30)]
+for caller in callers:
+    caller.connect_ex(glob.glob("/tmp/mpilite-*/*")[0])
+print("up", flush=True)
+signal.pause()'
+    local callers=$PID
+    wait_for 10 has_lines 1 up "$JOB_OUT"
+    finish "$job"
+    expect_status 124
+    expect_within 15
+    kill "$callers"
+}
+
 test_start_up_can_be_suspended() {
     mkfifo events
     start mpilite --name sim --events events true
