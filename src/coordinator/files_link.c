@@ -20,33 +20,9 @@ static void send_piece(uint32_t node, struct reader piece)
                                       .callback = {piece_written, NULL}});
 }
 
-/* The node, or ALL_NODES, that is being given its files. */
-static uint32_t receiver;
-
-static void mounted(void *context, struct answers *answers)
-{
-    (void)context, (void)answers;
-    if (!machine_ending(driver_machine()))
-        driver_handle(&(struct event){.kind = EVENT_FILES_SENT});
-}
-
-/* The mounts come last, so that the ranks' view has the staged directory in it. */
 static void sent(const char *error)
 {
-    if (error || !driver_records()->attempt->job.exports.count)
-        driver_handle(&(struct event){EVENT_FILES_SENT, .text = error});
-    else if (!machine_ending(driver_machine()))
-        driver_handle(
-            &(struct event){EVENT_ORDER, receiver, .order = MSG_MOUNT, .callback = {mounted, NULL}});
-}
-
-void files_link_send(uint32_t node)
-{
-    receiver = node;
-    if (driver_records()->attempt->job.staged)
-        files_send(node);
-    else
-        sent(NULL);
+    driver_handle(&(struct event){EVENT_FILES_SENT, .text = error});
 }
 
 /* It is no order of the machine's: it asks for no acknowledgement, and may come in any phase. */

@@ -9,7 +9,5 @@ void files_link_open(void);
 /* --recover: the job that it ends at once has, as its results, those that dead jobs have left on the nodes.
  */
 void files_link_recover(void);
-/* Carries out EFFECT_SEND_FILES. */
-void files_link_send(uint32_t node);
 
 #endif

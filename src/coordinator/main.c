@@ -91,7 +91,7 @@ static void carry_out(struct effect *effect)
         break;
     case EFFECT_SEND_FILES:
         files_note_world(effect->world);
-        files_link_send(effect->node);
+        files_send(effect->node);
         break;
     case EFFECT_BEGIN_QUERY:
         queries[records->plan->command]();

@@ -22,7 +22,14 @@ enum job_phase {
 
 /* A world that is being started. They take turns: the command line's, then those that ranks spawn. */
 struct pending_world {
-    enum { WORLD_QUEUED, WORLD_JOINING, WORLD_SURVEYING, WORLD_STAGING, WORLD_STARTING } stage;
+    enum {
+        WORLD_QUEUED,
+        WORLD_JOINING,
+        WORLD_SURVEYING,
+        WORLD_STAGING,
+        WORLD_MOUNTING,
+        WORLD_STARTING
+    } stage;
     struct world *world;   /* its own until WORLD_STARTING, and then the records' */
     struct strings hosts;  /* that the spawn wants for each app */
     uint32_t turn;         /* see place_spawn */
@@ -73,7 +80,8 @@ struct machine {
 
     /* worlds.c */
     struct pending_world *pending, *last_pending;
-    uint32_t staged_nodes; /* nodes below this number have been sent the files of --stage */
+    uint32_t staged_nodes;  /* nodes below this number have been sent the files of --stage */
+    uint32_t mounted_nodes; /* likewise, have been told to mount those of --share */
 
     /* survey.c */
     bool placed_early; /* by a guess at some hosts' hardware */

@@ -141,11 +141,18 @@ static char *place(struct machine *machine, const struct pending_world *pending)
     return error;
 }
 
-/* The first launch sends the files to all nodes at once, and a spawn to each new node in turn. */
+/* The first launch gives files to all nodes at once, and a spawn to each new node in turn. Advances `served`.
+ */
+static uint32_t next_to_serve(const struct machine *machine, uint32_t *served)
+{
+    uint32_t node = *served ? *served : ALL_NODES;
+    *served = node == ALL_NODES ? machine->records.node_count : node + 1;
+    return node;
+}
+
 static void send_files(struct machine *machine)
 {
-    uint32_t node = machine->staged_nodes ? machine->staged_nodes : ALL_NODES;
-    machine->staged_nodes = node == ALL_NODES ? machine->records.node_count : node + 1;
+    uint32_t node = next_to_serve(machine, &machine->staged_nodes);
     machine->pending->stage = WORLD_STAGING;
     emit(machine, (struct effect){EFFECT_SEND_FILES, .node = node,
                                   .world = machine->records.world_count ? machine->records.worlds[0]
@@ -162,6 +169,21 @@ void worlds_staged(struct machine *machine, const struct event *event)
         say(machine, "%s", event->text);
         ending_fail(machine, FROM_NODE, STATUS_LOST, FAIL_NO_RESTART);
     }
+}
+
+static void note_mounted(struct machine *machine, const struct answers *answers)
+{
+    (void)answers;
+    if (!is_ending(machine))
+        machine->pending->stage = WORLD_JOINING;
+}
+
+/* The mounts follow the staged files, so that the ranks' view has the staged directory in it. */
+static void mount_files(struct machine *machine)
+{
+    machine->pending->stage = WORLD_MOUNTING;
+    order(machine, MSG_MOUNT, next_to_serve(machine, &machine->mounted_nodes), &(struct buffer){0},
+          note_mounted);
 }
 
 static void note_known_to_all(struct machine *machine, const struct answers *answers)
@@ -253,6 +275,7 @@ static bool waits_for_all_nodes(const struct machine *machine)
 static void prepare(struct machine *machine, struct pending_world *pending)
 {
     const struct records *records = &machine->records;
+    const struct job *job = &machine->attempt->job;
     for (uint32_t rank = 0; records->world_count && rank < pending->world->size && !pending->refused;
          rank++) {
         uint32_t node = pending->world->nodes[rank];
@@ -265,8 +288,10 @@ static void prepare(struct machine *machine, struct pending_world *pending)
         return;
     if (survey_is_due(machine))
         survey_ask(machine);
-    else if (has_files(machine) && machine->staged_nodes < records->node_count)
+    else if (job->staged && machine->staged_nodes < records->node_count)
         send_files(machine);
+    else if (job->exports.count && machine->mounted_nodes < records->node_count)
+        mount_files(machine);
     else
         announce(machine, pending);
 }

@@ -376,15 +376,16 @@ char *simulate(uint32_t seed, struct buffer *log)
     struct attempt *attempt = &sim.attempt;
     *attempt = (struct attempt){&sim.plan, .job.settings = sim.plan.settings, .time_left = sim.plan.timeout};
     attempt->job.staged = sim.plan.command == COMMAND_RUN && (sim.plan.settings.ship || chance(20));
+    attempt->job.exports.count = sim.plan.command == COMMAND_RUN && chance(20);
     attempt->job.settings.fetch = sim.plan.settings.fetch = sim.plan.command == COMMAND_RUN && chance(80);
     sim.plan.fetch_interval = chance(70) ? 500 + pick(2000) : 0;
     sim.plan.fetch_interval_given = chance(50);
     trace("seed %u: %u ranks, %u hosts, --on-failure %s, --fanout %u, --timeout %llu ms, --stall-timeout %u "
-          "ms%s%s%s",
+          "ms%s%s%s%s",
           seed, sim.plan.apps->count, sim.plan.host_count, policies[sim.plan.settings.on_failure],
           sim.plan.settings.fanout, (unsigned long long)sim.plan.timeout, sim.plan.stall_timeout,
-          attempt->job.staged ? ", --stage" : "", sim.plan.settings.fetch ? ", --fetch" : "",
-          sim.plan.queue ? ", --queue" : "");
+          attempt->job.staged ? ", --stage" : "", attempt->job.exports.count ? ", --share" : "",
+          sim.plan.settings.fetch ? ", --fetch" : "", sim.plan.queue ? ", --queue" : "");
     do {
         char *error = sim.plan.queue ? queue_fit_idle(&sim.plan) : NULL;
         place_fit(&sim.plan);

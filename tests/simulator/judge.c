@@ -82,6 +82,7 @@ static const char *const message_names[MSG_COUNT] = {
     [MSG_END] = "END",
     [MSG_STDIN] = "STDIN",
     [MSG_STAGE] = "STAGE",
+    [MSG_MOUNT] = "MOUNT",
     [MSG_DEAD] = "DEAD",
     [MSG_SPAWNED] = "SPAWNED",
     [MSG_PS] = "PS",

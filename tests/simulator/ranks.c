@@ -121,6 +121,8 @@ static void start(struct step *step)
     }
     require(!sim.attempt.job.staged || sim.agents[node].has_files || sim.agents[node].faulty,
             "proc %u starts without the files of --stage", proc);
+    require(!sim.attempt.job.exports.count || sim.agents[node].has_view || sim.agents[node].faulty,
+            "proc %u starts without the files of --share", proc);
     require(!sim.over || !tree_reaches(node), "proc %u starts after the attempt is over", proc);
     sim.ranks[proc].state = RANK_RUNNING;
     sets_node_holds(node);
@@ -210,6 +212,12 @@ void ranks_obey(uint32_t node, struct order order)
     }
     if (order.type == MSG_STAGE)
         agent->has_files = true;
+    if (order.type == MSG_MOUNT) {
+        require(!agent->has_view, "node %u mounts twice", node);
+        agent->has_view = true;
+        sim.sights[SAW_MOUNT_FOR_SPAWN] += sim.records->world_count > 0;
+    }
+    require(order.type != MSG_STAGE || !agent->has_view, "the view of node %u lacks the staged files", node);
     if (order.type == MSG_END && !agent->done && chance(sim.trouble / 16))
         tree_report(
             node, (struct event){EVENT_NOTE, node, .level = NOTE_ERROR, .text = "a daemon outlived SIGKILL"});

@@ -36,7 +36,7 @@ struct step {
 
 struct sim_agent {
     enum { AGENT_ABSENT, AGENT_RUNNING, AGENT_DEAD } life;
-    bool ending, done, alone, suspended, keeper_dead, has_files, holds, faulty;
+    bool ending, done, alone, suspended, keeper_dead, has_files, has_view, holds, faulty;
     uint64_t suspended_at;
     uint32_t dead;                /* the procs of MSG_DEAD, as bits */
     uint64_t wrote_at;            /* when a rank here last wrote, or NEVER */
@@ -85,6 +85,7 @@ enum sight {
     SAW_FETCH_STOPPED,
     SAW_SET,
     SAW_SET_CUT_SHORT,
+    SAW_MOUNT_FOR_SPAWN,
     SAW_SURVEY,
     SAW_LOSS_IN_SURVEY,
     SAW_STALL,
