@@ -7,7 +7,7 @@
 
 #define VERSION "0.3.0"
 /* Raise it with any change to a message. Agents join only a launcher of the same version and protocol. */
-#define PROTOCOL "7"
+#define PROTOCOL "8"
 #define IDENTITY "mpilite " VERSION " protocol " PROTOCOL
 
 enum {

@@ -13,7 +13,7 @@ enum { MOST_PEERS = 64 };
 
 static struct {
     struct network_check how;
-    struct strings *says; /* by node: its row of CHECK_DESCRIBE */
+    struct strings *says; /* by node: its row of `check_description` */
     uint32_t node_count, pending;
 } network;
 
@@ -141,7 +141,7 @@ void check_network(const struct network_check *how)
     struct buffer body = {0};
     struct link_token token = link_token_create(HEAD);
     network.how = *how;
-    put_u8(&body, CHECK_DESCRIBE);
+    put_u8(&body, how->described ? CHECK_DESCRIBE : CHECK_LISTEN);
     put_link_token(&body, &token);
     driver_order(MSG_CHECK, ALL_NODES, &body, described, NULL);
 }

@@ -17,10 +17,14 @@ enum { SILENCE = 20 * 1000, NEXT_LOOK = 60 * 1000, EARLY = 60 * 1000, REACH_TIME
 
 static struct {
     uint64_t began, last_output;
-    bool busy, failed, ending, told, network_checked;
+    /* The job runs; it is ending; or it has failed, and the nodes stay for the checks. */
+    enum { WATCHING, LETTING_GO, EXAMINING } phase;
+    bool busy, told, network_checked;
     struct timer silence;
 } diagnosis;
 
+/* An order through the machine would be deferred, and DIAGNOSIS_STAY must reach the nodes ahead of MSG_END.
+ */
 static void order_step(enum diagnosis_step step)
 {
     agent_receive(&(struct frame){MSG_DIAGNOSE, ALL_NODES, 0, reader_of(&(char){(char)step}, 1)});
@@ -44,7 +48,7 @@ static void tell(const char *hosts, const char *problem)
 static void note_network(uint32_t node, const char *problem)
 {
     /* A node that has gone meanwhile cannot be reached either, and has had its own message. */
-    if (!driver_records()->losses && (diagnosis.failed || !diagnosis.ending))
+    if (!driver_records()->losses && diagnosis.phase != LETTING_GO)
         tell(driver_records()->hosts[node].name, problem);
 }
 
@@ -114,7 +118,7 @@ static void looked(void *context, struct answers *answers)
     if (plan->app_count == 1 && maker)
         compare_locks(answers, maker);
     bool needs_network = plan->settings.torch || first_to_say(answers, SEEN_MPI_BEGUN);
-    bool suspect = diagnosis.failed || first_to_say(answers, SEEN_CONNECTING);
+    bool suspect = diagnosis.phase == EXAMINING || first_to_say(answers, SEEN_CONNECTING);
     if (diagnosis.told || diagnosis.network_checked || !needs_network || !suspect) {
         finish();
         return;
@@ -142,7 +146,7 @@ static void begin(void)
 static void review_silence(void *context)
 {
     uint64_t silence = loop_now() - diagnosis.last_output;
-    bool is_due = silence >= SILENCE && text_equal(machine_state_name(driver_machine()), "running");
+    bool is_due = silence >= SILENCE && machine_running(driver_machine());
     if (is_due && !diagnosis.busy && !diagnosis.network_checked && is_worthwhile())
         begin();
     timer_start(&diagnosis.silence,
@@ -166,16 +170,16 @@ void diagnosis_note_output(void)
 void diagnosis_before_end(void)
 {
     /* A second order to end comes from a user who will not wait. */
-    if (diagnosis.ending && diagnosis.failed)
+    if (diagnosis.phase == EXAMINING)
         order_step(DIAGNOSIS_OVER);
     bool is_early = loop_now() - diagnosis.began < EARLY;
-    diagnosis.failed =
-        !diagnosis.ending && is_worthwhile() &&
-        (machine_has_hung(driver_machine()) || (is_early && machine_has_failed_rank(driver_machine())));
-    diagnosis.ending = true;
+    bool failed =
+        machine_has_hung(driver_machine()) || (is_early && machine_has_failed_rank(driver_machine()));
+    diagnosis.phase = diagnosis.phase == WATCHING && failed && is_worthwhile() ? EXAMINING : LETTING_GO;
     timer_stop(&diagnosis.silence);
-    if (diagnosis.failed)
-        order_step(DIAGNOSIS_STAY);
-    if (diagnosis.failed && !diagnosis.busy)
+    if (diagnosis.phase != EXAMINING)
+        return;
+    order_step(DIAGNOSIS_STAY);
+    if (!diagnosis.busy)
         begin();
 }

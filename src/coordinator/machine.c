@@ -122,6 +122,11 @@ bool machine_ending(const struct machine *machine)
     return is_ending(machine);
 }
 
+bool machine_running(const struct machine *machine)
+{
+    return machine->phase == JOB_RUNNING && !machine->suspended;
+}
+
 const char *machine_state_name(const struct machine *machine)
 {
     static const char *const names[JOB_PHASES] = {

@@ -160,6 +160,8 @@ uint64_t machine_deadline(const struct machine *machine);
 
 const struct records *machine_records(const struct machine *machine);
 bool machine_ending(const struct machine *machine);
+/* Whether all ranks have started, and are neither suspended nor being ended. */
+bool machine_running(const struct machine *machine);
 /* As --jobs shows it. */
 const char *machine_state_name(const struct machine *machine);
 /* Whether the job ends because a rank has failed or aborted; and whether it has stalled or run out of time.

@@ -65,7 +65,7 @@ static void add_hardware(void)
     environment_free(&env);
 }
 
-static void describe(struct reader *body)
+static void open_listener(struct reader *body)
 {
     check.token = get_link_token(body);
     check.token.node = agent_self()->node;
@@ -74,15 +74,26 @@ static void describe(struct reader *body)
     struct strings addresses = net_addresses(wanted);
     char *problem = environment_network_problem(wanted);
     check.own = net_interfaces(wanted);
+    strings_add_format(&check.cells, "%u", tcp_listener_port(check.listener));
+    strings_take(&check.cells, strings_join(&addresses, " "));
+    strings_take(&check.cells, problem ? problem : text_copy(""));
+    strings_free(&addresses);
+}
+
+static void only_listen(struct reader *body)
+{
+    open_listener(body);
+    answer();
+}
+
+static void describe(struct reader *body)
+{
+    open_listener(body);
     strings_add(&check.cells, VERSION);
     strings_add(&check.cells, survey_cpu_type());
     strings_add_format(&check.cells, "%u", cpuset_count_own());
     strings_add_format(&check.cells, "%llu", (unsigned long long)wall_clock());
-    strings_add_format(&check.cells, "%u", tcp_listener_port(check.listener));
-    strings_take(&check.cells, strings_join(&addresses, " "));
-    strings_take(&check.cells, problem ? problem : text_copy(""));
     add_hardware();
-    strings_free(&addresses);
     answer();
 }
 
@@ -235,7 +246,8 @@ static void examine_sharing(struct reader *body)
 
 void check_node(struct frame *frame)
 {
-    static void (*const steps[])(struct reader *) = {[CHECK_DESCRIBE] = describe,
+    static void (*const steps[])(struct reader *) = {[CHECK_LISTEN] = only_listen,
+                                                     [CHECK_DESCRIBE] = describe,
                                                      [CHECK_REACH] = reach,
                                                      [CHECK_PROGRAM] = examine_program,
                                                      [CHECK_SHARE] = examine_sharing};

@@ -5,7 +5,9 @@
 #include "transport.h"
 
 enum check_step {
-    /* A token, for a listener. The row: the cells of `check_description`. */
+    /* A token, for a listener. The row: the cells of `check_description` that come before SAYS_VERSION. */
+    CHECK_LISTEN,
+    /* The same, with all those cells. */
     CHECK_DESCRIBE,
     /* u32 milliseconds for each call, and for each peer its node, port and addresses. The row: the cells of
        `check_call` for each call. */
@@ -17,13 +19,13 @@ enum check_step {
 };
 
 enum check_description {
+    SAYS_PORT,
+    SAYS_ADDRESSES,
+    SAYS_NO_NETWORK, /* what is wrong with -iface */
     SAYS_VERSION,
     SAYS_CPU,
     SAYS_CORES,
     SAYS_CLOCK,
-    SAYS_PORT,
-    SAYS_ADDRESSES,
-    SAYS_NO_NETWORK, /* what is wrong with -iface */
     SAYS_SOCKETS,
     SAYS_MEMORY,
     SAYS_GPUS
@@ -33,7 +35,7 @@ enum check_description {
 enum check_call { CALL_PEER, CALL_SUBNET, CALL_INTERFACE, CALL_ANSWERED, CALL_CELLS };
 
 void check_node(struct frame *frame);
-/* Closes the listener of CHECK_DESCRIBE. */
+/* Closes the listener of CHECK_LISTEN and CHECK_DESCRIBE. */
 void check_stop_listening(void);
 
 #endif
