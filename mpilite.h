@@ -4,6 +4,7 @@
 
 #include "base/range.h"
 #include "base/topology.h"
+#include "base/wire.h"
 
 #define VERSION "0.3.0"
 /* Raise it with any change to a message. Agents join only a launcher of the same version and protocol. */
@@ -425,13 +426,13 @@ uint32_t *number_nodes(const uint32_t *nodes, uint32_t size);
  * others own copies, for the matching _free.
  */
 /* A host borrows its strings from the reader. */
+void wire_host(struct wire wire, struct host *host);
 void put_host(struct buffer *buffer, const struct host *host);
 struct host get_host(struct reader *reader);
 /* Makes the host own copies of its strings, for host_free. */
 void host_own(struct host *host);
 void host_free(struct host *host);
-void put_job(struct buffer *buffer, const struct job *job);
-struct job get_job(struct reader *reader);
+void wire_job(struct wire wire, struct job *job);
 void job_free(struct job *job);
 void put_app(struct buffer *buffer, const struct app *app);
 struct app get_app(struct reader *reader);

@@ -92,7 +92,7 @@ static void exports_free(struct exports *exports)
     free(exports->user_base);
 }
 
-static void wire_job(struct wire wire, struct job *job)
+void wire_job(struct wire wire, struct job *job)
 {
     wire_fixed_text(wire, job->id, sizeof job->id);
     wire_fixed_text(wire, job->secret, sizeof job->secret);
@@ -113,20 +113,6 @@ static void wire_job(struct wire wire, struct job *job)
     wire_exports(wire, &job->exports);
 }
 
-void put_job(struct buffer *buffer, const struct job *job)
-{
-    struct job copy = *job;
-    wire_job((struct wire){.out = buffer}, &copy);
-}
-
-struct job get_job(struct reader *reader)
-{
-    struct job job = {0};
-    wire_job((struct wire){.in = reader}, &job);
-    reader->bad |= !job.settings.fanout;
-    return job;
-}
-
 void job_free(struct job *job)
 {
     exports_free(&job->exports);
@@ -139,7 +125,7 @@ void job_free(struct job *job)
     free(job->binary);
 }
 
-static void wire_host(struct wire wire, struct host *host)
+void wire_host(struct wire wire, struct host *host)
 {
     host->name = (char *)wire_borrowed_text(wire, host->name);
     host->user = (char *)wire_borrowed_text(wire, host->user);
@@ -385,19 +371,23 @@ struct rank_exit get_rank_exit(struct reader *reader)
     return exit;
 }
 
+static struct end_order wire_end_order(struct wire wire, struct end_order order)
+{
+    const char *name = wire_borrowed_text(wire, order.signal ? signal_name(order.signal) : "");
+    order.signal = wire.in ? signal_number(name) : order.signal;
+    WIRE_NUMBER(wire, order.linger);
+    WIRE_NUMBER(wire, order.cut_off);
+    return order;
+}
+
 void put_end_order(struct buffer *buffer, struct end_order order)
 {
-    put_string(buffer, order.signal ? signal_name(order.signal) : "");
-    put_u32(buffer, order.linger);
-    put_u8(buffer, order.cut_off);
+    wire_end_order((struct wire){.out = buffer}, order);
 }
 
 struct end_order get_end_order(struct reader body)
 {
-    struct end_order order = {.signal = signal_number(get_string(&body))};
-    order.linger = get_u32(&body);
-    order.cut_off = get_u8(&body);
-    return order;
+    return wire_end_order((struct wire){.in = &body}, (struct end_order){0});
 }
 
 static void wire_loss(struct wire wire, struct loss *loss)

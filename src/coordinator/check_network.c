@@ -142,6 +142,6 @@ void check_network(const struct network_check *how)
     struct link_token token = link_token_create(HEAD);
     network.how = *how;
     put_u8(&body, how->described ? CHECK_DESCRIBE : CHECK_LISTEN);
-    put_link_token(&body, &token);
+    wire_link_token((struct wire){.out = &body}, &token);
     driver_order(MSG_CHECK, ALL_NODES, &body, described, NULL);
 }

@@ -83,7 +83,7 @@ void front_link_send_outcome(const struct outcome *outcome)
     send_in_pieces(MSG_FRONT_LOG, 0, event_file_take_unsent());
     if (outcome->next != NEXT_NONE)
         send_in_pieces(MSG_FRONT_LEDGER, 0, buffer_of(files_ledger()));
-    put_outcome(&body, outcome, front.attempt->plan);
+    wire_outcome((struct wire){.out = &body}, *outcome, front.attempt->plan);
     link_post(&front.link, MSG_FRONT_OUTCOME, 0, 0, &body);
 }
 

@@ -140,7 +140,7 @@ static void hear(void *context, struct frame *frame)
         break;
     case MSG_FRONT_OUTCOME:
         front.told = true;
-        front.outcome = get_outcome(&frame->body, front.attempt.plan);
+        front.outcome = wire_outcome((struct wire){.in = &frame->body}, front.outcome, front.attempt.plan);
         break;
     case MSG_FRONT_LOG:
         put_raw(&front.attempt.unsent_events, frame->body.data, frame->body.size);

@@ -485,7 +485,7 @@ static void choose_program(struct reader *body)
     struct node_paths paths = stage_paths();
     share_leave();
     struct buffer answer = {0};
-    put_node_paths(&answer, &paths);
+    wire_node_paths((struct wire){.out = &answer}, &paths);
     put_u8(&answer, takes_shares);
     node_paths_free(&paths);
     link_post(&keeper.link, MSG_KEEPER_READY, 0, terminal, &answer);

@@ -27,33 +27,18 @@ void attempt_advance(struct attempt *attempt, const struct outcome *outcome)
     attempt->waiting = outcome->next == NEXT_WAIT || (attempt->waiting && outcome->next == NEXT_REPLACE);
 }
 
-void put_outcome(struct buffer *buffer, const struct outcome *outcome, const struct plan *plan)
+struct outcome wire_outcome(struct wire wire, struct outcome outcome, struct plan *plan)
 {
-    put_u32(buffer, (uint32_t)outcome->status);
-    put_u8(buffer, (uint8_t)outcome->signal);
-    put_u8(buffer, outcome->next);
-    put_u64(buffer, outcome->time_left);
-    put_u8(buffer, outcome->suspended);
-    put_u64(buffer, outcome->waited);
-    for (const struct plan_host *host = plan->hosts; host < plan->hosts + plan->host_count; host++) {
-        put_u8(buffer, host->lost);
-        put_u32(buffer, host->hardware.cpus);
-        put_u32(buffer, host->hardware.objects);
-    }
-}
-
-struct outcome get_outcome(struct reader *reader, struct plan *plan)
-{
-    struct outcome outcome = {.status = (int)get_u32(reader)};
-    outcome.signal = get_u8(reader);
-    outcome.next = get_u8(reader);
-    outcome.time_left = get_u64(reader);
-    outcome.suspended = get_u8(reader);
-    outcome.waited = get_u64(reader);
+    WIRE_NUMBER(wire, outcome.status);
+    WIRE_NUMBER(wire, outcome.signal);
+    WIRE_CHOICE(wire, outcome.next, NEXT_RESTART);
+    WIRE_NUMBER(wire, outcome.time_left);
+    WIRE_NUMBER(wire, outcome.suspended);
+    WIRE_NUMBER(wire, outcome.waited);
     for (struct plan_host *host = plan->hosts; host < plan->hosts + plan->host_count; host++) {
-        host->lost = get_u8(reader);
-        host->hardware.cpus = get_u32(reader);
-        host->hardware.objects = get_u32(reader);
+        WIRE_NUMBER(wire, host->lost);
+        WIRE_NUMBER(wire, host->hardware.cpus);
+        WIRE_NUMBER(wire, host->hardware.objects);
     }
     return outcome;
 }

@@ -64,8 +64,7 @@ struct outcome {
 /* Makes it the attempt that follows this outcome. */
 void attempt_advance(struct attempt *attempt, const struct outcome *outcome);
 
-/* Which hosts are lost, and their hardware, travel with the outcome: get_outcome notes them in the plan. */
-void put_outcome(struct buffer *buffer, const struct outcome *outcome, const struct plan *plan);
-struct outcome get_outcome(struct reader *reader, struct plan *plan);
+/* Which of the plan's hosts are lost, and their hardware, travel with the outcome. */
+struct outcome wire_outcome(struct wire wire, struct outcome outcome, struct plan *plan);
 
 #endif

@@ -67,7 +67,7 @@ static void add_hardware(void)
 
 static void open_listener(struct reader *body)
 {
-    check.token = get_link_token(body);
+    wire_link_token((struct wire){.in = body}, &check.token);
     check.token.node = agent_self()->node;
     check.listener = tcp_listener_open(find_token, admit);
     const char *wanted = agent_self()->job->settings.interface;

@@ -288,7 +288,7 @@ static void hear(void *context, struct frame *frame)
         break;
     case MSG_KEEPER_READY:
         node_paths_free(&keeper.paths);
-        keeper.paths = get_node_paths(&frame->body);
+        wire_node_paths((struct wire){.in = &frame->body}, &keeper.paths);
         keeper.ready((struct app_facts){.terminal = frame->tag, .takes_shares = get_u8(&frame->body)});
         break;
     case MSG_KEEPER_DIRECTORY:

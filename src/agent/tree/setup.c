@@ -2,34 +2,34 @@
 
 #include <stdlib.h>
 
+static void wire_setup(struct wire wire, struct setup *setup)
+{
+    wire_strings(wire, &setup->addresses);
+    wire_text(wire, &setup->name);
+    WIRE_NUMBER(wire, setup->port);
+    WIRE_NUMBER(wire, setup->under_head);
+    wire_link_token(wire, &setup->token);
+    wire_job(wire, &setup->job);
+    setup->count = wire_count(wire, setup->count, 12);
+    if (wire.in)
+        setup->hosts = mem_new(setup->count, sizeof *setup->hosts);
+    for (uint32_t i = 0; i < setup->count; i++)
+        wire_host(wire, &setup->hosts[i]);
+}
+
 void put_setup(struct buffer *buffer, const struct setup *setup)
 {
-    put_strings(buffer, &setup->addresses);
-    put_string(buffer, setup->name);
-    put_u16(buffer, setup->port);
-    put_u8(buffer, setup->under_head);
-    put_link_token(buffer, &setup->token);
-    put_job(buffer, &setup->job);
-    put_u32(buffer, setup->count);
-    for (uint32_t i = 0; i < setup->count; i++)
-        put_host(buffer, &setup->hosts[i]);
+    struct setup copy = *setup;
+    wire_setup((struct wire){.out = buffer}, &copy);
 }
 
 struct setup get_setup(struct reader *reader)
 {
-    struct setup setup = {.addresses = get_strings(reader)};
-    setup.name = text_copy(get_string(reader));
-    setup.port = get_u16(reader);
-    setup.under_head = get_u8(reader);
-    setup.token = get_link_token(reader);
-    setup.job = get_job(reader);
-    setup.count = get_count(reader, 12);
-    setup.hosts = mem_new(setup.count, sizeof *setup.hosts);
-    for (uint32_t i = 0; i < setup.count; i++) {
-        setup.hosts[i] = get_host(reader);
+    struct setup setup = {0};
+    wire_setup((struct wire){.in = reader}, &setup);
+    for (uint32_t i = 0; i < setup.count; i++)
         host_own(&setup.hosts[i]);
-    }
-    reader->bad |= !setup.count;
+    reader->bad |= !setup.count || !setup.job.settings.fanout;
     return setup;
 }
 

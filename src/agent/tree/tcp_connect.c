@@ -1,7 +1,6 @@
 #include "agent/tree/tcp_connect.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -21,19 +20,11 @@ struct link_token link_token_create(uint32_t node)
     return token;
 }
 
-void put_link_token(struct buffer *buffer, const struct link_token *token)
+void wire_link_token(struct wire wire, struct link_token *token)
 {
-    put_u32(buffer, token->node);
-    put_string(buffer, token->hello);
-    put_string(buffer, token->reply);
-}
-
-struct link_token get_link_token(struct reader *reader)
-{
-    struct link_token token = {.node = get_u32(reader)};
-    snprintf(token.hello, sizeof token.hello, "%s", get_string(reader));
-    snprintf(token.reply, sizeof token.reply, "%s", get_string(reader));
-    return token;
+    WIRE_NUMBER(wire, token->node);
+    wire_fixed_text(wire, token->hello, sizeof token->hello);
+    wire_fixed_text(wire, token->reply, sizeof token->reply);
 }
 
 /* One end of a connection that has not yet shown its token. */

@@ -5,7 +5,7 @@
 #ifndef AGENT_TREE_TCP_CONNECT_H
 #define AGENT_TREE_TCP_CONNECT_H
 
-#include "base/text.h"
+#include "base/wire.h"
 
 enum { TOKEN_SIZE = 32 };
 
@@ -16,8 +16,7 @@ struct link_token {
 };
 
 struct link_token link_token_create(uint32_t node);
-void put_link_token(struct buffer *buffer, const struct link_token *token);
-struct link_token get_link_token(struct reader *reader);
+void wire_link_token(struct wire wire, struct link_token *token);
 
 struct tcp_listener;
 

@@ -3,6 +3,7 @@
 #define FILES_WIRE_ATTRIBUTES_H
 
 #include "base/file.h"
+#include "base/wire.h"
 
 struct attributes {
     uint32_t mode; /* the permissions alone */
@@ -11,6 +12,7 @@ struct attributes {
 };
 
 struct attributes attributes_of(const struct stat *status);
+struct attributes wire_attributes(struct wire wire, struct attributes attributes);
 void put_attributes(struct buffer *buffer, struct attributes attributes);
 struct attributes get_attributes(struct reader *reader);
 

@@ -5,17 +5,10 @@
 
 #include "base/proc.h"
 
-void put_node_paths(struct buffer *buffer, const struct node_paths *paths)
+void wire_node_paths(struct wire wire, struct node_paths *paths)
 {
-    put_strings(buffer, &paths->staged);
-    put_strings(buffer, &paths->shipped);
-}
-
-struct node_paths get_node_paths(struct reader *reader)
-{
-    struct node_paths paths = {.staged = get_strings(reader)};
-    paths.shipped = get_strings(reader);
-    return paths;
+    wire_strings(wire, &paths->staged);
+    wire_strings(wire, &paths->shipped);
 }
 
 void node_paths_free(struct node_paths *paths)

@@ -24,8 +24,7 @@ struct node_paths {
     struct strings staged, shipped;
 };
 
-void put_node_paths(struct buffer *buffer, const struct node_paths *paths);
-struct node_paths get_node_paths(struct reader *reader);
+void wire_node_paths(struct wire wire, struct node_paths *paths);
 void node_paths_free(struct node_paths *paths);
 
 /* Rewrites the program and the directory of an app that a rank of `caller` spawns. It touches no file. */

@@ -1,20 +1,21 @@
 #include "files/wire/stage.h"
 
-#include <stdio.h>
+static struct stage_offer wire_offer(struct wire wire, struct stage_offer offer)
+{
+    WIRE_NUMBER(wire, offer.number);
+    offer.attributes = wire_attributes(wire, offer.attributes);
+    wire_fixed_text(wire, offer.key, sizeof offer.key);
+    return offer;
+}
 
 void put_stage_offer(struct buffer *buffer, const struct stage_offer *offer)
 {
-    put_u32(buffer, offer->number);
-    put_attributes(buffer, offer->attributes);
-    put_string(buffer, offer->key);
+    wire_offer((struct wire){.out = buffer}, *offer);
 }
 
 struct stage_offer get_stage_offer(struct reader *reader)
 {
-    struct stage_offer offer = {.number = get_u32(reader)};
-    offer.attributes = get_attributes(reader);
-    snprintf(offer.key, sizeof offer.key, "%s", get_string(reader));
-    return offer;
+    return wire_offer((struct wire){.in = reader}, (struct stage_offer){0});
 }
 
 bool stage_is_for(struct reader *piece, uint32_t first, uint32_t count)
