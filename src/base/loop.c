@@ -174,7 +174,6 @@ static void read_signal(void *context, unsigned events)
 
 void loop_signals(const sigset_t *signals, void (*handle)(int, bool))
 {
-    sigprocmask(SIG_BLOCK, signals, NULL);
     loop.handle_signal = handle;
     int fd = needed(signalfd(-1, signals, SFD_CLOEXEC | SFD_NONBLOCK), "signalfd", "CONFIG_SIGNALFD");
     watch_set(&loop.signals, fd, WATCH_READ, read_signal, NULL);

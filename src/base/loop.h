@@ -35,7 +35,7 @@ struct watch {
 void watch_set(struct watch *watch, int fd, unsigned events, void (*ready)(void *, unsigned), void *context);
 void watch_stop(struct watch *watch);
 
-/* Blocks these signals and delivers them as events. `by_kernel` holds for a terminal's keys. */
+/* Delivers these signals as events; the caller blocks them. `by_kernel` holds for a terminal's keys. */
 void loop_signals(const sigset_t *signals, void (*handle)(int number, bool by_kernel));
 /* Frees memory once the callbacks at hand have returned. */
 void loop_free(void *memory);
