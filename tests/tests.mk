@@ -31,6 +31,7 @@ SIMULATOR := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/simulator/*.c))
 $(BUILD)/test_simulator: $(SIMULATOR)
 # tests/simulator/coverage.c counts the calls of these two.
 $(BUILD)/test_simulator: WRAPPED := -Wl,--wrap=handler_for,--wrap=verdict_gives_way
+$(BUILD)/test_share_cache: WRAPPED := -Wl,--wrap=time
 
 $(BUILD)/fuzz_%: tests/fuzz/fuzz_%.c $(BUILD)/product.a
 	$(CC) $(LANGUAGE) $(CFLAGS) -fsanitize=fuzzer -MMD -MP -o $@ $< $(BUILD)/product.a
