@@ -59,9 +59,9 @@ struct crowding crowding_judge(const struct cpu_claim *claim, const struct strin
     if (count)
         strings_add_format(&crowding.variables, "OMP_NUM_THREADS=%u", count);
     if (crowding.variables.count)
-        crowding.reason =
-            text_format("%u rank(s) of %u thread(s), and %.3g of other jobs, on %.3g CPU(s)%s", claim->ranks,
-                        threads, others, cpus, cpus < pool ? " by the quota" : "");
+        crowding.reason = text_format(
+            "%u rank(s) of %u thread(s), and %.3g%s of other jobs, on %.3g CPU(s)%s", claim->ranks, threads,
+            others, others > pool ? " or more" : "", cpus, cpus < pool ? " by the quota" : "");
     return crowding;
 }
 

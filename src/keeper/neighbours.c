@@ -50,7 +50,7 @@ double neighbours_count(const struct cpuset *pool)
 {
     double others = 0;
     struct strings scratches = scratch_list_beside();
-    for (uint32_t i = 0; i < scratches.count; i++)
+    for (uint32_t i = 0; i < scratches.count && others <= cpuset_count(pool); i++)
         others += is_enclosing(scratches.items[i]) ? 0 : ranks_on(pool, scratches.items[i]);
     strings_free(&scratches);
     return others;

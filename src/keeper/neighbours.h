@@ -11,7 +11,8 @@
 void neighbours_tell(uint32_t ranks, const struct cpuset *pool);
 /*
  * How many of their ranks fall on these CPUs. Tell before you count: then of two jobs that start at once, at
- * least one sees the other.
+ * least one sees the other. Counting stops once they outnumber the CPUs, so that many jobs on one node do not
+ * all read one another.
  */
 double neighbours_count(const struct cpuset *pool);
 
