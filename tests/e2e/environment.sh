@@ -312,3 +312,9 @@ END
         mount --bind empty "/proc/$agent/net"; socat -u "TCP:${PMIX_SERVER_URI3##*/}" -'
     expect_message 'this kernel does not tell who owns a TCP connection'
 }
+
+test_ids_are_random_on_a_kernel_without_getrandom() {
+    run forbid getrandom sh -c 'mpilite printenv MPILITE_JOB && mpilite printenv MPILITE_JOB'
+    expect_success
+    expect_equal "$(sort -u "$OUT" | grep -cE '^[0-9a-f]{10}$')" 2
+}

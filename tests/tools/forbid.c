@@ -32,6 +32,7 @@ static const struct {
     unsigned number, error;
 } calls[] = {
     {"close_range", SYS_close_range, ENOSYS},
+    {"getrandom", SYS_getrandom, ENOSYS},
     {"signalfd4", SYS_signalfd4, ENOSYS},
 #ifdef SYS_signalfd
     {"signalfd", SYS_signalfd, ENOSYS},

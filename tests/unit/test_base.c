@@ -1,7 +1,10 @@
-/* The buffer, text made safe, the table, frames, and the event loop's order. */
+/* The buffer, text made safe, the table, frames, the event loop's order, and a failed spawn. */
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
 
+#include "base/spawn.h"
 #include "base/table.h"
 #include "tests/unit/suite.h"
 #include "transport.h"
@@ -143,6 +146,15 @@ START_TEST(timers_fire_soonest_first_and_can_stop_each_other)
 }
 END_TEST
 
+START_TEST(a_program_that_cannot_run_leaves_no_child)
+{
+    char *none[] = {NULL};
+    ck_assert_int_eq(spawn(&(struct spawn){"/", none, none, {-1, -1, -1}, .group = GROUP_SHARED}), -1);
+    ck_assert_int_eq(errno, EACCES);
+    ck_assert_int_eq(waitpid(-1, NULL, WNOHANG), -1);
+}
+END_TEST
+
 int main(void)
 {
     Suite *suite = suite_create("base");
@@ -155,6 +167,7 @@ int main(void)
     tcase_add_test(cases, the_table_grows_replaces_and_removes);
     tcase_add_test(cases, a_frame_is_taken_only_when_whole);
     tcase_add_test(cases, timers_fire_soonest_first_and_can_stop_each_other);
+    tcase_add_test(cases, a_program_that_cannot_run_leaves_no_child);
     suite_add_tcase(suite, cases);
     return run_suite(suite);
 }
