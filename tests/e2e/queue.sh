@@ -196,6 +196,23 @@ test_stopped_waiter_can_be_killed() { # each=pid,group
     expect_clean
 }
 
+# With its helper frozen, the waiting job's front is the only one to answer.
+test_caller_that_says_nothing_gives_way_to_the_next() { # kills
+    enqueue holder
+    enqueue waiter
+    local id
+    id=$(mpilite --jobs --json | jq -r 'select(.name == "waiter").job')
+    hold "$(pgrep -P "${pid_of[waiter]}")"
+    start socat -u UNIX-CONNECT:"/tmp/mpilite-$UID/$id" -
+    finish
+    expect_success
+    run mpilite --kill waiter
+    expect_success
+    finish "${pid_of[waiter]}"
+    expect_status 143
+    release holder
+}
+
 # The third job comes at once, before the others can have made their files again.
 test_tmp_is_cleaned() { # each=directory,files
     enqueue holder
