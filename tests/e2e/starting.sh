@@ -46,12 +46,17 @@ test_finished_spawns_cost_little_memory() {
 # When the head's agent and keeper die together, the front has to find their directory by itself.
 test_front_tries_no_directory_that_was_not_used() { # kills
     mkdir unused
-    TMPDIR=$PWD/unused ASAN_OPTIONS=${ASAN_OPTIONS-}:detect_leaks=0 start strace -f -o calls -e trace=%file \
-        mpilite sh -c 'echo ready; exec sleep 600'
+    TMPDIR=$PWD/unused ASAN_OPTIONS=${ASAN_OPTIONS-}:detect_leaks=0 start mpilite sh -c 'echo ready; exec sleep 600'
     wait_for 20 has_lines 1 ready "$JOB_OUT"
+    # Only the front and its helpers are traced, since strace gives up if a tracee is killed as it stops.
+    strace -f -o calls -e trace=%file -p "$PID" 2>attached &
+    local tracer=$!
+    wait_for 10 has_lines 1 attached attached
     kill_roles head 'agent|keeper'
     finish
     expect_status 125
+    wait "$tracer"
+    expect_match calls '/dev/shm/mpilite-[0-9a-f]{10}-'
     expect_no_match calls '/unused/mpilite-[0-9a-f]{10}-'
     expect_clean
 }
