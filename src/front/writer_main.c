@@ -2,6 +2,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -196,6 +199,32 @@ static void events_ended(void *context, int error)
     review_soon();
 }
 
+/*
+ * The event log's writer outlives the front and agent 0. If it is then held in a write to a dead file server,
+ * nobody else is left to kill it. This thread gets its own descriptors for the sockets to those two.
+ */
+static void *die_if_left_alone(void *context)
+{
+    enum { MARGIN = 500 };
+    const int *owners = context;
+    for (int i = 0; i < 2; i++)
+        while (poll(&(struct pollfd){owners[i], 0, 0}, 1, -1) <= 0)
+            continue;
+    poll(NULL, 0, WRITER_LAST_WAIT + MARGIN);
+    kill(getpid(), SIGKILL);
+    return NULL;
+}
+
+static void watch_owners(int front, int events)
+{
+    static int owners[2];
+    pthread_t thread;
+    owners[0] = fcntl(front, F_DUPFD_CLOEXEC, 0);
+    owners[1] = fcntl(events, F_DUPFD_CLOEXEC, 0);
+    if (pthread_create(&thread, NULL, die_if_left_alone, owners) == 0)
+        pthread_detach(thread);
+}
+
 void writer_main(int fd, struct writer_setup *setup)
 {
     file_close(&setup->unwanted);
@@ -208,6 +237,7 @@ void writer_main(int fd, struct writer_setup *setup)
     if ((writer.log = setup->log)) {
         writer.events = (struct stream){.on_input = write_events, .on_end = events_ended};
         stream_open(&writer.events, setup->log_socket, setup->log_socket);
+        watch_owners(fd, setup->log_socket);
     }
     loop_run();
     close_files();

@@ -143,6 +143,20 @@ test_event_log_of_a_launcher_that_is_killed() { # each=quick,slow
     wait_for 5 is_clean
 }
 
+test_event_log_of_a_launcher_that_is_killed_after_its_agent_has_left() {
+    serve
+    start mpilite --events nfs/events sh -c 'echo up; until [ -e go ]; do sleep 0.05; done'
+    wait_for 10 has_lines 1 '"event":"rank"' real/events
+    kill -STOP "$SERVER"
+    wait_for 5 is_in_state "$SERVER" T
+    touch go
+    wait_for 10 not pgrep -P "$PID" -x mpilite-agent
+    kill -KILL "$PID"
+    wait_for 10 all_are_killed
+    kill -KILL "$SERVER"
+    wait_for 5 is_clean
+}
+
 test_staged_file() { # each=timeout,TERM
     serve
     head -c 200M /dev/zero >real/large
