@@ -28,6 +28,7 @@ static struct {
     char paths[SCRATCH_USES][PATH_MAX]; /* "" for none */
     char *chosen;                       /* by --tmpdir, or NULL */
     struct strings leftovers, avoided;
+    bool may_hang; /* the library's directory */
     int watched; /* the lock on the library's directory, if that is in a /dev/shm that cannot hang; else 0 */
     void (*send_leftover)(const char *path); /* in the agent */
 } scratch;
@@ -121,8 +122,10 @@ const char *scratch_make(const struct job *job, uint32_t node, enum scratch_use 
         int lock = noexec ? -1 : claim(path);
         if (lock >= 0)
             scratch_moved(use, path);
-        if (lock >= 0 && use == SCRATCH_LIBRARY && i == 0 && !file_may_hang(lock, path))
-            scratch.watched = lock;
+        if (lock >= 0 && use == SCRATCH_LIBRARY) {
+            scratch.may_hang = file_may_hang(lock, path);
+            scratch.watched = i == 0 && !scratch.may_hang ? lock : 0;
+        }
         free(path);
     }
     if (!*scratch.paths[use])
@@ -164,11 +167,14 @@ const char *scratch_path(const struct job *job, uint32_t node)
 
 void scratch_add_leftover(const char *path)
 {
-    /* The list on disk is only for --clean, for there may be no room for it. */
+    /*
+     * The list on disk is only for --clean, for there may be no room for it. It is not written on a file
+     * server, since a keeper that waits for one passes on no signal.
+     */
     strings_add(&scratch.leftovers, path);
     if (scratch.send_leftover) {
         scratch.send_leftover(path);
-    } else if (*scratch.paths[SCRATCH_LIBRARY]) {
+    } else if (*scratch.paths[SCRATCH_LIBRARY] && !scratch.may_hang) {
         char *name = text_format("%s/" LEFTOVER_LIST, scratch.paths[SCRATCH_LIBRARY]);
         WAITING_FOR(name);
         int list = file_open(name, O_WRONLY | O_APPEND | O_NONBLOCK | O_CLOEXEC);

@@ -301,3 +301,18 @@ test_a_home_that_hangs_is_named_as_no_place_for_results() { # nodes=1
     expect_message "$PWD/home does not answer, so results on this node may not outlast a reboot"
     end_server "$PWD/home"
 }
+
+test_signals_pass_when_a_file_is_announced_after_the_server_has_died() { # nodes=1
+    serve /dev/shm
+    start mpilite -host n1 bash -c 'trap "echo saved; exit" USR1; echo up; until [ -e go ]; do sleep 0.05; done
+        '"${ANNOUNCE/touch/:}"'; echo told; while :; do sleep 0.05; done 2>/dev/null'
+    wait_for 20 has_lines 1 up "$JOB_OUT"
+    hang
+    touch go
+    wait_for 10 has_lines 1 told "$JOB_OUT"
+    kill -USR1 "$PID"
+    wait_for 10 has_lines 1 saved "$JOB_OUT"
+    kill -CONT "$SERVER"
+    finish
+    end_server /dev/shm
+}
