@@ -122,30 +122,36 @@ static bool is_gone(pid_t pid)
     return waitpid(pid, NULL, WNOHANG) != 0 && kill(-pid, 0) < 0;
 }
 
-static bool is_held_by_kernel(pid_t pid)
+/*
+ * A killed helper may be held by a file for ever, so the time for which it sleeps is limited, and more so if
+ * it was `stuck` before. On an overloaded machine one that only lacks a CPU looks stuck too, and is sure to
+ * go.
+ */
+static void await_death(pid_t pid, bool stuck)
 {
-    struct process process;
-    return !proc_read(pid, &process) || process.state == 'D' || process.state == 'Z';
+    /* Microseconds. */
+    enum { FIRST_STEP = 100, LONGEST_STEP = 50 * 1000 };
+    enum { HELD_IF_STUCK = 200 * 1000, HELD = 1600 * 1000, IN_ALL = 8000 * 1000 };
+    long held = 0, most_held = stuck ? HELD_IF_STUCK : HELD;
+    for (long step = FIRST_STEP, waited = 0; !is_gone(pid) && held < most_held && waited < IN_ALL;
+         waited += step, step = LESSER(2 * step, LONGEST_STEP)) {
+        if (step == LONGEST_STEP && proc_needs_only_time(pid))
+            held = 0;
+        else
+            held += step;
+        nanosleep(&(struct timespec){0, step * 1000}, NULL);
+    }
 }
 
 void helper_stop(struct helper *helper)
 {
-    /*
-     * The step is in nanoseconds, and doubles each time. A helper that the kernel holds on a file gets 0.2 s
-     * in all. Any other is sure to go, and gets 1.6 s, which its exit can take on a machine that is
-     * overloaded. There, one that only lacked a CPU looks stuck too.
-     */
-    enum { STEP = 100 * 1000, STUCK_STEPS = 11, MOST_STEPS = 14, STUCK_AFTER = 200 };
+    enum { STUCK_AFTER = 200 };
     bool stuck = helper_stuck_on(helper, STUCK_AFTER);
     /* Once another waitpid has reaped it, its pid may be a stranger's. */
     if (helper->pid && waitpid(helper->pid, NULL, WNOHANG) == 0) {
         kill(-helper->pid, SIGKILL);
         kill(helper->pid, SIGKILL);
-        for (int step = 0; step < MOST_STEPS && !is_gone(helper->pid); step++) {
-            if (stuck && step >= STUCK_STEPS && is_held_by_kernel(helper->pid))
-                break;
-            nanosleep(&(struct timespec){0, STEP << step}, NULL);
-        }
+        await_death(helper->pid, stuck);
     }
     if (helper->note)
         munmap(helper->note, sizeof *helper->note);

@@ -262,28 +262,39 @@ bool proc_is_mine(pid_t pid)
     return mine;
 }
 
-/* Bit n - 1 is for signal n. */
-static unsigned long long pending_in(pid_t pid, const char *field)
+/* A number in /proc/PID/status, or 0. In a set of signals, bit n - 1 is for signal n. */
+static unsigned long long status_field(pid_t pid, const char *field, int base)
 {
     struct buffer status = {0};
     proc_file(pid, "status", &status);
     const char *line = strstr(buffer_text(&status), field);
-    unsigned long long pending = line ? strtoull(line + strlen(field), NULL, 16) : 0;
+    unsigned long long number = line ? strtoull(line + strlen(field), NULL, base) : 0;
     buffer_free(&status);
-    return pending;
+    return number;
 }
 
 /* The kernel turns any fatal signal into a SIGKILL for each thread. */
 bool proc_is_dying(pid_t thread)
 {
     struct process process;
-    return pending_in(thread, "SigPnd:") >> (SIGKILL - 1) & 1 ||
+    return status_field(thread, "SigPnd:", 16) >> (SIGKILL - 1) & 1 ||
            (proc_read(thread, &process) && process.exiting);
+}
+
+/*
+ * An exit frees the memory first, and then closes the files, by which time FDSize is 0. Freeing memory may
+ * sleep in state D for a second or more, while many processes fork and exit with the same program mapped.
+ */
+bool proc_needs_only_time(pid_t pid)
+{
+    struct process process;
+    return proc_read(pid, &process) &&
+           (process.state == 'R' || (process.exiting && status_field(pid, "FDSize:", 10) > 0));
 }
 
 bool proc_has_pending(pid_t pid, bool (*wanted)(int))
 {
-    unsigned long long pending = pending_in(pid, "ShdPnd:");
+    unsigned long long pending = status_field(pid, "ShdPnd:", 16);
     for (int number = 1; pending; number++, pending >>= 1)
         if (pending & 1 && wanted(number))
             return true;

@@ -51,6 +51,9 @@ bool proc_is_mine(pid_t pid);
 bool proc_has_pending(pid_t pid, bool (*wanted)(int number));
 /* Whether it has been killed or is exiting, and only the kernel still holds it. */
 bool proc_is_dying(pid_t thread);
+/* Whether a process that was killed waits for a CPU or frees its memory, so that no file can be holding it.
+ */
+bool proc_needs_only_time(pid_t pid);
 /* Whether it is still the same process, and no zombie. */
 bool proc_alive(const struct process *process);
 /* Signals it, unless its pid has passed to another. */
