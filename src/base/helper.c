@@ -222,9 +222,10 @@ const char *helper_stuck_on(const struct helper *helper, uint32_t milliseconds)
     return helper->note->since == progress.mark ? path : NULL;
 }
 
-void helper_watch_self(struct helper *self)
+struct helper helper_self(void)
 {
     static struct helper_note note;
-    *self = (struct helper){.fd = -1, .note = &note};
-    start_noting(&note);
+    if (!own_note)
+        start_noting(&note);
+    return (struct helper){.fd = -1, .note = own_note};
 }

@@ -69,7 +69,7 @@ void helper_given_work(const struct helper *helper);
  */
 const char *helper_stuck_on(const struct helper *helper, uint32_t milliseconds);
 
-/* Lets another thread ask helper_stuck_on about the calling thread. */
-void helper_watch_self(struct helper *self);
+/* Lets another thread ask about the progress of the calling thread, which need not be a helper's. */
+struct helper helper_self(void);
 
 #endif

@@ -95,6 +95,11 @@ bool task_post_text(uint32_t tag, const char *text);
 bool task_receive(struct frame *frame);
 /* The same, and calls `idle` whenever nothing has come for so long. */
 bool task_receive_idling(struct frame *frame, int milliseconds, void (*idle)(void));
+/*
+ * For a helper that outlives its owner, as nobody would be left to kill it. It kills itself if it makes no
+ * progress for so long, once the owner has gone, and so has the peer of the socket `other` unless that is -1.
+ */
+void task_die_if_left_hanging(int other, uint32_t milliseconds);
 /* The socket to the owner, for a helper that runs a loop of its own or wants to close it. */
 int task_socket(void);
 /*

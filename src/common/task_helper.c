@@ -2,7 +2,10 @@
 #include "common/task_helper.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <poll.h>
+#include <pthread.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -23,6 +26,35 @@ void task_helper_main(int fd, void *context)
 int task_socket(void)
 {
     return owner;
+}
+
+static struct {
+    struct helper self;
+    int sockets[2]; /* copies, as the helper may close its own */
+    uint32_t patience;
+} watchdog;
+
+static void *die_if_left_hanging(void *context)
+{
+    (void)context;
+    for (size_t i = 0; i < COUNT(watchdog.sockets); i++)
+        while (watchdog.sockets[i] >= 0 && poll(&(struct pollfd){watchdog.sockets[i], 0, 0}, 1, -1) <= 0)
+            continue;
+    for (uint32_t age = 0; age < watchdog.patience; age = helper_progress(&watchdog.self).age)
+        poll(NULL, 0, (int)LESSER(watchdog.patience - age, INT_MAX));
+    kill(getpid(), SIGKILL);
+    return NULL;
+}
+
+void task_die_if_left_hanging(int other, uint32_t milliseconds)
+{
+    pthread_t thread;
+    watchdog.self = helper_self();
+    watchdog.sockets[0] = fcntl(owner, F_DUPFD_CLOEXEC, 0);
+    watchdog.sockets[1] = fcntl(other, F_DUPFD_CLOEXEC, 0);
+    watchdog.patience = milliseconds;
+    if (pthread_create(&thread, NULL, die_if_left_hanging, NULL) == 0)
+        pthread_detach(thread);
 }
 
 bool task_send(const struct frame *frame)

@@ -169,7 +169,7 @@ void startup_begin(void)
     for (int number = 1; number <= SIGTERM; number++)
         if (signal_asks_to_end(number))
             signal_add_unless_ignored(&startup.ending, number);
-    helper_watch_self(&startup.self);
+    startup.self = helper_self();
     pthread_sigmask(SIG_BLOCK, &startup.ending, &startup.mask_before);
     startup.watching = pthread_create(&startup.watchdog, NULL, watch, NULL) == 0;
     if (!startup.watching)

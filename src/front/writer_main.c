@@ -2,19 +2,16 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <poll.h>
-#include <pthread.h>
-#include <signal.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "base/table.h"
-#include "transport.h"
+#include "common/task.h"
 
 /* Where events share a stream with the ranks' output, they wait so long for an unfinished line to end. */
 enum { LINE_TIMEOUT = 1000 };
-enum { MOST_INHERITED = 256 };
+enum { MOST_INHERITED = 256, MARGIN = 500 };
 
 static struct {
     struct link front;
@@ -199,32 +196,6 @@ static void events_ended(void *context, int error)
     review_soon();
 }
 
-/*
- * The event log's writer outlives the front and agent 0. If it is then held in a write to a dead file server,
- * nobody else is left to kill it. This thread gets its own descriptors for the sockets to those two.
- */
-static void *die_if_left_alone(void *context)
-{
-    enum { MARGIN = 500 };
-    const int *owners = context;
-    for (int i = 0; i < 2; i++)
-        while (poll(&(struct pollfd){owners[i], 0, 0}, 1, -1) <= 0)
-            continue;
-    poll(NULL, 0, WRITER_LAST_WAIT + MARGIN);
-    kill(getpid(), SIGKILL);
-    return NULL;
-}
-
-static void watch_owners(int front, int events)
-{
-    static int owners[2];
-    pthread_t thread;
-    owners[0] = fcntl(front, F_DUPFD_CLOEXEC, 0);
-    owners[1] = fcntl(events, F_DUPFD_CLOEXEC, 0);
-    if (pthread_create(&thread, NULL, die_if_left_alone, owners) == 0)
-        pthread_detach(thread);
-}
-
 void writer_main(int fd, struct writer_setup *setup)
 {
     file_close(&setup->unwanted);
@@ -237,7 +208,8 @@ void writer_main(int fd, struct writer_setup *setup)
     if ((writer.log = setup->log)) {
         writer.events = (struct stream){.on_input = write_events, .on_end = events_ended};
         stream_open(&writer.events, setup->log_socket, setup->log_socket);
-        watch_owners(fd, setup->log_socket);
+        /* Agent 0 sends events after the front has gone. A blocked reader is given up on before this. */
+        task_die_if_left_hanging(setup->log_socket, WRITER_LAST_WAIT + MARGIN);
     }
     loop_run();
     close_files();

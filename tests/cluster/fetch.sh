@@ -162,6 +162,30 @@ test_file_system_that_hangs() { # nodes=1 each=head,n1
     wait_for 5 is_clean
 }
 
+test_storer_that_hangs_goes_though_its_agent_was_killed() { # nodes=1
+    on head mkdir real nfs
+    AS=root start bindfs -f -o allow_other,attr_timeout=0,entry_timeout=0 real nfs
+    local server=$PID
+    wait_for 10 on head grep -q " $PWD/nfs fuse" /proc/mounts
+    mkdir -m 777 real/out
+    PARTIALS=real/out start_slow_fetch nfs/out --start-timeout 3 --node-timeout 2 --grace 0.5
+    kill -STOP "$server"
+    wait_for 5 is_in_state "$server" T
+    AS=root on n1 tc qdisc del dev eth0 root
+    kill -KILL "$(role_on head agent)"
+    finish
+    expect_status 125
+    wait_for 15 all_are_killed
+    kill -CONT "$server"
+    run mpilite -host n1 --recover real/out
+    expect_status 0
+    expect_match "$ERR" 'what had arrived is in real/out/mpilite-.*, and some of it may be cut short'
+    expect_equal "$(cksum real/out/mpilite-*/n1/big | cut -d " " -f 1,2)" "$(<sum.n1)"
+    expect_equal "$(find real/out -name '.mpilite-*')" ''
+    AS=root on head umount -l "$PWD/nfs"
+    wait_for 5 is_clean
+}
+
 # A copy of the disk's image stands for what the head finds after a power cut, just as mpilite has returned.
 test_results_are_on_the_disk_before_the_node_lets_them_go() { # nodes=1 each=3,500
     truncate -s 32M disk

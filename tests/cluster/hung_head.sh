@@ -122,15 +122,6 @@ test_event_log() { # each=timeout,TERM
     end_by "$1" nfs/events
 }
 
-# The kernel does not let go of a process whose request the server has taken, even after SIGKILL.
-all_are_killed() {
-    local pid mask
-    for pid in $(pids 'mpilite|sleep 600'); do
-        mask=$(awk '$1 == "ShdPnd:" { print $2 }' "/proc/$pid/status") || return
-        ((0x${mask:-0} & 1 << 8)) || return
-    done
-}
-
 test_event_log_of_a_launcher_that_is_killed() { # each=quick,slow
     # The slow server is sure to be stopped in the middle of a write.
     if [[ $1 == slow ]]; then serve nfs --write-rate=1; else serve; fi

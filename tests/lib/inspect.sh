@@ -111,3 +111,12 @@ stray_files() {
         files_under head /tmp /dev/shm
     fi
 }
+
+# The kernel does not let go of a process whose request the server has taken, even after SIGKILL.
+all_are_killed() {
+    local pid mask
+    for pid in $(pids 'mpilite|sleep 600'); do
+        mask=$(awk '$1 == "ShdPnd:" { print $2 }' "/proc/$pid/status") || return
+        ((0x${mask:-0} & 1 << 8)) || return
+    done
+}

@@ -103,6 +103,7 @@ void fetch_write_main(void *context)
     const struct storer_set *set = context;
     const struct plan *plan = files_head.plan;
     bool last = set->number == LAST_SET, half_moved = false, ordered;
+    task_die_if_left_hanging(-1, plan->settings.start_timeout);
     struct fetch_store store =
         fetch_store_open(plan->fetch, &files_head.attempt->job, files_head.hosts, plan->host_count + 1);
     struct frame frame;

@@ -117,8 +117,9 @@ static bool finish_if_abandoned(const char *directory, const char *name, int *er
     else if (complete)
         complain("a fetch into %s had been interrupted; its files are now all in place", directory);
     else if (any)
-        complain("a fetch had been interrupted; the files that had arrived are in %s/%s", directory,
-                 folder.trees);
+        complain(
+            "a fetch had been interrupted; what had arrived is in %s/%s, and some of it may be cut short",
+            directory, folder.trees);
     private_folder_close(&folder, !abandoned || problem);
     free(problem);
     return abandoned;
