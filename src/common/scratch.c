@@ -15,7 +15,6 @@
 #include "base/file.h"
 #include "common/launch.h"
 
-#define STAGE_SUFFIX "-stage"
 #define LEFTOVER_LIST "litter"
 /*
  * A link to the name of the host that made the directory. A shared file system may not show one host the
@@ -47,6 +46,11 @@ void scratch_choose(const struct job *job)
     launch_expand_home(&scratch.chosen);
 }
 
+bool scratch_is_chosen(void)
+{
+    return scratch.chosen || text_variable("TMPDIR");
+}
+
 static struct strings directories(enum scratch_use use)
 {
     struct strings found = {0};
@@ -63,7 +67,7 @@ static struct strings directories(enum scratch_use use)
 static char *path_in(const char *directory, const struct job *job, uint32_t node, enum scratch_use use)
 {
     return text_format("%s/" SCRATCH_PREFIX "%s-%u-%u%s", directory, job->id, job->attempt, node,
-                       use == SCRATCH_STAGE ? STAGE_SUFFIX : "");
+                       use == SCRATCH_STAGE ? SCRATCH_STAGE_SUFFIX : "");
 }
 
 static int open_directory(const char *path)
@@ -92,6 +96,15 @@ static int claim(const char *path)
     }
     close(list);
     return lock;
+}
+
+bool scratch_adopt(const char *path)
+{
+    WAITING_FOR(path);
+    int lock = open_directory(path);
+    if (lock >= 0 && flock(lock, LOCK_EX | LOCK_NB) < 0)
+        file_close(&lock);
+    return lock >= 0;
 }
 
 void scratch_moved(enum scratch_use use, const char *path)
@@ -275,7 +288,7 @@ static bool may_exist(const char *directory, const char *name)
 
 char *scratch_results_in(const char *path)
 {
-    bool held = strstr(text_base_name(path), STAGE_SUFFIX) && may_exist(path, SCRATCH_RESULTS) &&
+    bool held = strstr(text_base_name(path), SCRATCH_STAGE_SUFFIX) && may_exist(path, SCRATCH_RESULTS) &&
                 may_exist(path, SCRATCH_WORK);
     return held ? scratch_staged_in(path) : NULL;
 }
@@ -365,7 +378,7 @@ static struct strings recorded_directories(void)
 static char *remove_unrecorded(const char *first_path)
 {
     const char *name = text_base_name(first_path);
-    enum scratch_use use = strstr(name, STAGE_SUFFIX) ? SCRATCH_STAGE : SCRATCH_LIBRARY;
+    enum scratch_use use = strstr(name, SCRATCH_STAGE_SUFFIX) ? SCRATCH_STAGE : SCRATCH_LIBRARY;
     struct strings tries = directories(use);
     bool done = false;
     for (uint32_t i = 0; i < tries.count && !done; i++) {

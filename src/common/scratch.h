@@ -13,10 +13,12 @@
 #include "mpilite.h"
 
 #define SCRATCH_PREFIX "mpilite-"
+#define SCRATCH_STAGE_SUFFIX "-stage"
 
 /* The names in the directory of SCRATCH_STAGE. files/node/custody.h makes the two links. */
 #define SCRATCH_WORK "work"
-#define SCRATCH_SHIPPED "root"
+#define SCRATCH_SHIPPED "root" /* where SHIPPED_ROOT of files/wire/stage.h leads */
+#define SCRATCH_SHIPPED_PATH_END SCRATCH_STAGE_SUFFIX "/" SCRATCH_SHIPPED
 /* While this link is there, SCRATCH_WORK holds results that --fetch has not stored, and nobody removes it. */
 #define SCRATCH_RESULTS "results"
 /* The files of --ship stay with the results, since ranks may have written among them, unless this link is
@@ -27,6 +29,8 @@ enum scratch_use { SCRATCH_LIBRARY, SCRATCH_STAGE, SCRATCH_USES };
 
 /* Before the other calls: takes note of --tmpdir. */
 void scratch_choose(const struct job *job);
+/* Whether the user has said where staged files go, by --tmpdir or TMPDIR. */
+bool scratch_is_chosen(void);
 
 /*
  * In the keeper. Returns the path, which lasts as long as the process, or "" if no place is writable.
@@ -76,6 +80,8 @@ enum scratch_state { SCRATCH_FOREIGN, SCRATCH_LIVE, SCRATCH_DEAD, SCRATCH_UNFINI
 /* For --clean, in a helper: every path that is named like a scratch directory. */
 struct strings scratch_list(void);
 enum scratch_state scratch_examine(const char *path);
+/* Locks a dead job's directory for as long as this process lives. False if another has done so. */
+bool scratch_adopt(const char *path);
 /* The listed files that still exist. */
 struct strings scratch_leftover_files(const char *path);
 /* The staged directory in it, if that holds results that were not fetched; or NULL. Handed over. */

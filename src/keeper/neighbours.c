@@ -48,9 +48,9 @@ static bool is_enclosing(const char *scratch)
 
 double neighbours_count(const struct cpuset *pool)
 {
-    double others = 0;
+    double others = 0, cpus = cpuset_count(pool);
     struct strings scratches = scratch_list_beside();
-    for (uint32_t i = 0; i < scratches.count && others <= cpuset_count(pool); i++)
+    for (uint32_t i = 0; i < scratches.count && others <= cpus; i++)
         others += is_enclosing(scratches.items[i]) ? 0 : ranks_on(pool, scratches.items[i]);
     strings_free(&scratches);
     return others;

@@ -8,6 +8,7 @@
 #include "agent/ranks/output.h"
 #include "agent/ranks/pmi_sockets.h"
 #include "common/rows.h"
+#include "common/scratch.h"
 #include "files/wire/ship.h"
 
 /* An orphan has lost the line to its rank, but has most likely kept its environment. */
@@ -44,7 +45,7 @@ struct strings ps_shipped_words(pid_t pid, bool as_named)
     if (agent_self()->job->settings.ship)
         proc_file(pid, "cmdline", &line);
     const char *at = buffer_text(&line), *end = at + line.size;
-    bool loader = strstr(at, SHIPPED_PATH_END "/");
+    bool loader = strstr(at, SCRATCH_SHIPPED_PATH_END "/");
     at += strlen(at) + 1;
     if (loader && at < end && text_equal(at, SHIP_LIBRARY_PATH)) {
         /* Each of the loader's options has a value. */
@@ -68,10 +69,10 @@ static char *command_of(const struct process *process)
     struct strings words = ps_shipped_words(process->pid, true);
     if (!words.count)
         return proc_command(process);
-    const char *root = strstr(words.items[0], SHIPPED_PATH_END "/");
+    const char *root = strstr(words.items[0], SCRATCH_SHIPPED_PATH_END "/");
     char *all = strings_join(&words, " ");
-    char *command =
-        text_format("%.*s", LONGEST, root ? all + (root - words.items[0]) + strlen(SHIPPED_PATH_END) : all);
+    char *command = text_format(
+        "%.*s", LONGEST, root ? all + (root - words.items[0]) + strlen(SCRATCH_SHIPPED_PATH_END) : all);
     free(all);
     strings_free(&words);
     return command;

@@ -1,10 +1,8 @@
 #include "files/node/custody.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/file.h>
 
 #include "base/file.h"
 #include "common/scratch.h"
@@ -48,15 +46,6 @@ struct timespec custody_held_since(const char *path)
     file_lstat(link, &status);
     free(link);
     return status.st_ctim;
-}
-
-bool custody_adopt(const char *path)
-{
-    WAITING_FOR(path);
-    int lock = file_open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    if (lock >= 0 && flock(lock, LOCK_EX | LOCK_NB) < 0)
-        file_close(&lock);
-    return lock >= 0;
 }
 
 struct strings custody_list_kept(void)

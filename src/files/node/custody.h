@@ -16,7 +16,5 @@ void custody_forgo_shipped(void);
 char *custody_release(const char *path);
 /* When a hold began, which was before the job's first rank started. */
 struct timespec custody_held_since(const char *path);
-/* Locks a dead job's directory for as long as this process lives. False if another has done so. */
-bool custody_adopt(const char *path);
 
 #endif

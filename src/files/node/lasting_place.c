@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "common/scratch.h"
 #include "common/task.h"
 
 enum { PATIENCE = 1000, PLACES = 2 };
@@ -52,11 +53,11 @@ static void hear(void *context, struct frame *frame)
 /* Either may be on a file server that hangs, which must not cost a job that could do without. */
 const char *stage_lasting_place(const struct job *job, char **warning)
 {
-    const char *found = NULL, *chosen = job->settings.tmpdir;
+    const char *found = NULL;
     struct task_end end = {0};
     /* This tells the agent why the keeper answers no heartbeat meanwhile. */
     WAITING_FOR(place_at(0));
-    if (!(chosen && *chosen) && !text_variable("TMPDIR"))
+    if (!scratch_is_chosen())
         task_run(&(struct task_plan){look, hear, .context = (void *)&found, .patience = PATIENCE,
                                      .may_idle = true, .hang = HANG_LASTING_PLACE},
                  &end);

@@ -20,7 +20,7 @@ char *recover_find(const char *host)
     struct strings kept = custody_list_kept();
     /* The hostfile may list this node under two names. */
     for (uint32_t i = 0; i < kept.count; i++)
-        if (custody_adopt(kept.items[i])) {
+        if (scratch_adopt(kept.items[i])) {
             strings_add(&recover.scratches, kept.items[i]);
             strings_take(&directories, scratch_staged_in(kept.items[i]));
         }

@@ -13,8 +13,6 @@
 /* A node that has glibc's conversions at the head's path keeps to those, since its own programs obey this
  * too. */
 #define SHIP_GCONV "GCONV_PATH"
-/* How the path of the directory SHIPPED_ROOT ends. */
-#define SHIPPED_PATH_END "-stage/root"
 
 /*
  * Each list has the path that ranks are given, and that path with its links resolved. It is empty for
