@@ -3,6 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* Before a name: the user's own value of a variable that ORIGIN_NODE has replaced. */
+#define REPLACED "MPILITE_REPLACED_"
+
 /* Names joined by blanks; a last * stands for any ending. The first match decides. */
 static const struct {
     enum environ_class class;
@@ -11,7 +14,7 @@ static const struct {
     {ENVIRON_LOGIN,
      "HOSTNAME HOST HOSTTYPE MACHTYPE OSTYPE HOME USER LOGNAME SHELL MAIL TMPDIR TMP OLDPWD SHLVL _ "
      "DISPLAY WAYLAND_DISPLAY XAUTHORITY SSH_* XDG_RUNTIME_DIR XDG_SESSION_* "
-     "DBUS_SESSION_BUS_ADDRESS KRB5CCNAME TMUX* STY GPG_TTY"},
+     "DBUS_SESSION_BUS_ADDRESS KRB5CCNAME TMUX* STY GPG_TTY " REPLACED "*"},
     {ENVIRON_DEVICE,
      "CUDA_VISIBLE_DEVICES HIP_VISIBLE_DEVICES ROCR_VISIBLE_DEVICES GPU_DEVICE_ORDINAL ZE_AFFINITY_MASK"},
     /* With these, a rank would join the enclosing MPI job. */
@@ -111,13 +114,28 @@ static enum origin origin_of(const struct table *listed, const char *entry)
                                                      : ORIGIN_USER;
 }
 
+/* The user's own NAME=VALUE in whose place this entry stands, or NULL. */
+static const char *replaced_by(char *const *entries, const char *entry)
+{
+    for (; *entries; entries++)
+        if (text_starts(*entries, REPLACED) &&
+            strncmp(*entries + strlen(REPLACED), entry, name_of(entry).size + 1) == 0)
+            return *entries + strlen(REPLACED);
+    return NULL;
+}
+
 struct strings environ_of_user(char *const *entries)
 {
     struct strings own = {0};
     struct table listed = read_list(entries);
-    for (; entries && *entries; entries++)
-        if (origin_of(&listed, *entries) == ORIGIN_USER)
-            strings_add(&own, *entries);
+    for (char *const *entry = entries; entry && *entry; entry++) {
+        enum origin origin = origin_of(&listed, *entry);
+        const char *users = origin == ORIGIN_USER   ? *entry
+                            : origin == ORIGIN_NODE ? replaced_by(entries, *entry)
+                                                    : NULL;
+        if (users)
+            strings_add(&own, users);
+    }
     table_free(&listed);
     return own;
 }
@@ -145,7 +163,21 @@ void environment_set(struct environment *environment, enum origin origin, const 
 {
     char *entry;
     FORMAT_INTO(entry, format);
+    uint32_t index = table_get_index(&environment->places, name_of(entry));
+    if (origin == ORIGIN_NODE && index < environment->entries.count &&
+        environment->origins[index] == ORIGIN_USER)
+        set(environment, ORIGIN_NODE, text_format(REPLACED "%s", environment->entries.items[index]));
     set(environment, origin, entry);
+}
+
+/* Whether an enclosing job has already made this node's value out of the user's entry. */
+static bool is_adapted(const struct environment *environment, const char *entry)
+{
+    uint32_t index = table_get_index(&environment->places, name_of(entry));
+    if (index >= environment->entries.count || environment->origins[index] != ORIGIN_NODE)
+        return false;
+    const char *users = replaced_by(environment->entries.items, entry);
+    return users && text_equal(users, entry);
 }
 
 struct environment environment_begin(char *const *login, bool bare, const struct strings *given)
@@ -159,7 +191,8 @@ struct environment environment_begin(char *const *login, bool bare, const struct
             set(&environment, origin, text_copy(*login));
     }
     for (uint32_t i = 0; i < given->count; i++)
-        set(&environment, ORIGIN_USER, text_copy(given->items[i]));
+        if (!is_adapted(&environment, given->items[i]))
+            set(&environment, ORIGIN_USER, text_copy(given->items[i]));
     table_free(&listed);
     return environment;
 }

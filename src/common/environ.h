@@ -31,7 +31,7 @@ enum origin {
     ORIGIN_FORCED,
     /*
      * Forced, and it also holds for a job that the rank starts on the same node, as its GPUs do. A list that
-     * mpilite adds to, such as PATH, needs this, or that job would lose the user's part of it.
+     * mpilite adds to, such as PATH, needs this. That job's other nodes get the value that the user had.
      */
     ORIGIN_NODE,
 };

@@ -71,6 +71,15 @@ test_each_way_to_name_a_program() {
     expect_only_copies
 }
 
+test_job_inside_a_rank_sends_the_users_own_paths_to_other_nodes() {
+    mkdir data
+    touch data/table
+    run env TABLES="$PWD/data" mpilite --ship --ship-also data -host n1 \
+        sh -c 'exec "$0" -l -host localhost,n2 printenv TABLES' "$MPILITE"
+    expect_success
+    expect_match "$OUT" "^.0. /.*-stage/root$PWD/data\$" "^.1. $PWD/data\$"
+}
+
 test_script_and_static_program() {
     printf '#!/bin/sh\necho "$0"; grep -c /root/ /proc/self/maps; true\n' | install -m 755 /dev/stdin script
     make_program static -static -Danswer=getpagesize

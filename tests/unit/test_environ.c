@@ -115,6 +115,44 @@ START_TEST(a_new_job_gets_only_what_is_the_users)
 }
 END_TEST
 
+static struct strings variables_under(struct environment *shared)
+{
+    struct strings all = {0};
+    struct buffer list = {0};
+    char **joined = environment_join(shared, &(struct environment){0}, &list);
+    for (char **entry = joined; *entry; entry++)
+        strings_add(&all, *entry);
+    free(joined);
+    buffer_free(&list);
+    environment_free(shared);
+    return all;
+}
+
+START_TEST(an_extended_path_stays_on_its_node_and_others_get_the_users)
+{
+    struct strings login = words_of("LIB=/own LIBS=/other"), none = {0};
+    struct environment env = environment_begin(login.items, false, &none);
+    environment_set(&env, ORIGIN_NODE, "LIB=/copy:/own");
+    environment_set(&env, ORIGIN_NODE, "LIB=/drivers:/copy:/own");
+    environment_set(&env, ORIGIN_NODE, "LI=/copy");
+    for (int depth = 0; depth < 2; depth++) {
+        struct strings rank = variables_under(&env), sent = environ_of_user(rank.items);
+        expect_entries(&sent, "LIB=/own LIBS=/other");
+        env = environment_begin(rank.items, false, &sent);
+        ck_assert_str_eq(strings_value(&env.entries, "LIB"), "/drivers:/copy:/own");
+        strings_free(&sent);
+        strings_free(&rank);
+    }
+    struct strings rank = variables_under(&env), asked = words_of("LIB=/asked");
+    env = environment_begin(rank.items, false, &asked);
+    ck_assert_str_eq(strings_value(&env.entries, "LIB"), "/asked");
+    environment_free(&env);
+    strings_free(&asked);
+    strings_free(&rank);
+    strings_free(&login);
+}
+END_TEST
+
 int main(void)
 {
     Suite *suite = suite_create("environ");
@@ -123,5 +161,6 @@ int main(void)
     tcase_add_loop_test(tests, merges, 0, 2);
     tcase_add_test(tests, defaults_give_way_and_forced_values_do_not);
     tcase_add_test(tests, a_new_job_gets_only_what_is_the_users);
+    tcase_add_test(tests, an_extended_path_stays_on_its_node_and_others_get_the_users);
     return run_suite(suite);
 }
