@@ -27,21 +27,27 @@
 #include "base/proc.h"
 #include "base/signals.h"
 #include "base/spawn.h"
+#include "common/orphans.h"
 #include "common/scratch.h"
 #include "files/wire/fetch.h"
 
 static struct {
     bool suspended, held, ending, done;
+    struct timer last_look;
 } agent;
 
 static void review(void *context)
 {
-    (void)context;
     if (agent.done || !agent.ending || !keeper_link_over() || !output_over() || !tree_over() ||
         !kept_results_over() || !diagnosis_over())
         return;
-    agent.done = true;
     bootstrap_cancel();
+    /* On the head, the front inherits them and waits. */
+    if (agent_self()->node != HEAD && orphans_still_dying()) {
+        timer_start(&agent.last_look, DYING_STEP, review, context);
+        return;
+    }
+    agent.done = true;
     agent_report(MSG_DONE, 0, NULL);
 }
 

@@ -123,22 +123,18 @@ static bool is_gone(pid_t pid)
 }
 
 /*
- * A killed helper may be held by a file for ever, so the time for which it sleeps is limited, and more so if
- * it was `stuck` before. On an overloaded machine one that only lacks a CPU looks stuck too, and is sure to
- * go.
+ * This blocks the caller's loop, so it is brief, and more so if the helper was `stuck` on a file and still
+ * sleeps. On an overloaded machine one that only lacks a CPU looks stuck too.
  */
 static void await_death(pid_t pid, bool stuck)
 {
     /* Microseconds. */
     enum { FIRST_STEP = 100, LONGEST_STEP = 50 * 1000 };
-    enum { HELD_IF_STUCK = 200 * 1000, HELD = 1600 * 1000, IN_ALL = 8000 * 1000 };
-    long held = 0, most_held = stuck ? HELD_IF_STUCK : HELD;
+    enum { HELD_IF_STUCK = 200 * 1000, IN_ALL = 1600 * 1000 };
+    long held = 0, most_held = stuck ? HELD_IF_STUCK : IN_ALL;
     for (long step = FIRST_STEP, waited = 0; !is_gone(pid) && held < most_held && waited < IN_ALL;
          waited += step, step = LESSER(2 * step, LONGEST_STEP)) {
-        if (step == LONGEST_STEP && proc_needs_only_time(pid))
-            held = 0;
-        else
-            held += step;
+        held = step == LONGEST_STEP && proc_needs_only_time(pid) ? 0 : held + step;
         nanosleep(&(struct timespec){0, step * 1000}, NULL);
     }
 }

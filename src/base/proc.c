@@ -273,11 +273,14 @@ static unsigned long long status_field(pid_t pid, const char *field, int base)
     return number;
 }
 
-/* The kernel turns any fatal signal into a SIGKILL for each thread. */
+/*
+ * The kernel turns any fatal signal into a SIGKILL for each thread, which takes it just before it exits. A
+ * SIGKILL that was sent to the process stays pending until the end.
+ */
 bool proc_is_dying(pid_t thread)
 {
     struct process process;
-    return status_field(thread, "SigPnd:", 16) >> (SIGKILL - 1) & 1 ||
+    return (status_field(thread, "SigPnd:", 16) | status_field(thread, "ShdPnd:", 16)) >> (SIGKILL - 1) & 1 ||
            (proc_read(thread, &process) && process.exiting);
 }
 

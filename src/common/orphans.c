@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/loop.h"
@@ -66,4 +67,25 @@ size_t orphans_kill(const char *job, pid_t session)
     free(all.items);
     sweeping = count > 0;
     return count;
+}
+
+bool orphans_still_dying(void)
+{
+    enum { MOST_HELD = 200, IN_ALL = 4000 };
+    static uint64_t began, last_unheld;
+    static bool waiting;
+    if (!waiting)
+        began = last_unheld = loop_now();
+    bool has_children = waitid(P_ALL, 0, &(siginfo_t){0}, WEXITED | WNOHANG | WNOWAIT) == 0;
+    struct processes all = has_children ? proc_descendants(getpid()) : (struct processes){0};
+    waiting = false;
+    for (size_t i = 0; i < all.count; i++) {
+        if (all.items[i].state == 'Z' || !proc_is_dying(all.items[i].pid))
+            continue;
+        waiting = true;
+        if (proc_needs_only_time(all.items[i].pid))
+            last_unheld = loop_now();
+    }
+    free(all.items);
+    return waiting && loop_now() - last_unheld < MOST_HELD && loop_now() - began < IN_ALL;
 }

@@ -14,6 +14,7 @@
 #include "base/signals.h"
 #include "common/event_file.h"
 #include "common/job_sockets.h"
+#include "common/orphans.h"
 #include "coordinator/main.h"
 #include "files/head.h"
 #include "front/agent_lost.h"
@@ -44,13 +45,16 @@ static struct {
 
 static void review(void *context)
 {
-    (void)context;
     if (front.draining && show_is_done()) {
         front.draining = false;
         link_post(&front.link, MSG_FRONT_DRAINED, 0, 0, NULL);
     }
-    if (front.over &&
-        (front.outcome.next != NEXT_NONE || (show_is_done() && writers_close() && show_is_done())))
+    bool last = front.outcome.next == NEXT_NONE;
+    if (!front.over || (last && !(show_is_done() && writers_close() && show_is_done())))
+        return;
+    if (last && orphans_still_dying())
+        timer_start(&front.review, DYING_STEP, review, context);
+    else
         loop_stop();
 }
 

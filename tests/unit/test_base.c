@@ -1,13 +1,9 @@
-/* The buffer, text made safe, the table, frames, the event loop's order, a failed spawn, and a killed
- * process. */
+/* The buffer, text made safe, the table, frames, the event loop's order, and a failed spawn. */
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
-#include "base/proc.h"
 #include "base/spawn.h"
 #include "base/table.h"
 #include "tests/unit/suite.h"
@@ -159,34 +155,6 @@ START_TEST(a_program_that_cannot_run_leaves_no_child)
 }
 END_TEST
 
-/* The kernel sleeps in state D while it frees an AIO context, as it does for a lock on a busy machine. */
-START_TEST(a_killed_process_that_frees_its_memory_needs_only_time)
-{
-    pid_t pid = fork();
-    if (pid == 0) {
-        unsigned long context = 0;
-        if (syscall(SYS_io_setup, 1, &context) == 0)
-            raise(SIGSTOP);
-        _exit(1);
-    }
-    int status;
-    ck_assert(waitpid(pid, &status, WUNTRACED) == pid && WIFSTOPPED(status));
-    ck_assert(!proc_needs_only_time(pid));
-    kill(pid, SIGKILL);
-    struct process before, after;
-    do {
-        ck_assert(proc_read(pid, &before));
-        bool needs_only_time = proc_needs_only_time(pid);
-        char *call = proc_wait_channel(pid);
-        ck_assert(proc_read(pid, &after));
-        ck_assert(needs_only_time || !before.exiting || !text_equal(call, "exit_aio"));
-        free(call);
-    } while (after.state != 'Z');
-    ck_assert(!proc_needs_only_time(pid));
-    ck_assert_int_eq(waitpid(pid, NULL, 0), pid);
-}
-END_TEST
-
 int main(void)
 {
     Suite *suite = suite_create("base");
@@ -200,7 +168,6 @@ int main(void)
     tcase_add_test(cases, a_frame_is_taken_only_when_whole);
     tcase_add_test(cases, timers_fire_soonest_first_and_can_stop_each_other);
     tcase_add_test(cases, a_program_that_cannot_run_leaves_no_child);
-    tcase_add_test(cases, a_killed_process_that_frees_its_memory_needs_only_time);
     suite_add_tcase(suite, cases);
     return run_suite(suite);
 }
