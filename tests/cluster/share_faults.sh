@@ -109,13 +109,19 @@ test_a_lost_nodes_locks_are_freed_and_its_writes_end() { # nodes=3 each=cut,free
     expect_equal "$(uniq log | xargs)" '0 1'
 }
 
-test_locks_are_freed_while_the_job_goes_on() {
+test_locks_are_freed_while_the_job_goes_on() { # each=poweroff,server,keeper
     strip_nodes n1 n2
     start mpilite --share --node-timeout 2 --on-failure continue -host n1,n2 bash -c 'exec 9>lock
         if [ "$MPILITE_RANK" = 0 ]; then flock 9; : >held; exec sleep 600; fi
         until [ -e held ]; do sleep 0.05; done; echo up; flock 9; echo got'
     wait_for 30 has_lines 1 '^up' "$JOB_OUT"
-    lab poweroff n1
+    # shellcheck disable=SC2046 # pids are words
+    case $1 in
+    poweroff) lab poweroff n1 ;;
+    server) kill -KILL $(helpers_on n1) ;;
+    keeper) kill -KILL "$(role_on n1 keeper)" ;;
+    esac
+    wait_for 20 has_lines 1 '^got' "$JOB_OUT"
     finish
     expect_stdout up got
 }

@@ -33,9 +33,17 @@ static void hear(void *context, struct frame *frame)
     agent_self()->up(frame);
 }
 
+/* The node may stay linked, and nobody is left to release what its ranks had locked. */
+static void report_end(const struct server *server)
+{
+    struct buffer body = {0};
+    put_u8(&body, (uint8_t)server->mount);
+    agent_report(MSG_SHARE, 0, &body);
+}
+
 static void hear_end(void *context, const struct task_end *end)
 {
-    (void)context;
+    report_end(context);
     if (end->message)
         agent_fault(PHASE_RUNNING, "its server of --share has ended: %s", end->message);
 }
@@ -64,8 +72,11 @@ void share_link_stop(void)
 {
     share.stopped = true;
     timer_stop(&share.deadline);
-    for (size_t i = 0; i < MOUNT_COUNT; i++)
-        task_stop(&share.servers[i].task);
+    for (struct server *server = share.servers; server < share.servers + MOUNT_COUNT; server++)
+        if (server->task.running) {
+            task_stop(&server->task);
+            report_end(server);
+        }
 }
 
 static void stop(void *context)

@@ -1,6 +1,6 @@
 /*
- * The head's servers of --share: a helper for each mount of each node. A node that is lost loses its helpers,
- * and with them its locks and whatever it had yet to write.
+ * The head's servers of --share: a helper for each mount of each node. A node that is lost, or whose own
+ * server ends, loses its helpers, and with them its locks and whatever it had yet to write.
  */
 #include <errno.h>
 #include <stdlib.h>
@@ -64,6 +64,14 @@ static void hear_hang(void *context, const char *message)
     files_head.hooks->say(message);
 }
 
+static void stop(struct server *server)
+{
+    char *message = server ? task_abandon(&server->task, HANG_GAVE_UP) : NULL;
+    if (message)
+        files_head.hooks->say(message);
+    free(message);
+}
+
 void files_share(const struct frame *frame)
 {
     struct reader body = frame->body;
@@ -75,6 +83,10 @@ void files_share(const struct frame *frame)
     while (servers.count <= index)
         (void)APPEND(servers.items, servers.count);
     struct server *server = servers.items[index];
+    if (!body.size) {
+        stop(server);
+        return;
+    }
     if (!server) {
         server = servers.items[index] = mem_new(1, sizeof *server);
         *server = (struct server){.node = frame->node, .mount = mount};
@@ -88,13 +100,7 @@ void files_share(const struct frame *frame)
 
 void files_stop_sharing(bool with_all)
 {
-    for (size_t i = 0; i < servers.count; i++) {
-        struct server *server = servers.items[i];
-        if (!server || (!with_all && files_head.hooks->is_linked(server->node)))
-            continue;
-        char *message = task_abandon(&server->task, HANG_GAVE_UP);
-        if (message)
-            files_head.hooks->say(message);
-        free(message);
-    }
+    for (size_t i = 0; i < servers.count; i++)
+        if (with_all || !files_head.hooks->is_linked((uint32_t)(i / MOUNT_COUNT)))
+            stop(servers.items[i]);
 }

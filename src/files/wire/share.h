@@ -1,7 +1,7 @@
 /*
  * The requests of --share. A node has two mounts, each with a server on the node and one on the head.
  * MSG_SHARE carries a request up and MSG_SHARE_REPLY its reply down, each after a u8 that names the mount.
- * The head answers every request of a mount, in order.
+ * The head answers every request of a mount, in order. The u8 alone says that the node's server has ended.
  *
  * A path is the index of an export, and then the names below it: 3/lib/libc.so.6. A handle of 0 is none.
  */
