@@ -100,6 +100,8 @@ bool task_receive_idling(struct frame *frame, int milliseconds, void (*idle)(voi
  * progress for so long, once the owner has gone, and so has the peer of the socket `other` unless that is -1.
  */
 void task_die_if_left_hanging(int other, uint32_t milliseconds);
+/* Changes those milliseconds. */
+void task_set_own_patience(uint64_t milliseconds);
 /* The socket to the owner, for a helper that runs a loop of its own or wants to close it. */
 int task_socket(void);
 /*

@@ -40,10 +40,16 @@ static void *die_if_left_hanging(void *context)
     for (size_t i = 0; i < COUNT(watchdog.sockets); i++)
         while (watchdog.sockets[i] >= 0 && poll(&(struct pollfd){watchdog.sockets[i], 0, 0}, 1, -1) <= 0)
             continue;
-    for (uint32_t age = 0; age < watchdog.patience; age = helper_progress(&watchdog.self).age)
-        poll(NULL, 0, (int)LESSER(watchdog.patience - age, INT_MAX));
+    for (uint32_t age = 0, patience; age < (patience = ATOMIC_GET(watchdog.patience));
+         age = helper_progress(&watchdog.self).age)
+        poll(NULL, 0, (int)(patience - age));
     kill(getpid(), SIGKILL);
     return NULL;
+}
+
+void task_set_own_patience(uint64_t milliseconds)
+{
+    ATOMIC_SET(watchdog.patience, (uint32_t)LESSER(milliseconds, INT_MAX));
 }
 
 void task_die_if_left_hanging(int other, uint32_t milliseconds)
@@ -52,7 +58,7 @@ void task_die_if_left_hanging(int other, uint32_t milliseconds)
     watchdog.self = helper_self();
     watchdog.sockets[0] = fcntl(owner, F_DUPFD_CLOEXEC, 0);
     watchdog.sockets[1] = fcntl(other, F_DUPFD_CLOEXEC, 0);
-    watchdog.patience = milliseconds;
+    task_set_own_patience(milliseconds);
     if (pthread_create(&thread, NULL, die_if_left_hanging, NULL) == 0)
         pthread_detach(thread);
 }

@@ -15,8 +15,6 @@
 
 /* All nodes together may have ALL_WINDOWS under way, which bounds the memory of every agent. */
 enum { ALL_WINDOWS = 8 << 20, LEAST_WINDOW = 16 << 10, LAST_WAIT = 1000 };
-/* A sync shows no progress while it lasts, so it may take this many times --start-timeout. */
-enum { SYNC_PATIENCE = 10 };
 
 struct source {
     enum {

@@ -110,6 +110,8 @@ void fetch_write_main(void *context)
     umask(0);
     while ((ordered = task_receive(&frame)) && frame.type == MSG_FETCH)
         take(&store, &frame);
+    if (ordered)
+        task_set_own_patience((uint64_t)SYNC_PATIENCE * plan->settings.start_timeout);
     bool complete = ordered && frame.tag == STORER_PLACE;
     struct ledger ledger = complete ? get_ledger(files_ledger()) : (struct ledger){0};
     ledger.lacks_a_set = set->was_half_moved;

@@ -25,6 +25,10 @@ enum storer_message {
     STORER_DONE,   /* node: whether it still does; a string: why the set is not stored, or "" */
 };
 
+/* A sync shows no progress while it lasts, so after the order a call may take this many times
+ * --start-timeout. */
+enum { SYNC_PATIENCE = 10 };
+
 struct storer_set {
     uint32_t number;
     bool was_half_moved; /* an earlier set, whose moves this one finishes first */
