@@ -190,8 +190,10 @@ struct environment environment_begin(char *const *login, bool bare, const struct
             (!bare || environ_classify(*login) == ENVIRON_LOGIN || text_starts(*login, "PATH=")))
             set(&environment, origin, text_copy(*login));
     }
+    /* Forwarded variables come first, so an entry that comes again was asked for on the command line. */
     for (uint32_t i = 0; i < given->count; i++)
-        if (!is_adapted(&environment, given->items[i]))
+        if (!is_adapted(&environment, given->items[i]) ||
+            strings_have(&(struct strings){given->items, i}, given->items[i]))
             set(&environment, ORIGIN_USER, text_copy(given->items[i]));
     table_free(&listed);
     return environment;

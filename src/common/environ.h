@@ -31,7 +31,8 @@ enum origin {
     ORIGIN_FORCED,
     /*
      * Forced, and it also holds for a job that the rank starts on the same node, as its GPUs do. A list that
-     * mpilite adds to, such as PATH, needs this. That job's other nodes get the value that the user had.
+     * mpilite adds to, such as PATH, needs this. If it replaces a value of the user's in the same
+     * environment, that job's other nodes get the user's.
      */
     ORIGIN_NODE,
 };

@@ -78,6 +78,10 @@ test_job_inside_a_rank_sends_the_users_own_paths_to_other_nodes() {
         sh -c 'exec "$0" -l -host localhost,n2 printenv TABLES' "$MPILITE"
     expect_success
     expect_match "$OUT" "^.0. /.*-stage/root$PWD/data\$" "^.1. $PWD/data\$"
+    run env TABLES="$PWD/data" mpilite --ship --ship-also data -host n1 \
+        sh -c 'exec "$0" -env TABLES "$1" printenv TABLES' "$MPILITE" "$PWD/data"
+    expect_success
+    expect_stdout "$PWD/data"
 }
 
 test_script_and_static_program() {
