@@ -1,6 +1,6 @@
 /*
  * The moves that take a set from its private folder to its names. They are written to the file `moves` in
- * that folder before the first is made, so that any later command can finish them. This is version 1 of the
+ * that folder before the first is made, so that a later command can finish them. This is version 1 of the
  * format: the line "mpilite moves 1", and then for each move a u8 kind, the strings `to` and `from`, a u64
  * stamp, a u16 mode and a u64 time, as base/buffer.h puts them. Making a move twice does no harm.
  */
