@@ -78,3 +78,30 @@ test_hosts_from_a_scheduler() { # each=pbs,lsf,sge
     expect_success
     expect_stdout_unordered '0 n1 7' '1 n1 7' '2 n2 7'
 }
+
+# The child takes longer to free its memory than mpilite takes to exit. Python looks sooner than bash could.
+test_dying_child_of_a_remote_shell_is_gone_when_mpilite_returns() {
+    install -m 755 /dev/stdin wrapper <<'TEXT'
+#!/bin/sh
+python3 -c '
+import mmap, os, signal
+memory = mmap.mmap(-1, 256 << 20, mmap.MAP_PRIVATE)
+memory.madvise(mmap.MADV_NOHUGEPAGE)
+memory[::4096] = bytes(len(memory) >> 12)
+print(os.getpid(), file=open("child", "w"), flush=True)
+signal.pause()' >/dev/null 2>&1 &
+until [ -s child ]; do sleep 0.05; done
+/bin/sh
+kill -KILL $!
+TEXT
+    run python3 -c '
+import subprocess
+subprocess.run(["mpilite", "-launcher-exec", "./wrapper", "-host", "n1", "true"], check=True)
+child = int(open("child").read())
+try:
+    print(open(f"/proc/{child}/stat").read().split()[2])
+except (FileNotFoundError, ProcessLookupError):
+    print("gone")'
+    expect_success
+    expect_match "$OUT" '^(gone|Z|X)$'
+}
