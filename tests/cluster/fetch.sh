@@ -141,21 +141,26 @@ test_directory_that_fills_up() { # nodes=1
     expect_clean
 }
 
-# A stopped bindfs stands in for a dead file server, under DIR on the head or under the results on n1.
-test_file_system_that_hangs() { # nodes=1 each=head,n1
+# serve_on NODE: mounts `real`, which holds `out`, on `nfs` there. Sets SERVER.
+serve_on() {
     on head mkdir real nfs
     NODE=$1 AS=root start bindfs -f -o allow_other,attr_timeout=0,entry_timeout=0 real nfs
-    local server=$PID
+    SERVER=$PID
     wait_for 10 on "$1" grep -q " $PWD/nfs fuse" /proc/mounts
-    [[ $1 == head ]] || lab sshd n1 -o "SetEnv=TMPDIR=$PWD/nfs"
     mkdir -m 777 real/out
+}
+
+# A stopped bindfs stands in for a dead file server, under DIR on the head or under the results on n1.
+test_file_system_that_hangs() { # nodes=1 each=head,n1
+    serve_on "$1"
+    [[ $1 == head ]] || lab sshd n1 -o "SetEnv=TMPDIR=$PWD/nfs"
     if [[ $1 == head ]]; then ln -s nfs/out out; else ln -s real/out out; fi
     PARTIALS=real/out start_slow_fetch out --start-timeout 3
-    kill -STOP "$server"
+    kill -STOP "$SERVER"
     AS=root on n1 tc qdisc del dev eth0 root
     finish
     expect_within 15
-    kill -CONT "$server"
+    kill -CONT "$SERVER"
     if [[ $1 == head ]]; then expect_kept 'still writing out/big after 3 s'; else expect_kept 'big does not answer'; fi
     [[ ! -e real/out/big ]]
     AS=root on "$1" umount -l "$PWD/nfs"
@@ -163,20 +168,16 @@ test_file_system_that_hangs() { # nodes=1 each=head,n1
 }
 
 test_storer_that_hangs_goes_though_its_agent_was_killed() { # nodes=1
-    on head mkdir real nfs
-    AS=root start bindfs -f -o allow_other,attr_timeout=0,entry_timeout=0 real nfs
-    local server=$PID
-    wait_for 10 on head grep -q " $PWD/nfs fuse" /proc/mounts
-    mkdir -m 777 real/out
+    serve_on head
     PARTIALS=real/out start_slow_fetch nfs/out --start-timeout 3 --node-timeout 2 --grace 0.5
-    kill -STOP "$server"
-    wait_for 5 is_in_state "$server" T
+    kill -STOP "$SERVER"
+    wait_for 5 is_in_state "$SERVER" T
     AS=root on n1 tc qdisc del dev eth0 root
     kill -KILL "$(role_on head agent)"
     finish
     expect_status 125
     wait_for 15 all_are_killed
-    kill -CONT "$server"
+    kill -CONT "$SERVER"
     run mpilite -host n1 --recover real/out
     expect_status 0
     expect_match "$ERR" 'what had arrived is in real/out/mpilite-.*, and some of it may be cut short'

@@ -72,12 +72,27 @@ START_TEST(defaults_give_way_and_forced_values_do_not)
 }
 END_TEST
 
+/* Frees both environments. */
+static struct strings join(struct environment *shared, struct environment *own)
+{
+    struct strings all = {0};
+    struct buffer list = {0};
+    char **joined = environment_join(shared, own, &list);
+    for (char **entry = joined; *entry; entry++)
+        strings_add(&all, *entry);
+    free(joined);
+    buffer_free(&list);
+    environment_free(own);
+    environment_free(shared);
+    return all;
+}
+
 /* What a rank starts with, after the shared variables have crossed the wire. */
 static struct strings variables_of_a_rank(void)
 {
-    struct strings login = words_of("USERS=1 OWN=user"), all = {0};
+    struct strings login = words_of("USERS=1 OWN=user");
     struct environment sent = environment_begin(login.items, false, &(struct strings){0}), own = {0};
-    struct buffer bytes = {0}, list = {0};
+    struct buffer bytes = {0};
     environment_set(&sent, ORIGIN_DEFAULT, "KEPT=a,b");
     environment_set(&sent, ORIGIN_FORCED, "CHANGED=ours");
     put_environment(&bytes, &sent);
@@ -85,17 +100,10 @@ static struct strings variables_of_a_rank(void)
     struct environment shared = get_environment(&reader);
     environment_set(&own, ORIGIN_FORCED, "OWN=7");
     environment_set(&own, ORIGIN_NODE, "GPUS=1");
-    char **joined = environment_join(&shared, &own, &list);
-    for (char **entry = joined; *entry; entry++)
-        strings_add(&all, *entry);
-    free(joined);
-    buffer_free(&list);
     buffer_free(&bytes);
-    environment_free(&own);
-    environment_free(&shared);
     environment_free(&sent);
     strings_free(&login);
-    return all;
+    return join(&shared, &own);
 }
 
 START_TEST(a_new_job_gets_only_what_is_the_users)
@@ -115,35 +123,22 @@ START_TEST(a_new_job_gets_only_what_is_the_users)
 }
 END_TEST
 
-static struct strings variables_under(struct environment *shared)
-{
-    struct strings all = {0};
-    struct buffer list = {0};
-    char **joined = environment_join(shared, &(struct environment){0}, &list);
-    for (char **entry = joined; *entry; entry++)
-        strings_add(&all, *entry);
-    free(joined);
-    buffer_free(&list);
-    environment_free(shared);
-    return all;
-}
-
 START_TEST(an_extended_path_stays_on_its_node_and_others_get_the_users)
 {
     struct strings login = words_of("LIB=/own LIBS=/other"), none = {0};
-    struct environment env = environment_begin(login.items, false, &none);
+    struct environment env = environment_begin(login.items, false, &none), own = {0};
     environment_set(&env, ORIGIN_NODE, "LIB=/copy:/own");
     environment_set(&env, ORIGIN_NODE, "LIB=/drivers:/copy:/own");
     environment_set(&env, ORIGIN_NODE, "LI=/copy");
     for (int depth = 0; depth < 2; depth++) {
-        struct strings rank = variables_under(&env), sent = environ_of_user(rank.items);
+        struct strings rank = join(&env, &own), sent = environ_of_user(rank.items);
         expect_entries(&sent, "LIB=/own LIBS=/other");
         env = environment_begin(rank.items, false, &sent);
         ck_assert_str_eq(strings_value(&env.entries, "LIB"), "/drivers:/copy:/own");
         strings_free(&sent);
         strings_free(&rank);
     }
-    struct strings rank = variables_under(&env), asked = words_of("LIB=/asked");
+    struct strings rank = join(&env, &own), asked = words_of("LIB=/asked");
     env = environment_begin(rank.items, false, &asked);
     ck_assert_str_eq(strings_value(&env.entries, "LIB"), "/asked");
     environment_free(&env);
